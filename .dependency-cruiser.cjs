@@ -1,0 +1,35 @@
+// Data flows one way: a folder may import only from the folders before it.
+const LAYERS =
+  "util binary arch input profile locate code symbolize unwind verify repair diagnose analysis output host cli".split(
+    " ",
+  );
+const PURE = "binary|arch|code|unwind|verify|repair";
+
+module.exports = {
+  forbidden: [
+    ...LAYERS.slice(0, -1).map((layer, index) => ({
+      name: `${layer}-imports-downstream`,
+      severity: "error",
+      from: { path: `^src/${layer}/` },
+      to: { path: `^src/(${LAYERS.slice(index + 1).join("|")})/` },
+    })),
+    { name: "unknown-folder", severity: "error", from: {}, to: { path: `^src/(?!(${LAYERS.join("|")})/)[^/]+/` } },
+    {
+      name: "io-in-pure-code",
+      severity: "error",
+      from: { path: `^src/(${PURE})/` },
+      to: { path: "^(node:)?(fs|child_process|net|https?)(/|$)" },
+    },
+    {
+      name: "circular",
+      severity: "error",
+      from: {},
+      to: { circular: true, viaOnly: { dependencyTypesNot: ["type-only"] } },
+    },
+  ],
+  options: {
+    doNotFollow: { path: "node_modules" },
+    tsPreCompilationDeps: true,
+    tsConfig: { fileName: "tsconfig.json" },
+  },
+};

@@ -1,0 +1,118 @@
+/** What a reader of perf.data hands on: facts about the recording, then its records in time order. */
+import type { Address } from "../util/address.ts";
+
+export interface EventInfo {
+  /** As perf names it: `cpu-clock`, `cycles:u`, `sched:sched_switch`. */
+  name: string;
+  /** How user stacks were asked for. `none` also covers `--kernel-callchains`. */
+  userStacks: "none" | "fp" | "dwarf" | "lbr";
+  kernelStacks: boolean;
+  /** The depth limit, when the event states one. */
+  maxStack?: number;
+  /** Bytes of stack that each sample asks for; 0 without stack copies. */
+  dumpSize: number;
+  /** The low 53 bits of `sample_regs_user`: which of perf's registers each sample holds. */
+  registerMask: number;
+  /** `precise_ip`. Above 0, a sample's address can be older than its registers and stack. */
+  precise: number;
+  /** What a period counts: `nanoseconds` for the clock events, otherwise `events`. */
+  periodUnit: "nanoseconds" | "events";
+}
+
+export interface BuildIdEntry {
+  path: string;
+  /** Hex. Old files pad short ids with zeros to 20 bytes. */
+  buildId: string;
+  kernel: boolean;
+}
+
+/** A pipe delivers these piece by piece, so the reader fills the object in as it goes, always before first use. */
+export interface RecordingInfo {
+  /** `perf.data`, or the name of a text form such as `perf script`. */
+  format: string;
+  /** `uname -m` of the machine that recorded. */
+  arch?: string;
+  hostname?: string;
+  kernelRelease?: string;
+  perfVersion?: string;
+  commandLine?: string[];
+  events: EventInfo[];
+  buildIds: BuildIdEntry[];
+  /** Samples that the kernel reported as lost. */
+  lostSamples: number;
+  /** Records of types that the reader does not know, counted by type. */
+  skippedRecords: Map<number, number>;
+}
+
+export const CpuMode = { Unknown: 0, Kernel: 1, User: 2, Hypervisor: 3, GuestKernel: 4, GuestUser: 5 } as const;
+
+/** Callchain entries that say whose addresses follow, as signed numbers. Anything from `Lowest` to -1 is one. */
+export const ChainMarker = {
+  Hypervisor: -32,
+  Kernel: -128,
+  User: -512,
+  UserDeferred: -640,
+  Guest: -2048,
+  GuestKernel: -2176,
+  GuestUser: -2560,
+  Lowest: -4095,
+} as const;
+
+export const RegisterAbi = { None: 0, Bits32: 1, Bits64: 2 } as const;
+
+/** One sample. The reader reuses this object and the bytes behind it: copy what must outlive the call. */
+export interface SampleRecord {
+  /** An index into `RecordingInfo.events`. */
+  event: number;
+  /** -1 when not recorded, as are `tid` and `cpu`. */
+  pid: number;
+  tid: number;
+  cpu: number;
+  /** Nanoseconds in unsigned halves, since they can exceed 2^53. Both 0 when not recorded. */
+  timeLow: number;
+  timeHigh: number;
+  /** The sample's own period, or else the event's fixed one, or else 1. */
+  period: number;
+  cpuMode: number;
+  hasIp: boolean;
+  ipLow: number;
+  ipHigh: number;
+  /** Holds the chain, the registers and the stack copy, at the byte offsets below. */
+  view: DataView;
+  chainAt: number;
+  /** In 8-byte entries, markers included. A deferred user chain is already spliced in, after a `User` marker. */
+  chainLength: number;
+  registerAbi: number;
+  /** 8 bytes for each bit of the event's `registerMask`, lowest bit first. */
+  registersAt: number;
+  stackAt: number;
+  /** Bytes that the kernel really copied, out of the `stackCapacity` that the record has room for. */
+  stackSize: number;
+  stackCapacity: number;
+}
+
+export interface MappingRecord {
+  /** -1 for the kernel and its modules. */
+  pid: number;
+  kernel: boolean;
+  start: Address;
+  /** Exclusive. Old kernels' mappings that run to the top of memory end at 0. */
+  end: Address;
+  fileOffset: number;
+  executable: boolean;
+  path: string;
+  buildId?: string;
+  /** MMAP2's file identity, when it has that instead of a build id. */
+  inode?: { major: number; minor: number; number: bigint };
+}
+
+export interface RecordSink {
+  mapping(record: MappingRecord): void;
+  comm(pid: number, tid: number, name: string, isExec: boolean): void;
+  /** `existing` marks the forks that perf makes up for tasks that were already running: they inherit no mappings. */
+  fork(pid: number, tid: number, parentPid: number, parentTid: number, existing: boolean): void;
+  exit(pid: number, tid: number): void;
+  /** Code that the kernel made at run time, such as a BPF program. */
+  kernelSymbol(start: Address, size: number, name: string): void;
+  sample(record: SampleRecord): void;
+}

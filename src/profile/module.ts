@@ -1,0 +1,24 @@
+import type { MappingRecord } from "../input/records.ts";
+
+/**
+ * - `file`: a mapped file; a frame's offset is a file offset.
+ * - `vdso`: the same, with no file on disk.
+ * - `jit`: executable memory with no ELF file behind it, one module for each process; offsets are addresses.
+ * - `kernel`: the kernel, one of its modules, or code that it made; offsets are addresses.
+ * - `special`: pages that the kernel maps into a process, such as `[vsyscall]` and `[uprobes]`.
+ * - `unmapped`: stands for every address that lies in no executable mapping; offsets are addresses.
+ */
+export type ModuleKind = "file" | "vdso" | "jit" | "kernel" | "special" | "unmapped";
+
+/** A body of code as the recording describes it, shared by every process that maps it. */
+export interface Module {
+  /** Its index in `Profile.modules`. */
+  readonly id: number;
+  readonly kind: ModuleKind;
+  /** As recorded. A 32-bit process's vdso is `[vdso32]`, the kernel `[kernel.kallsyms]`, JIT code `/tmp/perf-PID.map`. */
+  readonly path: string;
+  /** The first mapping of it that was seen, with its pid, inode and any build id. Text may have none. */
+  readonly mapping?: MappingRecord;
+  /** The process to ask, should it still be alive, for its root directory and its pid inside a namespace. */
+  readonly pid?: number;
+}

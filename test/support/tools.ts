@@ -1,0 +1,55 @@
+import { execFileSync, spawnSync } from "node:child_process";
+import { mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { afterAll } from "vitest";
+
+export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+export const CLI = join(ROOT, "dist/cli.cjs");
+const MAX_OUTPUT = 1 << 30;
+
+export const program = (name) => join(ROOT, "test/programs", name);
+
+/** A folder that is removed after the calling file's tests. Call it at the top level. */
+export function scratchFolder() {
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), "stackproof-test-")));
+  afterAll(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+/** Runs a tool that must succeed, and gives its output. */
+export function run(command, args, options = {}) {
+  return execFileSync(command, args, { encoding: "utf8", maxBuffer: MAX_OUTPUT, stdio: "pipe", ...options });
+}
+
+/** Stack copies hold the environment, so recorded programs get almost none. */
+export const bareEnvironment = (folder) => ({ PATH: "/usr/local/bin:/usr/bin:/bin", HOME: folder });
+
+export function perf(folder, args, options = {}) {
+  return run("perf", args, { cwd: folder, env: bareEnvironment(folder), ...options });
+}
+
+/** Records a command with cpu-clock into `folder`, and gives the file's path. */
+export function record(folder, name, perfOptions, command) {
+  perf(folder, ["record", "-q", "-N", "-e", "cpu-clock", "-F", "999", ...perfOptions, "-o", name, "--", ...command]);
+  return join(folder, name);
+}
+
+/** Runs the built command in `folder`, which is also its HOME, so that no cache of the user's is seen. */
+export function stackproof(folder, args, options = {}) {
+  const settings = { cwd: folder, env: bareEnvironment(folder), encoding: "utf8", maxBuffer: MAX_OUTPUT, ...options };
+  return spawnSync(process.execPath, [CLI, ...args], settings);
+}
+
+function whyPerfIsRefused() {
+  const args = ["stat", "-e", "cpu-clock", "true"];
+  const { error, status, stderr } = spawnSync("perf", args, { encoding: "utf8", env: bareEnvironment("/") });
+  if (error) throw new Error("perf is not installed: run `npm run test:all`");
+  if (status === 0) return undefined;
+  console.warn(`Skipping tests that record, because the kernel refuses perf_event_open:\n${stderr}`);
+  return stderr;
+}
+
+/** For `describe.skipIf`. */
+export const perfRefused = whyPerfIsRefused();
