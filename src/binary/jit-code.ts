@@ -1,0 +1,104 @@
+/** The two ways in which a runtime names the code that it makes: perf maps and jitdump files. */
+import type { ByteSource } from "../util/byte-source.ts";
+import { FormatError, unlessDamaged } from "../util/errors.ts";
+import { bufferOf, Cursor, stringAt } from "./cursor.ts";
+import { Intervals } from "./intervals.ts";
+
+export interface JitFunction {
+  start: number;
+  size: number;
+  name: string;
+  /** When it was put at this address, in nanoseconds; 0 when that is not known. */
+  time: number;
+  /** Where a jitdump file holds its line table. */
+  linesAt?: number;
+}
+
+export interface JitCode {
+  /** In the order in which they were made. */
+  functions: Intervals<JitFunction>;
+  /** What could not be read, for a warning. */
+  damage?: string;
+  lineOf?(code: JitFunction, address: number): { file: string; line: number } | undefined;
+}
+
+const MAX_FUNCTIONS = 2_000_000;
+const MAX_NAME_BYTES = 4096;
+const MAX_LINE_TABLE_BYTES = 16 << 20;
+const JITDUMP_MAGIC = 0x4a695444;
+const ARCH_TIMESTAMPS = 1;
+const RECORD_HEADER_BYTES = 16;
+const [CODE_LOAD, CODE_MOVE, DEBUG_INFO] = [0, 1, 2];
+const MAP_LINE = /^\s*(?:0x)?([\da-f]{1,16})\s+(?:0x)?([\da-f]{1,16})\s+(\S.*)/is;
+
+/** Lines of `START SIZE name`. Java writes the numbers with `0x`, Node without. */
+export function parsePerfMap(bytes: Uint8Array): JitCode {
+  const text = bufferOf(bytes);
+  const functions = new Intervals<JitFunction>();
+  let unread = 0;
+  for (let at = 0, lines = 0; at < text.length; lines++) {
+    if (lines > MAX_FUNCTIONS) return { functions, damage: `only its first ${MAX_FUNCTIONS} lines are read` };
+    const newline = text.indexOf(10, at);
+    const end = newline < 0 ? text.length : newline;
+    const line = text.toString("utf8", at, Math.min(end, at + MAX_NAME_BYTES)).trimEnd();
+    const fields = MAP_LINE.exec(line);
+    at = end + 1;
+    if (fields) {
+      const [start, size] = [Number.parseInt(fields[1], 16), Number.parseInt(fields[2], 16)];
+      functions.add(start, start + size, { start, size, name: fields[3], time: 0 });
+    } else if (line) unread++;
+  }
+  return { functions, damage: unread ? `lines that are not "START SIZE name": ${unread}` : undefined };
+}
+
+/** Throws what `isDamage` recognises if this is no jitdump file. One that is cut short gives its whole records. */
+export function parseJitDump(source: ByteSource): JitCode {
+  const header = new Cursor(source.read(0, 40));
+  if (header.u32() !== JITDUMP_MAGIC) throw new FormatError("not a little-endian jitdump file");
+  const timed = !(header.view.getUint32(32, true) & ARCH_TIMESTAMPS);
+  const functions = new Intervals<JitFunction>();
+  const lineOf: JitCode["lineOf"] = (code, address) => unlessDamaged(() => findLine(source, code, address));
+  const lineTables = new Map<number, number>();
+  const byIndex = new Map<number, JitFunction>();
+  const readRecord = (at: number): number => {
+    const record = new Cursor(source.read(at, 64));
+    const [type, length, stamp] = [record.u32(), record.u32(), record.i64()];
+    if (length < RECORD_HEADER_BYTES || at + length > source.size) throw new FormatError("a record is cut short");
+    if (type === DEBUG_INFO) lineTables.set(record.i64(), at);
+    if (type !== CODE_LOAD && type !== CODE_MOVE) return length;
+    record.at += type === CODE_LOAD ? 16 : 24;
+    const [start, size, index] = [record.i64(), record.i64(), record.i64()];
+    const name =
+      type === CODE_LOAD
+        ? stringAt(source.read(at + record.at, Math.min(length - record.at, MAX_NAME_BYTES)), 0)
+        : byIndex.get(index)?.name;
+    if (name === undefined) return length;
+    const code = { start, size, name, time: timed ? stamp : 0, linesAt: lineTables.get(start) };
+    lineTables.delete(start);
+    byIndex.set(index, code);
+    functions.add(start, start + size, code);
+    return length;
+  };
+  for (let at = header.view.getUint32(8, true), records = 0; at < source.size; records++) {
+    const length = records < MAX_FUNCTIONS ? unlessDamaged(() => readRecord(at)) : undefined;
+    if (!length) return { functions, lineOf, damage: `it is not read beyond byte ${at}` };
+    at += length;
+  }
+  return { functions, lineOf };
+}
+
+function findLine(source: ByteSource, code: JitFunction, address: number): { file: string; line: number } | undefined {
+  if (code.linesAt === undefined) return undefined;
+  const length = new Cursor(source.read(code.linesAt, 8), 4).u32();
+  const table = new Cursor(source.read(code.linesAt, Math.min(length, MAX_LINE_TABLE_BYTES)), RECORD_HEADER_BYTES + 8);
+  // V8 adds the size of the ELF header that `perf inject` puts before the code.
+  const shift = /^(JS|LazyCompile|Function|Script|Eval):/.test(code.name) ? 0x40 : 0;
+  let found: { file: string; line: number } | undefined;
+  for (let count = table.i64(); count > 0; count--) {
+    const [start, line, , name] = [table.i64(), table.u32(), table.u32(), table.string()];
+    if (start - shift > address) break;
+    // The byte 0xff, which is not UTF-8, stands for the previous entry's file.
+    found = { file: name === "\ufffd" && found ? found.file : name, line };
+  }
+  return found;
+}

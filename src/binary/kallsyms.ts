@@ -1,0 +1,68 @@
+import { type Address, fromHalves } from "../util/address.ts";
+import { FormatError } from "../util/errors.ts";
+import { lastAtMost } from "../util/search.ts";
+import { bufferOf } from "./cursor.ts";
+
+export interface KernelSymbol {
+  name: string;
+  address: Address;
+  binding: "local" | "global" | "weak";
+  /** The loadable module that it belongs to. */
+  module?: string;
+}
+
+const BINDINGS: Record<string, KernelSymbol["binding"]> = { t: "local", T: "global", w: "weak", W: "weak" };
+const SPACE = 32;
+const MAX_SYMBOLS = 4_000_000;
+const MAX_ALIASES = 64;
+
+/** The text of /proc/kallsyms or System.map. Lines are decoded on request, since there are a hundred thousand. */
+export class Kallsyms {
+  private readonly text: Buffer;
+  private readonly addresses: Float64Array;
+  /** Where each symbol's type letter is in the text, in the order of `addresses`. */
+  private readonly positions: number[];
+
+  /** Throws what `isDamage` recognises. */
+  constructor(bytes: Uint8Array) {
+    this.text = bufferOf(bytes);
+    const addresses: number[] = [];
+    const positions: number[] = [];
+    for (let at = 0; at < bytes.length && addresses.length < MAX_SYMBOLS; at++) {
+      let [low, high] = [0, 0];
+      for (; bytes[at] > SPACE; at++) {
+        high = (high << 4) | (low >>> 28);
+        low = (low << 4) | ((bytes[at] & 15) + (bytes[at] > 57 ? 9 : 0));
+      }
+      if ((low || high) && bytes[at] === SPACE && bytes[at + 2] === SPACE) {
+        addresses.push(fromHalves(low, high));
+        positions.push(at + 1);
+      }
+      while (at < bytes.length && bytes[at] !== 10) at++;
+    }
+    if (addresses.length === 0) throw new FormatError("it shows no addresses (see kernel.kptr_restrict)");
+    const order = addresses.map((_, index) => index).sort((a, b) => addresses[a] - addresses[b]);
+    this.addresses = new Float64Array(order.map((index) => addresses[index]));
+    this.positions = order.map((index) => positions[index]);
+  }
+
+  /** The function that starts last at or before an address, under all of its names. */
+  covering(address: Address): KernelSymbol[] {
+    const last = lastAtMost(this.addresses, address);
+    const found: KernelSymbol[] = [];
+    for (let at = last; at > last - MAX_ALIASES && at >= 0 && this.addresses[at] === this.addresses[last]; at--) {
+      const end = this.text.indexOf(10, this.positions[at]);
+      const line = this.text.toString("utf8", this.positions[at], end < 0 ? undefined : end);
+      const [type, name, module] = line.trim().split(/\s+/);
+      if (name && BINDINGS[type] && !/^_e(init)?text$/.test(name)) {
+        found.push({ name, address: this.addresses[at], binding: BINDINGS[type], module: module?.slice(1, -1) });
+      }
+    }
+    return found;
+  }
+
+  addressOf(name: string): Address | undefined {
+    const at = Math.max(this.text.indexOf(` ${name}\n`), this.text.includes(13) ? this.text.indexOf(` ${name}\r`) : -1);
+    return this.addresses[this.positions.indexOf(at - 1)];
+  }
+}

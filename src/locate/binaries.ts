@@ -1,0 +1,189 @@
+import { ElfFile, SectionType, SegmentType } from "../binary/elf.ts";
+import type { MappingRecord } from "../input/records.ts";
+import type { Module } from "../profile/module.ts";
+import { sourceOfBytes } from "../util/byte-source.ts";
+import { remember } from "../util/memo.ts";
+import { printable } from "../util/text.ts";
+import type { Debuginfod } from "./debuginfod.ts";
+import { type FileSource, smallFile, unlessFileProblem, withFile } from "./files.ts";
+import { under } from "./manifest.ts";
+import { type Origin, withoutDeleted } from "./origin.ts";
+import { buildIdPath } from "./places.ts";
+import {
+  ElfSearch,
+  type Judge,
+  type Judgement,
+  judgeBuildId,
+  type Located,
+  mismatch,
+  sameBuildId,
+  unreadable,
+  used,
+} from "./search.ts";
+
+const PAGE_SIZES = [0x1000, 0x4000, 0x10000];
+
+/** Finds the file that a process really mapped. */
+export class Binaries {
+  private readonly ids = new Map<Module, string | undefined>();
+
+  constructor(
+    private readonly origin: Origin,
+    private readonly debuginfod: Debuginfod,
+  ) {}
+
+  /** The module's build id, where something that can be believed gives it. */
+  expectedId(module: Module): string | undefined {
+    return remember(this.ids, module, () => {
+      const archived = this.origin.archived(module);
+      if (archived) return archived.buildId;
+      const recorded = this.origin.recordedBuildId(module);
+      return recorded && !this.isHostFilesId(module, recorded) ? recorded : undefined;
+    });
+  }
+
+  find(module: Module): Located {
+    if (module.kind === "vdso") return this.vdso(module);
+    if (module.kind !== "file") return { attempts: [] };
+    const id = this.expectedId(module);
+    return id ? this.byBuildId(module, id) : this.byPath(module);
+  }
+
+  private byBuildId(module: Module, id: string): Located {
+    const { places } = this.origin;
+    const path = withoutDeleted(module.path);
+    const judge: Judge<ElfFile> = (elf) =>
+      sameBuildId(elf.buildId(), id) && !hasCode(elf) ? unreadable("it holds no code") : judgeBuildId(elf, id);
+    return new ElfSearch(places.opened)
+      .try(() => this.origin.archivedFile(module, "elf"), judge)
+      .try(() => [...places.inSymfs(path), path, ...this.inLiveProcess(module), ...places.cached(id, "elf")], judge)
+      .try(() => places.debugDirs.map((folder) => under(folder, buildIdPath(id))), judge)
+      .try(() => places.withBuildId(id), judge)
+      .try(() => this.debuginfod.fetch(id, "executable"), judge)
+      .result();
+  }
+
+  private byPath(module: Module): Located {
+    const { places, sameHost } = this.origin;
+    const path = withoutDeleted(module.path);
+    const search = new ElfSearch(places.opened)
+      .try(
+        () => this.origin.archivedFile(module, "elf"),
+        () => used("the archive lists it for this recording"),
+      )
+      .try(
+        () => places.inSymfs(path),
+        (elf) => judgeLayout(elf, module.mapping),
+      );
+    const refusal = search.found ? undefined : this.origin.refusedByArchive(module);
+    if (refusal) return { attempts: [...search.attempts, refusal] };
+    if (sameHost && module.mapping?.inode?.number) {
+      const { mapping } = module;
+      const judge: Judge<ElfFile> = (elf, file) => this.judgeInode(file, module) ?? judgeLayout(elf, mapping, true);
+      return search.try(() => [path, ...this.inLiveProcess(module)], judge).result();
+    }
+    // With --symfs, the user has said that this machine's own files are not the ones.
+    if (places.options.symfs || search.found) return search.result();
+    search.try(
+      () => [path],
+      (elf) => judgeLayout(elf, module.mapping),
+    );
+    if (search.found && this.origin.info.hostname && !sameHost) {
+      this.origin.warn(`${printable(path)}: recorded on another host with no build id, so this may be another build`);
+    }
+    return search.result();
+  }
+
+  private inLiveProcess({ pid, path, mapping }: Module): string[] {
+    const process = this.origin.liveProcess(pid ?? mapping?.pid);
+    if (!process) return [];
+    // map_files reaches a file that has been deleted, and needs privilege; exe needs none.
+    const deleted = mapping ? [`${process}/map_files/${mapping.start.toString(16)}-${mapping.end.toString(16)}`] : [];
+    const isProgram = unlessFileProblem(() => withFile(`${process}/exe`, (file) => isMappedInode(file, mapping)));
+    return [under(`${process}/root`, withoutDeleted(path)), ...deleted, ...(isProgram ? [`${process}/exe`] : [])];
+  }
+
+  private judgeInode(file: FileSource, module: Module): Judgement | undefined {
+    if (!isMappedInode(file, module.mapping)) {
+      const wrongId = this.origin.recordedBuildId(module) ? ", and perf took its build id from this file instead" : "";
+      return mismatch(
+        `its inode is ${file.inode}, but the process mapped inode ${module.mapping?.inode?.number}${wrongId}`,
+      );
+    }
+    // A rebuilt file often gets the inode number that the old one gave up.
+    const changed = file.modifiedAt > (this.origin.places.options.recordedAt ?? Infinity);
+    return changed ? mismatch("it was written after the recording, which has no build id for it") : undefined;
+  }
+
+  /**
+   * perf reads build ids by path when the recording ends, so for a container that has gone it reads the host's file.
+   * That shows as a file that has the id and has not been touched since, yet is not the one that was mapped.
+   */
+  private isHostFilesId(module: Module, id: string): boolean {
+    const { mapping } = module;
+    const { recordedAt } = this.origin.places.options;
+    if (mapping?.buildId || !mapping?.inode?.number) return false;
+    if (this.origin.refusedByArchive(module)) return true;
+    if (!this.origin.sameHost || recordedAt === undefined) return false;
+    const isImpostor = (file: FileSource): boolean =>
+      !isMappedInode(file, mapping) && file.changedAt <= recordedAt && sameBuildId(new ElfFile(file).buildId(), id);
+    return unlessFileProblem(() => withFile(withoutDeleted(module.path), isImpostor)) ?? false;
+  }
+
+  private vdso(module: Module): Located {
+    const { places } = this.origin;
+    const id = this.expectedId(module);
+    const judge: Judge<ElfFile> = (elf) => (id ? judgeBuildId(elf, id) : used("the archive lists it"));
+    const search = new ElfSearch(places.opened).try(() => this.origin.archivedFile(module, "vdso"), judge);
+    if (id) search.try(() => [...places.cached(id, "vdso"), ...places.withBuildId(id)], judge);
+    const elf = search.found || module.path !== "[vdso]" ? undefined : unlessFileProblem(ownVdso);
+    if (!elf) return search.result();
+    const attempt = {
+      path: "the running kernel's vdso",
+      ...(id ? judgeBuildId(elf, id) : this.origin.judgeRunningKernel()),
+    };
+    const attempts = [...search.attempts, attempt];
+    // Another kernel's vdso is no wrong copy of the recorded one: that one is simply not here.
+    if (attempt.outcome === "mismatch") attempt.outcome = "absent";
+    return attempt.outcome === "used" ? { elf, path: attempt.path, attempts } : { attempts };
+  }
+}
+
+/** Devices are not compared, since btrfs and overlayfs report other ones to stat; overlayfs also sets high bits. */
+function isMappedInode(file: FileSource, mapping: MappingRecord | undefined): boolean {
+  return !!mapping?.inode && BigInt.asUintN(32, file.inode) === BigInt.asUintN(32, mapping.inode.number);
+}
+
+/** A debug file has its binary's build id and headers, but none of its code. */
+function hasCode(elf: ElfFile): boolean {
+  return !elf.sections.some((section) => section.name === ".text" && section.type === SectionType.NoBits);
+}
+
+/** With no build id, the mapping must at least have the offset and the size of an executable segment. */
+function judgeLayout(elf: ElfFile, mapping: MappingRecord | undefined, sameInode = false): Judgement {
+  if (!hasCode(elf)) return unreadable("it holds no code");
+  if (sameInode) return used("its inode matches");
+  if (!mapping) return used("there is no build id to check it by");
+  const loads = elf.segments.filter((segment) => segment.type === SegmentType.Load);
+  const top = Math.max(...loads.map((load) => load.address + load.memorySize));
+  const fits = (page: number): boolean =>
+    loads.some((load) => {
+      const floor = (value: number): number => Math.floor(value / page) * page;
+      const ceiling = (value: number): number => Math.ceil(value / page) * page;
+      if (!load.executable || mapping.fileOffset !== floor(load.offset)) return false;
+      // A loader first maps the whole span of the file with the first segment's protection.
+      const ends = [load.address + load.fileSize, load.address + load.memorySize, ...(load === loads[0] ? [top] : [])];
+      return ends.some((end) => mapping.end - mapping.start === ceiling(end) - floor(load.address));
+    });
+  if (PAGE_SIZES.some(fits)) return used("there is no build id to check it by, but its layout fits the mapping");
+  return mismatch("none of its executable segments has the mapping's offset and size");
+}
+
+function ownVdso(): ElfFile | undefined {
+  const range = smallFile("/proc/self/maps")
+    ?.toString()
+    .match(/^(\w+)-(\w+) .*\[vdso\]$/m);
+  if (!range) return undefined;
+  const [start, end] = [Number.parseInt(range[1], 16), Number.parseInt(range[2], 16)];
+  return new ElfFile(sourceOfBytes(withFile("/proc/self/mem", (memory) => memory.readUnsized(start, end - start))));
+}

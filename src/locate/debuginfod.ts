@@ -1,0 +1,72 @@
+import { existsSync, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import type { Warn } from "../util/errors.ts";
+import { runScript } from "./child.ts";
+import { unlessFileProblem } from "./files.ts";
+
+const DEFAULT_TIMEOUT_SECONDS = 10;
+const MAX_DOWNLOAD_BYTES = 16 * 2 ** 30;
+/** As in elfutils, which marks a miss with an empty file. */
+const MISS_LIFETIME_MS = 600_000;
+
+/** Prints `found`, `absent` or what went wrong. The timeout is for silence, so a large download may take longer. */
+const DOWNLOAD = `
+const fs = require("node:fs");
+const [url, target, timeout, limit] = process.argv.slice(1);
+const partial = target + "." + process.pid;
+const finish = (result) => { fs.rmSync(partial, { force: true }); fs.writeSync(1, result); process.exit(); };
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => finish("interrupted"));
+const timer = setTimeout(() => finish("no answer in " + timeout + " s"), timeout * 1000);
+(async () => {
+  const response = await fetch(url);
+  if (!response.ok) return response.status === 404 ? "absent" : "HTTP status " + response.status;
+  fs.mkdirSync(require("node:path").dirname(target), { recursive: true, mode: 0o700 });
+  const file = fs.openSync(partial, "wx");
+  let size = 0;
+  for await (const chunk of response.body) {
+    if ((size += chunk.length) > limit) return "the file is too large";
+    fs.writeFileSync(file, chunk);
+    timer.refresh();
+  }
+  fs.renameSync(partial, target);
+  return "found";
+})().then(finish, (error) => finish(error.cause?.message || error.cause?.code || error.message));
+`;
+
+/** The servers in `DEBUGINFOD_URLS`, behind the cache that gdb and elfutils also use. */
+export class Debuginfod {
+  private readonly servers = new Set((process.env.DEBUGINFOD_URLS ?? "").split(/\s+/).filter(Boolean));
+  private readonly enabled = this.servers.size > 0;
+
+  constructor(private readonly warn: Warn) {}
+
+  /** The path at which the file now is, if a server has it. No path when debuginfod is not in use. */
+  fetch(buildId: string, kind: "debuginfo" | "executable"): string[] {
+    if (!this.enabled || !/^[0-9a-f]{2,128}$/.test(buildId)) return [];
+    const target = join(cacheFolder(), buildId, kind);
+    const cached = unlessFileProblem(() => statSync(target));
+    if (cached?.size) return [target];
+    if (cached && Date.now() - cached.mtimeMs < MISS_LIFETIME_MS) return [];
+    const timeout = Number(process.env.DEBUGINFOD_TIMEOUT) > 0 ? process.env.DEBUGINFOD_TIMEOUT : undefined;
+    const limit = Number(process.env.DEBUGINFOD_MAXSIZE) || MAX_DOWNLOAD_BYTES;
+    for (const server of this.servers) {
+      const url = `${server.includes("://") ? "" : "http://"}${server.replace(/\/+$/, "")}/buildid/${buildId}/${kind}`;
+      const args = [url, target, timeout ?? String(DEFAULT_TIMEOUT_SECONDS), String(limit)];
+      const result = runScript(DOWNLOAD, args)?.toString() ?? "the download failed";
+      if (result === "found") break;
+      if (result === "absent") continue;
+      // One timeout is bearable; one for each module is not.
+      this.servers.delete(server);
+      this.warn(`debuginfod server ${server} is not asked again: ${result}`);
+    }
+    return [target];
+  }
+}
+
+function cacheFolder(): string {
+  const { DEBUGINFOD_CACHE_PATH, XDG_CACHE_HOME } = process.env;
+  const oldDefault = join(homedir(), ".debuginfod_client_cache");
+  if (DEBUGINFOD_CACHE_PATH) return DEBUGINFOD_CACHE_PATH;
+  return existsSync(oldDefault) ? oldDefault : join(XDG_CACHE_HOME || join(homedir(), ".cache"), "debuginfod_client");
+}

@@ -1,0 +1,112 @@
+import { closeSync, constants, fstatSync, openSync, readdirSync, readSync, statSync } from "node:fs";
+import { ElfFile } from "../binary/elf.ts";
+import type { ByteSource } from "../util/byte-source.ts";
+import { FormatError, isDamage } from "../util/errors.ts";
+
+const CHUNK_BYTES = 1 << 20;
+
+/** An open regular file. */
+export class FileSource implements ByteSource {
+  readonly size: number;
+  readonly inode: bigint;
+  /** When the contents last changed, and when anything about the file did, in milliseconds. */
+  readonly modifiedAt: number;
+  readonly changedAt: number;
+  private descriptor: number;
+
+  /** Throws what `isFileProblem` recognises. */
+  constructor(readonly path: string) {
+    // Merely opening a device can act on it. O_NONBLOCK covers a FIFO that is swapped in after this test.
+    if (path.includes("\0") || !statSync(path).isFile()) throw new FormatError("not a regular file");
+    this.descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOCTTY);
+    const stats = fstatSync(this.descriptor, { bigint: true });
+    this.size = stats.isFile() ? Number(stats.size) : 0;
+    this.inode = stats.ino;
+    this.modifiedAt = Number(stats.mtimeMs);
+    this.changedAt = Number(stats.ctimeMs);
+  }
+
+  read(offset: number, length: number): Uint8Array {
+    return this.readUnsized(offset, Math.max(0, Math.min(length, this.size - offset)));
+  }
+
+  /** Reads whatever `size` says, since files under /proc claim to be empty. */
+  readUnsized(offset: number, length: number): Uint8Array {
+    const bytes = Buffer.allocUnsafeSlow(length);
+    let filled = 0;
+    while (filled < length) {
+      const count = readSync(this.descriptor, bytes, filled, length - filled, offset + filled);
+      if (count === 0) break;
+      filled += count;
+    }
+    return new Uint8Array(bytes.buffer, 0, filled);
+  }
+
+  /** The whole contents, up to a limit. */
+  readAll(limit: number): Uint8Array {
+    const pieces: Uint8Array[] = [];
+    for (let at = 0; at <= limit && this.size <= limit; ) {
+      const piece = this.readUnsized(at, Math.max(this.size - at, CHUNK_BYTES));
+      if (piece.length === 0) return pieces.length === 1 ? pieces[0] : Buffer.concat(pieces);
+      pieces.push(piece);
+      at += piece.length;
+    }
+    throw new FormatError(`larger than ${limit >> 20} MiB`);
+  }
+
+  close(): void {
+    if (this.descriptor >= 0) closeSync(this.descriptor);
+    this.descriptor = -1;
+  }
+}
+
+export function* chunksOf(source: ByteSource): Generator<Uint8Array> {
+  for (let at = 0; at < source.size; at += CHUNK_BYTES) yield source.read(at, CHUNK_BYTES);
+}
+
+/** The file is absent, refused by the system, or damaged. */
+export function isFileProblem(error: unknown): error is NodeJS.ErrnoException {
+  return isDamage(error) || (error instanceof Error && "syscall" in error);
+}
+
+export function unlessFileProblem<T>(action: () => T): T | undefined {
+  try {
+    return action();
+  } catch (error) {
+    if (isFileProblem(error)) return undefined;
+    throw error;
+  }
+}
+
+export function withFile<T>(path: string, use: (file: FileSource) => T): T {
+  const file = new FileSource(path);
+  try {
+    return use(file);
+  } finally {
+    file.close();
+  }
+}
+
+/** A small file such as those under /proc, or undefined. */
+export function smallFile(path: string): Buffer | undefined {
+  return unlessFileProblem(() => withFile(path, (file) => Buffer.from(file.readAll(64 << 20))));
+}
+
+export function namesIn(folder: string): string[] {
+  return unlessFileProblem(() => readdirSync(folder).sort()) ?? [];
+}
+
+/** Throws what `isFileProblem` recognises. The file stays open until `closeElf`. */
+export function openElf(path: string): ElfFile {
+  const file = new FileSource(path);
+  try {
+    return new ElfFile(file);
+  } catch (error) {
+    file.close();
+    throw error;
+  }
+}
+
+export function closeElf(elf: ElfFile): void {
+  if (elf.source instanceof FileSource) elf.source.close();
+}

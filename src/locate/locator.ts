@@ -1,0 +1,119 @@
+import type { MappingRecord, RecordingInfo } from "../input/records.ts";
+import type { Module } from "../profile/module.ts";
+import type { Warn } from "../util/errors.ts";
+import { remember } from "../util/memo.ts";
+import { Binaries } from "./binaries.ts";
+import { DebugFiles, type Subject } from "./debug-files.ts";
+import { Debuginfod } from "./debuginfod.ts";
+import { JitFiles } from "./jit.ts";
+import { findKallsyms, findVmlinux, type LocatedKallsyms } from "./kernel.ts";
+import { KERNEL_PATH, Origin, withoutDeleted } from "./origin.ts";
+import { Places } from "./places.ts";
+import type { Attempt, Located, LocateOptions } from "./search.ts";
+
+export type { Attempt, Located, LocateOptions };
+
+/** Finds and verifies the files behind a recording's modules. Each is looked for once. */
+export class Locator {
+  readonly origin: Origin;
+  readonly jit: JitFiles;
+  private readonly binaries: Binaries;
+  private readonly debugFiles: DebugFiles;
+  private readonly foundBinaries = new Map<Module, Located>();
+  private readonly foundDebugFiles = new Map<Module, Located>();
+  private foundKallsyms?: LocatedKallsyms;
+  private kernelModule: Module = { id: -1, kind: "kernel", path: KERNEL_PATH };
+
+  constructor(info: RecordingInfo, options: LocateOptions, warn: Warn) {
+    const places = new Places(options);
+    const debuginfod = new Debuginfod(warn);
+    this.origin = new Origin(info, places, warn);
+    this.jit = new JitFiles(this.origin);
+    this.binaries = new Binaries(this.origin, debuginfod);
+    this.debugFiles = new DebugFiles(places, debuginfod);
+  }
+
+  /** The module's code. For the kernel that is a vmlinux file, which is rarely there. */
+  binary(module: Module): Located {
+    return remember(this.foundBinaries, module, () =>
+      isKernelItself(module) ? findVmlinux(this.origin, module) : this.binaries.find(module),
+    );
+  }
+
+  /** The file with the module's DWARF, which may be the binary; failing that, one with more symbols. */
+  debugFile(module: Module): Located {
+    return remember(this.foundDebugFiles, module, () => {
+      const hasFile = module.kind === "file" || this.binary(module).elf;
+      return hasFile ? this.debugFiles.main(this.subject(module)) : { attempts: [] };
+    });
+  }
+
+  buildId(module: Module): string | undefined {
+    return this.binary(module).elf?.buildId() ?? this.binaries.expectedId(module);
+  }
+
+  /** The kernel's own module, once its mapping has been noted or it has been asked about. */
+  kernel(asked: Module): Module {
+    if (isKernelItself(asked) && asked.mapping) this.kernelModule = asked;
+    return this.kernelModule;
+  }
+
+  kallsyms(module: Module): LocatedKallsyms {
+    this.foundKallsyms ??= findKallsyms(this.origin, this.kernel(module));
+    return this.foundKallsyms;
+  }
+
+  noteMapping(record: MappingRecord): void {
+    if (!record.kernel) this.jit.noteMapping(record);
+    else this.kernel({ id: -1, kind: "kernel", path: record.path, mapping: record });
+  }
+
+  hasJitSymbols(module: Module): boolean {
+    return module.kind === "jit" && (this.jit.dump(module).code ?? this.jit.map(module).code) !== undefined;
+  }
+
+  hasJitDump(pid: number): boolean {
+    return this.jit.hasMarker(pid);
+  }
+
+  /** How many later functions took the place of the one that was at an address at that time. */
+  jitEpoch(module: Module, address: number, timeNs: number): number {
+    const functions = this.jit.dump(module).code?.functions.at(address) ?? [];
+    if (functions.length < 2 || !timeNs) return 0;
+    const then = functions.findLastIndex((code) => code.time <= timeNs);
+    return functions.length - 1 - Math.max(then, 0);
+  }
+
+  /** Every path that is tried for a module, by what it is tried for. */
+  attempts(module: Module): { purpose: string; attempts: Attempt[] }[] {
+    const searches: [string, { attempts: Attempt[] } | undefined][] = [
+      [module.kind === "kernel" ? "vmlinux" : "binary", this.binary(module)],
+      ["debug file", this.debugFile(module)],
+      ["kallsyms", module.kind === "kernel" ? this.kallsyms(module) : undefined],
+      ["jitdump", module.kind === "jit" ? this.jit.dump(module) : undefined],
+      ["perf map", module.kind === "jit" ? this.jit.map(module) : undefined],
+    ];
+    return searches.flatMap(([purpose, found]) =>
+      found?.attempts.length ? { purpose, attempts: found.attempts } : [],
+    );
+  }
+
+  close(): void {
+    this.origin.places.close();
+  }
+
+  private subject(module: Module): Subject {
+    const process = this.origin.liveProcess(module.pid ?? module.mapping?.pid);
+    return {
+      binary: this.binary(module),
+      buildId: this.buildId(module),
+      path: withoutDeleted(module.path),
+      roots: process ? [`${process}/root`] : [],
+      archived: this.origin.archived(module)?.folder,
+    };
+  }
+}
+
+export function isKernelItself(module: Module): boolean {
+  return module.kind === "kernel" && module.path.startsWith(KERNEL_PATH);
+}

@@ -1,0 +1,95 @@
+import { ElfFile } from "../binary/elf.ts";
+import { FileSource, isFileProblem } from "./files.ts";
+
+export interface LocateOptions {
+  symfs?: string;
+  buildIdDir?: string;
+  debugDirs?: string[];
+  kallsyms?: string;
+  vmlinux?: string;
+  /** Unpacked archives, in perf's cache layout. */
+  archiveDirs?: string[];
+  /** When the recording was last written, in milliseconds. It tells a file that was replaced from a container's. */
+  recordedAt?: number;
+}
+
+export interface Attempt {
+  path: string;
+  outcome: "used" | "absent" | "mismatch" | "unreadable";
+  reason: string;
+}
+
+export interface Located {
+  elf?: ElfFile;
+  path?: string;
+  attempts: Attempt[];
+}
+
+export type Judgement = Omit<Attempt, "path">;
+export type Judge<T> = (candidate: T, file: FileSource) => Judgement;
+
+export const used = (reason: string): Judgement => ({ outcome: "used", reason });
+export const mismatch = (reason: string): Judgement => ({ outcome: "mismatch", reason });
+export const unreadable = (reason: string): Judgement => ({ outcome: "unreadable", reason });
+
+/** Old recordings pad short ids with zeros to 20 bytes, and every recording cuts longer ones there. */
+export function sameBuildId(one: string | undefined, other: string): boolean {
+  const normal = (id: string): string => id.slice(0, 40).padEnd(40, "0");
+  return one !== undefined && normal(one) === normal(other);
+}
+
+export function judgeBuildId(elf: ElfFile, wanted: string): Judgement {
+  if (sameBuildId(elf.buildId(), wanted)) return used("its build id matches");
+  return mismatch(`its build id is ${elf.buildId() ?? "missing"}, not ${wanted}`);
+}
+
+/** Tries paths until one is accepted, and keeps the reason for each refusal. */
+export class Search<T> {
+  readonly attempts: Attempt[] = [];
+  found?: { value: T; file: FileSource };
+
+  /** An accepted file stays open, and is added to `opened` for its owner to close. */
+  constructor(
+    private readonly opened: FileSource[],
+    private readonly parse: (file: FileSource) => T,
+  ) {}
+
+  /** `paths` is not called once something is found, so it may be costly. */
+  try(paths: () => Iterable<string>, judge: Judge<T>): this {
+    if (this.found) return this;
+    for (const path of paths()) {
+      if (!this.attempts.some((attempt) => attempt.path === path))
+        this.attempts.push({ path, ...this.one(path, judge) });
+      if (this.found) break;
+    }
+    return this;
+  }
+
+  private one(path: string, judge: Judge<T>): Judgement {
+    let file: FileSource | undefined;
+    try {
+      file = new FileSource(path);
+      const value = this.parse(file);
+      const judgement = judge(value, file);
+      if (judgement.outcome === "used") this.found = { value, file };
+      return judgement;
+    } catch (error) {
+      if (!isFileProblem(error)) throw error;
+      if (error.code === "ENOENT" || error.code === "ENOTDIR") return { outcome: "absent", reason: "no such file" };
+      return unreadable(error.message.replace(/^E[A-Z]+: ([^,]*),.*/s, "$1"));
+    } finally {
+      if (this.found) this.opened.push(this.found.file);
+      else file?.close();
+    }
+  }
+}
+
+export class ElfSearch extends Search<ElfFile> {
+  constructor(opened: FileSource[]) {
+    super(opened, (file) => new ElfFile(file));
+  }
+
+  result(): Located {
+    return { elf: this.found?.value, path: this.found?.file.path, attempts: this.attempts };
+  }
+}

@@ -1,0 +1,65 @@
+import { type ElfFile, SegmentType } from "../binary/elf.ts";
+import { type ElfSymbol, SymbolTable } from "../binary/symbols.ts";
+import type { Locator } from "../locate/locator.ts";
+import type { Module } from "../profile/module.ts";
+import { lazy, remember } from "../util/memo.ts";
+import { publicAlias } from "./names.ts";
+
+const PAGE = 0x1000;
+
+/** The symbol tables of one mapped file and of its debug file. */
+export class ModuleSymbols {
+  private readonly aliases = new Map<number, ElfSymbol | undefined>();
+
+  constructor(
+    private readonly locator: Locator,
+    private readonly module: Module,
+  ) {}
+
+  linkAddress(offset: number): number | undefined {
+    const { elf } = this.locator.binary(this.module);
+    if (elf) return elf.addressOfOffset(offset) ?? addressBySection(elf, offset);
+    // A debug file's offsets are not the binary's, but its one executable segment is what was mapped.
+    const segments = this.locator.debugFile(this.module).elf?.segments ?? [];
+    const code = segments.filter((segment) => segment.type === SegmentType.Load && segment.executable);
+    const { mapping } = this.module;
+    if (code.length !== 1 || !mapping) return undefined;
+    const start = Math.floor(code[0].address / PAGE) * PAGE;
+    const size = Math.ceil((code[0].address + code[0].memorySize) / PAGE) * PAGE - start;
+    return size === mapping.end - mapping.start ? offset - mapping.fileOffset + start : undefined;
+  }
+
+  /** The function that covers a link-time address, under its public name. */
+  covering(address: number): ElfSymbol | undefined {
+    const found = this.tables().flatMap((table) => table.covering(address));
+    const sized = found.filter((symbol) => symbol.size > 0);
+    const candidates = sized.length ? sized : found;
+    const start = candidates.reduce((latest, symbol) => Math.max(latest, symbol.address), -Infinity);
+    return remember(this.aliases, start, () => {
+      const here = candidates.filter((symbol) => symbol.address === start);
+      // An ifunc's symbol, such as `memcpy`, sits on its resolver.
+      const plain = here.filter((symbol) => !symbol.ifunc);
+      return publicAlias(plain.length ? plain : here);
+    });
+  }
+
+  private readonly tables = lazy((): SymbolTable[] => {
+    const binary = this.locator.binary(this.module).elf;
+    const own = binary && SymbolTable.of(binary, "static");
+    // A binary that lost only its local symbols, or most of them, says so with a debuglink.
+    if (own && !binary.section(".gnu_debuglink")) return [own];
+    const debug = this.locator.debugFile(this.module).elf;
+    const full = (debug && SymbolTable.of(debug, "static")) ?? own;
+    // MiniDebugInfo leaves out what `.dynsym` has. A full table has it too, and knows which versions are old.
+    const dynamic = binary && !(full && debug?.section(".debug_info")) ? SymbolTable.of(binary, "dynamic") : undefined;
+    return [full, dynamic].filter((table) => table !== undefined);
+  });
+}
+
+/** The files that older versions of `perf inject --jit` write have no segments. */
+function addressBySection(elf: ElfFile, offset: number): number | undefined {
+  const text = elf.section(".text");
+  return text && offset >= text.offset && offset < text.offset + text.size
+    ? offset - text.offset + text.address
+    : undefined;
+}

@@ -1,0 +1,106 @@
+import { basename } from "node:path";
+import type { JitCode, JitFunction } from "../binary/jit-code.ts";
+import type { Locator } from "../locate/locator.ts";
+import { withoutDeleted } from "../locate/origin.ts";
+import type { Module } from "../profile/module.ts";
+import { hex } from "../util/address.ts";
+import type { Warn } from "../util/errors.ts";
+import { remember } from "../util/memo.ts";
+import { KernelNames } from "./kernel-names.ts";
+import { type Language, languageFromMarks } from "./language.ts";
+import { ModuleSymbols } from "./module-symbols.ts";
+import { displayName } from "./names.ts";
+
+export interface SourceFrame {
+  name: string | undefined;
+  file?: string;
+  line?: number;
+  inlined: boolean;
+}
+
+export interface FoundSymbol {
+  name: string;
+  /** Bytes from the function's start. */
+  distance: number;
+  /** False when `name` is only the module and the function's start address. */
+  named: boolean;
+}
+
+/** Names code. An offset is as `Module` defines it, and for a caller it is already the return address minus one. */
+export class Symbolizer {
+  private readonly kernel: KernelNames;
+  private readonly modules = new Map<Module, ModuleSymbols>();
+  private readonly shownNames = new Map<string, string>();
+
+  constructor(
+    private readonly locator: Locator,
+    private readonly functionStart: (module: Module, linkAddress: number) => number | undefined,
+    private readonly pltTarget: (module: Module, linkAddress: number) => string | undefined,
+    readonly warn: Warn,
+  ) {
+    this.kernel = new KernelNames(locator);
+  }
+
+  /** From symbol tables alone. `epoch` is `Locator.jitEpoch`'s. */
+  symbol(module: Module, offset: number, epoch = 0): FoundSymbol | undefined {
+    if (module.kind === "kernel") {
+      const found = this.kernel.find(module, offset);
+      return found && { name: this.shown(found.name), distance: found.distance, named: true };
+    }
+    if (module.kind === "jit") {
+      const code = this.jitFunction(module, offset, epoch)?.[1];
+      return code && { name: this.shown(code.name), distance: offset - code.start, named: true };
+    }
+    const address = this.linkAddress(module, offset);
+    return address === undefined ? undefined : this.fileSymbol(module, address);
+  }
+
+  /** Innermost first. The last is the physical function, and is always there. */
+  frames(module: Module, offset: number, epoch = 0): SourceFrame[] {
+    return [{ name: this.symbol(module, offset, epoch)?.name, inlined: false }];
+  }
+
+  language(module: Module, offset: number): Language {
+    const address = this.linkAddress(module, offset);
+    const symbol = address === undefined ? undefined : this.symbolsOf(module).covering(address);
+    return languageFromMarks(this.locator.binary(module).elf, symbol?.name);
+  }
+
+  addKernelSymbol(start: number, size: number, name: string): void {
+    this.kernel.add(start, size, name);
+  }
+
+  private fileSymbol(module: Module, address: number): FoundSymbol | undefined {
+    const symbol = this.symbolsOf(module).covering(address);
+    const bySymbol = symbol && { name: this.shown(symbol.name), distance: address - symbol.address, named: true };
+    if (symbol?.size || !this.locator.binary(module).elf) return bySymbol;
+    const target = this.pltTarget(module, address);
+    // PLT entries are 16 bytes or fewer, and aligned.
+    if (target) return { name: `${this.shown(target)}@plt`, distance: address % 16, named: true };
+    const start = this.functionStart(module, address);
+    // A symbol with no size must not swallow the stripped functions that follow it.
+    if (start === undefined || (symbol && start <= symbol.address)) return bySymbol;
+    return { name: `${basename(withoutDeleted(module.path))}+${hex(start)}`, distance: address - start, named: false };
+  }
+
+  private jitFunction(module: Module, address: number, epoch: number): [JitCode, JitFunction] | undefined {
+    const inFile = (code: JitCode | undefined, back: number): [JitCode, JitFunction] | undefined => {
+      const found = code?.functions.at(address).at(-1 - back);
+      return code && found && [code, found];
+    };
+    return inFile(this.locator.jit.dump(module).code, epoch) ?? inFile(this.locator.jit.map(module).code, 0);
+  }
+
+  private linkAddress(module: Module, offset: number): number | undefined {
+    if (module.kind === "kernel") return this.kernel.linkAddress(module, offset);
+    return module.kind === "file" || module.kind === "vdso" ? this.symbolsOf(module).linkAddress(offset) : undefined;
+  }
+
+  private symbolsOf(module: Module): ModuleSymbols {
+    return remember(this.modules, module, () => new ModuleSymbols(this.locator, module));
+  }
+
+  private shown(symbol: string): string {
+    return remember(this.shownNames, symbol, displayName);
+  }
+}
