@@ -1,0 +1,96 @@
+import { expect, test } from "vitest";
+import { parse, stackOf } from "./support.ts";
+
+const HEAD = "app  4242   100.000001:     250000 cycles: ";
+const frame = (address, name) => `\t${address.padStart(16)} ${name}+0x9 (/bin/app)`;
+const [LEAF, MIDDLE, MAIN] = [frame("11d9", "leaf"), frame("11e8", "middle"), frame("174d", "main")];
+const stacks = async (...lines) => (await parse(lines.join("\n"))).samples.map(stackOf);
+
+test("prose is counted, and its first line is kept", async () => {
+  const prose = ["", "Hi all,", "add a note: on perf 6.1: it fails for 20% of 12 runs:", "face 1234 (sad)", ""];
+  const got = await parse([...prose, HEAD, LEAF, MAIN, "", "-- ", "Sam"].join("\n"));
+  expect(got.samples.map(stackOf)).toEqual(["leaf < main"]);
+  expect([got.unreadLines, got.firstUnread]).toEqual([5, { number: 2, text: "Hi all," }]);
+});
+
+test.each(["[...]", "\t...", "   [... 40 more ...]", "<snip>", "…", "a remark in the middle"])(
+  "%j leaves a gap",
+  async (gap) => expect(await stacks(HEAD, LEAF, gap, MAIN)).toEqual(["leaf < ... < main"]),
+);
+
+test("a gap at the end counts, and one between samples does not", async () => {
+  expect(await stacks(HEAD, LEAF, "[...]", "", "[...]", "", HEAD, MAIN)).toEqual(["leaf < ...", "main"]);
+});
+
+test("chains without their first line, or without blank lines between them", async () => {
+  expect(await stacks("This is the stack that I mean:", LEAF, MAIN)).toEqual(["leaf < main"]);
+  expect(await stacks(HEAD, LEAF, MAIN, HEAD, MIDDLE)).toEqual(["leaf < main", "middle"]);
+  expect(await stacks("app 1 cycles:", LEAF, "app 1 cycles:", MIDDLE)).toEqual(["leaf", "middle"]);
+});
+
+test("double spacing, lost indentation and wrapped lines", async () => {
+  const lines = [HEAD, LEAF, MIDDLE, MAIN, "", HEAD, MAIN];
+  expect(await stacks(lines.join("\n\n"))).toEqual(["leaf < middle < main", "main"]);
+  expect(await stacks(...lines.map((line) => line.trim().replace(/ +/g, " ")))).toEqual([
+    "leaf < middle < main",
+    "main",
+  ]);
+  const { samples } = await parse([HEAD, LEAF.replace(" (", "\n("), MAIN].join("\n"));
+  expect(samples[0].frames.map(({ module }) => module)).toEqual(["/bin/app", "/bin/app"]);
+});
+
+test("a sample with an empty chain is still a sample", async () => {
+  expect(await stacks(HEAD, "", HEAD, LEAF)).toEqual(["", "leaf"]);
+});
+
+test("inlined marks, source lines and file offsets", async () => {
+  const lines = ["\t            11d9 tiny+0x9", "  a b.c:7 (inlined)", LEAF.replace("app)", "app+0x1d9)"), "  ??:0"];
+  const { samples, unreadLines } = await parse([HEAD, ...lines, "\t            1200 alias (inlined)"].join("\n"));
+  expect(unreadLines).toBe(0);
+  expect(samples[0].frames).toMatchObject([
+    { symbol: "tiny", inlined: true, source: "a b.c:7" },
+    { symbol: "leaf", inlined: false, source: undefined, module: "/bin/app", moduleOffset: 0x1d9 },
+    { symbol: "alias", inlined: true, module: undefined },
+  ]);
+});
+
+test("perf trace prints a blocking call twice, and it counts once", async () => {
+  const call = "     0.597 (         ): sh/9 wait4(upid: -1)      ...";
+  const end = "     0.597 (11.900 ms): sh/9  ... [continued]: wait4())   = 10";
+  expect(await stacks(call, end, "     wait4 (/lib/libc.so.6)", "     [0x7f12] ([unknown])")).toEqual(["wait4 < 7f12"]);
+});
+
+test("branches that perf report hid become a gap", async () => {
+  const { samples, estimatedFrom } = await parse(
+    ["    50.00%  app  app  [.] leaf", "       |", "       ---leaf", "          |", "           --40.00%--main"].join(
+      "\n",
+    ),
+  );
+  expect(samples.map((sample) => [stackOf(sample), sample.count])).toEqual([
+    ["leaf < main", 4000],
+    ["leaf < ...", 1000],
+  ]);
+  expect(estimatedFrom).toBe("percentages");
+});
+
+test.each([
+  ["", /no stacks found: .*perf script.*perf trace.*perf report/],
+  ["Dear all,\nit is slow.\n", /no stacks found: /],
+  [`${HEAD}\n${HEAD}\n`, /in 2 samples \(record with -g/],
+  ["    50.00%  app  app  [.] leaf\n", /in this report/],
+  [Buffer.from(`${HEAD}\n${LEAF}\n`, "utf16le"), /UTF-16/],
+])("no stacks in %j", (text, message) => expect(parse(text)).rejects.toThrow(message));
+
+test("a line of any length is skipped and counted", async () => {
+  const got = await parse([HEAD, LEAF, "x".repeat(3 << 20), MAIN].join("\n"));
+  expect([got.samples.map(stackOf), got.firstUnread.number]).toEqual([["leaf < ... < main"], 3]);
+});
+
+test("more distinct lines than the cache holds", async () => {
+  const addresses = Array.from({ length: 140_000 }, (_, index) => index * 4099);
+  const lines = addresses.map(
+    (address, index) => `${index % 100 ? "" : `${HEAD}\n`}${frame(address.toString(16), "f")}`,
+  );
+  const { samples } = await parse(lines.join("\n"));
+  expect(samples.flatMap(({ frames }) => frames.map(({ low }) => low)).join()).toBe(addresses.join());
+});
