@@ -1,0 +1,132 @@
+import { setImmediate } from "node:timers/promises";
+import { InputError, type Warn } from "../../util/errors.ts";
+import { counted } from "../../util/text.ts";
+import type { DataFile } from "../data-file.ts";
+import type { RecordingInfo, RecordSink } from "../records.ts";
+import { Dispatcher } from "./dispatcher.ts";
+import { Header, type Section } from "./header.ts";
+import { type ScanContext, Scanner } from "./scanner.ts";
+import { TimeOrder } from "./time-order.ts";
+
+export type Progress = (bytesDone: number, bytesTotal: number | undefined) => void;
+
+/** For a reader that copies the recording, and so needs the records that a `RecordSink` never sees whole. */
+export interface RawRecordSink {
+  /** Any record but a sample, a round's end or a compressed one, in time order. The bytes are reused. */
+  otherRecord(record: Uint8Array): void;
+  auxTrace(file: DataFile, section: Section): void;
+}
+
+const BUSY_MILLISECONDS = 25;
+/** A `--threads` file holds one ring buffer, where only an interrupt can put one record ahead of an older one. */
+const THREAD_DISORDER_NANOSECONDS = 50e6;
+
+/** An open perf.data. It owns its files, and closes them if the header is refused. */
+export class PerfDataInput {
+  readonly kind = "perf.data";
+  readonly header: Header;
+  readonly info: RecordingInfo;
+  /** The `data.N` files of `perf record --threads`. */
+  readonly threadFiles: DataFile[] = [];
+
+  constructor(
+    readonly file: DataFile,
+    private readonly warn: Warn,
+  ) {
+    try {
+      this.header = new Header(file, warn);
+    } catch (error) {
+      file.close();
+      throw error;
+    }
+    this.info = this.header.info;
+  }
+
+  /** Delivers every record in time order. Call it once. */
+  async read(sink: RecordSink, progress?: Progress, raw?: RawRecordSink): Promise<void> {
+    const { header, warn } = this;
+    const order = new TimeOrder(header.events);
+    const dispatcher = new Dispatcher(header, sink, raw && ((record) => raw.otherRecord(record)));
+    const context: ScanContext = {
+      header,
+      order,
+      warn,
+      damagedRecord: () => dispatcher.damagedRecords++,
+      auxTrace: (file, section) => raw?.auxTrace(file, section),
+    };
+    const main = new Scanner(this.file, header.data, context);
+    const threads = this.threadFiles.map((file) => new Scanner(file, { offset: 0, size: file.size }, context));
+    const pace = new Pace([main, ...threads], progress);
+    try {
+      for (const safeTime of safeTimes(main, threads)) {
+        order.safeTime = safeTime;
+        for (let more = true; more; ) {
+          more = order.deliver(dispatcher);
+          if (pace.isTimeToPause()) await pace.pause();
+        }
+      }
+    } finally {
+      order.chunks.close();
+    }
+    dispatcher.deferred.giveUpDownTo(0);
+    pace.report();
+    if (header.events.all.length === 0) throw new InputError(`${this.file.name} is cut short: it describes no event`);
+    this.warnOfTrouble(dispatcher, order);
+  }
+
+  close(): void {
+    for (const file of [this.file, ...this.threadFiles]) file.close();
+  }
+
+  private warnOfTrouble({ unreadableSamples, damagedRecords, deferred }: Dispatcher, order: TimeOrder): void {
+    const warn = (message: string): void => this.warn(`${this.file.name}: ${message}`);
+    if (unreadableSamples > 0) warn(`skipped ${counted(unreadableSamples, "sample")} with damaged fields or no event`);
+    if (damagedRecords > 0) warn(`skipped ${counted(damagedRecords, "damaged record")}`);
+    if (deferred.unanswered > 0)
+      warn(`the deferred user stack of ${counted(deferred.unanswered, "sample")} is missing`);
+    if (order.overflowed) warn("its records are too far out of order to sort fully");
+  }
+}
+
+/** Scans a chunk at a time, and gives the time up to which all records have been seen. */
+function* safeTimes(main: Scanner, threads: Scanner[]): Generator<number> {
+  for (const _ of main.steps()) yield threads.length === 0 ? main.roundTime : Number.NEGATIVE_INFINITY;
+  const open = new Map(threads.map((scanner) => [scanner, scanner.steps()]));
+  while (open.size > 0) {
+    const [scanner, steps] = [...open].reduce((a, b) => (b[0].latestTime < a[0].latestTime ? b : a));
+    const safeTime = scanner.latestTime - THREAD_DISORDER_NANOSECONDS;
+    if (steps.next().done) open.delete(scanner);
+    yield safeTime;
+  }
+  yield Number.POSITIVE_INFINITY;
+}
+
+/** Reports progress, and lets the event loop run so that signals are handled. */
+class Pace {
+  private busySince = Date.now();
+
+  constructor(
+    private readonly scanners: Scanner[],
+    private readonly progress: Progress | undefined,
+  ) {}
+
+  isTimeToPause(): boolean {
+    return Math.abs(Date.now() - this.busySince) >= BUSY_MILLISECONDS;
+  }
+
+  async pause(): Promise<void> {
+    this.report();
+    await setImmediate();
+    this.busySince = Date.now();
+  }
+
+  report(): void {
+    let done = 0;
+    let total = 0;
+    for (const { position, section } of this.scanners) {
+      done += position - section.offset;
+      total += section.size;
+    }
+    this.progress?.(done, total);
+  }
+}

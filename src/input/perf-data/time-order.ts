@@ -1,0 +1,151 @@
+/**
+ * Puts records in time order. perf copies out one CPU's buffer after another, so a file is a row of sorted runs.
+ * Only the runs are remembered, in a heap, so memory does not grow with the number of records that wait.
+ */
+import { InputError } from "../../util/errors.ts";
+import type { DataFile } from "../data-file.ts";
+import { Block, type Chunk, ChunkStore } from "./chunks.ts";
+import { type EventTable, UNTIMED } from "./event-table.ts";
+import { MAX_RECORD_BYTES, RECORD_HEADER_BYTES } from "./format.ts";
+
+const MAX_RUNS = 1 << 18;
+const MAX_WINDOWS = 384;
+/** How much to read at a time for a run that has no window to itself. */
+const SHARED_READ_BYTES = 1024;
+const RECORDS_PER_TURN = 1 << 12;
+
+export interface RecordHandler {
+  record(view: DataView, at: number, size: number): void;
+}
+
+interface Run {
+  chunk: Chunk;
+  /** Offsets in the chunk. */
+  at: number;
+  end: number;
+  /** The next record's. Records without a time all keep the one that the run started with. */
+  time: number;
+  timed: boolean;
+  /** Keeps file order between equal times. */
+  serial: number;
+  window: Window | undefined;
+}
+
+/** Part of a run whose chunk is no longer in memory. */
+class Window extends Block {
+  owner: Run | undefined;
+  from = 0;
+  to = 0;
+
+  constructor() {
+    super(MAX_RECORD_BYTES + 1);
+  }
+}
+
+function precedes(a: Run, b: Run): boolean {
+  return a.time < b.time || (a.time === b.time && a.serial < b.serial);
+}
+
+export class TimeOrder {
+  readonly chunks = new ChunkStore();
+  /** No record still to be added is older than this. */
+  safeTime = UNTIMED;
+  /** Whether a record was delivered too early because too many runs were waiting. */
+  overflowed = false;
+  private forcedTime = UNTIMED;
+  private readonly heap: Run[] = [];
+  private serial = 0;
+  private readonly freeWindows: Window[] = [];
+  private windowCount = 0;
+  private readonly sharedWindow = new Window();
+
+  constructor(private readonly events: EventTable) {}
+
+  /** Adds records whose times ascend from `time`. Those that are `UNTIMED` go out as soon as they can. */
+  addRun(chunk: Chunk, at: number, end: number, time: number): void {
+    const { heap } = this;
+    const timed = time !== UNTIMED;
+    const run = { chunk, at, end, time: timed ? time : this.safeTime, timed, serial: this.serial++, window: undefined };
+    if (timed && time < this.forcedTime) this.overflowed = true;
+    chunk.users++;
+    let index = heap.length;
+    heap.push(run);
+    for (; index > 0 && precedes(run, heap[(index - 1) >> 1]); index = (index - 1) >> 1) {
+      heap[index] = heap[(index - 1) >> 1];
+    }
+    heap[index] = run;
+  }
+
+  /** Delivers some of the records whose turn has come, and says whether there may be more. */
+  deliver(handler: RecordHandler): boolean {
+    const { heap, safeTime } = this;
+    for (let count = 0; count < RECORDS_PER_TURN; count++) {
+      if (heap.length === 0) return false;
+      const run = heap[0];
+      if (run.time > safeTime) {
+        if (heap.length <= MAX_RUNS) return false;
+        this.forcedTime = run.time;
+      }
+      const block = run.chunk.block ?? this.load(run);
+      const at = run.window ? run.at - run.window.from : run.at;
+      const size = block.view.getUint16(at + 6, true);
+      handler.record(block.view, at, size);
+      run.at += size;
+      if (run.at >= run.end) this.removeFirst();
+      else if (run.timed) this.advance(run);
+    }
+    return true;
+  }
+
+  private advance(run: Run): void {
+    const { view } = run.chunk.block ?? this.load(run);
+    const at = run.window ? run.at - run.window.from : run.at;
+    run.time = this.events.timeOf(view, at, view.getUint16(at + 6, true));
+    this.sink(run);
+  }
+
+  private removeFirst(): void {
+    const { chunk, window } = this.heap[0];
+    this.chunks.release(chunk);
+    if (window && window !== this.sharedWindow) this.freeWindows.push(window);
+    const last = this.heap.pop() as Run;
+    if (this.heap.length > 0) this.sink(last);
+  }
+
+  /** Puts a run in the heap's first place, and moves it down to where it belongs. */
+  private sink(run: Run): void {
+    const { heap } = this;
+    let index = 0;
+    for (let child = 1; child < heap.length; child = 2 * index + 1) {
+      if (child + 1 < heap.length && precedes(heap[child + 1], heap[child])) child++;
+      if (!precedes(heap[child], run)) break;
+      heap[index] = heap[child];
+      index = child;
+    }
+    heap[index] = run;
+  }
+
+  /** Reads the run's next record back from disk, unless its window already has it. */
+  private load(run: Run): Window {
+    if (!run.window || (run.window === this.sharedWindow && this.freeWindows.length > 0)) run.window = this.newWindow();
+    const { window, at } = run;
+    const file = run.chunk.file as DataFile;
+    const fill = (length: number): void => {
+      window.owner = run;
+      window.from = at;
+      window.to = at + file.readInto(window.bytes, run.chunk.offset + at, Math.min(length, run.end - at));
+    };
+    const usual = window === this.sharedWindow ? SHARED_READ_BYTES : window.bytes.length;
+    if (window.owner !== run || at + RECORD_HEADER_BYTES > window.to) fill(usual);
+    const size = window.view.getUint16(at - window.from + 6, true);
+    if (at + size > window.to) fill(Math.max(size, usual));
+    if (size < RECORD_HEADER_BYTES || at + size > window.to) {
+      throw new InputError(`${file.name} changed while it was being read`);
+    }
+    return window;
+  }
+
+  private newWindow(): Window {
+    return this.freeWindows.pop() ?? (this.windowCount++ < MAX_WINDOWS ? new Window() : this.sharedWindow);
+  }
+}

@@ -1,0 +1,38 @@
+import { readFileSync } from "node:fs";
+import { FormatError } from "./errors.ts";
+
+/** Decompresses a stream that arrives in pieces. Damage throws `FormatError`. */
+export interface Decompressor {
+  /** Each piece of output is valid only until the next one is asked for, from any decompressor. */
+  push(input: Uint8Array): Iterable<Uint8Array>;
+  /** Whether the input so far ends where a stream may end. */
+  readonly complete: boolean;
+  close(): void;
+}
+
+export function decompressWhole(decompressor: Decompressor, bytes: Uint8Array, maxBytes: number): Uint8Array {
+  const pieces: Uint8Array[] = [];
+  let size = 0;
+  try {
+    for (const piece of decompressor.push(bytes)) {
+      size += piece.length;
+      if (size > maxBytes) throw new FormatError(`compressed data expands to more than ${maxBytes} bytes`);
+      pieces.push(piece.slice());
+    }
+    if (!decompressor.complete) throw new FormatError("compressed data is cut short");
+    return Buffer.concat(pieces, size);
+  } finally {
+    decompressor.close();
+  }
+}
+
+/**
+ * Starts the WebAssembly module that a package's script holds as base64. The packages' own wrappers start only
+ * asynchronously, and mishandle cut, damaged or concatenated streams.
+ */
+export function startEmbeddedWasm<Exports>(scriptPath: string, imports: WebAssembly.Imports): Exports {
+  const base64 = /AGFzbQ[\w+/=]+/.exec(readFileSync(scriptPath, "latin1"));
+  if (!base64) throw new Error(`${scriptPath} holds no WebAssembly module`);
+  const module = new WebAssembly.Module(Buffer.from(base64[0], "base64"));
+  return new WebAssembly.Instance(module, imports).exports as Exports;
+}
