@@ -89,6 +89,9 @@ export interface SampleRecord {
   /** Bytes that the kernel really copied, out of the `stackCapacity` that the record has room for. */
   stackSize: number;
   stackCapacity: number;
+  /** A tracepoint's or probe's own data. The size is 0 when there is none. */
+  rawAt: number;
+  rawSize: number;
 }
 
 export interface MappingRecord {

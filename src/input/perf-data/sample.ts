@@ -25,6 +25,8 @@ export class Sample implements SampleRecord {
   stackAt = 0;
   stackSize = 0;
   stackCapacity = 0;
+  rawAt = 0;
+  rawSize = 0;
 
   /** The whole record. With a deferred chain spliced in, it can be longer than its own header says. */
   start = 0;
@@ -64,7 +66,13 @@ export class Sample implements SampleRecord {
     this.chainAt = at;
     at += 8 * this.chainLength;
     this.chainEnd = at;
-    if (event.fields & SampleField.Raw) at += 4 + (at + 4 <= this.end ? view.getUint32(at, true) : 0);
+    this.rawSize = 0;
+    if (event.fields & SampleField.Raw) {
+      if (at + 4 > this.end) return false;
+      this.rawSize = view.getUint32(at, true);
+      this.rawAt = at + 4;
+      at += 4 + this.rawSize;
+    }
     if (event.fields & SampleField.Branches) at = this.skipBranches(event, at);
     return at <= this.end && this.parseUserState(event, at);
   }
