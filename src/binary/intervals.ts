@@ -1,3 +1,4 @@
+import { FormatError } from "../util/errors.ts";
 import { lazy } from "../util/memo.ts";
 import { lastAtMost } from "../util/search.ts";
 
@@ -7,9 +8,11 @@ export class Intervals<T> {
   private readonly ends: number[] = [];
   private readonly values: T[] = [];
 
+  constructor(private readonly limit = Infinity) {}
+
   add(start: number, end: number, value: T): void {
     if (!(end > start)) return;
-    this.starts.push(start);
+    if (this.starts.push(start) > this.limit) throw new FormatError("too many address ranges");
     this.ends.push(end);
     this.values.push(value);
   }

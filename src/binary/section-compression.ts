@@ -6,6 +6,10 @@ const SHF_COMPRESSED = 0x800;
 const ELFCOMPRESS_ZLIB = 1;
 const MAX_INFLATED_BYTES = 2 ** 31 - 1;
 
+export function isCompressed(section: { name: string; flags: number }): boolean {
+  return section.name.startsWith(".zdebug_") || (section.flags & SHF_COMPRESSED) !== 0;
+}
+
 /** A section's real contents, given the bytes that are stored for it. */
 export function inflateSection(
   section: { name: string; flags: number },

@@ -2,6 +2,7 @@ import { realpathSync } from "node:fs";
 import { basename, dirname, isAbsolute, join } from "node:path";
 import { crc32 } from "../binary/crc32.ts";
 import { bufferOf, Cursor } from "../binary/cursor.ts";
+import type { SplitUnitName } from "../binary/dwarf/dwarf.ts";
 import { ElfFile } from "../binary/elf.ts";
 import { sourceOfBytes } from "../util/byte-source.ts";
 import { FormatError, unlessDamaged } from "../util/errors.ts";
@@ -57,11 +58,7 @@ export class DebugFiles {
   }
 
   /** The file into which dwz moved what several debug files share. */
-  supplement(subject: Subject, debug: Located): Located {
-    const link = debug.elf && unlessDamaged(() => supplementLink(debug.elf as ElfFile));
-    const search = new ElfSearch(this.places.opened);
-    if (!link) return search.result();
-    const { name, id } = link;
+  supplement(subject: Subject, debug: Located, { name, id }: { name: string; id: string }): Located {
     const judge: Judge<ElfFile> = (elf) =>
       supplementId(elf) === id ? used("its checksum matches") : judgeBuildId(elf, id);
     // A relative name starts from the debug file's real place, which a link under .build-id hides.
@@ -69,7 +66,7 @@ export class DebugFiles {
     const named = isAbsolute(name)
       ? this.inRoots(subject, name)
       : holders.flatMap((holder) => (holder ? join(dirname(holder), name) : []));
-    return search
+    return new ElfSearch(this.places.opened)
       .try(() => [...this.places.cached(id, "debug"), ...named, ...this.byBuildId(subject, id)], judge)
       .try(() => [...this.places.withBuildId(id), ...this.places.withName(basename(name))], judge)
       .try(() => this.debuginfod.fetch(id, "debuginfo"), judge)
@@ -77,12 +74,7 @@ export class DebugFiles {
   }
 
   /** The `.dwp` or `.dwo` file for which `holdsUnit` is true. */
-  split(
-    subject: Subject,
-    debug: Located,
-    unit: { id: string; name: string; directory: string },
-    holdsUnit: (elf: ElfFile) => boolean,
-  ): Located {
+  split(subject: Subject, debug: Located, unit: SplitUnitName, holdsUnit: (elf: ElfFile) => boolean): Located {
     const judge: Judge<ElfFile> = (elf) =>
       holdsUnit(elf) ? used(`it holds unit ${unit.id}`) : mismatch(`it does not hold unit ${unit.id}`);
     const binaries = this.placesOfBinary(subject);

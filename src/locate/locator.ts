@@ -1,9 +1,12 @@
+import { Dwarf, type DwarfLinks } from "../binary/dwarf/dwarf.ts";
+import type { ElfFile } from "../binary/elf.ts";
 import type { MappingRecord, RecordingInfo } from "../input/records.ts";
 import type { Module } from "../profile/module.ts";
 import type { Warn } from "../util/errors.ts";
 import { remember } from "../util/memo.ts";
+import { printable } from "../util/text.ts";
 import { Binaries } from "./binaries.ts";
-import { DebugFiles, type Subject } from "./debug-files.ts";
+import { DebugFiles, hasDwarf, type Subject, supplementLink } from "./debug-files.ts";
 import { Debuginfod } from "./debuginfod.ts";
 import { JitFiles } from "./jit.ts";
 import { findKallsyms, findVmlinux, type LocatedKallsyms } from "./kernel.ts";
@@ -13,6 +16,15 @@ import type { Attempt, Located, LocateOptions } from "./search.ts";
 
 export type { Attempt, Located, LocateOptions };
 
+/** A file that a debug file names: dwz's, or a unit's `.dwo` or `.dwp`. */
+export interface LinkedFile extends Located {
+  purpose: "dwz file" | "split unit";
+  /** The build id or the unit's id. */
+  id: string;
+}
+
+const ET_REL = 1;
+
 /** Finds and verifies the files behind a recording's modules. Each is looked for once. */
 export class Locator {
   readonly origin: Origin;
@@ -21,6 +33,8 @@ export class Locator {
   private readonly debugFiles: DebugFiles;
   private readonly foundBinaries = new Map<Module, Located>();
   private readonly foundDebugFiles = new Map<Module, Located>();
+  private readonly foundDwarf = new Map<Module, Dwarf | undefined>();
+  private readonly foundLinks = new Map<Module, LinkedFile[]>();
   private foundKallsyms?: LocatedKallsyms;
   private kernelModule: Module = { id: -1, kind: "kernel", path: KERNEL_PATH };
 
@@ -46,6 +60,20 @@ export class Locator {
       const hasFile = module.kind === "file" || this.binary(module).elf;
       return hasFile ? this.debugFiles.main(this.subject(module)) : { attempts: [] };
     });
+  }
+
+  /** The module's DWARF, which looks for dwz and split files as it comes to need them. */
+  dwarf(module: Module): Dwarf | undefined {
+    return remember(this.foundDwarf, module, () => {
+      const { elf } = this.debugFile(module);
+      // An object file's addresses mean nothing until it is relocated.
+      return elf && hasDwarf(elf) && elf.type !== ET_REL ? Dwarf.of(elf, this.links(module, elf)) : undefined;
+    });
+  }
+
+  /** The linked files that the module's DWARF has asked for so far. */
+  linkedFiles(module: Module): LinkedFile[] {
+    return remember(this.foundLinks, module, () => []);
   }
 
   buildId(module: Module): string | undefined {
@@ -89,6 +117,7 @@ export class Locator {
     const searches: [string, { attempts: Attempt[] } | undefined][] = [
       [module.kind === "kernel" ? "vmlinux" : "binary", this.binary(module)],
       ["debug file", this.debugFile(module)],
+      ...this.linkedFiles(module).map((file): [string, Located] => [file.purpose, file]),
       ["kallsyms", module.kind === "kernel" ? this.kallsyms(module) : undefined],
       ["jitdump", module.kind === "jit" ? this.jit.dump(module) : undefined],
       ["perf map", module.kind === "jit" ? this.jit.map(module) : undefined],
@@ -100,6 +129,28 @@ export class Locator {
 
   close(): void {
     this.origin.places.close();
+  }
+
+  private links(module: Module, elf: ElfFile): DwarfLinks {
+    const [subject, debug, files] = [this.subject(module), this.debugFile(module), this.linkedFiles(module)];
+    const note = (file: LinkedFile, name: string, loss: string): ElfFile | undefined => {
+      const isFirstMiss = !file.elf && files.every((other) => other.elf || other.purpose !== file.purpose);
+      if (isFirstMiss) this.origin.warn(printable(`${module.path}: ${name} was not found, so ${loss}`));
+      files.push(file);
+      return file.elf;
+    };
+    return {
+      supplement: () => {
+        const link = supplementLink(elf);
+        if (!link) return undefined;
+        const found = this.debugFiles.supplement(subject, debug, link);
+        return note({ ...found, purpose: "dwz file", id: link.id }, link.name, "some inlined frames have no name");
+      },
+      split: (unit, holdsUnit) => {
+        const found = this.debugFiles.split(subject, debug, unit, holdsUnit);
+        return note({ ...found, purpose: "split unit", id: unit.id }, unit.name, "inlined frames are missing");
+      },
+    };
   }
 
   private subject(module: Module): Subject {

@@ -1,10 +1,38 @@
 import { bufferOf } from "../binary/cursor.ts";
+import { At } from "../binary/dwarf/constants.ts";
+import type { Unit } from "../binary/dwarf/unit.ts";
 import type { ElfFile } from "../binary/elf.ts";
+import { isCompressed } from "../binary/section-compression.ts";
 import { unlessDamaged } from "../util/errors.ts";
 
 export interface Language {
   language: "c" | "c++" | "rust" | "go" | "assembly" | "unknown";
   compiler?: "gcc" | "clang";
+}
+
+/** `DW_AT_language` values. */
+const LANGUAGES: [Language["language"], number[]][] = [
+  ["c", [0x01, 0x02, 0x0c, 0x1d, 0x2c, 0x3e]],
+  ["c++", [0x04, 0x19, 0x1a, 0x21, 0x2a, 0x2b, 0x3a]],
+  ["rust", [0x1c]],
+  ["go", [0x16]],
+  ["assembly", [0x31, 0x8001]],
+];
+const MAX_QUICK_COMPRESSED_BYTES = 1 << 20;
+
+/** One word of advice is not worth decompressing a large section for. */
+export function isQuickToOpen(debugFile: ElfFile | undefined): boolean {
+  const info = debugFile?.section(".debug_info");
+  return !!info && (!isCompressed(info) || info.size <= MAX_QUICK_COMPRESSED_BYTES);
+}
+
+export function languageOfUnit(unit: Unit | undefined): Language | undefined {
+  const root = unit?.full().root();
+  const code = root?.number(At.Language) ?? 0;
+  const language = LANGUAGES.find(([, codes]) => codes.includes(code))?.[0];
+  if (language !== "c" && language !== "c++") return language && { language };
+  const producer = root?.string(At.Producer) ?? "";
+  return { language, compiler: producer.includes("clang") ? "clang" : producer.startsWith("GNU") ? "gcc" : undefined };
 }
 
 /** What a symbol's mangling and the marks that toolchains leave in a file say, with no debug information. */

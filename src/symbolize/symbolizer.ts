@@ -1,13 +1,16 @@
 import { basename } from "node:path";
+import { InlineIndex } from "../binary/dwarf/inlines.ts";
 import type { JitCode, JitFunction } from "../binary/jit-code.ts";
+import { isFileProblem } from "../locate/files.ts";
 import type { Locator } from "../locate/locator.ts";
 import { withoutDeleted } from "../locate/origin.ts";
 import type { Module } from "../profile/module.ts";
 import { hex } from "../util/address.ts";
 import type { Warn } from "../util/errors.ts";
 import { remember } from "../util/memo.ts";
+import { printable } from "../util/text.ts";
 import { KernelNames } from "./kernel-names.ts";
-import { type Language, languageFromMarks } from "./language.ts";
+import { isQuickToOpen, type Language, languageFromMarks, languageOfUnit } from "./language.ts";
 import { ModuleSymbols } from "./module-symbols.ts";
 import { displayName } from "./names.ts";
 
@@ -30,13 +33,14 @@ export interface FoundSymbol {
 export class Symbolizer {
   private readonly kernel: KernelNames;
   private readonly modules = new Map<Module, ModuleSymbols>();
+  private readonly inlineIndexes = new Map<Module, InlineIndex | undefined>();
   private readonly shownNames = new Map<string, string>();
 
   constructor(
     private readonly locator: Locator,
     private readonly functionStart: (module: Module, linkAddress: number) => number | undefined,
     private readonly pltTarget: (module: Module, linkAddress: number) => string | undefined,
-    readonly warn: Warn,
+    private readonly warn: Warn,
   ) {
     this.kernel = new KernelNames(locator);
   }
@@ -57,13 +61,25 @@ export class Symbolizer {
 
   /** Innermost first. The last is the physical function, and is always there. */
   frames(module: Module, offset: number, epoch = 0): SourceFrame[] {
-    return [{ name: this.symbol(module, offset, epoch)?.name, inlined: false }];
+    const symbol = this.symbol(module, offset, epoch);
+    if (module.kind === "jit") {
+      const [file, code] = this.jitFunction(module, offset, epoch) ?? [];
+      return [{ name: symbol?.name, ...(code && file?.lineOf?.(code, offset)), inlined: false }];
+    }
+    const chain = this.fromDwarf(module, offset, (index, address) => index.framesAt(address)) ?? [];
+    const frames = chain.map(({ name, file, line }) => ({ name: name && this.shown(name), file, line, inlined: true }));
+    const physical = frames.pop();
+    const name = symbol?.named ? symbol.name : (physical?.name ?? symbol?.name);
+    return [...frames, { ...physical, name, inlined: false }];
   }
 
   language(module: Module, offset: number): Language {
     const address = this.linkAddress(module, offset);
     const symbol = address === undefined ? undefined : this.symbolsOf(module).covering(address);
-    return languageFromMarks(this.locator.binary(module).elf, symbol?.name);
+    const stated = isQuickToOpen(this.locator.debugFile(module).elf)
+      ? this.fromDwarf(module, offset, ({ dwarf }, address) => languageOfUnit(dwarf.unitsAt(address)[0]))
+      : undefined;
+    return stated ?? languageFromMarks(this.locator.binary(module).elf, symbol?.name);
   }
 
   addKernelSymbol(start: number, size: number, name: string): void {
@@ -81,6 +97,30 @@ export class Symbolizer {
     // A symbol with no size must not swallow the stripped functions that follow it.
     if (start === undefined || (symbol && start <= symbol.address)) return bySymbol;
     return { name: `${basename(withoutDeleted(module.path))}+${hex(start)}`, distance: address - start, named: false };
+  }
+
+  /** Damage costs the module its debug information from then on, and nothing else. */
+  private fromDwarf<T>(
+    module: Module,
+    offset: number,
+    read: (index: InlineIndex, address: number) => T,
+  ): T | undefined {
+    const address = this.linkAddress(module, offset);
+    if (address === undefined) return undefined;
+    const index = remember(this.inlineIndexes, module, () => {
+      const dwarf = this.locator.dwarf(module);
+      return dwarf && new InlineIndex(dwarf);
+    });
+    try {
+      return index && read(index, address);
+    } catch (error) {
+      if (!isFileProblem(error)) throw error;
+      this.inlineIndexes.set(module, undefined);
+      const cause = error instanceof RangeError ? "a table is cut short" : error.message;
+      const path = this.locator.debugFile(module).path;
+      this.warn(printable(`${path}: damaged debug information (${cause}); inlined frames and lines are left out`));
+      return undefined;
+    }
   }
 
   private jitFunction(module: Module, address: number, epoch: number): [JitCode, JitFunction] | undefined {

@@ -1,0 +1,75 @@
+import { FormatError } from "../../util/errors.ts";
+import type { Cursor } from "../cursor.ts";
+import { At, Form } from "./constants.ts";
+import { type Encoding, sizeOfForm, skipVariableForm } from "./forms.ts";
+
+export interface AttributeSpec {
+  name: number;
+  form: number;
+  /** -1 when it depends on the value. */
+  size: number;
+  implicitValue: number;
+}
+
+/** The shape that many entries share. */
+export interface Abbreviation {
+  tag: number;
+  hasChildren: boolean;
+  /** It has `low_pc` or `ranges`. */
+  hasCode: boolean;
+  attributes: AttributeSpec[];
+  /** The bytes of all attributes together, or -1. */
+  size: number;
+}
+
+export type Abbreviations = Map<number, Abbreviation>;
+
+const MAX_ATTRIBUTES = 128;
+const MAX_ABBREVIATIONS = 100_000;
+
+/** Reads a table, or only as far as the code `last`. */
+export function readAbbreviations(cursor: Cursor, encoding: Encoding, last?: number): Abbreviations {
+  const table: Abbreviations = new Map();
+  for (let code = cursor.uleb(); code !== 0; code = cursor.uleb()) {
+    table.set(code, readAbbreviation(cursor, encoding));
+    if (code === last) break;
+    if (table.size > MAX_ABBREVIATIONS) throw new FormatError("too many abbreviations");
+  }
+  return table;
+}
+
+function readAbbreviation(cursor: Cursor, encoding: Encoding): Abbreviation {
+  const shape: Abbreviation = {
+    tag: cursor.uleb(),
+    hasChildren: !!cursor.u8(),
+    hasCode: false,
+    attributes: [],
+    size: 0,
+  };
+  while (shape.attributes.length <= MAX_ATTRIBUTES) {
+    const name = cursor.uleb();
+    const form = cursor.uleb();
+    if (name === 0 && form === 0) return shape;
+    const size = sizeOfForm(form, encoding);
+    shape.attributes.push({ name, form, size, implicitValue: form === Form.ImplicitConst ? cursor.sleb() : 0 });
+    shape.size = size < 0 || shape.size < 0 ? -1 : shape.size + size;
+    shape.hasCode ||= name === At.LowPc || name === At.Ranges;
+  }
+  throw new FormatError("an entry has too many attributes");
+}
+
+export function abbreviationOf(table: Abbreviations, code: number): Abbreviation {
+  const abbreviation = table.get(code);
+  if (!abbreviation) throw new FormatError(`unknown abbreviation ${code}`);
+  return abbreviation;
+}
+
+export function skipAttributes(cursor: Cursor, abbreviation: Abbreviation, encoding: Encoding): void {
+  if (abbreviation.size >= 0) cursor.at += abbreviation.size;
+  else for (const attribute of abbreviation.attributes) skipAttribute(cursor, attribute, encoding);
+}
+
+export function skipAttribute(cursor: Cursor, { form, size }: AttributeSpec, encoding: Encoding): void {
+  if (size >= 0) cursor.at += size;
+  else skipVariableForm(cursor, form, encoding);
+}

@@ -1,0 +1,95 @@
+import type { Address } from "../../util/address.ts";
+import { FormatError } from "../../util/errors.ts";
+import { remember } from "../../util/memo.ts";
+import { Intervals } from "../intervals.ts";
+import { At, Tag } from "./constants.ts";
+import type { Die } from "./die.ts";
+import { type Dwarf, MAX_INDEXED_RANGES } from "./dwarf.ts";
+import type { Unit } from "./unit.ts";
+
+export interface DwarfFrame {
+  /** Mangled where the compiler gave such a name. */
+  name?: string;
+  file?: string;
+  line?: number;
+}
+
+/** A function's body, or a copy of one that was inlined into `parent`. */
+interface Scope {
+  die: Die;
+  parent?: Scope;
+  depth: number;
+  /** Filled in on first use: its name, and the place in `parent` that called it. */
+  call?: DwarfFrame;
+}
+
+const MAX_INLINE_DEPTH = 1000;
+
+/** Answers which source functions an address is in. Only the functions that are asked about are parsed. */
+export class InlineIndex {
+  private readonly functions = new Map<Unit, Intervals<Die>>();
+  private readonly scopes = new Map<Die, Intervals<Scope>>();
+
+  constructor(readonly dwarf: Dwarf) {}
+
+  /** Innermost first, ending with the physical function. Empty where the debug information says nothing. */
+  framesAt(address: Address): DwarfFrame[] {
+    const units = this.dwarf.unitsAt(address);
+    for (const unit of units) {
+      const body = remember(this.functions, unit, indexFunctions).at(address).at(-1);
+      if (body) return this.chain(body, address);
+    }
+    // Assembly has lines but often no functions, as has a skeleton without its .dwo file.
+    const place = units[0]?.lines()?.at(address);
+    return place ? [place] : [];
+  }
+
+  private chain(body: Die, address: Address): DwarfFrame[] {
+    const frames: DwarfFrame[] = [];
+    let place = body.unit.lines()?.at(address);
+    for (let scope = remember(this.scopes, body, indexScopes).at(address).at(-1); scope; scope = scope.parent) {
+      scope.call ??= describeCall(scope.die);
+      frames.push({ name: scope.call.name, file: place?.file, line: place?.line });
+      place = scope.call;
+    }
+    return frames;
+  }
+}
+
+/** Functions can lie at any depth: in namespaces, in classes, and as lambdas inside other functions. */
+function indexFunctions(skeleton: Unit): Intervals<Die> {
+  const unit = skeleton.full();
+  const index = new Intervals<Die>(MAX_INDEXED_RANGES);
+  unit.walk(unit.root().offset, ({ tag, hasCode }, _depth, offset) => {
+    if (tag !== Tag.Subprogram || !hasCode) return;
+    const die = unit.dieAt(offset);
+    for (const { start, end } of die.ranges()) index.add(start, end, die);
+  });
+  return index;
+}
+
+/** A scope is added after its parent, so the last one that holds an address is the innermost. */
+function indexScopes(body: Die): Intervals<Scope> {
+  const index = new Intervals<Scope>(MAX_INDEXED_RANGES);
+  // By depth in the tree of entries; undefined inside a nested function, which is a body of its own.
+  const enclosing: (Scope | undefined)[] = [];
+  body.unit.walk(body.offset, ({ tag }, depth, offset) => {
+    const parent = depth === 0 ? undefined : enclosing[depth - 1];
+    enclosing[depth] = tag === Tag.Subprogram ? undefined : parent;
+    if (depth > 0 && !(parent && tag === Tag.InlinedSubroutine)) return;
+    const scope = { die: body.unit.dieAt(offset), parent, depth: (parent?.depth ?? 0) + 1 };
+    if (scope.depth > MAX_INLINE_DEPTH) throw new FormatError("functions are inlined too deeply");
+    enclosing[depth] = scope;
+    for (const { start, end } of scope.die.ranges()) index.add(start, end, scope);
+  });
+  return index;
+}
+
+function describeCall(die: Die): DwarfFrame {
+  const file = die.number(At.CallFile);
+  return {
+    name: die.linkageName() ?? die.name(),
+    file: file === undefined ? undefined : die.unit.lines()?.file(file),
+    line: die.number(At.CallLine) || undefined,
+  };
+}
