@@ -5,20 +5,16 @@ import { bufferOf, Cursor } from "../binary/cursor.ts";
 import type { SplitUnitName } from "../binary/dwarf/dwarf.ts";
 import { ElfFile } from "../binary/elf.ts";
 import { sourceOfBytes } from "../util/byte-source.ts";
-import { FormatError, unlessDamaged } from "../util/errors.ts";
-import { runScript } from "./child.ts";
+import { unlessDamaged } from "../util/errors.ts";
+import { xzDecompress } from "../util/xz.ts";
 import type { Debuginfod } from "./debuginfod.ts";
 import { chunksOf, unlessFileProblem } from "./files.ts";
 import { OWN_FOLDER, under } from "./manifest.ts";
 import { buildIdPath, type Places, SYSTEM_DEBUG_DIR } from "./places.ts";
 import { ElfSearch, type Judge, judgeBuildId, type Located, mismatch, unreadable, used } from "./search.ts";
 
-const MINI_DEBUG_LIMITS = { maxBuffer: 128 << 20, timeout: 8000 };
-const UNXZ = `
-const { Readable } = require("node:stream");
-const { XzReadableStream } = require(process.argv[1]);
-Readable.fromWeb(new XzReadableStream(Readable.toWeb(process.stdin))).pipe(process.stdout);
-`;
+const MAX_MINI_DEBUG_BYTES = 128 << 20;
+const NO_DWARF = "it has no DWARF";
 
 /** A binary whose debug files are wanted. */
 export interface Subject {
@@ -137,8 +133,6 @@ export class DebugFiles {
   }
 }
 
-const NO_DWARF = "it has no DWARF";
-
 function contents(elf: ElfFile, name: string): Cursor | undefined {
   const section = elf.section(name);
   return section && new Cursor(elf.sectionBytes(section));
@@ -184,12 +178,9 @@ function withMiniDebugInfo({ elf: binary, path: binaryPath }: Located, { attempt
   const section = binary?.section(".gnu_debugdata");
   if (!binary || !section) return { attempts };
   const path = `${binaryPath} (.gnu_debugdata)`;
-  const elf = unlessDamaged(() => {
-    const input = binary.sectionBytes(section);
-    const bytes = runScript(UNXZ, [require.resolve("xz-decompress")], { input, ...MINI_DEBUG_LIMITS });
-    if (!bytes) throw new FormatError("damaged");
-    return new ElfFile(sourceOfBytes(bytes));
-  });
+  const elf = unlessDamaged(
+    () => new ElfFile(sourceOfBytes(xzDecompress(binary.sectionBytes(section), MAX_MINI_DEBUG_BYTES))),
+  );
   if (!elf) return { attempts: [...attempts, { path, ...unreadable("its MiniDebugInfo is damaged") }] };
   return { elf, path, attempts: [...attempts, { path, ...used("MiniDebugInfo, which has symbols only") }] };
 }

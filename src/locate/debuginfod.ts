@@ -1,8 +1,8 @@
+import { spawnSync } from "node:child_process";
 import { existsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import type { Warn } from "../util/errors.ts";
-import { runScript } from "./child.ts";
 import { unlessFileProblem } from "./files.ts";
 
 const DEFAULT_TIMEOUT_SECONDS = 10;
@@ -53,7 +53,7 @@ export class Debuginfod {
     for (const server of this.servers) {
       const url = `${server.includes("://") ? "" : "http://"}${server.replace(/\/+$/, "")}/buildid/${buildId}/${kind}`;
       const args = [url, target, timeout ?? String(DEFAULT_TIMEOUT_SECONDS), String(limit)];
-      const result = runScript(DOWNLOAD, args)?.toString() ?? "the download failed";
+      const result = download(args);
       if (result === "found") break;
       if (result === "absent") continue;
       // One timeout is bearable; one for each module is not.
@@ -62,6 +62,13 @@ export class Debuginfod {
     }
     return [target];
   }
+}
+
+/** Names are looked up from synchronous code, so a second Node process does the waiting. */
+function download(args: string[]): string {
+  const env = { ...process.env, NODE_OPTIONS: "" };
+  const { stdout } = spawnSync(process.execPath, ["-e", DOWNLOAD, "--", ...args], { env, encoding: "utf8" });
+  return stdout || "the download failed";
 }
 
 function cacheFolder(): string {
