@@ -58,7 +58,7 @@ async function* through(
 ): AsyncGenerator<Uint8Array> {
   try {
     for await (const chunk of input) for (const piece of decompressor.push(chunk)) yield piece.slice();
-    if (!decompressor.complete) onCut();
+    if (!decompressor.finish()) onCut();
   } finally {
     decompressor.close();
   }

@@ -5,8 +5,8 @@ import { FormatError } from "./errors.ts";
 export interface Decompressor {
   /** Each piece of output is valid only until the next one is asked for, from any decompressor. */
   push(input: Uint8Array): Iterable<Uint8Array>;
-  /** Whether the input so far ends where a stream may end. */
-  readonly complete: boolean;
+  /** Says that no more input will come. False if it was cut short. */
+  finish(): boolean;
   close(): void;
 }
 
@@ -19,7 +19,7 @@ export function decompressWhole(decompressor: Decompressor, bytes: Uint8Array, m
       if (size > maxBytes) throw new FormatError(`compressed data expands to more than ${maxBytes} bytes`);
       pieces.push(piece.slice());
     }
-    if (!decompressor.complete) throw new FormatError("compressed data is cut short");
+    if (!decompressor.finish()) throw new FormatError("compressed data is cut short");
     return Buffer.concat(pieces, size);
   } finally {
     decompressor.close();
@@ -28,7 +28,7 @@ export function decompressWhole(decompressor: Decompressor, bytes: Uint8Array, m
 
 /**
  * Starts the WebAssembly module that a package's script holds as base64. The packages' own wrappers start only
- * asynchronously, and mishandle cut, damaged or concatenated streams.
+ * asynchronously, and cannot tell a cut stream from a damaged one.
  */
 export function startEmbeddedWasm<Exports>(scriptPath: string, imports: WebAssembly.Imports): Exports {
   const base64 = /AGFzbQ[\w+/=]+/.exec(readFileSync(scriptPath, "latin1"));

@@ -18,42 +18,36 @@ const library = lazy(() => startEmbeddedWasm<XzExports>(require.resolve("xz-deco
 
 /** Takes several streams in a row, with or without padding between them. */
 export class XzDecompressor implements Decompressor {
-  complete = false;
   private readonly wasm = library();
-  /** 0 between streams. */
-  private context = 0;
+  private readonly context = this.wasm.create_context();
 
   *push(input: Uint8Array): Generator<Uint8Array> {
-    for (let at = 0; at < input.length; ) {
-      if (this.complete && input[at] === 0) at++;
-      else at += yield* this.pushPiece(input.subarray(at));
-    }
+    const step = this.words()[Word.BufferSize];
+    for (let at = 0; at < input.length; at += step) yield* this.pushPiece(input.subarray(at, at + step));
+  }
+
+  /** Empty input is how the decoder learns of the end. */
+  finish(): boolean {
+    this.wasm.supply_input(this.context, 0);
+    return this.wasm.get_next_output(this.context) === Result.StreamEnd;
   }
 
   close(): void {
-    if (this.context !== 0) this.wasm.destroy_context(this.context);
-    this.context = 0;
+    this.wasm.destroy_context(this.context);
   }
 
-  /** Returns how much of the input it took. */
-  private *pushPiece(input: Uint8Array): Generator<Uint8Array, number> {
+  private *pushPiece(piece: Uint8Array): Generator<Uint8Array> {
     const { wasm } = this;
-    this.context ||= wasm.create_context();
-    const piece = input.subarray(0, this.words()[Word.BufferSize]);
     new Uint8Array(wasm.memory.buffer).set(piece, this.words()[Word.Input]);
     wasm.supply_input(this.context, piece.length);
-    for (;;) {
+    for (let more = true; more; ) {
       const result = wasm.get_next_output(this.context);
-      if (result !== Result.Ok && result !== Result.StreamEnd) throw new FormatError(failure(result));
+      if (result !== Result.Ok) throw new FormatError(failure(result));
       const words = this.words();
-      const consumed = words[Word.InputAt];
       const produced = words[Word.OutputAt];
-      const drained = consumed === piece.length && produced < words[Word.BufferSize];
+      more = words[Word.InputAt] < piece.length || produced === words[Word.BufferSize];
       words[Word.OutputAt] = 0;
-      this.complete = result === Result.StreamEnd;
       if (produced > 0) yield new Uint8Array(wasm.memory.buffer, words[Word.Output], produced);
-      if (this.complete) this.close();
-      if (this.complete || drained) return consumed;
     }
   }
 

@@ -25,7 +25,7 @@ const library = lazy(() => {
 
 /** Takes frames that never end, as `perf record -z` writes them, and several frames in a row. */
 export class ZstdDecompressor implements Decompressor {
-  complete = false;
+  private complete = false;
   private readonly wasm = library().wasm;
   private readonly context = this.wasm.ZSTD_createDCtx();
   private readonly structs = this.wasm.malloc(2 * STRUCT_BYTES + INPUT_BYTES);
@@ -33,6 +33,10 @@ export class ZstdDecompressor implements Decompressor {
   *push(input: Uint8Array): Generator<Uint8Array> {
     if (this.context === 0 || this.structs === 0) throw new FormatError("zstd data needs too much memory");
     for (let at = 0; at < input.length; at += INPUT_BYTES) yield* this.pushPiece(input.subarray(at, at + INPUT_BYTES));
+  }
+
+  finish(): boolean {
+    return this.complete;
   }
 
   close(): void {

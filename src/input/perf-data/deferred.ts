@@ -14,12 +14,15 @@ interface Waiting {
   samples: { event: PerfEvent; record: Uint8Array; chainAt: number; chainEnd: number }[];
 }
 
-export function awaitsUserChain({ view, chainLength, chainEnd }: Sample): boolean {
-  return (
-    chainLength >= 2 &&
-    view.getInt32(chainEnd - 16, true) === ChainMarker.UserDeferred &&
-    view.getInt32(chainEnd - 12, true) === -1
-  );
+function isMarker(view: DataView, at: number, marker: number): boolean {
+  return view.getInt32(at, true) === marker && view.getInt32(at + 4, true) === -1;
+}
+
+export function awaitsUserChain({ view, chainAt, chainLength, chainEnd }: Sample): boolean {
+  if (chainLength < 2 || !isMarker(view, chainEnd - 16, ChainMarker.UserDeferred)) return false;
+  // Inside a user chain the same value is junk that the walk picked up.
+  for (let at = chainAt; at < chainEnd - 16; at += 8) if (isMarker(view, at, ChainMarker.User)) return false;
+  return true;
 }
 
 export class DeferredChains {
