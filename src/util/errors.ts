@@ -24,3 +24,9 @@ export function unlessDamaged<T>(parse: () => T): T | undefined {
 }
 
 export type Warn = (message: string) => void;
+
+/** "no space left on device" for an error from a system call; undefined for any other. */
+export function systemReason(error: unknown): string | undefined {
+  const { syscall, message } = (error ?? {}) as NodeJS.ErrnoException;
+  return syscall ? (/^\w+: ([^,]+)/.exec(message)?.[1] ?? message) : undefined;
+}

@@ -1,0 +1,123 @@
+import { viewOf } from "../../binary/cursor.ts";
+import { type Address, hex } from "../../util/address.ts";
+import {
+  type Arch,
+  type CallInstruction,
+  type CodeRange,
+  type Destination,
+  INDIRECT,
+  type Op,
+  OpKind,
+  op,
+  throughSlot,
+  toAddress,
+} from "../arch.ts";
+import * as a64 from "./instructions.ts";
+
+const FIRST_CALLEE_SAVED = 19;
+const MOV_X8_RT_SIGRETURN = 0xd2801168 | 0;
+
+function* words({ bytes, address }: CodeRange): Generator<[word: number, at: Address]> {
+  const view = viewOf(bytes);
+  for (let at = 0; at + 4 <= bytes.length; at += 4) yield [view.getInt32(at, true), address + at];
+}
+
+function callsEnding({ bytes, address }: CodeRange): CallInstruction[] {
+  const start = address + bytes.length - 4;
+  if (bytes.length < 4 || start % 4 !== 0) return [];
+  const word = viewOf(bytes).getInt32(bytes.length - 4, true);
+  if (a64.isBl(word)) return [{ start, ...toAddress(a64.jumpTarget(word, start)) }];
+  return a64.isBlr(word) ? [{ start, ...INDIRECT }] : [];
+}
+
+function scan(code: CodeRange): Op[] {
+  const ops: Op[] = [];
+  /** Constant addresses last put in each register. */
+  const held: (Destination | undefined)[] = [];
+  let previous = 0;
+  for (const [word, at] of words(code)) {
+    const add = (kind: OpKind, to?: Destination, args?: Op["args"]): number => ops.push(op(kind, at, at + 4, to, args));
+    const branchTarget = a64.branchTarget(word, at);
+    if (a64.isBl(word) || a64.isBlr(word)) {
+      add(OpKind.Call, a64.isBl(word) ? toAddress(a64.jumpTarget(word, at)) : held[a64.source(word)], held.slice(0, 3));
+      held.fill(undefined, 0, FIRST_CALLEE_SAVED);
+    } else if (a64.isB(word)) add(OpKind.Jump, toAddress(a64.jumpTarget(word, at)));
+    else if (branchTarget !== undefined) add(OpKind.Branch, toAddress(branchTarget));
+    else if (a64.isBr(word)) {
+      const isTable = a64.isAddRegister(previous) && a64.destination(previous) === a64.source(word);
+      if (isTable) add(OpKind.TableJump);
+      else add(OpKind.Jump, held[a64.source(word)]);
+    } else if (a64.isRet(word)) add(OpKind.Return);
+    else if (a64.isSvc(word)) add(OpKind.SystemCall);
+    else if (a64.isTrap(word)) add(OpKind.Trap);
+    else {
+      const value = constantWritten(word, at, held);
+      for (const register of a64.written(word)) {
+        held[register] = value;
+        if (register === a64.FP) add(frameEffect(word));
+      }
+      if (value && !a64.isAdrp(word)) add(OpKind.TakeAddress, value);
+    }
+    previous = word;
+  }
+  return ops;
+}
+
+function frameEffect(word: number): OpKind {
+  if (a64.source(word) !== a64.SP) return OpKind.ClobberFrame;
+  if (a64.isAddImmediate(word)) return OpKind.SetFrame;
+  return a64.isLoad(word) ? OpKind.LoadFrame : OpKind.ClobberFrame;
+}
+
+function constantWritten(word: number, at: Address, held: (Destination | undefined)[]): Destination | undefined {
+  if (a64.isAdrp(word) || a64.isAdr(word)) return toAddress(a64.relativeAddress(word, at), false);
+  if (a64.isMove(word)) return held[(word >> 16) & 31];
+  const base = held[a64.source(word)]?.target;
+  if (base === undefined) return undefined;
+  if (a64.isAddImmediate(word)) return toAddress(base + a64.immediate12(word), false);
+  return a64.isLoadWord(word) ? throughSlot(base + 8 * a64.immediate12(word), false) : undefined;
+}
+
+function findReferences({ bytes, address }: CodeRange, targets: ReadonlySet<Address>): Address[] {
+  const view = viewOf(bytes);
+  const found: Address[] = [];
+  for (let at = 0; at + 4 <= bytes.length; at += 4) {
+    const word = view.getInt32(at, true);
+    if ((a64.isBl(word) || a64.isB(word)) && targets.has(a64.jumpTarget(word, address + at))) found.push(address + at);
+  }
+  return found;
+}
+
+function format(code: CodeRange): string {
+  const [[word, at]] = words(code);
+  if (a64.isBl(word)) return `bl ${hex(a64.jumpTarget(word, at))}`;
+  if (a64.isB(word)) return `b ${hex(a64.jumpTarget(word, at))}`;
+  if (!a64.isBlr(word)) return `.inst ${hex(word >>> 0)}`;
+  const [authenticates, usesKeyB, hasModifier] = [word & 0x800, word & 0x400, word & 0x1000000];
+  const suffix = authenticates ? `a${usesKeyB ? "b" : "a"}${hasModifier ? "" : "z"}` : "";
+  return `blr${suffix} x${a64.source(word)}${hasModifier ? `, x${a64.destination(word)}` : ""}`;
+}
+
+const REGISTERS = Array.from({ length: 32 }, (_, number) => number);
+
+export const AARCH64: Arch = {
+  name: "aarch64",
+  wordSize: 8,
+  registerNames: REGISTERS.map((number) => (number === a64.SP ? "sp" : `x${number}`)),
+  perfRegisters: REGISTERS,
+  perfPc: 32,
+  sp: a64.SP,
+  fp: a64.FP,
+  link: a64.LINK,
+  callsEnding,
+  scan,
+  findReferences,
+  format,
+  stubSlot: (code) => scan(code).find(({ kind }) => kind === OpKind.Jump)?.slot,
+  isSignalReturn: (bytes) =>
+    bytes.length >= 8 &&
+    viewOf(bytes).getInt32(0, true) === MOV_X8_RT_SIGRETURN &&
+    a64.isSvc(viewOf(bytes).getInt32(4, true)),
+  // A siginfo, the head of a ucontext and the fault address come before the registers.
+  signalContext: (sp) => ({ base: sp + 128 + 176 + 8, registerSlots: REGISTERS, pcSlot: 32 }),
+};

@@ -1,0 +1,102 @@
+import type { Address } from "../util/address.ts";
+
+/** What an instruction does to control flow or to the frame pointer. A scan reports no others. */
+export const OpKind = {
+  Call: 0,
+  Jump: 1,
+  Branch: 2,
+  /** A `switch`: it stays in the function. */
+  TableJump: 3,
+  Return: 4,
+  Trap: 5,
+  SystemCall: 6,
+  /** Points the frame pointer at this function's frame record. */
+  SetFrame: 7,
+  /** Pops the frame pointer. */
+  PopFrame: 8,
+  /** Loads it from the stack, which restores it only if it was a frame pointer until then. */
+  LoadFrame: 9,
+  ClobberFrame: 10,
+  /** Computes a constant address, which may be a function's. */
+  TakeAddress: 11,
+} as const;
+export type OpKind = (typeof OpKind)[keyof typeof OpKind];
+
+/** Where a call or jump goes. With neither an address nor a slot, it is indirect. */
+export interface Destination {
+  /** A link-time address. */
+  readonly target: Address | undefined;
+  /** The address of the memory word that holds the target. */
+  readonly slot: Address | undefined;
+  /** False when it is what an earlier instruction put in a register, and another path may have put something else. */
+  readonly certain: boolean;
+}
+
+export interface Op extends Destination {
+  readonly kind: OpKind;
+  readonly start: Address;
+  readonly end: Address;
+  /** For a call: constant addresses seen going into its arguments, by position. */
+  readonly args: readonly (Destination | undefined)[] | undefined;
+}
+
+export interface CallInstruction extends Destination {
+  readonly start: Address;
+}
+
+/** Machine code at a link-time address. */
+export interface CodeRange {
+  readonly bytes: Uint8Array;
+  readonly address: Address;
+  /** The global offset table, from which i386 code measures addresses. */
+  readonly gotBase: Address;
+}
+
+/** Where a signal handler's saved registers are: `base` plus a word index for each DWARF register. */
+export interface SignalContext {
+  base: Address;
+  registerSlots: readonly number[];
+  pcSlot: number;
+}
+
+export interface Arch {
+  readonly name: "x86-64" | "i386" | "aarch64";
+  readonly wordSize: 4 | 8;
+  /** By DWARF number. */
+  readonly registerNames: readonly string[];
+  /** perf's number for each DWARF register. */
+  readonly perfRegisters: readonly number[];
+  readonly perfPc: number;
+  readonly sp: number;
+  readonly fp: number;
+  /** The link register, where calls put the return address in one. */
+  readonly link: number | undefined;
+
+  /** Every way to read the last bytes of `code` as a call. More than one is possible where lengths vary. */
+  callsEnding(code: CodeRange): CallInstruction[];
+  scan(code: CodeRange): Op[];
+  /** Positions that look like a direct call or jump to one of the targets, or a call through one as a slot. */
+  findReferences(code: CodeRange, targets: ReadonlySet<Address>): Address[];
+  /** The slot that the PLT stub at the start of `code` jumps through. */
+  stubSlot(code: CodeRange): Address | undefined;
+  /** Whether the bytes start with the `sigreturn` sequence that signal handlers return to. */
+  isSignalReturn(bytes: Uint8Array): boolean;
+  /** `sp` is the stack pointer once the handler has returned. */
+  signalContext(sp: Address, readWord: (address: Address) => number): SignalContext;
+  /** The first instruction of `code`, in assembly. */
+  format(code: CodeRange): string;
+}
+
+export const INDIRECT: Destination = { target: undefined, slot: undefined, certain: true };
+
+export function toAddress(target: Address, certain = true): Destination {
+  return { target, slot: undefined, certain };
+}
+
+export function throughSlot(slot: Address, certain = true): Destination {
+  return { target: undefined, slot, certain };
+}
+
+export function op(kind: OpKind, start: Address, end: Address, to = INDIRECT, args?: Op["args"]): Op {
+  return { kind, start, end, target: to.target, slot: to.slot, certain: to.certain, args };
+}

@@ -1,0 +1,16 @@
+import { type ElfFile, Machine } from "../binary/elf.ts";
+import { AARCH64 } from "./aarch64/aarch64.ts";
+import type { Arch } from "./arch.ts";
+import { I386, X86_64 } from "./x86/x86.ts";
+
+export function archOfElf({ machine, wordSize }: ElfFile): Arch | undefined {
+  if (wordSize === 4) return machine === Machine.I386 ? I386 : undefined;
+  if (machine === Machine.X86_64) return X86_64;
+  return machine === Machine.Aarch64 ? AARCH64 : undefined;
+}
+
+/** The architecture of a process, from the machine's `uname -m` and the process's width. */
+export function archOfProcess(machine: string, is32Bit: boolean): Arch | undefined {
+  if (/^(x86_64|amd64|i[3-6]86|x86)$/.test(machine)) return is32Bit ? I386 : X86_64;
+  return /^(aarch64|arm64)$/.test(machine) && !is32Bit ? AARCH64 : undefined;
+}

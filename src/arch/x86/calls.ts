@@ -1,0 +1,84 @@
+/** x86 calls and jumps by their byte patterns, for the many places where no decoder is needed. */
+import { viewOf } from "../../binary/cursor.ts";
+import type { Address } from "../../util/address.ts";
+import { type CallInstruction, type CodeRange, type Destination, INDIRECT, throughSlot, toAddress } from "../arch.ts";
+
+const [CALL_RELATIVE, JUMP_RELATIVE, GROUP_5] = [0xe8, 0xe9, 0xff];
+const [CALL_EXTENSION, JUMP_EXTENSION] = [2, 4];
+const MODRM_DISPLACEMENT_ONLY = 0x05;
+const MODRM_EBX_PLUS_DISPLACEMENT = 0x83;
+
+export function wrap(address: Address, wordSize: number): Address {
+  return wordSize === 4 ? address >>> 0 : address;
+}
+
+/** The bytes that a ModRM byte and what follows it take up. */
+function operandLength(modrm: number, sib: number): number {
+  const [mode, rm] = [modrm >> 6, modrm & 7];
+  if (mode === 3) return 1;
+  const hasSib = rm === 4;
+  const noBase = mode === 0 && (hasSib ? sib & 7 : rm) === 5;
+  return 1 + Number(hasSib) + (mode === 1 ? 1 : mode === 2 || noBase ? 4 : 0);
+}
+
+/** The slot named by a memory operand whose ModRM byte is at `at`, and whose displacement ends the instruction. */
+export function memoryOperand(code: CodeRange, view: DataView, at: number, wordSize: number): Destination {
+  const form = code.bytes[at] & 0xc7;
+  if (at + 5 > code.bytes.length) return INDIRECT;
+  const displacement = view.getInt32(at + 1, true);
+  if (form === MODRM_DISPLACEMENT_ONLY) {
+    return throughSlot(wordSize === 8 ? code.address + at + 5 + displacement : displacement >>> 0);
+  }
+  // Any register may hold the GOT's address, and nothing here proves that this one does.
+  const mayUseGot = wordSize === 4 && form >> 6 === 2 && (form & 7) !== 4;
+  return mayUseGot ? throughSlot((code.gotBase + displacement) >>> 0, false) : INDIRECT;
+}
+
+export function callsEnding(code: CodeRange, wordSize: number): CallInstruction[] {
+  const { bytes, address } = code;
+  const view = viewOf(bytes);
+  const end = bytes.length;
+  const calls: CallInstruction[] = [];
+  if (end >= 5 && bytes[end - 5] === CALL_RELATIVE) {
+    const target = wrap(address + end + view.getInt32(end - 4, true), wordSize);
+    calls.push({ start: address + end - 5, ...toAddress(target) });
+  }
+  for (let at = end - 2; at >= Math.max(0, end - 7); at--) {
+    const isCall = bytes[at] === GROUP_5 && ((bytes[at + 1] >> 3) & 7) === CALL_EXTENSION;
+    if (isCall && at + 1 + operandLength(bytes[at + 1], bytes[at + 2]) === end) {
+      calls.push({ start: address + at, ...memoryOperand(code, view, at + 1, wordSize) });
+    }
+  }
+  return calls;
+}
+
+export function findReferences(code: CodeRange, targets: ReadonlySet<Address>, wordSize: number): Address[] {
+  const { bytes, address } = code;
+  const view = viewOf(bytes);
+  const [lowest, highest] = [Math.min(...targets), Math.max(...targets)];
+  const found: Address[] = [];
+  for (let at = 0; at + 6 <= bytes.length; at++) {
+    const byte = bytes[at];
+    if (byte === CALL_RELATIVE || byte === JUMP_RELATIVE) {
+      const target = address + at + 5 + view.getInt32(at + 1, true);
+      if (target >= lowest && target <= highest && targets.has(target)) found.push(address + at);
+    } else if (byte === GROUP_5 && ((bytes[at + 1] >> 3) & 7) === CALL_EXTENSION) {
+      const { slot } = memoryOperand(code, view, at + 1, wordSize);
+      if (slot !== undefined && targets.has(slot)) found.push(address + at);
+    }
+  }
+  return found;
+}
+
+export function stubSlot(code: CodeRange, wordSize: number): Address | undefined {
+  const { bytes } = code;
+  const hasEndBranch = bytes[0] === 0xf3 && bytes[1] === 0x0f && bytes[2] === 0x1e;
+  let at = hasEndBranch ? 4 : 0;
+  const loadsIndexIntoR11 = bytes[at] === 0x41 && bytes[at + 1] === 0xbb; // mold's stubs do.
+  if (loadsIndexIntoR11) at += 6;
+  const hasBoundsPrefix = bytes[at] === 0xf2;
+  if (hasBoundsPrefix) at++;
+  if (bytes[at] !== GROUP_5 || ((bytes[at + 1] >> 3) & 7) !== JUMP_EXTENSION) return undefined;
+  const { slot, certain } = memoryOperand(code, viewOf(bytes), at + 1, wordSize);
+  return certain || (bytes[at + 1] & 0xc7) === MODRM_EBX_PLUS_DISPLACEMENT ? slot : undefined;
+}

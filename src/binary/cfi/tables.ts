@@ -1,0 +1,116 @@
+import type { Address } from "../../util/address.ts";
+import { unlessDamaged } from "../../util/errors.ts";
+import { lazy, remember } from "../../util/memo.ts";
+import { lastAtMost } from "../../util/search.ts";
+import { Cursor } from "../cursor.ts";
+import { type ElfFile, SegmentType } from "../elf.ts";
+import { Encoding, type Fde, FrameSection, readPointer } from "./entries.ts";
+import { type Row, rowsOf } from "./rows.ts";
+
+/** A section's FDEs by start address. Each is parsed on first use. */
+class FdeIndex {
+  private readonly parsed = new Map<number, Fde | undefined>();
+
+  constructor(
+    private readonly section: FrameSection,
+    readonly starts: Float64Array,
+    private readonly positions: Float64Array,
+  ) {}
+
+  static byScanning(section: FrameSection): FdeIndex {
+    const found: [start: Address, position: number][] = [];
+    for (const position of section.fdePositions()) {
+      const fde = unlessDamaged(() => section.fde(position));
+      // The linker leaves the entries of discarded functions at address 0.
+      if (fde && fde.start !== 0 && fde.end > fde.start) found.push([fde.start, position]);
+    }
+    found.sort((a, b) => a[0] - b[0]);
+    const column = (index: number): Float64Array => Float64Array.from(found, (entry) => entry[index]);
+    return new FdeIndex(section, column(0), column(1));
+  }
+
+  at(index: number): Fde | undefined {
+    return remember(this.parsed, index, () => unlessDamaged(() => this.section.fde(this.positions[index])));
+  }
+
+  covering(address: Address): Fde | undefined {
+    const index = lastAtMost(this.starts, address);
+    const fde = index < 0 ? undefined : this.at(index);
+    return fde && address >= fde.start && address < fde.end ? fde : undefined;
+  }
+}
+
+/** A binary's `.eh_frame`, then its `.debug_frame`, then its debug file's. Damage costs only the entries it touches. */
+export class UnwindTables {
+  private readonly indexes: (() => FdeIndex | undefined)[];
+  private readonly compiled = new Map<Fde, { addresses: Address[]; rows: Row[] }>();
+
+  constructor(elf: ElfFile, debugFile: () => ElfFile | undefined = () => undefined) {
+    this.indexes = [
+      () => indexFromHeader(elf) ?? indexOfSection(elf, ".eh_frame", "eh"),
+      () => indexOfSection(elf, ".debug_frame", "debug") ?? indexOfSection(debugFile(), ".debug_frame", "debug"),
+    ].map((build) => lazy(() => unlessDamaged(build)));
+  }
+
+  fdeAt(address: Address): Fde | undefined {
+    return this.indexes[0]()?.covering(address) ?? this.indexes[1]()?.covering(address);
+  }
+
+  rowAt(address: Address): Row | undefined {
+    const fde = this.fdeAt(address);
+    if (!fde) return undefined;
+    const { addresses, rows } = this.compile(fde);
+    return rows[lastAtMost(addresses, address)];
+  }
+
+  /** Empty if the entry is damaged. */
+  rows(fde: Fde): Row[] {
+    return this.compile(fde).rows;
+  }
+
+  /** The FDEs in address order within each section; with a limit, about that many, evenly spread. */
+  *fdes(limit = Number.POSITIVE_INFINITY): Generator<Fde> {
+    for (const index of this.indexes.map((get) => get())) {
+      if (!index) continue;
+      const stride = Math.max(1, Math.floor(index.starts.length / limit));
+      for (let at = 0; at < index.starts.length; at += stride) {
+        const fde = index.at(at);
+        if (fde) yield fde;
+      }
+    }
+  }
+
+  private compile(fde: Fde): { addresses: Address[]; rows: Row[] } {
+    return remember(this.compiled, fde, () => {
+      const rows = unlessDamaged(() => rowsOf(fde)) ?? [];
+      return { addresses: rows.map((row) => row.address), rows };
+    });
+  }
+}
+
+function indexOfSection(elf: ElfFile | undefined, name: string, flavour: "eh" | "debug"): FdeIndex | undefined {
+  const section = elf?.section(name);
+  if (!elf || !section) return undefined;
+  return FdeIndex.byScanning(new FrameSection(elf.sectionBytes(section), section.address, elf.wordSize, flavour));
+}
+
+/** `.eh_frame_hdr` is a ready-made index, and finds `.eh_frame` even without section headers. */
+function indexFromHeader(elf: ElfFile): FdeIndex | undefined {
+  const segment = elf.segments.find(({ type }) => type === SegmentType.EhFrameHeader);
+  if (!segment) return undefined;
+  return unlessDamaged(() => {
+    const header = new Cursor(elf.bytes(segment.offset, segment.fileSize));
+    const [version, addressEncoding, countEncoding, tableEncoding] = header.take(4);
+    if (version !== 1 || tableEncoding !== (Encoding.DataRelative | Encoding.Signed4)) return undefined;
+    const address = readPointer(header, addressEncoding, elf.wordSize, segment.address);
+    const count = readPointer(header, countEncoding, elf.wordSize, segment.address);
+    const table = new Cursor(header.take(8 * count));
+    const [starts, positions] = [new Float64Array(count), new Float64Array(count)];
+    for (let index = 0; index < count; index++) {
+      starts[index] = segment.address + table.i32();
+      positions[index] = segment.address + table.i32() - address;
+    }
+    const bytes = elf.bytesAtAddress(address, elf.section(".eh_frame")?.size ?? Number.POSITIVE_INFINITY);
+    return new FdeIndex(new FrameSection(bytes, address, elf.wordSize, "eh"), starts, positions);
+  });
+}

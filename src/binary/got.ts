@@ -1,0 +1,88 @@
+/** What the dynamic linker will put in each slot of the global offset table. */
+import type { Address } from "../util/address.ts";
+import { unlessDamaged } from "../util/errors.ts";
+import { lazy } from "../util/memo.ts";
+import { Cursor } from "./cursor.ts";
+import { type ElfFile, Machine, type Section, SectionType } from "./elf.ts";
+import { SymbolTable } from "./symbols.ts";
+
+export type SlotValue =
+  | { kind: "symbol"; name: string }
+  | { kind: "address"; address: Address }
+  /** Whatever the resolver at this address returns. */
+  | { kind: "ifunc"; address: Address };
+
+const IRELATIVE: Record<number, number> = { [Machine.X86_64]: 37, [Machine.I386]: 42, [Machine.Aarch64]: 1032 };
+
+interface Relocation {
+  type: number;
+  symbol: number;
+  addend: Address | undefined;
+}
+
+export class GlobalOffsetTable {
+  /** What i386 position-independent code keeps in a register, and addresses everything from. */
+  readonly base: Address;
+  private readonly sections: Section[];
+
+  constructor(
+    private readonly elf: ElfFile,
+    private readonly dynamicSymbols = lazy(() => SymbolTable.of(elf, "dynamic")),
+  ) {
+    this.sections = [".got.plt", ".got"].flatMap((name) => elf.section(name) ?? []);
+    this.base = this.sections[0]?.address ?? 0;
+  }
+
+  /** Undefined outside the table: any other memory can be rewritten while the program runs. */
+  slot(address: Address): SlotValue | undefined {
+    if (!this.contains(address)) return undefined;
+    return unlessDamaged((): SlotValue | undefined => {
+      const relocation = this.relocations().get(address);
+      if (relocation?.symbol) {
+        const name = this.dynamicSymbols()?.symbol(relocation.symbol).name;
+        return name ? { kind: "symbol", name } : undefined;
+      }
+      const { wordSize, machine } = this.elf;
+      const target = relocation?.addend ?? new Cursor(this.elf.bytesAtAddress(address, wordSize)).word(wordSize);
+      if (target === 0) return undefined;
+      return { kind: relocation?.type === IRELATIVE[machine] ? "ifunc" : "address", address: target };
+    });
+  }
+
+  /** The slots that import a name. */
+  slotsOf(name: string): Address[] {
+    return [...this.relocations()]
+      .filter(([address, { symbol }]) => {
+        const value = symbol ? this.slot(address) : undefined;
+        return value?.kind === "symbol" && value.name === name;
+      })
+      .map(([address]) => address);
+  }
+
+  private contains(address: Address): boolean {
+    return this.sections.some((section) => address >= section.address && address < section.address + section.size);
+  }
+
+  private readonly relocations = lazy((): Map<Address, Relocation> => {
+    const found = new Map<Address, Relocation>();
+    for (const section of this.elf.sections) {
+      const isLoaded = (section.flags & 2) !== 0;
+      if (isLoaded && (section.type === SectionType.Rela || section.type === SectionType.Rel)) {
+        unlessDamaged(() => this.readRelocations(section, found));
+      }
+    }
+    return found;
+  });
+
+  private readRelocations(section: Section, into: Map<Address, Relocation>): void {
+    const { wordSize } = this.elf;
+    const cursor = new Cursor(this.elf.bytes(section.offset, section.size));
+    while (!cursor.done) {
+      const address = cursor.word(wordSize);
+      const info = cursor.u32();
+      const symbol = wordSize === 8 ? cursor.u32() : info >>> 8;
+      const addend = section.type === SectionType.Rela ? cursor.word(wordSize) : undefined;
+      if (this.contains(address)) into.set(address, { type: wordSize === 8 ? info : info & 0xff, symbol, addend });
+    }
+  }
+}

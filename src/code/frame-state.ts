@@ -1,0 +1,118 @@
+/** What the frame pointer register holds at an address, which decides what a frame-pointer walk finds next. */
+import { type Arch, type Op, OpKind } from "../arch/arch.ts";
+import { type Row, RuleKind, ruleFor } from "../binary/cfi/rows.ts";
+import type { Address } from "../util/address.ts";
+import { lastAtMost } from "../util/search.ts";
+
+export const FrameState = {
+  /** This function's frame record: the walk finds the true caller. */
+  Framed: 1,
+  /** Whatever the caller left in it: the walk skips one caller or more. */
+  Untouched: 2,
+  /** Data. */
+  Reused: 3,
+  /** It depends on the path taken to get here. */
+  Mixed: 4,
+  /** There are no tables, and no symbol says where the function starts. */
+  Unknown: 5,
+} as const;
+export type FrameState = (typeof FrameState)[keyof typeof FrameState];
+
+const DW_OP_BREG0 = 0x70;
+
+/** The state, where the row alone decides it. A saved frame pointer may or may not have been changed since. */
+export function stateByRow(row: Row, arch: Arch): FrameState | undefined {
+  const saved = ruleFor(row, arch.fp);
+  // A realigned stack: GCC says that the old value is where the register points.
+  const [op, offset, more] = saved?.kind === RuleKind.Expression ? (saved.expression ?? []) : [];
+  if (op === DW_OP_BREG0 + arch.fp && offset === 0 && more === undefined) return FrameState.Framed;
+  if (row.cfaRegister === arch.fp && !row.cfaExpression) {
+    return hasFrameRecord(row, arch) && saved?.value === -row.cfaOffset ? FrameState.Framed : FrameState.Reused;
+  }
+  return saved ? undefined : FrameState.Untouched;
+}
+
+/** Whether the old frame pointer is saved next to the return address, as the walk expects. */
+export function hasFrameRecord(row: Row, arch: Arch): boolean {
+  const [saved, returns] = [ruleFor(row, arch.fp), ruleFor(row, row.returnRegister)];
+  return (
+    saved?.kind === RuleKind.Offset &&
+    returns?.kind === RuleKind.Offset &&
+    returns.value === saved.value + arch.wordSize
+  );
+}
+
+const UNREACHED = 0;
+
+/** Follows the frame pointer through a function's branches, from its instructions alone. */
+export class FrameFlow {
+  private readonly ends: Address[];
+  /** The state just before each op, and last of all at the function's end. */
+  private readonly states: Uint8Array;
+  /** For each op, the op that it branches to inside the function, or -1. */
+  private readonly targets: number[];
+  private readonly branchedTo: Set<number>;
+
+  constructor(
+    private readonly ops: readonly Op[],
+    contains: (address: Address) => boolean,
+    atEntry: FrameState,
+  ) {
+    this.ends = ops.map((op) => op.end);
+    this.targets = ops.map(({ kind, target, certain }) => {
+      const isBranch = (kind === OpKind.Jump || kind === OpKind.Branch) && certain;
+      return isBranch && target !== undefined && contains(target) ? this.indexAt(target) : -1;
+    });
+    this.branchedTo = new Set(this.targets);
+    this.states = new Uint8Array(ops.length + 1);
+    this.spread(0, atEntry, false);
+    // What no branch reaches is a switch case, a landing pad or padding, and runs in the state of the function's body.
+    const has = (kind: OpKind): boolean => ops.some((op) => op.kind === kind);
+    const inBody = has(OpKind.SetFrame) ? FrameState.Framed : has(OpKind.ClobberFrame) ? FrameState.Mixed : atEntry;
+    const atSwitch = this.states[ops.findIndex((op) => op.kind === OpKind.TableJump)] as FrameState;
+    const assumed = inBody === FrameState.Framed ? atSwitch || inBody : inBody;
+    for (let index = 0; index <= ops.length; index++) {
+      if (this.states[index] === UNREACHED) this.spread(index, assumed, true);
+    }
+  }
+
+  at(address: Address): FrameState {
+    return this.states[this.indexAt(address)] as FrameState;
+  }
+
+  private indexAt(address: Address): number {
+    return lastAtMost(this.ends, address) + 1;
+  }
+
+  private spread(first: number, initial: FrameState, onlyUnreached: boolean): void {
+    const { ops, states } = this;
+    const work: [number, FrameState][] = [[first, initial]];
+    // A call may never return, so where branches lead to what follows it, they go first and decide the framing.
+    const afterCalls: [number, FrameState][] = [];
+    while (work.length + afterCalls.length > 0) {
+      const fromCall = work.length === 0;
+      const [index, incoming] = work.pop() ?? (afterCalls.pop() as [number, FrameState]);
+      const old = states[index];
+      if (old === incoming || old === FrameState.Mixed) continue;
+      if (old !== UNREACHED && (onlyUnreached || (fromCall && incoming === FrameState.Framed))) continue;
+      const state = old === UNREACHED ? incoming : FrameState.Mixed;
+      states[index] = state;
+      const op = ops[index];
+      if (!op) continue;
+      if (this.targets[index] >= 0) work.push([this.targets[index], state]);
+      if (op.kind === OpKind.Call && this.branchedTo.has(index + 1)) afterCalls.push([index + 1, state]);
+      else if (!endsBlock(op)) work.push([index + 1, after(op, state)]);
+    }
+  }
+}
+
+export function endsBlock({ kind }: Op): boolean {
+  return kind === OpKind.Jump || kind === OpKind.TableJump || kind === OpKind.Return || kind === OpKind.Trap;
+}
+
+function after({ kind }: Op, state: FrameState): FrameState {
+  if (kind === OpKind.SetFrame) return FrameState.Framed;
+  if (kind === OpKind.PopFrame) return FrameState.Untouched;
+  if (kind === OpKind.LoadFrame) return state === FrameState.Framed ? FrameState.Untouched : FrameState.Mixed;
+  return kind === OpKind.ClobberFrame ? FrameState.Reused : state;
+}

@@ -1,0 +1,64 @@
+import type { Section } from "../binary/elf.ts";
+import type { Address } from "../util/address.ts";
+import { remember } from "../util/memo.ts";
+import type { ModuleCode } from "./module-code.ts";
+import { Routine } from "./routine.ts";
+
+const STUB_SECTIONS = /^\.(plt(\.sec|\.got)?|iplt)$/;
+
+/** A binary's PLT stubs, each as a routine of its own. */
+export class Stubs {
+  private readonly sections: Section[];
+  private readonly sizes = new Map<Section, number>();
+  private readonly routines = new Map<Address, Routine>();
+
+  constructor(private readonly code: ModuleCode) {
+    this.sections = code.elf.sections.filter(({ name }) => STUB_SECTIONS.test(name));
+  }
+
+  at(address: Address): Routine | undefined {
+    const section = this.sections.find((s) => address >= s.address && address < s.address + s.size);
+    if (!section) return undefined;
+    // Counted from the end, since the header at the start need not be a whole number of stubs.
+    const [size, end] = [this.stubSize(section), section.address + section.size];
+    const start = end - Math.ceil((end - address) / size) * size;
+    return remember(this.routines, start, () => new Routine(this.code, start, start + size, undefined, true));
+  }
+
+  *all(): Generator<Routine> {
+    for (const { address, size } of this.sections) {
+      const end = address + Math.min(size, this.code.elf.source.size);
+      for (
+        let stub = this.at(address);
+        stub && stub.start < end;
+        stub = stub.end < end ? this.at(stub.end) : undefined
+      ) {
+        yield stub;
+      }
+    }
+  }
+
+  /** The GOT slot that a stub jumps through. Undefined for the parts that only serve lazy binding. */
+  slot(stub: Routine): Address | undefined {
+    return this.code.arch.stubSlot(this.code.range(stub.start, stub.end - stub.start));
+  }
+
+  /** The name that the stub at an address jumps to. */
+  name(address: Address): string | undefined {
+    const stub = this.at(address);
+    const slot = stub && this.slot(stub);
+    const value = slot === undefined ? undefined : this.code.got.slot(slot);
+    return value?.kind === "symbol" ? value.name : value && this.code.namesAt(value.address)[0];
+  }
+
+  /** Section headers often misstate it, so measure the last stub. */
+  private stubSize(section: Section): number {
+    return remember(this.sizes, section, () => {
+      const { arch } = this.code;
+      const fits = (size: number): boolean =>
+        size <= section.size &&
+        arch.stubSlot(this.code.range(section.address + section.size - size, size)) !== undefined;
+      return (arch.link === undefined ? [8] : [16, 24]).find(fits) ?? 16;
+    });
+  }
+}

@@ -1,0 +1,187 @@
+import {
+  ChainMarker,
+  CpuMode,
+  type EventInfo,
+  type MappingRecord,
+  type RecordSink,
+  RegisterAbi,
+  type SampleRecord,
+} from "../input/records.ts";
+import { type Address, fromHalves } from "../util/address.ts";
+import { remember } from "../util/memo.ts";
+import { ChainInterner } from "./chain-interner.ts";
+import { type FrameId, type Image, Role } from "./frames.ts";
+import { Machine } from "./machine.ts";
+import type { Module } from "./module.ts";
+import type { Process } from "./process.ts";
+import type { Profile } from "./profile.ts";
+import { emptyRow } from "./sample-log.ts";
+import { linkOf, NO_STACK, type StackId, Step } from "./stacks.ts";
+import { Ending } from "./traces.ts";
+
+export interface UserStack {
+  stack: StackId;
+  ending: Ending;
+  stackPointer: Address;
+}
+
+/** What the builder asks of later stages while a sample's bytes are still at hand. */
+export interface BuilderServices {
+  unwind(sample: SampleRecord, process: Process, into: UserStack): void;
+  /** The caller that the link register names, if the leaf has not stored it in a frame record. */
+  linkedCaller(sample: SampleRecord, process: Process, leaf: FrameId): FrameId | undefined;
+  noteMapping(record: MappingRecord): void;
+  addKernelSymbol(start: Address, size: number, name: string): void;
+  hasJitDump(pid: number): boolean;
+  jitEpoch(module: Module, address: Address, timeNs: number): number;
+}
+
+/** Turns records, in time order, into a profile. */
+export class ProfileBuilder implements RecordSink {
+  private readonly machine: Machine;
+  private readonly chains: ChainInterner;
+  private readonly row = emptyRow();
+  private readonly user: UserStack = { stack: NO_STACK, ending: Ending.Walked, stackPointer: 0 };
+  private readonly jitImages = new Map<string, Image>();
+  private readonly firstSteps: Step[] = [];
+
+  constructor(
+    private readonly profile: Profile,
+    private readonly services: BuilderServices,
+  ) {
+    this.machine = new Machine(profile);
+    this.chains = new ChainInterner(profile.stacks);
+  }
+
+  mapping(record: MappingRecord): void {
+    this.machine.map(record);
+    if (record.kernel) return;
+    this.services.noteMapping(record);
+    if (this.services.hasJitDump(record.pid)) this.machine.process(record.pid).jitResolver = this.jitImageNow;
+  }
+
+  comm(pid: number, tid: number, name: string, isExec: boolean): void {
+    this.machine.comm(pid, tid, name, isExec);
+  }
+
+  fork(pid: number, tid: number, parentPid: number, parentTid: number, existing: boolean): void {
+    this.machine.fork(pid, tid, parentPid, parentTid, existing);
+  }
+
+  /** A thread is still sampled after its exit record, so nothing can be forgotten yet. */
+  exit(): void {}
+
+  kernelSymbol(start: Address, size: number, name: string): void {
+    this.services.addKernelSymbol(start, size, name);
+  }
+
+  sample(sample: SampleRecord): void {
+    const { profile, machine, row, user } = this;
+    const process = machine.process(sample.pid);
+    let task = machine.task(process, sample.tid);
+    if (!profile.admits(sample.event, task)) return;
+    row.timeLow = sample.timeLow;
+    row.timeHigh = sample.timeHigh;
+
+    const userMarker = userMarkerIndex(sample);
+    const kernel = this.kernelStack(sample, userMarker);
+    this.readUserStack(sample, process, userMarker + 1);
+    if (kernel !== NO_STACK && process.previous && this.pointIntoOldImage(process.previous)) {
+      task = machine.taskInExec(task, process.previous);
+    }
+
+    row.trace = profile.traces.intern(sample.event, kernel, user.stack, user.ending);
+    row.task = task.id;
+    row.cpu = sample.cpu;
+    row.period = sample.period;
+    row.stackPointer = user.stackPointer;
+    profile.addSample(row);
+  }
+
+  /** All that precedes the user chain: the kernel, or a guest or hypervisor. */
+  private kernelStack(sample: SampleRecord, count: number): StackId {
+    const { view, chainAt, cpuMode } = sample;
+    const { stacks, frames } = this.profile;
+    const context = count > 0 ? markerAt(view, chainAt) : 0;
+    if (context === 0 && cpuMode === CpuMode.User) return NO_STACK;
+    const isHost = context ? context === ChainMarker.Kernel : cpuMode <= CpuMode.Kernel;
+    const frameOf = (low: number, high: number, role: Role): FrameId =>
+      isHost ? this.machine.kernelFrame(low, high, role) : frames.internHalves(this.machine.guest(), low, high, role);
+    let stack = NO_STACK;
+    for (let index = count - 1; index >= 0; index--) {
+      const at = chainAt + 8 * index;
+      if (markerAt(view, at)) continue;
+      const role = index === 0 || markerAt(view, at - 8) ? Role.Instruction : Role.Return;
+      stack = stacks.push(stack, frameOf(view.getInt32(at, true), view.getInt32(at + 4, true), role), 0);
+    }
+    if (stack !== NO_STACK || !sample.hasIp || cpuMode === CpuMode.User) return stack;
+    return stacks.push(NO_STACK, frameOf(sample.ipLow, sample.ipHigh, Role.Instruction), 0);
+  }
+
+  private readUserStack(sample: SampleRecord, process: Process, first: number): void {
+    const { user } = this;
+    const event = this.profile.info.events[sample.event];
+    user.stackPointer = 0;
+    if (event.dumpSize > 0 && sample.registerAbi !== RegisterAbi.None) {
+      this.services.unwind(sample, process, user);
+    } else if (first < sample.chainLength) {
+      user.stack = this.walkedStack(sample, process, first, event);
+      user.ending = Ending.Walked;
+    } else if (sample.cpuMode === CpuMode.User && sample.hasIp) {
+      const leaf = process.frameOfHalves(sample.ipLow, sample.ipHigh, Role.Instruction);
+      user.stack = this.profile.stacks.push(NO_STACK, leaf, 0);
+      user.ending = Ending.NotRecorded;
+    } else {
+      user.stack = NO_STACK;
+      user.ending = sample.chainLength > 0 ? Ending.Walked : Ending.NotRecorded;
+    }
+  }
+
+  private walkedStack(sample: SampleRecord, process: Process, first: number, event: EventInfo): StackId {
+    const { stacks, info } = this.profile;
+    const { view, tid } = sample;
+    const at = sample.chainAt + 8 * first;
+    const highMask = info.arch === "aarch64" ? process.highAddressMask : -1;
+    const callers = this.chains.callers(view, at + 8, sample.chainLength - first - 1, process, tid, highMask);
+    const leaf = process.frameOfHalves(view.getInt32(at, true), view.getInt32(at + 4, true), Role.Instruction);
+    const linked =
+      sample.registerAbi === RegisterAbi.None ? undefined : this.services.linkedCaller(sample, process, leaf);
+    if (linked !== undefined)
+      return stacks.push(stacks.push(callers, linked, linkOf(Step.Walk)), leaf, linkOf(Step.Unwind));
+    this.firstSteps[sample.event] ??= event.name.includes("probe") ? Step.WalkFromProbe : Step.Walk;
+    return stacks.push(callers, leaf, this.firstSteps[sample.event]);
+  }
+
+  /** Until exec returns, the saved user registers are the old image's, and its stack is gone. */
+  private pointIntoOldImage(previous: Process): boolean {
+    const { frames, stacks, unmapped } = this.profile;
+    const { user } = this;
+    if (user.stack === NO_STACK) return false;
+    const leaf = stacks.frame(user.stack);
+    if (frames.image(leaf) !== unmapped || !previous.space.find(frames.offset(leaf))) return false;
+    user.stack = stacks.push(NO_STACK, previous.frameAt(frames.offset(leaf), Role.Instruction), 0);
+    user.ending = Ending.InExec;
+    return true;
+  }
+
+  private readonly jitImageNow = (image: Image, address: Address): Image => {
+    const epoch = this.services.jitEpoch(image.module, address, fromHalves(this.row.timeLow, this.row.timeHigh));
+    if (epoch === 0) return image;
+    const key = `${image.id} ${epoch}`;
+    return remember(this.jitImages, key, () => this.profile.frames.addImage(image.module, image.program, epoch));
+  };
+}
+
+/** The context marker at a chain entry, or 0 if the entry is an address. */
+function markerAt(view: DataView, at: number): number {
+  const low = view.getInt32(at, true);
+  return view.getInt32(at + 4, true) === -1 && low < 0 && low >= ChainMarker.Lowest ? low : 0;
+}
+
+/** The first user marker: whatever looks like a marker after it is junk that the walk picked up. */
+function userMarkerIndex({ view, chainAt, chainLength, cpuMode }: SampleRecord): number {
+  if (chainLength > 0 && cpuMode === CpuMode.User && !markerAt(view, chainAt)) return -1;
+  let index = 0;
+  while (index < chainLength && markerAt(view, chainAt + 8 * index) !== ChainMarker.User) index++;
+  return index;
+}

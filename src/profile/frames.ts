@@ -1,0 +1,101 @@
+import { type Address, fromHalves, hexOfHalves, highHalf, lowHalf } from "../util/address.ts";
+import { TupleTable } from "../util/tuple-table.ts";
+import type { Module } from "./module.ts";
+
+/** An executable and all that its processes mapped. Calls between modules are resolved within one program. */
+export class Program {
+  /** In the order first mapped, so the executable leads. */
+  readonly images: Image[] = [];
+}
+
+/**
+ * A module as one program maps it. Frames are relative to images, so that every run of a program shares its stacks
+ * whatever the load addresses. A module that a process maps at two places has two images.
+ */
+export interface Image {
+  readonly id: number;
+  readonly module: Module;
+  readonly program: Program;
+  /** For JIT code: which of the bodies that held this address in turn. */
+  readonly epoch: number;
+}
+
+/** An instruction pointer is inside the instruction of interest; a return address is just past it. */
+export const Role = { Instruction: 0, Return: 1 } as const;
+export type Role = (typeof Role)[keyof typeof Role];
+
+export type FrameId = number;
+
+/** What text said of a frame. It names the frame when the binary is not at hand. */
+export interface PrintedFrame {
+  symbol?: string;
+  distance?: number;
+  file?: string;
+  line?: number;
+  /** Functions printed as inlined at this address, innermost first. */
+  inlined?: { name: string; file?: string; line?: number }[];
+  /**
+   * `none`: the text gave no address, and the frame's offset only tells frames apart.
+   * `unplaced`: the offset is the address as printed, which could not be tied to a place in a binary.
+   */
+  address: "placed" | "unplaced" | "none";
+}
+
+/** Distinct (image, offset, role). What an offset means depends on the module's kind. */
+export class FrameTable {
+  readonly images: Image[] = [];
+  readonly printed = new Map<FrameId, PrintedFrame>();
+  private readonly tuples = new TupleTable();
+
+  get size(): number {
+    return this.tuples.size;
+  }
+
+  addImage(module: Module, program: Program, epoch = 0): Image {
+    const image = { id: this.images.length, module, program, epoch };
+    this.images.push(image);
+    if (epoch === 0) program.images.push(image);
+    return image;
+  }
+
+  intern(image: Image, offset: Address, role: Role): FrameId {
+    return this.internHalves(image, lowHalf(offset), highHalf(offset), role);
+  }
+
+  internHalves(image: Image, low: number, high: number, role: Role): FrameId {
+    return this.tuples.intern(2 * image.id + role, low | 0, high | 0);
+  }
+
+  image(frame: FrameId): Image {
+    return this.images[this.tuples.first(frame) >> 1];
+  }
+
+  module(frame: FrameId): Module {
+    return this.image(frame).module;
+  }
+
+  role(frame: FrameId): Role {
+    return (this.tuples.first(frame) & 1) as Role;
+  }
+
+  offset(frame: FrameId): Address {
+    return fromHalves(this.tuples.second(frame), this.tuples.third(frame));
+  }
+
+  /** Where to look the frame up: after a call that never returns, the return address is in another function. */
+  lookupOffset(frame: FrameId): Address {
+    return this.offset(frame) - this.role(frame);
+  }
+
+  /** The offset plus a load bias, as halves. Exact even for junk, which has no bias. */
+  halves(frame: FrameId, bias: number): [low: number, high: number] {
+    if (bias === 0) return [this.tuples.second(frame), this.tuples.third(frame)];
+    const address = this.offset(frame) + bias;
+    return [lowHalf(address), highHalf(address)];
+  }
+
+  /** The same in hex digits, with no prefix. */
+  hexDigits(frame: FrameId, bias: number): string {
+    return hexOfHalves(...this.halves(frame, bias));
+  }
+}

@@ -1,0 +1,135 @@
+import type { MappingRecord } from "../input/records.ts";
+import { fromHalves } from "../util/address.ts";
+import { lazy, remember } from "../util/memo.ts";
+import { AddressSpace } from "./address-space.ts";
+import { type FrameId, type Image, Program, type Role } from "./frames.ts";
+import type { Module, ModuleKind } from "./module.ts";
+import { Process } from "./process.ts";
+import type { Profile, Task } from "./profile.ts";
+
+const KERNEL_PATH = "[kernel.kallsyms]";
+// `perf inject` writes a file for each JIT function; they stand for the anonymous memory that they replace.
+const ANONYMOUS = /^(\/\/anon|\/anon_hugepage|\/dev\/zero|\/memfd:|\/SYSV|\[(heap|stack|anon)|$)|\/jitted-\d+-\d+\.so$/;
+
+export function kindOfPath(path: string): ModuleKind {
+  if (ANONYMOUS.test(path)) return "jit";
+  if (path.startsWith("[vdso")) return "vdso";
+  return path.startsWith("[") ? "special" : "file";
+}
+
+interface Thread {
+  comm: string | undefined;
+  process: Process;
+  task: Task | undefined;
+}
+
+/** The recorded machine as it is at the current record: its processes, threads and kernel. */
+export class Machine {
+  private readonly processes = new Map<number, Process>();
+  private readonly threads = new Map<number, Thread>();
+  private readonly modules = new Map<string, Module>();
+  private readonly programs = new Map<Module, Program>();
+  private readonly kernelSpace = new AddressSpace();
+  private kernel: Image | undefined;
+
+  constructor(private readonly profile: Profile) {}
+
+  /** Where the frames of a guest or a hypervisor go: they belong to no address space that we know. */
+  readonly guest = lazy((): Image => this.systemImage({ kind: "special", path: "[guest]" }));
+
+  process(pid: number): Process {
+    let process = this.processes.get(pid);
+    if (!process) {
+      process = new Process(this.profile, pid);
+      this.processes.set(pid, process);
+    }
+    return process;
+  }
+
+  task(process: Process, tid: number): Task {
+    let thread = this.threads.get(tid);
+    if (thread?.process !== process) {
+      thread = { comm: (thread ?? this.threads.get(process.pid))?.comm, process, task: undefined };
+      this.threads.set(tid, thread);
+    }
+    thread.task ??= this.profile.addTask({
+      pid: process.pid,
+      tid,
+      comm: thread.comm ?? (tid === 0 ? "swapper" : `:${tid}`),
+      biases: process.biases,
+    });
+    return thread.task;
+  }
+
+  /** The task as it was before its exec, for a sample whose user frame is still in the old image. */
+  taskInExec(task: Task, previous: Process): Task {
+    return this.profile.addTask({ pid: task.pid, tid: task.tid, comm: task.comm, biases: previous.biases });
+  }
+
+  kernelFrame(low: number, high: number, role: Role): FrameId {
+    this.kernel ??= this.systemImage({ kind: "kernel", path: KERNEL_PATH });
+    const image = this.kernelSpace.find(fromHalves(low, high))?.image ?? this.kernel;
+    return this.profile.frames.internHalves(image, low, high, role);
+  }
+
+  comm(pid: number, tid: number, name: string, isExec: boolean): void {
+    if (isExec) {
+      const process = new Process(this.profile, pid);
+      process.previous = this.processes.get(pid);
+      if (process.previous) process.previous.previous = undefined;
+      this.processes.set(pid, process);
+    }
+    this.threads.set(tid, { comm: name, process: this.process(pid), task: undefined });
+  }
+
+  fork(pid: number, tid: number, parentPid: number, parentTid: number, existing: boolean): void {
+    if (pid !== parentPid && !existing) this.processes.set(pid, this.process(parentPid).fork(pid));
+    const comm = (existing ? this.threads.get(tid) : undefined)?.comm ?? this.threads.get(parentTid)?.comm;
+    this.threads.set(tid, { comm, process: this.process(pid), task: undefined });
+  }
+
+  map(record: MappingRecord): void {
+    if (record.kernel) this.mapKernel(record);
+    else if (record.executable) this.mapUser(record);
+  }
+
+  private mapKernel(record: MappingRecord): void {
+    const isCore = record.path.startsWith(KERNEL_PATH.slice(0, -1));
+    const image = this.systemImage({ kind: "kernel", path: isCore ? KERNEL_PATH : record.path, mapping: record });
+    if (isCore) this.kernel = image;
+    else this.kernelSpace.map({ start: record.start, end: record.end, image, bias: 0 });
+  }
+
+  private mapUser(record: MappingRecord): void {
+    const process = this.process(record.pid);
+    const module = this.moduleOf(record, process);
+    process.program ??= remember(this.programs, module, () => new Program());
+    const fileOffset = module.kind === "file" ? record.fileOffset : 0;
+    process.map(
+      process.program,
+      module,
+      record.start,
+      record.end,
+      module.kind === "jit" ? 0 : record.start - fileOffset,
+    );
+  }
+
+  private moduleOf(record: MappingRecord, process: Process): Module {
+    const { pid, inode } = record;
+    const kind = kindOfPath(record.path);
+    if (kind === "jit") {
+      process.jit ??= this.profile.addModule({ kind, path: `/tmp/perf-${pid}.map`, mapping: record, pid });
+      return process.jit;
+    }
+    const compat = kind === "vdso" && record.start < 2 ** 32 && (this.profile.info.arch ?? "64").includes("64");
+    const path = compat ? "[vdso32]" : record.path;
+    const identity = record.buildId ?? (inode ? `${inode.major}:${inode.minor}:${inode.number}` : "");
+    return remember(this.modules, `${identity} ${path}`, () =>
+      this.profile.addModule({ kind, path, mapping: record, pid }),
+    );
+  }
+
+  private systemImage(module: Omit<Module, "id">): Image {
+    return this.profile.frames.addImage(this.profile.addModule(module), this.profile.system);
+  }
+}

@@ -1,0 +1,65 @@
+import { type Address, fromHalves, highHalf, lowHalf } from "../util/address.ts";
+import { AddressSpace } from "./address-space.ts";
+import type { FrameId, Image, Program, Role } from "./frames.ts";
+import type { Module } from "./module.ts";
+import type { Profile } from "./profile.ts";
+
+/** Picks the image for JIT code whose addresses are reused over time. */
+export type JitResolver = (image: Image, address: Address) => Image;
+
+/** One process between two execs: turns its run-time addresses into frames. */
+export class Process {
+  space = new AddressSpace();
+  biases = new Map<Image, number>();
+  program: Program | undefined;
+  jit: Module | undefined;
+  jitResolver: JitResolver | undefined;
+  /** The image before the last exec, which samples taken inside that exec still point into. */
+  previous: Process | undefined;
+  /** Changes whenever an address may resolve differently. */
+  version = 0;
+
+  constructor(
+    private readonly profile: Profile,
+    readonly pid: number,
+  ) {}
+
+  fork(pid: number): Process {
+    const child = new Process(this.profile, pid);
+    child.space = this.space.copy();
+    child.biases = new Map(this.biases);
+    child.program = this.program;
+    return child;
+  }
+
+  map(program: Program, module: Module, start: Address, end: Address, bias: number): void {
+    const image =
+      program.images.find((image) => image.module === module && (this.biases.get(image) ?? bias) === bias) ??
+      this.profile.frames.addImage(module, program);
+    this.biases.set(image, bias);
+    this.space.map({ start, end, image, bias });
+    this.version++;
+  }
+
+  frameAt(address: Address, role: Role): FrameId {
+    return this.frameOfHalves(lowHalf(address), highHalf(address), role);
+  }
+
+  frameOfHalves(low: number, high: number, role: Role): FrameId {
+    const { frames, unmapped } = this.profile;
+    const address = fromHalves(low, high);
+    const mapping = this.space.find(address - role);
+    if (!mapping) return frames.internHalves(unmapped, low, high, role);
+    const reused = this.jitResolver && mapping.image.module.kind === "jit";
+    const image = reused ? (this.jitResolver as JitResolver)(mapping.image, address - role) : mapping.image;
+    return frames.intern(image, address - mapping.bias, role);
+  }
+
+  /**
+   * The bits of an address's high half that are address rather than aarch64 pointer authentication. The recording does
+   * not state the size of the address space, but the loader and the vdso sit near its top.
+   */
+  get highAddressMask(): number {
+    return -1 >>> Math.clz32(Math.max(highHalf(this.space.top), 0x7f));
+  }
+}

@@ -1,0 +1,90 @@
+import type { RecordingInfo } from "../input/records.ts";
+import { type FrameId, FrameTable, type Image, Program } from "./frames.ts";
+import type { Module } from "./module.ts";
+import { SampleLog, type SampleRow } from "./sample-log.ts";
+import { StackTable } from "./stacks.ts";
+import { TraceTable } from "./traces.ts";
+
+/** A thread under one name and one process image. An exec or a new name makes a new task. */
+export interface Task {
+  /** Its index in `Profile.tasks`. */
+  readonly id: number;
+  readonly pid: number;
+  readonly tid: number;
+  readonly comm: string;
+  /** Where the process loaded each image. An entry never changes; an image without one has bias 0. */
+  readonly biases: ReadonlyMap<Image, number>;
+}
+
+/** Each list that is given keeps the samples that match any of its entries. */
+export interface SampleFilter {
+  events?: string[];
+  pids?: number[];
+  tids?: number[];
+  comms?: string[];
+}
+
+/** The tables that every later stage shares. */
+export class Profile {
+  readonly modules: Module[] = [];
+  readonly tasks: Task[] = [];
+  readonly frames = new FrameTable();
+  readonly stacks = new StackTable();
+  readonly traces = new TraceTable();
+  /** Every sample if `keepSamples` is set; otherwise only those with a stack copy, which joining needs. */
+  readonly log = new SampleLog();
+  /** Holds the images that belong to no process. */
+  readonly system = new Program();
+  /** The image of every user address that lies in no executable mapping. */
+  readonly unmapped = this.frames.addImage(this.addModule({ kind: "unmapped", path: "[unknown]" }), this.system);
+  /** Samples that passed the filter, and those that did not. */
+  samples = 0;
+  filteredOut = 0;
+
+  constructor(
+    readonly info: RecordingInfo,
+    private readonly filter: SampleFilter,
+    readonly keepSamples: boolean,
+  ) {}
+
+  addModule(description: Omit<Module, "id">): Module {
+    const module = { id: this.modules.length, ...description };
+    this.modules.push(module);
+    return module;
+  }
+
+  addTask(description: Omit<Task, "id">): Task {
+    const task = { id: this.tasks.length, ...description };
+    this.tasks.push(task);
+    return task;
+  }
+
+  /** Whether the filter keeps a sample. One that it does not keep is counted. */
+  admits(event: number, task: Task, weight = 1): boolean {
+    const { events, pids, tids, comms } = this.filter;
+    const kept =
+      (!events || events.some((name) => namesEvent(name, this.info.events[event].name))) &&
+      (!pids || pids.includes(task.pid)) &&
+      (!tids || tids.includes(task.tid)) &&
+      (!comms || comms.includes(task.comm));
+    if (!kept) this.filteredOut += weight;
+    return kept;
+  }
+
+  addSample(row: SampleRow): void {
+    this.samples += row.weight;
+    this.traces.samples.add(row.trace, row.weight);
+    this.traces.period.add(row.trace, row.period);
+    if (this.keepSamples || row.stackPointer !== 0) this.log.append(row);
+  }
+
+  /** What to add to a frame's offset to get its run-time address in a task. */
+  bias(frame: FrameId, task: Task): number {
+    return task.biases.get(this.frames.image(frame)) ?? 0;
+  }
+}
+
+/** `cycles` also names `cycles:u` and `cycles/period=1000/`. */
+export function namesEvent(given: string, event: string): boolean {
+  return event === given || (event.startsWith(given) && /^(:[a-zA-Z]{1,6}|\/.*)$/.test(event.slice(given.length)));
+}

@@ -1,0 +1,85 @@
+import { DataFile } from "../input/data-file.ts";
+import type { Address } from "../util/address.ts";
+import type { TraceId } from "./traces.ts";
+
+export interface SampleRow {
+  trace: TraceId;
+  /** An index into `Profile.tasks`. */
+  task: number;
+  /** -1 when not recorded. */
+  cpu: number;
+  /** Nanoseconds in unsigned halves. */
+  timeLow: number;
+  timeHigh: number;
+  /** How many samples the row stands for: 1, except in `perf report` text. */
+  weight: number;
+  period: number;
+  /** The leaf's stack pointer, in samples with a stack copy; otherwise 0. */
+  stackPointer: Address;
+}
+
+export function emptyRow(): SampleRow {
+  return { trace: 0, task: 0, cpu: -1, timeLow: 0, timeHigh: 0, weight: 1, period: 1, stackPointer: 0 };
+}
+
+const ROW_BYTES = 44;
+const BLOCK_BYTES = ROW_BYTES << 17;
+
+/** A row for each sample, in time order. Full blocks go to a temporary file, so memory does not grow with samples. */
+export class SampleLog {
+  private readonly block = new DataView(new ArrayBuffer(BLOCK_BYTES));
+  private used = 0;
+  private file: DataFile | undefined;
+
+  append(row: SampleRow): void {
+    if (this.used === BLOCK_BYTES) this.spill();
+    const { block, used: at } = this;
+    block.setInt32(at, row.trace, true);
+    block.setInt32(at + 4, row.task, true);
+    block.setInt32(at + 8, row.cpu, true);
+    block.setUint32(at + 12, row.timeLow, true);
+    block.setUint32(at + 16, row.timeHigh, true);
+    block.setFloat64(at + 20, row.weight, true);
+    block.setFloat64(at + 28, row.period, true);
+    block.setFloat64(at + 36, row.stackPointer, true);
+    this.used += ROW_BYTES;
+  }
+
+  /** Yields one reused object. */
+  *rows(): Generator<SampleRow> {
+    const row = emptyRow();
+    for (const [block, length] of this.blocks()) {
+      for (let at = 0; at < length; at += ROW_BYTES) {
+        row.trace = block.getInt32(at, true);
+        row.task = block.getInt32(at + 4, true);
+        row.cpu = block.getInt32(at + 8, true);
+        row.timeLow = block.getUint32(at + 12, true);
+        row.timeHigh = block.getUint32(at + 16, true);
+        row.weight = block.getFloat64(at + 20, true);
+        row.period = block.getFloat64(at + 28, true);
+        row.stackPointer = block.getFloat64(at + 36, true);
+        yield row;
+      }
+    }
+  }
+
+  close(): void {
+    this.file?.close();
+  }
+
+  private *blocks(): Generator<[DataView, number]> {
+    const { file } = this;
+    if (file) {
+      const bytes = new Uint8Array(BLOCK_BYTES);
+      for (let at = 0; at < file.size; at += BLOCK_BYTES)
+        yield [new DataView(bytes.buffer), file.readInto(bytes, at, BLOCK_BYTES)];
+    }
+    yield [this.block, this.used];
+  }
+
+  private spill(): void {
+    this.file ??= DataFile.temporary("the list of samples");
+    this.file.write(new Uint8Array(this.block.buffer), this.file.size);
+    this.used = 0;
+  }
+}

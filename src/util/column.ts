@@ -1,0 +1,27 @@
+type Numbers = Uint8Array | Int32Array | Float64Array;
+
+/** Numbers by dense id, in a typed array that grows on demand. Unset entries read as 0. */
+export class Column<T extends Numbers = Numbers> {
+  private values: T;
+
+  constructor(private readonly Type: new (length: number) => T) {
+    this.values = new Type(256);
+  }
+
+  get(id: number): number {
+    return id < this.values.length ? this.values[id] : 0;
+  }
+
+  set(id: number, value: number): void {
+    if (id >= this.values.length) {
+      const grown = new this.Type(Math.max(2 * this.values.length, id + 1));
+      grown.set(this.values);
+      this.values = grown;
+    }
+    this.values[id] = value;
+  }
+
+  add(id: number, amount: number): void {
+    this.set(id, this.get(id) + amount);
+  }
+}

@@ -1,0 +1,58 @@
+/** Interns triples of 32-bit integers as dense ids, without an object for each. */
+export class TupleTable {
+  size = 0;
+  private rows = new Int32Array(3 * 512);
+  /** Open addressing, at most half full. A slot holds an id plus one. */
+  private slots = new Int32Array(1024);
+
+  first(id: number): number {
+    return this.rows[3 * id];
+  }
+
+  second(id: number): number {
+    return this.rows[3 * id + 1];
+  }
+
+  third(id: number): number {
+    return this.rows[3 * id + 2];
+  }
+
+  /** The triple's id, or -1. */
+  find(a: number, b: number, c: number): number {
+    return this.slots[this.slotOf(a, b, c)] - 1;
+  }
+
+  intern(a: number, b: number, c: number): number {
+    const slot = this.slotOf(a, b, c);
+    if (this.slots[slot] !== 0) return this.slots[slot] - 1;
+    const id = this.size++;
+    this.rows[3 * id] = a;
+    this.rows[3 * id + 1] = b;
+    this.rows[3 * id + 2] = c;
+    this.slots[slot] = id + 1;
+    if (3 * this.size === this.rows.length) this.grow();
+    return id;
+  }
+
+  private slotOf(a: number, b: number, c: number): number {
+    const { rows, slots } = this;
+    const mask = slots.length - 1;
+    let hash = Math.imul(a, 0x9e3779b1);
+    hash = Math.imul(hash ^ (hash >>> 15) ^ b, 0x85ebca6b);
+    hash = Math.imul(hash ^ (hash >>> 13) ^ c, 0xc2b2ae35);
+    for (let slot = (hash ^ (hash >>> 16)) & mask; ; slot = (slot + 1) & mask) {
+      const at = 3 * (slots[slot] - 1);
+      if (at < 0 || (rows[at] === a && rows[at + 1] === b && rows[at + 2] === c)) return slot;
+    }
+  }
+
+  private grow(): void {
+    const rows = new Int32Array(2 * this.rows.length);
+    rows.set(this.rows);
+    this.rows = rows;
+    this.slots = new Int32Array(2 * this.slots.length);
+    for (let id = 0; id < this.size; id++) {
+      this.slots[this.slotOf(rows[3 * id], rows[3 * id + 1], rows[3 * id + 2])] = id + 1;
+    }
+  }
+}
