@@ -19,6 +19,8 @@ export type { Attempt, Located, LocateOptions };
 /** A file that a debug file names: dwz's, or a unit's `.dwo` or `.dwp`. */
 export interface LinkedFile extends Located {
   purpose: "dwz file" | "split unit";
+  /** As the debug file gives it. */
+  name: string;
   /** The build id or the unit's id. */
   id: string;
 }
@@ -52,6 +54,11 @@ export class Locator {
     return remember(this.foundBinaries, module, () =>
       isKernelItself(module) ? findVmlinux(this.origin, module) : this.binaries.find(module),
     );
+  }
+
+  /** Whether anything has asked for the module's code. */
+  wasConsulted(module: Module): boolean {
+    return this.foundBinaries.has(module);
   }
 
   /** The file with the module's DWARF, which may be the binary; failing that, one with more symbols. */
@@ -93,7 +100,7 @@ export class Locator {
 
   noteMapping(record: MappingRecord): void {
     if (!record.kernel) this.jit.noteMapping(record);
-    else this.kernel({ id: -1, kind: "kernel", path: record.path, mapping: record });
+    else if (record.path.startsWith(KERNEL_PATH)) this.kernelModule = { ...this.kernelModule, mapping: record };
   }
 
   hasJitSymbols(module: Module): boolean {
@@ -133,9 +140,9 @@ export class Locator {
 
   private links(module: Module, elf: ElfFile): DwarfLinks {
     const [subject, debug, files] = [this.subject(module), this.debugFile(module), this.linkedFiles(module)];
-    const note = (file: LinkedFile, name: string, loss: string): ElfFile | undefined => {
+    const note = (file: LinkedFile, loss: string): ElfFile | undefined => {
       const isFirstMiss = !file.elf && files.every((other) => other.elf || other.purpose !== file.purpose);
-      if (isFirstMiss) this.origin.warn(printable(`${module.path}: ${name} was not found, so ${loss}`));
+      if (isFirstMiss) this.origin.warn(printable(`${module.path}: ${file.name} was not found, so ${loss}`));
       files.push(file);
       return file.elf;
     };
@@ -144,11 +151,11 @@ export class Locator {
         const link = supplementLink(elf);
         if (!link) return undefined;
         const found = this.debugFiles.supplement(subject, debug, link);
-        return note({ ...found, purpose: "dwz file", id: link.id }, link.name, "some inlined frames have no name");
+        return note({ ...found, ...link, purpose: "dwz file" }, "some inlined frames have no name");
       },
       split: (unit, holdsUnit) => {
         const found = this.debugFiles.split(subject, debug, unit, holdsUnit);
-        return note({ ...found, purpose: "split unit", id: unit.id }, unit.name, "inlined frames are missing");
+        return note({ ...found, ...unit, purpose: "split unit" }, "inlined frames are missing");
       },
     };
   }
