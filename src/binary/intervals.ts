@@ -26,16 +26,17 @@ export class Intervals<T> {
     const { order, starts, reach, leaves } = this.tree();
     const last = lastAtMost(starts, end - 1);
     const found: number[] = [];
-    const visit = (node: number, first: number, count: number): void => {
-      if (first > last || reach[node] <= start) return;
-      if (count === 1) found.push(order[first]);
+    // Goes leftwards from the last range that starts in time, into each subtree that reaches far enough.
+    for (let node = last < 0 ? 0 : leaves + last; node > 0; ) {
+      if (reach[node] > start && node < leaves) node = 2 * node + 1;
       else {
-        visit(2 * node, first, count / 2);
-        visit(2 * node + 1, first + count / 2, count / 2);
+        if (reach[node] > start) found.push(order[node - leaves]);
+        while (node % 2 === 0) node /= 2;
+        node--;
       }
-    };
-    visit(1, 0, leaves);
-    return found.sort((a, b) => a - b).map((index) => this.values[index]);
+    }
+    if (found.length > 1) found.sort((a, b) => a - b);
+    return found.map((index) => this.values[index]);
   }
 
   /** A binary tree over the ranges sorted by start, in which each node knows the furthest end below it. */

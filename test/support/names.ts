@@ -1,3 +1,4 @@
+import fc from "fast-check";
 import { locateStandalone } from "../../src/locate/standalone.ts";
 import { Symbolizer } from "../../src/symbolize/symbolizer.ts";
 import { program, run } from "./tools.ts";
@@ -41,3 +42,21 @@ export function addressesOf(path, count) {
     Array.from({ length: Math.ceil(size / step) }, (_, index) => address + index * step),
   );
 }
+
+/** Copies of some bytes with a few changed, and sometimes cut short. */
+export function mutations(original) {
+  const edits = fc.array(fc.tuple(fc.nat(original.length - 1), fc.nat(255)), { minLength: 1, maxLength: 6 });
+  return fc.tuple(edits, fc.nat(original.length * 4)).map(([changes, length]) => {
+    const bytes = Buffer.from(original);
+    for (const [at, value] of changes) bytes[at] = value;
+    return bytes.subarray(0, length);
+  });
+}
+
+export const COMPILE_SPIN = `gcc -O0 -g ${program("names-spin.c")}`;
+
+/** Shell commands that move a binary's debug information into `NAME.debug`, behind a debuglink. */
+export const strip = (name) =>
+  `objcopy --only-keep-debug ${name} ${name}.debug; objcopy -S --add-gnu-debuglink=${name}.debug ${name}`;
+
+export const buildIdOf = (path) => run("readelf", ["-n", path]).match(/Build ID: (\w+)/)[1];

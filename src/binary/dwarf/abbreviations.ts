@@ -18,6 +18,8 @@ export interface Abbreviation {
   /** It has `low_pc` or `ranges`. */
   hasCode: boolean;
   attributes: AttributeSpec[];
+  /** The attributes' names, for a quick search. */
+  names: number[];
   /** The bytes of all attributes together, or -1. */
   size: number;
 }
@@ -44,6 +46,7 @@ function readAbbreviation(cursor: Cursor, encoding: Encoding): Abbreviation {
     hasChildren: !!cursor.u8(),
     hasCode: false,
     attributes: [],
+    names: [],
     size: 0,
   };
   while (shape.attributes.length <= MAX_ATTRIBUTES) {
@@ -52,6 +55,7 @@ function readAbbreviation(cursor: Cursor, encoding: Encoding): Abbreviation {
     if (name === 0 && form === 0) return shape;
     const size = sizeOfForm(form, encoding);
     shape.attributes.push({ name, form, size, implicitValue: form === Form.ImplicitConst ? cursor.sleb() : 0 });
+    shape.names.push(name);
     shape.size = size < 0 || shape.size < 0 ? -1 : shape.size + size;
     shape.hasCode ||= name === At.LowPc || name === At.Ranges;
   }

@@ -30,7 +30,7 @@ export class Die {
   }
 
   has(name: number): boolean {
-    return this.abbreviation.attributes.some((attribute) => attribute.name === name);
+    return this.abbreviation.names.includes(name);
   }
 
   attribute(name: number): Attribute | undefined {
@@ -42,7 +42,7 @@ export class Die {
       else if (spec.form === Form.ImplicitConst) return { form: spec.form, value: spec.implicitValue };
       else {
         const form = spec.form === Form.Indirect ? cursor.uleb() : spec.form;
-        return { form, value: readForm(cursor, form, sizeOfForm(form, unit)) };
+        return { form, value: readForm(cursor, form, form === spec.form ? spec.size : sizeOfForm(form, unit)) };
       }
     }
     return undefined;

@@ -21,7 +21,11 @@ export class DebugSection {
   static of(elf: ElfFile, section: Section | undefined): DebugSection {
     return new DebugSection(() => {
       if (!section) return sourceOfBytes(new Uint8Array(0));
-      if (isCompressed(section) || section.size <= READ_WHOLE_BYTES) return sourceOfBytes(elf.sectionBytes(section));
+      if (isCompressed(section) || section.size <= READ_WHOLE_BYTES) {
+        // Slicing a Buffer costs several times as much as slicing a plain array.
+        const { buffer, byteOffset, length } = elf.sectionBytes(section);
+        return sourceOfBytes(new Uint8Array(buffer, byteOffset, length));
+      }
       return { size: section.size, read: (offset, length) => elf.bytes(section.offset + offset, length) };
     });
   }
