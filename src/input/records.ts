@@ -60,6 +60,12 @@ export const ChainMarker = {
 
 export const RegisterAbi = { None: 0, Bits32: 1, Bits64: 2 } as const;
 
+/** What `stackproof fix` concluded about a sample, as it stored it. Samples with the same notes share one object. */
+export interface FixNotes {
+  /** Empty if the notes are lost. */
+  readonly text: string;
+}
+
 /** One sample. The reader reuses this object and the bytes behind it: copy what must outlive the call. */
 export interface SampleRecord {
   /** An index into `RecordingInfo.events`. */
@@ -92,6 +98,8 @@ export interface SampleRecord {
   /** A tracepoint's or probe's own data. The size is 0 when there is none. */
   rawAt: number;
   rawSize: number;
+  /** Only in a file that `stackproof fix` wrote. */
+  notes?: FixNotes;
 }
 
 export interface MappingRecord {

@@ -1,12 +1,14 @@
 /** Turns records, already in time order, into calls on a `RecordSink`. */
 import { stringAt, viewOf } from "../../binary/cursor.ts";
 import { readAddress } from "../../util/address.ts";
+import type { DataFile } from "../data-file.ts";
 import { CpuMode, type MappingRecord, type RecordSink } from "../records.ts";
 import { awaitsUserChain, DeferredChains } from "./deferred.ts";
 import { UNTIMED } from "./event-table.ts";
 import { buildIdHex, isGuest } from "./features.ts";
+import { LOST_NOTES, noteIndexOf } from "./fix-notes.ts";
 import { bytesAt, isKnownType, Misc, ReadFormat, RecordType, readUnsigned } from "./format.ts";
-import type { Header } from "./header.ts";
+import type { Header, Section } from "./header.ts";
 import { Sample } from "./sample.ts";
 import type { RecordHandler } from "./time-order.ts";
 
@@ -53,20 +55,32 @@ const MINIMUM_SIZES = new Map<number, number>([
   [RecordType.DeferredChain, 24],
 ]);
 
+/** For a reader that copies the recording, and so needs its records whole. Their bytes are reused. */
+export interface RawRecordSink {
+  /** `overtaking` says that deferred chains are disturbing the order: an older sample may still follow. */
+  sample(sample: Sample, overtaking: boolean): void;
+  /** Any other record, except a compressed one. Ends of rounds come only from a file that is read in its own order. */
+  otherRecord(record: Uint8Array): void;
+  /** The data that follows the processor-trace record which was just delivered. */
+  trace(file: DataFile, section: Section): void;
+}
+
 export class Dispatcher implements RecordHandler {
   damagedRecords = 0;
   /** Samples whose fields do not fit, or whose event the header does not list. */
   unreadableSamples = 0;
+  samplesWithLostNotes = 0;
   readonly deferred: DeferredChains;
   private readonly sample = new Sample();
+  private readonly traces: [DataFile, Section][] = [];
   private lostInRing = 0;
   private lostInTotals = 0;
   private lostInHardware = 0;
 
   constructor(
-    private readonly header: Header,
+    readonly header: Header,
     private readonly sink: RecordSink,
-    private readonly onOtherRecord?: (record: Uint8Array) => void,
+    private readonly raw?: RawRecordSink,
   ) {
     this.deferred = new DeferredChains((sample) => sink.sample(sample));
   }
@@ -78,14 +92,28 @@ export class Dispatcher implements RecordHandler {
       const event = this.header.events.ofSample(view, at, size);
       if (!event || !sample.parse(event, view, at, size)) this.unreadableSamples++;
       else if (awaitsUserChain(sample)) this.deferred.hold(event, sample);
-      else this.sink.sample(sample);
+      else this.sink.sample(this.annotated(sample));
     } else if (size < (MINIMUM_SIZES.get(type) ?? 0)) {
       this.damagedRecords++;
     } else {
       if (MINIMUM_SIZES.has(type)) this.dispatch(type, bytesAt(view, at, size));
       else if (!isKnownType(type)) this.countUnknown(type);
-      this.onOtherRecord?.(bytesAt(view, at, size));
+      this.raw?.otherRecord(bytesAt(view, at, size));
+      const trace = type === RecordType.AuxTrace ? this.traces.shift() : undefined;
+      if (trace) this.raw?.trace(...trace);
     }
+  }
+
+  /** Says where the data of a processor-trace record lies, before that record's turn comes. */
+  expectTrace(file: DataFile, section: Section): void {
+    if (this.raw) this.traces.push([file, section]);
+  }
+
+  private annotated(sample: Sample): Sample {
+    const index = noteIndexOf(sample);
+    sample.notes = index < 0 ? undefined : (this.header.notes?.get(index) ?? LOST_NOTES);
+    if (sample.notes === LOST_NOTES) this.samplesWithLostNotes++;
+    return sample;
   }
 
   private dispatch(type: number, record: Uint8Array): void {

@@ -61,7 +61,9 @@ export const Feature = {
   Arch: 6,
   CommandLine: 11,
   EventDescriptions: 12,
+  BranchStack: 15,
   AuxTrace: 18,
+  Stat: 19,
   Directory: 24,
   Compressed: 27,
 } as const;
@@ -96,6 +98,7 @@ export const AttrField = {
   SampleType: 24,
   ReadFormat: 32,
   Flags: 40,
+  HighFlags: 44,
   BranchFormat: 72,
   UserRegisters: 80,
   UserStackSize: 88,

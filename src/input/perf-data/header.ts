@@ -6,6 +6,7 @@ import type { RecordingInfo } from "../records.ts";
 import { EventType, tracepointNames } from "./event-names.ts";
 import { EventTable, MAX_IDS } from "./event-table.ts";
 import { buildIdRecords, readBuildId, readCommandLine, readEventDescriptions, readString } from "./features.ts";
+import { NoteTable } from "./fix-notes.ts";
 import {
   AttrField,
   FEATURE_BITS,
@@ -66,6 +67,10 @@ export class Header {
   readonly data: Section;
   /** Where each feature's bytes are in the file. */
   readonly features = new Map<number, Section>();
+  /** The table of tracepoint names in old files. */
+  readonly eventTypes: Section = { offset: 0, size: 0 };
+  /** Present in a file that `stackproof fix` wrote. */
+  readonly notes: NoteTable | undefined;
   /** Whether the user has been told that the file ends early. */
   knownToBeCut = false;
   hasThreadFiles = false;
@@ -87,11 +92,18 @@ export class Header {
     }
     if (head.length < FILE_HEADER_BYTES) throw this.cutInHeader();
     this.readAttrs(sectionAt(view, HeaderField.Attrs), readUnsigned(view, HeaderField.AttrSize));
-    this.readEventTypes(this.readSection(sectionAt(view, HeaderField.EventTypes)));
+    this.eventTypes = sectionAt(view, HeaderField.EventTypes);
+    this.readEventTypes(this.readSection(this.eventTypes));
     this.data = sectionAt(view, HeaderField.Data);
     if (this.data.offset > file.size) throw this.cutInHeader();
     if (this.data.size === 0 || this.data.offset + this.data.size > file.size) this.readToEndOfFile();
     else if (size >= FILE_HEADER_BYTES) this.readFeatures(head.subarray(HeaderField.Features));
+    this.notes = NoteTable.read(file);
+  }
+
+  /** A fixed file holds its records in the order in which they were judged. */
+  get inFileOrder(): boolean {
+    return this.notes !== undefined;
   }
 
   /** Takes what the header needs from one of perf's own records. `offset` is its place in the file, if it has one. */
@@ -136,7 +148,7 @@ export class Header {
     return new InputError(`${this.file.name} is cut short or damaged: it ends inside its perf.data header`);
   }
 
-  private readSection({ offset, size }: Section): Uint8Array {
+  readSection({ offset, size }: Section): Uint8Array {
     return this.file.read(offset, Math.min(size, MAX_FEATURE_BYTES));
   }
 

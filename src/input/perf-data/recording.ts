@@ -3,19 +3,13 @@ import { InputError, type Warn } from "../../util/errors.ts";
 import { counted } from "../../util/text.ts";
 import type { DataFile } from "../data-file.ts";
 import type { RecordingInfo, RecordSink } from "../records.ts";
-import { Dispatcher } from "./dispatcher.ts";
-import { Header, type Section } from "./header.ts";
+import { Dispatcher, type RawRecordSink } from "./dispatcher.ts";
+import { Header } from "./header.ts";
+import type { Sample } from "./sample.ts";
 import { type ScanContext, Scanner } from "./scanner.ts";
 import { TimeOrder } from "./time-order.ts";
 
 export type Progress = (bytesDone: number, bytesTotal: number | undefined) => void;
-
-/** For a reader that copies the recording, and so needs the records that a `RecordSink` never sees whole. */
-export interface RawRecordSink {
-  /** Any record but a sample, a round's end or a compressed one, in time order. The bytes are reused. */
-  otherRecord(record: Uint8Array): void;
-  auxTrace(file: DataFile, section: Section): void;
-}
 
 const BUSY_MILLISECONDS = 25;
 /** A `--threads` file holds one ring buffer, where only an interrupt can put one record ahead of an older one. */
@@ -43,16 +37,35 @@ export class PerfDataInput {
   }
 
   /** Delivers every record in time order. Call it once. */
-  async read(sink: RecordSink, progress?: Progress, raw?: RawRecordSink): Promise<void> {
-    const { header, warn } = this;
+  read(sink: RecordSink, progress?: Progress): Promise<void> {
+    return this.deliver(new Dispatcher(this.header, sink), this.warn, progress);
+  }
+
+  /** Delivers the same records in the same order once more, as bytes, and without repeating the warnings. */
+  readAgain(sink: RawRecordSink, progress?: Progress): Promise<void> {
+    const ignore = (): void => {};
+    const samplesOnly: RecordSink = {
+      ...{ mapping: ignore, comm: ignore, fork: ignore, exit: ignore, kernelSymbol: ignore },
+      sample: (sample) => sink.sample(sample as Sample, dispatcher.deferred.holdsSamples),
+    };
+    // Reading changes a pipe's header as it goes, so this pass needs one of its own.
+    const dispatcher = new Dispatcher(new Header(this.file, ignore), samplesOnly, sink);
+    return this.deliver(dispatcher, ignore, progress);
+  }
+
+  close(): void {
+    for (const file of [this.file, ...this.threadFiles]) file.close();
+  }
+
+  private async deliver(dispatcher: Dispatcher, warn: Warn, progress: Progress | undefined): Promise<void> {
+    const { header } = dispatcher;
     const order = new TimeOrder(header.events);
-    const dispatcher = new Dispatcher(header, sink, raw && ((record) => raw.otherRecord(record)));
     const context: ScanContext = {
       header,
       order,
       warn,
       damagedRecord: () => dispatcher.damagedRecords++,
-      auxTrace: (file, section) => raw?.auxTrace(file, section),
+      auxTrace: (file, section) => dispatcher.expectTrace(file, section),
     };
     const main = new Scanner(this.file, header.data, context);
     const threads = this.threadFiles.map((file) => new Scanner(file, { offset: 0, size: file.size }, context));
@@ -71,20 +84,19 @@ export class PerfDataInput {
     dispatcher.deferred.giveUpDownTo(0);
     pace.report();
     if (header.events.all.length === 0) throw new InputError(`${this.file.name} is cut short: it describes no event`);
-    this.warnOfTrouble(dispatcher, order);
+    for (const trouble of troubles(dispatcher, order)) warn(`${this.file.name}: ${trouble}`);
   }
+}
 
-  close(): void {
-    for (const file of [this.file, ...this.threadFiles]) file.close();
-  }
-
-  private warnOfTrouble({ unreadableSamples, damagedRecords, deferred }: Dispatcher, order: TimeOrder): void {
-    const warn = (message: string): void => this.warn(`${this.file.name}: ${message}`);
-    if (unreadableSamples > 0) warn(`skipped ${counted(unreadableSamples, "sample")} with damaged fields or no event`);
-    if (damagedRecords > 0) warn(`skipped ${counted(damagedRecords, "damaged record")}`);
-    if (deferred.unanswered > 0)
-      warn(`the deferred user stack of ${counted(deferred.unanswered, "sample")} is missing`);
-    if (order.overflowed) warn("its records are too far out of order to sort fully");
+function* troubles(dispatcher: Dispatcher, order: TimeOrder): Generator<string> {
+  const { unreadableSamples, damagedRecords, deferred, samplesWithLostNotes } = dispatcher;
+  if (unreadableSamples > 0) yield `skipped ${counted(unreadableSamples, "sample")} with damaged fields or no event`;
+  if (damagedRecords > 0) yield `skipped ${counted(damagedRecords, "damaged record")}`;
+  if (deferred.unanswered > 0) yield `the deferred user stack of ${counted(deferred.unanswered, "sample")} is missing`;
+  if (order.overflowed) yield "its records are too far out of order to sort fully";
+  if (samplesWithLostNotes > 0) {
+    const samples = counted(samplesWithLostNotes, "sample");
+    yield `the notes that stackproof fix left on ${samples} are lost, so added frames look like recorded ones`;
   }
 }
 

@@ -1,4 +1,4 @@
-import { RegisterAbi, type SampleRecord } from "../records.ts";
+import { type FixNotes, RegisterAbi, type SampleRecord } from "../records.ts";
 import type { PerfEvent } from "./event.ts";
 import { BranchFormat, Misc, ReadFormat, readUnsigned, SampleField } from "./format.ts";
 
@@ -27,10 +27,12 @@ export class Sample implements SampleRecord {
   stackCapacity = 0;
   rawAt = 0;
   rawSize = 0;
+  notes: FixNotes | undefined = undefined;
 
   /** The whole record. With a deferred chain spliced in, it can be longer than its own header says. */
   start = 0;
   end = 0;
+  hasChain = false;
   /** Where the chain field ends, or where it would be. */
   chainEnd = 0;
   /** The registers and the stack copy with their length words, or where they would be. */
@@ -59,7 +61,8 @@ export class Sample implements SampleRecord {
     let at = start + event.variableAt;
     if (event.fields & SampleField.Read) at = this.skipCounters(event, at);
     this.chainLength = 0;
-    if (event.fields & SampleField.Chain) {
+    this.hasChain = (event.fields & SampleField.Chain) !== 0;
+    if (this.hasChain) {
       this.chainLength = this.countAt(at);
       at += 8;
     }

@@ -15,7 +15,7 @@ export interface ScanContext {
   order: TimeOrder;
   warn: Warn;
   damagedRecord(): void;
-  /** A record of processor trace, together with the trace that follows it. */
+  /** The data that follows a record of processor trace. */
   auxTrace(file: DataFile, section: Section): void;
 }
 
@@ -90,8 +90,7 @@ export class Scanner {
       if (size === 0) break;
       const type = view.getUint32(at, true);
       if (type === RecordType.Compressed || type === RecordType.Compressed2) yield* this.unpack(type, view, at, size);
-      else if (type === RecordType.AuxTrace || type === RecordType.TracingData)
-        at += this.payload(type, view, at, size);
+      else if (type === RecordType.AuxTrace || type === RecordType.TracingData) at += this.payload(chunk, at, size);
       else this.takePerfRecord(chunk, at, size);
       at += size;
     }
@@ -103,7 +102,7 @@ export class Scanner {
   /** Returns where it stopped: at one of perf's own records, or where no whole record is left. */
   private queueKernelRecords(chunk: OpenChunk, start: number, end: number): number {
     const { order, header } = this.context;
-    const { events } = header;
+    const { events, inFileOrder } = header;
     const { view } = chunk.block;
     let at = start;
     let runStart = start;
@@ -113,7 +112,7 @@ export class Scanner {
     for (;;) {
       const size = wholeRecordSize(view, at, end);
       if (size === 0 || view.getUint32(at, true) >= RecordType.Attr) break;
-      const time = events.timeOf(view, at, size);
+      const time = inFileOrder ? UNTIMED : events.timeOf(view, at, size);
       if (time < previous || (previous === UNTIMED && time !== UNTIMED)) {
         if (at > runStart) order.addRun(chunk, runStart, at, runTime);
         runStart = at;
@@ -131,7 +130,7 @@ export class Scanner {
   private takePerfRecord(chunk: OpenChunk, at: number, size: number): void {
     const { view } = chunk.block;
     const type = view.getUint32(at, true);
-    if (type === RecordType.FinishedRound) {
+    if (type === RecordType.FinishedRound && !this.context.header.inFileOrder) {
       this.finishRound();
       return;
     }
@@ -151,13 +150,16 @@ export class Scanner {
   }
 
   /** Handles a record whose data lies outside its own size, and returns the size of that data. */
-  private payload(type: number, view: DataView, at: number, size: number): number {
-    const isTrace = type === RecordType.AuxTrace;
+  private payload(chunk: OpenChunk, at: number, size: number): number {
+    const { view } = chunk.block;
+    const isTrace = view.getUint32(at, true) === RecordType.AuxTrace;
     if (size < (isTrace ? 16 : 12)) throw new FormatError("a record has an impossible size");
     const length = isTrace ? readUnsigned(view, at + 8) : view.getUint32(at + 8, true);
     if (this.position + size + length > this.end) throw new FormatError("a block of trace data is cut short");
-    if (isTrace) this.context.auxTrace(this.file, { offset: this.position, size: size + length });
-    else this.context.header.addFeature(Feature.TracingData, { offset: this.position + size, size: length });
+    const section = { offset: this.position + size, size: length };
+    if (isTrace) this.context.auxTrace(this.file, section);
+    else this.context.header.addFeature(Feature.TracingData, section);
+    this.takePerfRecord(chunk, at, size);
     return length;
   }
 
