@@ -2,14 +2,13 @@ import { closeSync, mkdtempSync, openSync, readSync, rmSync, writeSync } from "n
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { ByteSource } from "../util/byte-source.ts";
-import { InputError } from "../util/errors.ts";
+import { InputError, systemReason } from "../util/errors.ts";
 import { printable } from "../util/text.ts";
 
 /** Turns a failed system call into a one-line `InputError`, and leaves other errors as they are. */
 export function explained(error: unknown, action: string): unknown {
-  if (!(error instanceof Error && "syscall" in error)) return error;
-  const reason = /^\w+: ([^,]+)/.exec(error.message)?.[1] ?? error.message;
-  return new InputError(`cannot ${action}: ${reason}`);
+  const reason = systemReason(error);
+  return reason ? new InputError(`cannot ${action}: ${reason}`) : error;
 }
 
 /** An open regular file that is read by position. */
