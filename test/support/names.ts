@@ -1,7 +1,8 @@
 import fc from "fast-check";
+import { expect } from "vitest";
 import { locateStandalone } from "../../src/locate/standalone.ts";
 import { Symbolizer } from "../../src/symbolize/symbolizer.ts";
-import { program, run } from "./tools.ts";
+import { program, run, stackproof } from "./tools.ts";
 
 export const CPP_SOURCES = [program("names-main.cpp"), program("names-tally.cpp")];
 
@@ -60,3 +61,23 @@ export const strip = (name) =>
   `objcopy --only-keep-debug ${name} ${name}.debug; objcopy -S --add-gnu-debuglink=${name}.debug ${name}`;
 
 export const buildIdOf = (path) => run("readelf", ["-n", path]).match(/Build ID: (\w+)/)[1];
+
+/** The output of a command that must succeed. */
+export function outputOf(folder, args) {
+  const { status, stdout, stderr } = stackproof(folder, args);
+  expect(status, stderr).toBe(0);
+  return stdout;
+}
+
+export const stacksOf = (folder, args) =>
+  outputOf(folder, ["stacks", "--format", "jsonl", ...args])
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
+
+export const symbolsOf = (folder, args) =>
+  new Set(stacksOf(folder, args).flatMap(({ frames }) => frames.map((f) => f.symbol)));
+
+export const reportOf = (folder, args) => JSON.parse(outputOf(folder, ["check", "--json", ...args]));
+
+export const findingOf = (report, cause) => report.findings.find((finding) => finding.cause === cause);

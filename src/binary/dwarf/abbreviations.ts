@@ -1,7 +1,9 @@
 import { FormatError } from "../../util/errors.ts";
-import type { Cursor } from "../cursor.ts";
+import { remember } from "../../util/memo.ts";
+import { bufferOf, Cursor } from "../cursor.ts";
 import { At, Form } from "./constants.ts";
 import { type Encoding, sizeOfForm, skipVariableForm } from "./forms.ts";
+import type { DebugSection } from "./sections.ts";
 
 export interface AttributeSpec {
   name: number;
@@ -29,15 +31,53 @@ export type Abbreviations = Map<number, Abbreviation>;
 const MAX_ATTRIBUTES = 128;
 const MAX_ABBREVIATIONS = 100_000;
 
-/** Reads a table, or only as far as the code `last`. */
-export function readAbbreviations(cursor: Cursor, encoding: Encoding, last?: number): Abbreviations {
-  const table: Abbreviations = new Map();
-  for (let code = cursor.uleb(); code !== 0; code = cursor.uleb()) {
-    table.set(code, readAbbreviation(cursor, encoding));
-    if (code === last) break;
-    if (table.size > MAX_ABBREVIATIONS) throw new FormatError("too many abbreviations");
+/** Reads abbreviation tables. Each unit has its own, but the same shapes recur, so they are shared. */
+export class AbbreviationReader {
+  private readonly shapes = new Map<string, Abbreviation>();
+  private readonly tables = new Map<number, Abbreviations>();
+
+  constructor(
+    private readonly section: DebugSection,
+    private readonly encoding: Encoding,
+  ) {}
+
+  table(offset: number): Abbreviations {
+    return remember(this.tables, offset, () => this.section.parse(offset, (cursor) => this.read(cursor)));
   }
-  return table;
+
+  /** One abbreviation, without the cost of its whole table. */
+  single(offset: number, code: number): Abbreviation {
+    return abbreviationOf(
+      this.section.parse(offset, (cursor) => this.read(cursor, code)),
+      code,
+    );
+  }
+
+  private read(cursor: Cursor, only?: number): Abbreviations {
+    const table: Abbreviations = new Map();
+    const text = bufferOf(cursor.bytes);
+    for (let code = cursor.uleb(), count = 0; code !== 0; code = cursor.uleb()) {
+      if (++count > MAX_ABBREVIATIONS) throw new FormatError("too many abbreviations");
+      const start = cursor.at;
+      skipAbbreviation(cursor);
+      if (only !== undefined && code !== only) continue;
+      const parse = (): Abbreviation => readAbbreviation(new Cursor(cursor.bytes, start), this.encoding);
+      table.set(code, remember(this.shapes, text.toString("latin1", start, cursor.at), parse));
+      if (code === only) break;
+    }
+    return table;
+  }
+}
+
+function skipAbbreviation(cursor: Cursor): void {
+  cursor.uleb();
+  cursor.at++;
+  for (;;) {
+    const name = cursor.uleb();
+    const form = cursor.uleb();
+    if (name === 0 && form === 0) return;
+    if (form === Form.ImplicitConst) cursor.uleb();
+  }
 }
 
 function readAbbreviation(cursor: Cursor, encoding: Encoding): Abbreviation {

@@ -5,7 +5,7 @@ import { lastAtMost } from "../../util/search.ts";
 import { Cursor } from "../cursor.ts";
 import type { ElfFile } from "../elf.ts";
 import { Intervals } from "../intervals.ts";
-import { type Abbreviations, readAbbreviations } from "./abbreviations.ts";
+import { AbbreviationReader } from "./abbreviations.ts";
 import { At } from "./constants.ts";
 import type { Die } from "./die.ts";
 import type { Encoding } from "./forms.ts";
@@ -35,7 +35,7 @@ export const MAX_INDEXED_RANGES = 3_000_000;
 /** The debug information in one file, parsed as it is asked for. Damage throws what `isDamage` recognises. */
 export class Dwarf {
   private readonly unitsByOffset = new Map<number, Unit>();
-  private readonly abbreviationTables = new Map<string, Abbreviations>();
+  private readonly abbreviationReaders = new Map<string, AbbreviationReader>();
   private readonly listedUnits = new Set<number>();
   private package?: ElfFile;
 
@@ -73,11 +73,10 @@ export class Dwarf {
     return elf && new Dwarf(debugSections(elf), this.isCode, NO_LINKS);
   });
 
-  abbreviations(offset: number, encoding: Encoding): Abbreviations {
-    const key = `${offset} ${encoding.version} ${encoding.addressSize} ${encoding.offsetSize}`;
-    return remember(this.abbreviationTables, key, () =>
-      this.sections.abbrev.parse(offset, (cursor) => readAbbreviations(cursor, encoding)),
-    );
+  abbreviations({ version, addressSize, offsetSize }: Encoding): AbbreviationReader {
+    const create = (): AbbreviationReader =>
+      new AbbreviationReader(this.sections.abbrev, { version, addressSize, offsetSize });
+    return remember(this.abbreviationReaders, `${version} ${addressSize} ${offsetSize}`, create);
   }
 
   splitUnitOf(skeleton: Unit): Unit | undefined {

@@ -17,14 +17,16 @@ export const RowFlag = { Statement: 1, PrologueEnd: 2 } as const;
 
 /** Rows in address order, as parallel columns. Several rows can share an address. */
 export interface LineSequence {
-  addresses: Address[];
-  files: number[];
-  lines: number[];
+  addresses: ArrayLike<Address>;
+  files: ArrayLike<number>;
+  lines: ArrayLike<number>;
   /** `RowFlag` bits. */
-  flags: number[];
+  flags: ArrayLike<number>;
   /** The first address after the sequence. */
   end: Address;
 }
+
+type Rows = Record<"addresses" | "files" | "lines" | "flags", number[]>;
 
 const Op = {
   Extended: 0,
@@ -38,6 +40,7 @@ const Op = {
   SetPrologueEnd: 10,
 } as const;
 const [END_SEQUENCE, SET_ADDRESS] = [1, 2];
+const MIN_COMPACT_ROWS = 32;
 const MAX_ROWS = 6_000_000;
 const MAX_SEQUENCES = 500_000;
 
@@ -56,7 +59,7 @@ export function runLineProgram(program: LineProgram): LineSequence[] {
 function readSequence(cursor: Cursor, program: LineProgram, maxRows: number): LineSequence {
   const { instructionSize, lineBase, lineRange, operandCounts } = program;
   const firstSpecial = operandCounts.length + 1;
-  const rows: LineSequence = { addresses: [], files: [], lines: [], flags: [], end: 0 };
+  const rows: Rows = { addresses: [], files: [], lines: [], flags: [] };
   let [address, file, line, flags] = [0, 1, 1, program.startsAsStatement ? RowFlag.Statement : 0];
   while (!cursor.done) {
     const op = cursor.u8();
@@ -86,6 +89,12 @@ function readSequence(cursor: Cursor, program: LineProgram, maxRows: number): Li
     else if (op === Op.SetPrologueEnd) flags |= RowFlag.PrologueEnd;
     else for (let operand = 0; operand < operandCounts[op - 1]; operand++) cursor.uleb();
   }
-  rows.end = address;
-  return rows;
+  return { ...compact(rows), end: address };
+}
+
+/** Typed columns take less than half the room, once they are long enough to pay for their headers. */
+function compact(rows: Rows): Omit<LineSequence, "end"> {
+  if (rows.addresses.length < MIN_COMPACT_ROWS) return rows;
+  const [files, lines] = [new Uint32Array(rows.files), new Uint32Array(rows.lines)];
+  return { addresses: new Float64Array(rows.addresses), files, lines, flags: new Uint8Array(rows.flags) };
 }

@@ -2,7 +2,7 @@ import type { Address } from "../../util/address.ts";
 import { FormatError } from "../../util/errors.ts";
 import { lazy } from "../../util/memo.ts";
 import { Cursor } from "../cursor.ts";
-import { type Abbreviation, abbreviationOf, readAbbreviations, skipAttributes } from "./abbreviations.ts";
+import { type Abbreviation, abbreviationOf, skipAttributes } from "./abbreviations.ts";
 import { At, Form, UnitType } from "./constants.ts";
 import { Die } from "./die.ts";
 import type { Dwarf } from "./dwarf.ts";
@@ -51,13 +51,11 @@ export class Unit implements Encoding {
 
   /** The unit's own entry, which costs only its own few bytes. */
   readonly root = lazy((): Die => {
-    const { info, abbrev } = this.dwarf.sections;
-    return info.parse(this.offset, (cursor) => {
+    return this.dwarf.sections.info.parse(this.offset, (cursor) => {
       cursor.at = this.rootAt;
-      const code = cursor.uleb();
-      const table = abbrev.parse(this.abbreviationsAt, (table) => readAbbreviations(table, this, code));
-      const root = new Die(this, this.rootAt, abbreviationOf(table, code), cursor, cursor.at);
-      skipAttributes(cursor, abbreviationOf(table, code), this);
+      const abbreviation = this.dwarf.abbreviations(this).single(this.abbreviationsAt, cursor.uleb());
+      const root = new Die(this, this.rootAt, abbreviation, cursor, cursor.at);
+      skipAttributes(cursor, abbreviation, this);
       if (cursor.at > cursor.bytes.length) throw new FormatError("a unit is cut short");
       return root;
     });
@@ -127,7 +125,7 @@ export class Unit implements Encoding {
 
   private readonly body = lazy(() => new Cursor(this.dwarf.sections.info.bytes(this.offset, this.size)));
 
-  private readonly abbreviations = lazy(() => this.dwarf.abbreviations(this.abbreviationsAt, this));
+  private readonly abbreviations = lazy(() => this.dwarf.abbreviations(this).table(this.abbreviationsAt));
 
   private readonly addressBase = lazy(
     () => this.root().number(At.AddressBase) ?? this.root().number(At.GnuAddressBase) ?? 0,
