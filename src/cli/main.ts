@@ -1,1 +1,54 @@
-export {};
+import { Command, CommanderError } from "commander";
+import { version } from "../../package.json";
+import { InputError, systemReason } from "../util/errors.ts";
+import { registerArchive } from "./archive.ts";
+import { registerCheck } from "./check.ts";
+import { registerDemo } from "./demo.ts";
+import { registerDoctor } from "./doctor.ts";
+import { registerExplain } from "./explain.ts";
+import { registerFix } from "./fix.ts";
+import { registerProbe } from "./probe.ts";
+import { registerRecord } from "./record.ts";
+import { registerStacks } from "./stacks.ts";
+import { printError } from "./terminal.ts";
+import { registerWhy } from "./why.ts";
+
+const EXIT_BAD_INPUT = 2;
+
+const program = new Command("stackproof")
+  .description("Checks the call stacks in a perf recording against the machine code, and repairs what it can.")
+  .version(version)
+  .enablePositionalOptions()
+  .exitOverride()
+  .addHelpText("after", "\nExample:\n  perf record -g ./app && stackproof check");
+
+for (const register of [
+  registerCheck,
+  registerExplain,
+  registerStacks,
+  registerFix,
+  registerArchive,
+  registerDoctor,
+  registerRecord,
+  registerProbe,
+  registerWhy,
+  registerDemo,
+]) {
+  register(program);
+}
+
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  // A reader such as `head` has all that it wants.
+  if (error.code === "EPIPE") process.exit();
+  printError(`cannot write the output: ${systemReason(error) ?? error.message}`);
+  process.exit(EXIT_BAD_INPUT);
+});
+
+program.parseAsync().catch((error: unknown) => {
+  process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? 0 : EXIT_BAD_INPUT;
+  if (error instanceof InputError || systemReason(error)) printError((error as Error).message);
+  else if (!(error instanceof CommanderError)) {
+    printError("this is a fault in stackproof; please report it with the lines below");
+    console.error(error);
+  }
+});

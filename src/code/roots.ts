@@ -73,6 +73,11 @@ export class Roots {
     return routine && routine.start === address ? routine : undefined;
   });
 
+  /** Whether the routine's one call through a pointer is the call to `main`. */
+  callsMain(routine: Routine): boolean {
+    return this.holdsLibc() && this.startsProcess(routine);
+  }
+
   /** glibc calls `main` from a local function that `__libc_start_main` calls, and that ends by calling `exit`. */
   private startsProcess(routine: Routine): boolean {
     return (

@@ -9,6 +9,8 @@ const MAX_ROUTINE_BYTES = 8 << 20;
 
 /** A stretch of code with one entry in the unwind tables or one symbol: a function, its cold part, or a PLT stub. */
 export class Routine {
+  private static made = 0;
+  readonly id = Routine.made++;
   private scanned: Op[] | undefined;
   private flow: FrameFlow | undefined;
 

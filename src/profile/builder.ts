@@ -55,9 +55,9 @@ export class ProfileBuilder implements RecordSink {
 
   mapping(record: MappingRecord): void {
     this.machine.map(record);
-    if (record.kernel) return;
     this.services.noteMapping(record);
-    if (this.services.hasJitDump(record.pid)) this.machine.process(record.pid).jitResolver = this.jitImageNow;
+    if (!record.kernel && this.services.hasJitDump(record.pid))
+      this.machine.process(record.pid).jitResolver = this.jitImageNow;
   }
 
   comm(pid: number, tid: number, name: string, isExec: boolean): void {

@@ -13,7 +13,10 @@ const MODULE_START = -0x40000000;
 
 beforeAll(() => {
   const link = "-nostdlib -static -fno-pic -mcmodel=kernel -Wl,-Ttext=0xffffffff81000000,-e,main,--build-id";
-  shell(folder, `${COMPILE_SPIN} ${link} -Wl,--defsym=_text=ADDR\\(.text\\),--unresolved-symbols=ignore-all -o vmlinux`);
+  shell(
+    folder,
+    `${COMPILE_SPIN} ${link} -Wl,--defsym=_text=ADDR\\(.text\\),--unresolved-symbols=ignore-all -o vmlinux`,
+  );
   writeFileSync(kallsyms, `${run("nm", ["-n", vmlinux])}ffffffffc0000000 t hook\t[nf_tables]\n`);
 });
 

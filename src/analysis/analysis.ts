@@ -1,0 +1,70 @@
+import { CallGraphs } from "../code/call-graph.ts";
+import type { Sites } from "../code/sites.ts";
+import type { Locator } from "../locate/locator.ts";
+import type { Profile } from "../profile/profile.ts";
+import type { SampleRow } from "../profile/sample-log.ts";
+import type { TraceId } from "../profile/traces.ts";
+import { Joiner } from "../repair/joiner.ts";
+import { Repairer } from "../repair/repairer.ts";
+import { lazy } from "../util/memo.ts";
+import { Judgement } from "../verify/judgement.ts";
+import { Links } from "../verify/links.ts";
+import { Verifier } from "../verify/verifier.ts";
+import { FrameNames } from "./frame-names.ts";
+import type { Workspace } from "./workspace.ts";
+
+/** Changes a judgement to include what the input says of a trace besides its frames. */
+export type Amend = (trace: TraceId, stack: Judgement) => void;
+
+/** A recording that has been read. Stacks are judged and repaired on request, from cached facts about their frames. */
+export class Analysis {
+  readonly profile: Profile;
+  readonly locator: Locator;
+  readonly sites: Sites;
+  readonly names: FrameNames;
+  readonly links: Links;
+  readonly verifier: Verifier;
+  readonly joiner = lazy(() => new Joiner(this.profile, this.sites));
+  /** The traces that samples have as recorded. Joining adds more after them. */
+  readonly recordedTraces: number;
+  private readonly repairer: Repairer;
+  private readonly judged = new Judgement();
+  private readonly repaired = new Judgement();
+
+  constructor(
+    /** The input as the user named it. */
+    readonly file: string,
+    { profile, locator, symbolizer, sites }: Workspace,
+    private readonly amend: Amend | undefined,
+    addsTailCalls: boolean,
+    /** Releases files and temporary space. Names and samples cannot be read afterwards. */
+    readonly close: () => void,
+  ) {
+    this.profile = profile;
+    this.locator = locator;
+    this.sites = sites;
+    this.names = new FrameNames(profile.frames, sites.binaries, symbolizer);
+    this.links = new Links(profile.stacks, sites, new CallGraphs(sites.binaries));
+    this.verifier = new Verifier(profile, sites, this.links);
+    this.repairer = new Repairer(profile, sites, this.links, addsTailCalls);
+    this.recordedTraces = profile.traces.size;
+  }
+
+  /** The trace to judge for a sample. Repair may complete it from other samples of its thread. */
+  traceOf(row: SampleRow, repair: boolean): TraceId {
+    return repair ? this.joiner().traceOf(row) : row.trace;
+  }
+
+  /** The result is overwritten by the next call. */
+  judge(trace: TraceId, repair: boolean): Judgement {
+    this.verifier.judge(trace, this.judged);
+    this.amend?.(trace, this.judged);
+    return repair ? this.repair(this.judged) : this.judged;
+  }
+
+  /** The repaired form of what `judge` gave. The result is overwritten by the next call. */
+  repair(judged: Judgement): Judgement {
+    this.repairer.repair(judged, this.repaired);
+    return this.repaired;
+  }
+}

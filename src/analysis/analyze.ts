@@ -1,0 +1,103 @@
+import { statSync } from "node:fs";
+import { type Input, openInput } from "../input/open.ts";
+import type { LocateOptions } from "../locate/locator.ts";
+import { looksLikeArchive, openArchive, unpackArchive } from "../locate/unpack.ts";
+import { namesEvent, type Profile, type SampleFilter } from "../profile/profile.ts";
+import { InputError, type Warn } from "../util/errors.ts";
+import { counted, printable } from "../util/text.ts";
+import { rejectWrongBinaries } from "../verify/wrong-binaries.ts";
+import { type Amend, Analysis } from "./analysis.ts";
+import { readText } from "./text/read-text.ts";
+import { builderFor, createWorkspace, type WorkspaceOptions } from "./workspace.ts";
+
+export interface AnalyzeOptions extends Omit<WorkspaceOptions, "archiveDirs" | "recordedAt"> {
+  /** Archives to take binaries and debug files from. */
+  archives?: string[];
+  /** Repair also adds tail-called functions. */
+  tailCalls?: boolean;
+  onWarning?: Warn;
+  onProgress?: (bytesDone: number, bytesTotal: number | undefined) => void;
+}
+
+/** An analysis with its input, which stays open for a second reading until the analysis is closed. */
+export interface OpenAnalysis {
+  analysis: Analysis;
+  input: Input;
+}
+
+/** Reads a recording, text or an archive that holds one. `-` is standard input. The caller closes the result. */
+export async function analyze(file: string, options: AnalyzeOptions = {}): Promise<Analysis> {
+  return (await analyzeWithInput(file, options)).analysis;
+}
+
+export async function analyzeWithInput(file: string, options: AnalyzeOptions): Promise<OpenAnalysis> {
+  const warn = options.onWarning ?? ((): void => {});
+  const name = file === "-" ? "standard input" : printable(file);
+  const cleanUps: (() => void)[] = [];
+  const close = (): void => {
+    for (const cleanUp of cleanUps.splice(0).reverse()) cleanUp();
+  };
+  try {
+    const { input, places } = await openWithArchives(file, name, options.archives ?? [], cleanUps, warn);
+    const workspace = createWorkspace(input, { ...options, ...places }, warn);
+    cleanUps.push(
+      () => workspace.locator.close(),
+      () => workspace.profile.log.close(),
+    );
+    let amend: Amend | undefined;
+    if (input.kind === "perf.data") await input.read(builderFor(workspace), options.onProgress);
+    else amend = await readText(input, name, workspace, warn);
+    reportOmissions(workspace.profile, name, options, warn);
+    rejectWrongBinaries(workspace.profile, workspace.sites);
+    return { analysis: new Analysis(file, workspace, amend, options.tailCalls ?? false, close), input };
+  } catch (error) {
+    close();
+    throw error;
+  }
+}
+
+async function openWithArchives(
+  file: string,
+  name: string,
+  archives: string[],
+  cleanUps: (() => void)[],
+  warn: Warn,
+): Promise<{ input: Input; places: LocateOptions }> {
+  const open = async (path: string): Promise<Input> => {
+    const input = await openInput(path, warn);
+    cleanUps.push(() => input.close());
+    return input;
+  };
+  const archiveDirs: string[] = [];
+  for (const path of archives) {
+    const archive = await openArchive(path, warn);
+    cleanUps.push(archive.remove);
+    archiveDirs.push(archive.folder);
+  }
+  const input = await open(file);
+  if (input.kind === "perf.data" || !looksLikeArchive(input.head)) {
+    const stats = file === "-" ? undefined : statSync(file);
+    return { input, places: { archiveDirs, recordedAt: stats?.isFIFO() ? undefined : stats?.mtimeMs } };
+  }
+  const archive = await unpackArchive(input, name, warn);
+  cleanUps.push(archive.remove);
+  if (!archive.recording) throw new InputError(`${name} is an archive with no recording in it: pass it with --archive`);
+  return { input: await open(archive.recording), places: { archiveDirs: [archive.folder, ...archiveDirs] } };
+}
+
+function reportOmissions(
+  { info, samples, filteredOut }: Profile,
+  name: string,
+  { events }: SampleFilter,
+  warn: Warn,
+): void {
+  const absent = events?.find((given) => !info.events.some((event) => namesEvent(given, event.name)));
+  if (absent !== undefined) {
+    const present = info.events.map((event) => event.name).join(", ");
+    throw new InputError(printable(`${name} has no event called ${absent}; it has ${present}`));
+  }
+  if (samples === 0 && filteredOut > 0)
+    warn(`${name}: the filters match none of its ${counted(filteredOut, "sample")}`);
+  for (const [type, count] of info.skippedRecords)
+    warn(`${name}: skipped ${counted(count, "record")} of unknown type ${type}`);
+}

@@ -1,0 +1,100 @@
+/** Stacks as plain data: the form that the library returns and that `stacks --format jsonl` prints. */
+import type { FrameId } from "../profile/frames.ts";
+import type { Task } from "../profile/profile.ts";
+import type { SampleRow } from "../profile/sample-log.ts";
+import type { SourceFrame } from "../symbolize/symbolizer.ts";
+import { type Cause, EVIDENCE, Evidence, type Judgement, ORIGINS, Origin, type Verdict } from "../verify/judgement.ts";
+import type { Analysis } from "./analysis.ts";
+
+export interface Frame {
+  /** At run time, in hex. For a caller, the return address. Null when text gave none. */
+  address: string | null;
+  space: "user" | "kernel";
+  module: string | null;
+  symbol: string | null;
+  file?: string;
+  line?: number;
+  /** It shares the address of the physical frame that follows it. */
+  inlined?: true;
+  origin: (typeof ORIGINS)[number];
+  evidence: (typeof EVIDENCE)[number];
+}
+
+export interface Sample {
+  pid: number;
+  tid: number;
+  comm: string;
+  cpu?: number;
+  /** In decimal, since it can exceed 2^53. */
+  timeNs: string;
+  event: string;
+  period: number;
+  /** How many samples this stands for, when it is not one. Only `perf report` text merges samples. */
+  samples?: number;
+  verdict: Verdict;
+  causes: Cause[];
+  /** Leaf first. */
+  frames: Frame[];
+}
+
+/**
+ * The functions to show for one frame, innermost first. An added frame's address may be any of several calls in its
+ * function, and then it says nothing of the line or of what was inlined there.
+ */
+export function sourceFramesAt({ names }: Analysis, stack: Judgement, at: number, inline: boolean): SourceFrame[] {
+  const frame = stack.frames[at];
+  const isVague = stack.origins[at] === Origin.Inferred && stack.evidence[at] !== Evidence.Confirmed;
+  return inline && !isVague ? names.sourceFrames(frame) : [{ name: names.symbol(frame)?.name, inlined: false }];
+}
+
+export function addressOf({ profile }: Analysis, frame: FrameId, task: Task | undefined): string | null {
+  if (profile.frames.printed.get(frame)?.address === "none") return null;
+  return `0x${profile.frames.hexDigits(frame, task ? profile.bias(frame, task) : 0)}`;
+}
+
+export function timeOf({ timeLow, timeHigh }: SampleRow): string {
+  return timeHigh < 2 ** 21
+    ? String(timeHigh * 2 ** 32 + timeLow)
+    : String((BigInt(timeHigh) << 32n) + BigInt(timeLow));
+}
+
+export function describeFrame(analysis: Analysis, stack: Judgement, at: number, task: Task, inline: boolean): Frame[] {
+  const frame = stack.frames[at];
+  const module = analysis.profile.frames.module(frame);
+  return sourceFramesAt(analysis, stack, at, inline).map(({ name, file, line, inlined }) => ({
+    address: addressOf(analysis, frame, task),
+    space: at < stack.firstUser ? "kernel" : "user",
+    module: module.kind === "unmapped" ? null : module.path,
+    symbol: name ?? null,
+    ...(file !== undefined && { file }),
+    ...(line !== undefined && { line }),
+    ...(inlined && { inlined }),
+    origin: ORIGINS[stack.origins[at]],
+    evidence: EVIDENCE[stack.evidence[at]],
+  }));
+}
+
+/** Everything about a sample but its frames. */
+export function describeHead({ profile }: Analysis, row: SampleRow, stack: Judgement): Omit<Sample, "frames"> {
+  const { pid, tid, comm } = profile.tasks[row.task];
+  return {
+    pid,
+    tid,
+    comm,
+    ...(row.cpu >= 0 && { cpu: row.cpu }),
+    timeNs: timeOf(row),
+    event: profile.info.events[profile.traces.event(row.trace)].name,
+    period: row.period,
+    ...(row.weight !== 1 && { samples: row.weight }),
+    verdict: stack.verdict,
+    causes: stack.causes,
+  };
+}
+
+export function describeSample(analysis: Analysis, row: SampleRow, repair: boolean, inline: boolean): Sample {
+  const stack = analysis.judge(analysis.traceOf(row, repair), repair);
+  const task = analysis.profile.tasks[row.task];
+  const frames: Frame[] = [];
+  for (let at = 0; at < stack.length; at++) frames.push(...describeFrame(analysis, stack, at, task, inline));
+  return { ...describeHead(analysis, row, stack), frames };
+}

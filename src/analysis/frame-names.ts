@@ -1,0 +1,63 @@
+import { basename } from "node:path";
+import type { Binaries } from "../code/binaries.ts";
+import type { FrameId, FrameTable } from "../profile/frames.ts";
+import type { FoundSymbol, SourceFrame, Symbolizer } from "../symbolize/symbolizer.ts";
+import { remember } from "../util/memo.ts";
+
+/** Names frames from their binaries, or else as text printed them. A binary that was rejected names nothing. */
+export class FrameNames {
+  private readonly symbols = new Map<FrameId, FoundSymbol | undefined>();
+  private readonly sources = new Map<FrameId, SourceFrame[]>();
+
+  constructor(
+    private readonly frames: FrameTable,
+    private readonly binaries: Binaries,
+    readonly symbolizer: Symbolizer,
+  ) {}
+
+  /** The physical function, from symbol tables alone. `distance` is to the lookup offset. */
+  symbol(frame: FrameId): FoundSymbol | undefined {
+    return remember(this.symbols, frame, () => {
+      const { module, epoch } = this.frames.image(frame);
+      const printed = this.frames.printed.get(frame);
+      const asPrinted = printed?.symbol
+        ? { name: printed.symbol, distance: printed.distance ?? 0, named: true }
+        : undefined;
+      if (!this.canLookUp(frame)) return asPrinted;
+      const found = this.symbolizer.symbol(module, this.frames.lookupOffset(frame), epoch);
+      return found?.named ? found : (asPrinted ?? found);
+    });
+  }
+
+  /** Innermost first; the last is the physical function. */
+  sourceFrames(frame: FrameId): SourceFrame[] {
+    return remember(this.sources, frame, () => {
+      const { module, epoch } = this.frames.image(frame);
+      const printed = this.frames.printed.get(frame);
+      const name = this.symbol(frame)?.name;
+      const found = this.canLookUp(frame) ? this.symbolizer.frames(module, this.frames.lookupOffset(frame), epoch) : [];
+      const physical = found.at(-1);
+      if (physical && (!printed || physical.file)) return [...found.slice(0, -1), { ...physical, name }];
+      const inlined = (printed?.inlined ?? []).map((source) => ({ ...source, inlined: true }));
+      return [...inlined, { name, file: printed?.file, line: printed?.line, inlined: false }];
+    });
+  }
+
+  /** The function's name, or else the module's in brackets, so that nameless samples still group together. */
+  label(frame: FrameId): string {
+    const { path, kind } = this.frames.module(frame);
+    return (
+      this.symbol(frame)?.name ?? (path.startsWith("[") ? path : `[${kind === "jit" ? "JIT code" : basename(path)}]`)
+    );
+  }
+
+  private canLookUp(frame: FrameId): boolean {
+    const module = this.frames.module(frame);
+    const printed = this.frames.printed.get(frame);
+    if (module.kind === "unmapped" || module.kind === "special") return false;
+    // The text's kernel and JIT code were another machine's, or another moment's.
+    if (printed && (printed.address !== "placed" || module.kind === "kernel" || module.kind === "jit")) return false;
+    const binary = this.binaries.of(module);
+    return binary.status !== "wrong" || binary.reason === undefined;
+  }
+}

@@ -1,0 +1,95 @@
+/** The options that every command that reads a recording shares. */
+import { type Command, InvalidArgumentError, Option } from "commander";
+import type { Analysis } from "../analysis/analysis.ts";
+import { type AnalyzeOptions, analyze } from "../analysis/analyze.ts";
+import { clearProgress, progressFor, warn } from "./terminal.ts";
+
+export const DEFAULT_FILE = "perf.data";
+
+export interface ReaderFlags {
+  event?: string[];
+  pid?: number[];
+  tid?: number[];
+  comm?: string[];
+  symfs?: string;
+  buildidDir?: string;
+  debugDir?: string[];
+  kallsyms?: string;
+  vmlinux?: string;
+  archive?: string[];
+  mmapMinAddr?: number;
+}
+
+export function wholeNumber(text: string): number {
+  if (!/^(\d+|0x[\da-f]+)$/i.test(text)) throw new InvalidArgumentError("Expected a whole number.");
+  return Number(text);
+}
+
+const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+const numbers = (list: string, earlier: number[] = []): number[] => [...earlier, ...list.split(",").map(wholeNumber)];
+/** A name may hold commas itself, so the whole text counts as a name too. */
+const names = (list: string, earlier: string[] = []): string[] => [...earlier, list, ...list.split(",")];
+
+function addGroup(command: Command, heading: string, options: Option[]): Command {
+  for (const option of options) command.addOption(option.helpGroup(heading));
+  return command;
+}
+
+export function withFilters(command: Command): Command {
+  return addGroup(command, "Choosing samples:", [
+    new Option("--event <name>", "only this event; can be repeated").argParser(repeated),
+    new Option("--pid <list>", "only these processes").argParser(numbers),
+    new Option("--tid <list>", "only these threads").argParser(numbers),
+    new Option("--comm <list>", "only threads with these names").argParser(names),
+  ]);
+}
+
+export function withFileSearch(command: Command): Command {
+  return addGroup(command, "Finding binaries:", [
+    new Option("--symfs <dir>", "look for the recording's paths under this root"),
+    new Option("--buildid-dir <dir>", "perf's build-id cache (default: ~/.debug)"),
+    new Option("--debug-dir <dir>", "search here for binaries and debug files; can be repeated").argParser(repeated),
+    new Option("--archive <file>", "take them from an archive, ours or perf's; can be repeated").argParser(repeated),
+    new Option("--kallsyms <file>", "the recorded kernel's symbols"),
+    new Option("--vmlinux <file>", "the recorded kernel, with debug information"),
+    new Option("--mmap-min-addr <n>", "addresses below this count as zeros (default: 4096)").argParser(wholeNumber),
+  ]);
+}
+
+export function withReaderOptions(command: Command): Command {
+  return withFileSearch(withFilters(command));
+}
+
+export function analyzeOptions(file: string, flags: ReaderFlags): AnalyzeOptions {
+  return {
+    events: flags.event,
+    pids: flags.pid,
+    tids: flags.tid,
+    comms: flags.comm,
+    symfs: flags.symfs,
+    buildIdDir: flags.buildidDir,
+    debugDirs: flags.debugDir,
+    kallsyms: flags.kallsyms,
+    vmlinux: flags.vmlinux,
+    archives: flags.archive,
+    minAddress: flags.mmapMinAddr,
+    onWarning: warn,
+    onProgress: progressFor(file),
+  };
+}
+
+/** Reads a recording, hands it to `use`, and releases it. */
+export async function withAnalysis<T>(
+  file: string,
+  flags: ReaderFlags,
+  extra: AnalyzeOptions,
+  use: (analysis: Analysis) => T | Promise<T>,
+): Promise<T> {
+  const analysis = await analyze(file, { ...analyzeOptions(file, flags), ...extra });
+  try {
+    return await use(analysis);
+  } finally {
+    clearProgress();
+    analysis.close();
+  }
+}

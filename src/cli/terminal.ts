@@ -1,0 +1,42 @@
+/** All that the commands write outside files: results on stdout, warnings and progress on stderr. */
+import { once } from "node:events";
+import { styleFor } from "../output/terminal/style.ts";
+import { percent, printable } from "../util/text.ts";
+
+const QUIET_MS = 700;
+const REDRAW_MS = 150;
+let showingProgress = false;
+
+/** Waits while stdout is full, so that a slow reader does not make output pile up in memory. */
+export async function print(data: string | Uint8Array): Promise<void> {
+  clearProgress();
+  if (!process.stdout.write(data)) await once(process.stdout, "drain");
+}
+
+export function warn(message: string): void {
+  clearProgress();
+  process.stderr.write(`${styleFor(process.stderr).yellow("warning:")} ${printable(message)}\n`);
+}
+
+export function printError(message: string): void {
+  clearProgress();
+  process.stderr.write(`${styleFor(process.stderr).red("error:")} ${printable(message)}\n`);
+}
+
+/** Shows how far a long read has come, on a terminal only. */
+export function progressFor(name: string): ((done: number, total: number | undefined) => void) | undefined {
+  if (!process.stderr.isTTY) return undefined;
+  let next = Date.now() + QUIET_MS;
+  return (done, total) => {
+    if (Date.now() < next) return;
+    next = Date.now() + REDRAW_MS;
+    const amount = total ? percent(Math.min(done, total), total) : `${Math.round(done / 1e6)} MB`;
+    process.stderr.write(`\rreading ${printable(name).slice(-50)}: ${amount}\x1b[K`);
+    showingProgress = true;
+  };
+}
+
+export function clearProgress(): void {
+  if (showingProgress) process.stderr.write("\r\x1b[K");
+  showingProgress = false;
+}

@@ -1,0 +1,166 @@
+import { basename } from "node:path";
+import type { CallInstruction } from "../arch/arch.ts";
+import { type Row, RuleKind, ruleFor } from "../binary/cfi/rows.ts";
+import { type FrameId, type FrameTable, type Image, Role } from "../profile/frames.ts";
+import type { Address } from "../util/address.ts";
+import type { Binaries } from "./binaries.ts";
+import { FrameState } from "./frame-state.ts";
+import type { ModuleCode } from "./module-code.ts";
+import { isRootName, type Roots } from "./roots.ts";
+import type { Routine } from "./routine.ts";
+
+export const SiteKind = {
+  /** In a binary that we have. */
+  Code: 0,
+  /** In code made at run time. */
+  Jit: 1,
+  /** In a vdso whose image is not at hand. */
+  BlindVdso: 2,
+  /** In a page that the kernel provides: `[uprobes]`, `[vsyscall]`. */
+  Trampoline: 3,
+  Kernel: 4,
+  MissingBinary: 5,
+  WrongBinary: 6,
+  Foreign: 7,
+  /** Text did not say where it is. */
+  Unplaced: 8,
+  /** Below the lowest address that can be mapped. */
+  Zero: 9,
+  /** In no executable mapping. */
+  Unmapped: 10,
+} as const;
+export type SiteKind = (typeof SiteKind)[keyof typeof SiteKind];
+
+export const DEFAULT_MIN_ADDRESS = 4096;
+const SIGNAL_RETURN_BYTES = 12;
+
+/** What the machine code says of one frame. */
+export class Site {
+  code: ModuleCode | undefined = undefined;
+  roots: Roots | undefined = undefined;
+  /** Link-time. For a caller, the return address. */
+  address: Address = 0;
+  routine: Routine | undefined = undefined;
+  row: Row | undefined = undefined;
+  /** The call that a return address follows. */
+  call: CallInstruction | undefined = undefined;
+  /** Where a signal handler returns to. */
+  isSignalReturn = false;
+  /** No real frame can have this address. */
+  isJunk = false;
+  /** Decided on first use, when it is not known at the outset. */
+  root: boolean | undefined = undefined;
+  private knownState: FrameState | undefined = undefined;
+
+  constructor(
+    readonly frame: FrameId,
+    readonly image: Image,
+    readonly role: Role,
+    readonly kind: SiteKind,
+  ) {}
+
+  get state(): FrameState {
+    this.knownState ??= this.routine?.stateAt(this.address - this.role) ?? FrameState.Unknown;
+    return this.knownState;
+  }
+
+  get isRoot(): boolean {
+    this.root ??= this.isOutermost || (this.roots?.isRoot(this.address, this.routine) ?? false);
+    return this.root;
+  }
+
+  /** The unwind tables say that there is no caller. */
+  get isOutermost(): boolean {
+    return this.row !== undefined && ruleFor(this.row, this.row.returnRegister)?.kind === RuleKind.Undefined;
+  }
+
+  /** In the page through which a 32-bit x86 process makes its system calls. */
+  get isCompatVdso(): boolean {
+    const { kind, path, mapping } = this.image.module;
+    return kind === "vdso" && (path === "[vdso32]" || (mapping?.start ?? 2 ** 32) < 2 ** 32);
+  }
+}
+
+/** Looks at each distinct frame once. */
+export class Sites {
+  private sites: (Site | undefined)[] = [];
+
+  constructor(
+    private readonly frames: FrameTable,
+    readonly binaries: Binaries,
+    private readonly minAddress = DEFAULT_MIN_ADDRESS,
+  ) {}
+
+  of(frame: FrameId): Site {
+    while (this.sites.length <= frame) this.sites.push(undefined);
+    this.sites[frame] ??= this.examine(frame);
+    return this.sites[frame];
+  }
+
+  /** For when a binary has been rejected. */
+  forget(): void {
+    this.sites = [];
+  }
+
+  private examine(frame: FrameId): Site {
+    const { frames } = this;
+    const image = frames.image(frame);
+    const site = new Site(frame, image, frames.role(frame), this.kindOf(frame));
+    const code = site.kind === SiteKind.Code ? this.binaries.of(image.module).code : undefined;
+    if (code) this.readCode(site, code, frames.offset(frame));
+    else {
+      const name = frames.printed.get(frame)?.symbol;
+      site.isJunk = site.kind === SiteKind.Zero || site.kind === SiteKind.Unmapped;
+      site.root = !site.isJunk && name !== undefined && isRootName(name, isLibc(image.module.path));
+    }
+    return site;
+  }
+
+  private kindOf(frame: FrameId): SiteKind {
+    const module = this.frames.module(frame);
+    const placing = this.frames.printed.get(frame)?.address ?? "placed";
+    if (module.kind === "kernel") return SiteKind.Kernel;
+    if (module.kind === "jit") return SiteKind.Jit;
+    if (module.kind === "file" || module.kind === "vdso") {
+      const { status } = this.binaries.of(module);
+      if (status === "found") return placing === "placed" ? SiteKind.Code : SiteKind.Unplaced;
+      if (status === "foreign") return SiteKind.Foreign;
+      if (module.kind === "vdso") return SiteKind.BlindVdso;
+      return status === "wrong" ? SiteKind.WrongBinary : SiteKind.MissingBinary;
+    }
+    if (placing === "none") return SiteKind.Unplaced;
+    const address = this.frames.offset(frame);
+    if (module.kind === "unmapped" && address >= 0 && address < this.minAddress) return SiteKind.Zero;
+    if (placing === "unplaced") return SiteKind.Unplaced;
+    return module.kind === "special" ? SiteKind.Trampoline : SiteKind.Unmapped;
+  }
+
+  private readCode(site: Site, code: ModuleCode, offset: number): void {
+    const inside = code.elf.addressOfOffset(offset - site.role);
+    if (inside === undefined || !code.isCode(inside)) {
+      site.isJunk = true;
+      return;
+    }
+    site.code = code;
+    site.roots = this.binaries.rootsOf(site.image, code);
+    site.address = inside + site.role;
+    site.routine = code.routineAt(inside);
+    site.row = code.tables.rowAt(inside);
+    if (site.role === Role.Return) site.call = code.callEndingAt(site.address);
+    if (site.role === Role.Instruction) site.isSignalReturn = site.row?.signalFrame ?? false;
+    else if (code.arch.isSignalReturn(code.range(site.address, SIGNAL_RETURN_BYTES).bytes)) site.isSignalReturn = true;
+    else if (!site.call) this.readPlantedReturn(site, code, site.roots);
+  }
+
+  /** A return address that follows no call is junk, unless a runtime plants it to catch the return. */
+  private readPlantedReturn(site: Site, code: ModuleCode, roots: Roots): void {
+    const names = [...code.namesAt(site.address), ...code.namesAt(site.address - 1)];
+    site.root = roots.isFiberExit(site.address) || names.some((name) => /^(runtime\.goexit|make_fcontext)/.test(name));
+    site.isSignalReturn = site.row?.signalFrame ?? false;
+    site.isJunk = !site.root && !site.isSignalReturn;
+  }
+}
+
+export function isLibc(path: string): boolean {
+  return /^(libc|libpthread|ld-musl)[-.]/.test(basename(path));
+}

@@ -1,0 +1,147 @@
+/**
+ * Completes stacks whose copy ran out, from other samples of the same thread. A donor must have the last three frames
+ * at the same stack addresses, and all donors must agree on the functions beyond them.
+ */
+import type { Sites } from "../code/sites.ts";
+import type { Profile } from "../profile/profile.ts";
+import type { SampleRow } from "../profile/sample-log.ts";
+import { linkOf, NO_STACK, type StackId, Step } from "../profile/stacks.ts";
+import { Ending, type TraceId } from "../profile/traces.ts";
+import type { Address } from "../util/address.ts";
+import { TupleTable } from "../util/tuple-table.ts";
+import { Anchors } from "./anchors.ts";
+
+const MAX_ROUNDS = 32;
+
+/** A cut stack as one thread had it, at one stack address. */
+export interface Stump {
+  task: number;
+  stackPointer: Address;
+  recorded: TraceId;
+  /** The recorded trace with all that has been joined to it so far. */
+  current: TraceId;
+  samples: number;
+}
+
+/** What the donors seen so far say lies beyond an anchor. */
+interface Offer {
+  outer: StackId;
+  ending: Ending;
+  /** The frame size of the anchor's own outermost frame. */
+  anchorBytes: number;
+  disputed: boolean;
+}
+
+export class Joiner {
+  readonly stumps: Stump[] = [];
+  private readonly stumpIds = new TupleTable();
+  /** The stack pointer of the outermost frame seen in each task's complete stacks. */
+  private readonly tops = new Map<number, Address>();
+
+  constructor(
+    private readonly profile: Profile,
+    private readonly sites: Sites,
+  ) {
+    const { traces, log } = profile;
+    let anyCut = false;
+    for (let trace = 0; trace < traces.size; trace++) anyCut ||= this.isCut(trace);
+    if (!anyCut) return;
+    for (const row of log.rows()) this.note(row);
+    for (let round = 0; round < MAX_ROUNDS && this.joinOnce(); round++);
+  }
+
+  traceOf({ trace, task, stackPointer }: SampleRow): TraceId {
+    return this.isCut(trace)
+      ? (this.stumps[this.stumpIds.find(trace, task, stackPointer | 0)]?.current ?? trace)
+      : trace;
+  }
+
+  /** The stack copy that a stump would have needed; `exact` is false if it is only a lower bound. */
+  bytesNeeded({ current, task, stackPointer }: Stump): { bytes: number; exact: boolean } {
+    const known = this.bytesOf(this.profile.traces.user(current));
+    if (!this.isCut(current)) return { bytes: known, exact: true };
+    const toTop = (this.tops.get(task) ?? 0) - stackPointer;
+    return toTop >= known && toTop < 2 ** 26 ? { bytes: toTop, exact: true } : { bytes: known, exact: false };
+  }
+
+  private isCut(trace: TraceId): boolean {
+    const ending = this.profile.traces.ending(trace);
+    return ending === Ending.ShortDump || ending === Ending.UnreadStack;
+  }
+
+  private note({ trace, task, stackPointer }: SampleRow): void {
+    const { traces } = this.profile;
+    if (stackPointer === 0) return;
+    if (this.isCut(trace)) {
+      const id = this.stumpIds.intern(trace, task, stackPointer | 0);
+      this.stumps[id] ??= { task, stackPointer, recorded: trace, current: trace, samples: 0 };
+      this.stumps[id].samples++;
+    } else if (traces.ending(trace) === Ending.Outermost && !this.tops.has(task)) {
+      this.tops.set(task, stackPointer + this.bytesOf(traces.user(trace)));
+    }
+  }
+
+  private joinOnce(): boolean {
+    const { traces, log } = this.profile;
+    const anchors = new Anchors(this.profile);
+    const waiting = this.stumps.flatMap((stump): [Stump, number][] =>
+      this.isCut(stump.current)
+        ? [[stump, anchors.add(traces.user(stump.current), stump.task, stump.stackPointer)]]
+        : [],
+    );
+    if (waiting.length === 0) return false;
+
+    const offers: Offer[] = [];
+    let [lastTrace, lastTask] = [-1, -1];
+    for (const row of log.rows()) {
+      const trace = this.traceOf(row);
+      if (row.stackPointer === 0 || (trace === lastTrace && row.task === lastTask)) continue;
+      [lastTrace, lastTask] = [trace, row.task];
+      anchors.match(traces.user(trace), row.task, row.stackPointer, (anchor, node) => {
+        offers[anchor] = this.merge(offers[anchor], node, traces.ending(trace));
+      });
+    }
+
+    let changed = false;
+    for (const [stump, anchor] of waiting) {
+      const offer = offers[anchor];
+      if (!offer || offer.disputed) continue;
+      stump.current = this.extend(stump.current, offer);
+      changed = true;
+    }
+    return changed;
+  }
+
+  /** Keeps the longer of two outer stacks that agree as far as both go. */
+  private merge(known: Offer | undefined, anchorNode: StackId, ending: Ending): Offer {
+    const { stacks } = this.profile;
+    const outer = stacks.parent(anchorNode);
+    if (known && (known.disputed || known.outer === outer)) return known;
+    const offer = { outer, ending, anchorBytes: stacks.frameBytes(anchorNode), disputed: false };
+    if (!known) return offer;
+    let [a, b] = [known.outer, outer];
+    for (; a !== NO_STACK && b !== NO_STACK && a !== b; a = stacks.parent(a), b = stacks.parent(b)) {
+      const [one, other] = [this.sites.of(stacks.frame(a)), this.sites.of(stacks.frame(b))];
+      if (one !== other && (!one.routine || one.routine !== other.routine)) return { ...known, disputed: true };
+    }
+    return a === NO_STACK && b !== NO_STACK ? offer : known;
+  }
+
+  private extend(trace: TraceId, { outer, ending, anchorBytes }: Offer): TraceId {
+    const { stacks, traces } = this.profile;
+    const nodes: StackId[] = [];
+    for (let at = traces.user(trace); at !== NO_STACK; at = stacks.parent(at)) nodes.push(at);
+    let stack = stacks.push(outer, stacks.frame(nodes.pop() as StackId), linkOf(Step.Join, anchorBytes));
+    for (const node of nodes.reverse()) {
+      stack = stacks.push(stack, stacks.frame(node), linkOf(stacks.step(node), stacks.frameBytes(node)));
+    }
+    return traces.intern(traces.event(trace), traces.kernel(trace), stack, ending);
+  }
+
+  private bytesOf(stack: StackId): number {
+    const { stacks } = this.profile;
+    let bytes = 0;
+    for (let at = stack; at !== NO_STACK; at = stacks.parent(at)) bytes += stacks.frameBytes(at);
+    return bytes;
+  }
+}

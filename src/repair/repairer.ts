@@ -1,0 +1,121 @@
+import type { Hop } from "../code/gap-paths.ts";
+import type { Routine } from "../code/routine.ts";
+import type { Site, Sites } from "../code/sites.ts";
+import { type FrameId, Role } from "../profile/frames.ts";
+import type { Profile } from "../profile/profile.ts";
+import type { Address } from "../util/address.ts";
+import { lazy } from "../util/memo.ts";
+import { TupleTable } from "../util/tuple-table.ts";
+import { Evidence, type Judgement, Link, Origin, type Problem } from "../verify/judgement.ts";
+import type { Links } from "../verify/links.ts";
+import { type Bridge, Bridges } from "./bridges.ts";
+import { ObservedCalls } from "./observed-calls.ts";
+import { tailCallsBetween } from "./tail-calls.ts";
+
+interface Added {
+  frame: FrameId;
+  origin: Origin;
+  evidence: Evidence;
+}
+
+/** Frames to put between two neighbours, innermost first. What is still missing comes after `inner`. */
+interface Insertion {
+  inner: Added[];
+  outer: Added[];
+  standing: Bridge["standing"];
+}
+
+/** Rewrites a judged stack: cuts what is not believed, and puts back the callers that the code names. */
+export class Repairer {
+  private readonly bridges: Bridges;
+  private readonly pairs = new TupleTable();
+  private readonly insertions: Insertion[] = [];
+
+  constructor(
+    private readonly profile: Profile,
+    private readonly sites: Sites,
+    private readonly links: Links,
+    private readonly addsTailCalls: boolean,
+  ) {
+    const observed = lazy(() => new ObservedCalls(profile, sites, links));
+    this.bridges = new Bridges(links, observed);
+  }
+
+  repair(judged: Judgement, repaired: Judgement): void {
+    const { frames, links, soundLength } = judged;
+    repaired.clear();
+    repaired.firstUser = judged.firstUser;
+    repaired.ceiling = judged.ceiling;
+    for (let at = 0; at < soundLength; at++) {
+      const index = repaired.length;
+      const isLast = at === soundLength - 1;
+      repaired.add(frames[at], judged.origins[at], judged.evidence[at], isLast ? Link.None : links[at]);
+      if (at === judged.root) repaired.root = index;
+      for (const problem of judged.problems) {
+        if (problem.at !== at || problem.kind === "debris") continue;
+        if (problem.kind === "gap") this.mend(repaired, problem, frames[at + 1]);
+        else repaired.problems.push({ ...problem, at: index });
+      }
+      if (this.addsTailCalls && !isLast && links[at] === Link.Confirmed) this.addTailCalls(repaired, frames[at + 1]);
+    }
+    repaired.problems.push(...judged.problems.filter(({ at }) => at < 0));
+    repaired.soundLength = repaired.length;
+  }
+
+  private mend(stack: Judgement, gap: Problem, upper: FrameId): void {
+    const lower = stack.frames[stack.length - 1];
+    const { inner, outer, standing } = this.insertion(lower, upper, Origin.Inferred, () => {
+      const upperSite = this.sites.of(upper);
+      const bridge = this.bridges.between(this.sites.of(lower), upperSite);
+      const added = (hops: Hop[]): Added[] => hops.map((hop) => this.inferred(hop, upperSite, bridge)).reverse();
+      return { inner: added(bridge.inner), outer: added(bridge.outer), standing: bridge.standing };
+    });
+    const link = standing === "plausible" ? Link.Unchecked : Link.Confirmed;
+    const gapLink = stack.links[stack.length - 1];
+    const append = ({ frame, origin, evidence }: Added): void => {
+      stack.links[stack.length - 1] = link;
+      if (this.addsTailCalls && standing !== "open") this.addTailCalls(stack, frame);
+      stack.add(frame, origin, evidence, link);
+    };
+    inner.forEach(append);
+    const openAt = stack.length - 1;
+    outer.forEach(append);
+    if (standing === "open") {
+      stack.links[openAt] = gapLink;
+      stack.problems.push({ ...gap, at: openAt });
+    } else {
+      stack.limitTo(standing);
+      if (this.addsTailCalls) this.addTailCalls(stack, upper);
+    }
+  }
+
+  private inferred({ site, oneOfSeveral }: Hop, upper: Site, { standing }: Bridge): Added {
+    const evidence = standing === "whole" && !oneOfSeveral ? Evidence.Confirmed : Evidence.Consistent;
+    return { frame: this.frameAt(site.routine, site.op.end, upper), origin: Origin.Inferred, evidence };
+  }
+
+  private addTailCalls(stack: Judgement, upper: FrameId): void {
+    const lower = stack.frames[stack.length - 1];
+    const { outer } = this.insertion(lower, upper, Origin.TailCall, () => {
+      const [{ routine }, caller] = [this.sites.of(lower), this.sites.of(upper)];
+      const chain = routine ? tailCallsBetween(this.links.graphs.of(caller.image.program), routine, caller) : [];
+      const frames = chain.map(({ routine, op }) => this.frameAt(routine, op.end, caller)).reverse();
+      const outer = frames.map((frame): Added => ({ frame, origin: Origin.TailCall, evidence: Evidence.Consistent }));
+      return { inner: [], outer, standing: "whole" };
+    });
+    for (const { frame, origin, evidence } of outer) stack.add(frame, origin, evidence, Link.Confirmed);
+  }
+
+  private insertion(lower: FrameId, upper: FrameId, origin: Origin, find: () => Insertion): Insertion {
+    const pair = this.pairs.intern(lower, upper, origin);
+    this.insertions[pair] ??= find();
+    return this.insertions[pair];
+  }
+
+  private frameAt({ code }: Routine, returnAddress: Address, near: Site): FrameId {
+    const { binaries } = this.sites;
+    const images = [near.image, ...near.image.program.images];
+    const image = images.find(({ module }) => binaries.of(module).code === code) ?? near.image;
+    return this.profile.frames.intern(image, (code.elf.offsetOfAddress(returnAddress - 1) ?? 0) + 1, Role.Return);
+  }
+}

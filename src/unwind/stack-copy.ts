@@ -1,0 +1,66 @@
+import type { Arch } from "../arch/arch.ts";
+import type { MachineState } from "../binary/cfi/expression.ts";
+import type { SampleRecord } from "../input/records.ts";
+import { type Address, fromHalves } from "../util/address.ts";
+import { remember } from "../util/memo.ts";
+
+export const REGISTER_COUNT = 33;
+const layouts = new Map<number, Int8Array>();
+
+/** Where each of perf's registers comes in a sample, or -1. */
+function layoutOf(mask: number): Int8Array {
+  return remember(layouts, mask, () => {
+    let position = 0;
+    return Int8Array.from({ length: REGISTER_COUNT }, (_, bit) => (Math.floor(mask / 2 ** bit) % 2 ? position++ : -1));
+  });
+}
+
+/** The user registers and stack bytes in one sample. Anything that it does not hold reads as NaN. */
+export class StackCopy implements MachineState {
+  /** By DWARF number; unwinding changes them frame by frame. */
+  readonly registers = new Float64Array(REGISTER_COUNT);
+  wordSize = 8;
+  /** The addresses that were copied. */
+  start: Address = 0;
+  end: Address = 0;
+  /** The kernel filled all the room it had, rather than stopping at a page that it could not read. */
+  isFull = false;
+  private view: DataView = new DataView(new ArrayBuffer(0));
+  private stackAt = 0;
+  private registersAt = 0;
+  private layout: Int8Array = new Int8Array(0);
+  private highMask = -1;
+
+  /** `highMask` strips pointer authentication, which must go before a value is rounded into a double. */
+  load(sample: SampleRecord, registerMask: number, arch: Arch, highMask: number): void {
+    this.view = sample.view;
+    this.stackAt = sample.stackAt;
+    this.registersAt = sample.registersAt;
+    this.layout = layoutOf(registerMask);
+    this.wordSize = arch.wordSize;
+    this.highMask = highMask;
+    const { perfRegisters } = arch;
+    for (let number = 0; number < REGISTER_COUNT; number++) {
+      this.registers[number] = number < perfRegisters.length ? this.sampled(perfRegisters[number]) : Number.NaN;
+    }
+    this.start = this.registers[arch.sp];
+    this.end = this.start + sample.stackSize;
+    this.isFull = sample.stackSize >= sample.stackCapacity;
+  }
+
+  /** A register as sampled, by perf's number. */
+  sampled(perfRegister: number): number {
+    const position = this.layout[perfRegister];
+    return position < 0 ? Number.NaN : this.wordAt(this.registersAt + 8 * position);
+  }
+
+  readWord(address: Address): number {
+    const inside = address >= this.start && address + this.wordSize <= this.end;
+    return inside ? this.wordAt(this.stackAt + (address - this.start)) : Number.NaN;
+  }
+
+  private wordAt(at: number): number {
+    const low = this.view.getUint32(at, true);
+    return this.wordSize === 4 ? low : fromHalves(low, this.view.getInt32(at + 4, true) & this.highMask);
+  }
+}

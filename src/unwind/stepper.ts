@@ -1,0 +1,186 @@
+/** One step of unwinding: from a frame's registers to its caller's. */
+import type { Arch } from "../arch/arch.ts";
+import { X86_64 } from "../arch/x86/x86.ts";
+import { evaluate } from "../binary/cfi/expression.ts";
+import { type Row, type Rule, RuleKind, ruleFor } from "../binary/cfi/rows.ts";
+import { FrameState } from "../code/frame-state.ts";
+import { type Site, SiteKind, type Sites } from "../code/sites.ts";
+import { Role } from "../profile/frames.ts";
+import type { Process } from "../profile/process.ts";
+import { Step } from "../profile/stacks.ts";
+import { Ending } from "../profile/traces.ts";
+import type { Address } from "../util/address.ts";
+import { REGISTER_COUNT, type StackCopy } from "./stack-copy.ts";
+
+/** No frame is larger than a thread's whole stack usually is. */
+const MAX_FRAME_BYTES = 64 << 20;
+/** `__kernel_vsyscall` pushes ecx, edx and ebp, in that order. */
+const GATE_SAVES = [1, 2, 5];
+const USER_CODE_SELECTORS = [0x23, 0x73];
+
+export class Stepper {
+  arch: Arch = X86_64;
+  /** What the last step found. */
+  pc: Address = 0;
+  role: Role = Role.Return;
+  how: Step = Step.Unwind;
+  /** The caller's stack pointer. Known even when the step fails, if the rule gives it. */
+  cfa: Address = 0;
+  private readonly restored = new Float64Array(REGISTER_COUNT);
+  /** After an aarch64 frame record, which can lie anywhere in its frame, the stack pointer is only a lower bound. */
+  private spIsExact = true;
+
+  constructor(
+    private readonly copy: StackCopy,
+    private readonly sites: Sites,
+  ) {}
+
+  /** Moves to the caller, or says why there is none. */
+  step(site: Site, process: Process, isLeaf: boolean): Ending | undefined {
+    if (isLeaf) this.spIsExact = true;
+    this.role = Role.Return;
+    this.how = Step.Unwind;
+    this.cfa = Number.NaN;
+    if (site.isSignalReturn && site.role === Role.Return) return this.bySignalContext();
+    if (site.row) return this.byRow(site, site.row, isLeaf);
+    if (site.kind === SiteKind.BlindVdso && site.role === Role.Return && this.isAtSignalContext())
+      return this.bySignalContext();
+    if (site.role === Role.Instruction && this.byLeafReturn(site, process)) return undefined;
+    return this.byFramePointer(site, process);
+  }
+
+  private byRow(site: Site, row: Row, isLeaf: boolean): Ending | undefined {
+    const { copy, restored, arch } = this;
+    const { registers } = copy;
+    const { rules, returnRegister } = row;
+    const sp = registers[arch.sp];
+    const cfa = this.cfaOf(site, row);
+    this.cfa = cfa;
+    for (let index = 0; index < rules.length; index++) restored[index] = this.restore(rules[index], cfa, isLeaf);
+    // A link register holds the return address only until the function makes a call.
+    if (arch.link === undefined || site.role === Role.Return) registers[returnRegister] = Number.NaN;
+    for (let index = 0; index < rules.length; index++) registers[rules[index].register] = restored[index];
+    if (site.code?.tablesOmitFramePointer && site.state === FrameState.Framed) {
+      registers[arch.fp] = copy.readWord(registers[arch.fp]);
+    }
+    registers[arch.sp] = row.signalFrame && ruleFor(row, arch.sp) ? registers[arch.sp] : cfa;
+    this.spIsExact = true;
+    this.pc = registers[returnRegister];
+    if (row.signalFrame) this.role = Role.Instruction;
+    else if (cfa < sp || cfa - sp > MAX_FRAME_BYTES) return site.isOutermost ? Ending.Outermost : Ending.BadRule;
+    if (this.pc > 0) return undefined;
+    if (site.isOutermost) return Ending.Outermost;
+    if (this.pc === 0) return Ending.NullReturn;
+    return Number.isNaN(this.pc) && !(cfa <= copy.end && cfa > copy.start) ? this.ranOut() : Ending.BadRule;
+  }
+
+  private cfaOf(site: Site, row: Row): Address {
+    const { copy, arch } = this;
+    if (row.cfaExpression) {
+      // PLT rules compute with the instruction pointer.
+      if (arch.link === undefined) copy.registers[row.returnRegister] = this.pc;
+      return evaluate(row.cfaExpression, copy);
+    }
+    if (!this.spIsExact && row.cfaRegister === arch.sp) {
+      const saved = site.state === FrameState.Framed ? ruleFor(row, arch.fp) : undefined;
+      if (saved) return copy.registers[arch.fp] - saved.value;
+    }
+    return (copy.registers[row.cfaRegister] ?? Number.NaN) + row.cfaOffset;
+  }
+
+  private restore({ kind, value, register, expression }: Rule, cfa: Address, isLeaf: boolean): number {
+    const { copy } = this;
+    if (kind === RuleKind.Offset) {
+      // In an epilogue the rule still names a slot that has been popped, and so was not copied.
+      return isLeaf && cfa + value < copy.start ? copy.registers[register] : copy.readWord(cfa + value);
+    }
+    if (kind === RuleKind.ValueOffset) return cfa + value;
+    if (kind === RuleKind.Register) return copy.registers[value] ?? Number.NaN;
+    if (!expression) return Number.NaN;
+    const result = evaluate(expression, copy, cfa);
+    if (kind === RuleKind.ValueExpression) return result;
+    return isLeaf && result < copy.start ? copy.registers[register] : copy.readWord(result);
+  }
+
+  private bySignalContext(): Ending | undefined {
+    const { copy, arch } = this;
+    const { base, registerSlots, pcSlot } = arch.signalContext(copy.registers[arch.sp], (at) => copy.readWord(at));
+    registerSlots.forEach((slot, register) => {
+      copy.registers[register] = copy.readWord(base + slot * arch.wordSize);
+    });
+    this.pc = copy.readWord(base + pcSlot * arch.wordSize);
+    this.cfa = copy.registers[arch.sp];
+    this.role = Role.Instruction;
+    this.spIsExact = true;
+    return Number.isNaN(this.pc) ? this.ranOut() : undefined;
+  }
+
+  /** Only signal handlers return into a vdso from outside; on i386 the saved code selector confirms it. */
+  private isAtSignalContext(): boolean {
+    const { copy, arch } = this;
+    const { base, pcSlot } = arch.signalContext(copy.registers[arch.sp], (at) => copy.readWord(at));
+    const after = copy.readWord(base + (pcSlot + 1) * arch.wordSize);
+    if (arch.link === undefined) return arch.wordSize === 4 && USER_CODE_SELECTORS.includes(after & 0xffff);
+    // The kernel puts a frame record for the interrupted code above the context.
+    return copy.readWord(copy.registers[arch.fp]) === copy.readWord(base + arch.fp * arch.wordSize);
+  }
+
+  /** A leaf with no tables and no frame: takes a return address near the top only if its call can lead here. */
+  private byLeafReturn(site: Site, process: Process): boolean {
+    const { copy, arch } = this;
+    const sp = copy.registers[arch.sp];
+    const isGate = site.kind === SiteKind.BlindVdso && arch.wordSize === 4;
+    if (!isGate && (site.kind !== SiteKind.Code || site.state === FrameState.Framed)) return false;
+    const depths = arch.link !== undefined ? [-1] : isGate ? [3, 2, 1, 0] : [0, 1];
+    for (const depth of depths) {
+      const pc = depth < 0 ? copy.registers[arch.link ?? 0] : copy.readWord(sp + depth * arch.wordSize);
+      const caller = pc > 0 ? this.sites.of(process.frameAt(pc, Role.Return)) : undefined;
+      if (!caller || !(isGate ? entersKernel(caller) : callsInto(caller, site))) continue;
+      for (let saved = 0; isGate && saved < depth; saved++) {
+        copy.registers[GATE_SAVES[saved]] = copy.readWord(sp + (depth - 1 - saved) * arch.wordSize);
+      }
+      this.pc = pc;
+      this.cfa = sp + (depth + 1) * arch.wordSize;
+      copy.registers[arch.sp] = this.cfa;
+      return true;
+    }
+    return false;
+  }
+
+  private byFramePointer(site: Site, process: Process): Ending | undefined {
+    const { copy, arch } = this;
+    const { registers } = copy;
+    const [sp, fp] = [registers[arch.sp], registers[arch.fp]];
+    const isLikelyFramed = site.state === FrameState.Framed || site.kind === SiteKind.Jit;
+    if (Number.isNaN(fp) && isLikelyFramed) return this.ranOut();
+    if (site.state === FrameState.Reused || !(fp >= sp && fp - sp < MAX_FRAME_BYTES)) return Ending.NoRule;
+    const [pc, callerFp] = [copy.readWord(fp + arch.wordSize), copy.readWord(fp)];
+    if (Number.isNaN(pc)) {
+      if (!isLikelyFramed && site.state !== FrameState.Untouched) return Ending.NoRule;
+      this.cfa = fp + 2 * arch.wordSize;
+      return this.ranOut();
+    }
+    if (this.sites.of(process.frameAt(pc, Role.Return)).isJunk) return Ending.NoRule;
+    registers.fill(Number.NaN);
+    registers[arch.fp] = callerFp;
+    this.cfa = fp + 2 * arch.wordSize;
+    registers[arch.sp] = this.cfa;
+    this.spIsExact = arch.link === undefined;
+    this.pc = pc;
+    this.how = Step.WalkInCopy;
+    return undefined;
+  }
+
+  private ranOut(): Ending {
+    return this.copy.isFull ? Ending.ShortDump : Ending.UnreadStack;
+  }
+}
+
+/** The C library reaches the vdso through a pointer. */
+function entersKernel({ call }: Site): boolean {
+  return call !== undefined && call.target === undefined;
+}
+
+function callsInto(caller: Site, { code, routine }: Site): boolean {
+  return caller.code === code && routine !== undefined && caller.call?.target === routine.start;
+}

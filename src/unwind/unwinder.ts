@@ -1,0 +1,124 @@
+import type { Arch } from "../arch/arch.ts";
+import { archOfProcess } from "../arch/select.ts";
+import { ruleFor } from "../binary/cfi/rows.ts";
+import { FrameState } from "../code/frame-state.ts";
+import type { Sites } from "../code/sites.ts";
+import { CpuMode, RegisterAbi, type SampleRecord } from "../input/records.ts";
+import type { UserStack } from "../profile/builder.ts";
+import { type FrameId, Role } from "../profile/frames.ts";
+import type { Process } from "../profile/process.ts";
+import type { Profile } from "../profile/profile.ts";
+import { linkOf, NO_STACK, type StackId } from "../profile/stacks.ts";
+import { Ending } from "../profile/traces.ts";
+import { lazy } from "../util/memo.ts";
+import { StackCopy } from "./stack-copy.ts";
+import { Stepper } from "./stepper.ts";
+
+/** More frames than 64 KiB of stack can hold, so reaching it means that the rules loop. */
+const MAX_FRAMES = 1 << 14;
+/** Frames that take no stack at all follow each other only in a loop. */
+const MAX_EMPTY_FRAMES = 4;
+
+/** Turns a sample's registers and stack copy into a stack. */
+export class Unwinder {
+  private readonly copy = new StackCopy();
+  private readonly stepper: Stepper;
+  private readonly frames = new Int32Array(MAX_FRAMES);
+  private readonly links = new Int32Array(MAX_FRAMES);
+  /** The last stack's nodes, outermost first: the next one usually starts with the same. */
+  private readonly lastNodes = new Int32Array(MAX_FRAMES);
+  private readonly lastLinks = new Int32Array(MAX_FRAMES);
+  private lastDepth = 0;
+
+  constructor(
+    private readonly profile: Profile,
+    private readonly sites: Sites,
+  ) {
+    this.stepper = new Stepper(this.copy, sites);
+  }
+
+  unwind(sample: SampleRecord, process: Process, into: UserStack): void {
+    const arch = this.load(sample, process);
+    const pc = arch ? this.copy.sampled(arch.perfPc) : Number.NaN;
+    if (!arch || Number.isNaN(pc + this.copy.start)) {
+      const inUserCode = sample.hasIp && sample.cpuMode === CpuMode.User;
+      const leaf = inUserCode ? process.frameOfHalves(sample.ipLow, sample.ipHigh, Role.Instruction) : undefined;
+      into.stack = leaf === undefined ? NO_STACK : this.profile.stacks.push(NO_STACK, leaf, 0);
+      into.ending = arch ? Ending.NotRecorded : Ending.Foreign;
+      return;
+    }
+    const { stepper, frames, links } = this;
+    stepper.arch = arch;
+    stepper.pc = pc;
+    stepper.role = Role.Instruction;
+    let sp = this.copy.start;
+    let [count, empty] = [0, 0];
+    let ending: Ending | undefined;
+    while (ending === undefined) {
+      const site = this.sites.of(process.frameAt(stepper.pc, stepper.role));
+      if (site.isJunk && count > 0) {
+        ending = Ending.BadRule;
+        break;
+      }
+      ending = stepper.step(site, process, count === 0);
+      const bytes = ending === Ending.Outermost ? 0 : stepper.cfa - sp || 0;
+      frames[count] = site.frame;
+      links[count++] = linkOf(stepper.how, bytes);
+      sp = stepper.cfa;
+      empty = bytes > 0 ? 0 : empty + 1;
+      if (count === MAX_FRAMES || empty > MAX_EMPTY_FRAMES) ending ??= Ending.BadRule;
+    }
+    into.stack = this.intern(count);
+    into.ending = ending;
+    into.stackPointer = this.copy.start;
+  }
+
+  /** On aarch64 a leaf keeps its return address in a register, which perf records beside a frame-pointer chain. */
+  linkedCaller(sample: SampleRecord, process: Process, leaf: FrameId): FrameId | undefined {
+    const link = this.load(sample, process)?.link;
+    const returnAddress = link === undefined ? Number.NaN : this.copy.registers[link];
+    if (link === undefined || !(returnAddress > 0)) return undefined;
+    const site = this.sites.of(leaf);
+    if (site.state !== FrameState.Untouched) return undefined;
+    const caller = this.sites.of(process.frameAt(returnAddress, Role.Return));
+    // Once a function has saved the register and made a call, it points back into that function.
+    const mayBeStale = caller.routine === site.routine && (!site.row || ruleFor(site.row, link) !== undefined);
+    return caller.isJunk || (mayBeStale && caller.call?.target !== site.routine?.start) ? undefined : caller.frame;
+  }
+
+  private readonly archs = lazy((): Record<number, Arch | undefined> => {
+    const { arch, events } = this.profile.info;
+    // Old pipes do not name the machine; only aarch64 has 33 registers.
+    const machine = arch ?? (events.some(({ registerMask }) => registerMask >= 2 ** 32) ? "aarch64" : "x86_64");
+    return { [RegisterAbi.Bits32]: archOfProcess(machine, true), [RegisterAbi.Bits64]: archOfProcess(machine, false) };
+  });
+
+  private load(sample: SampleRecord, process: Process): Arch | undefined {
+    const arch = this.archs()[sample.registerAbi];
+    const { registerMask } = this.profile.info.events[sample.event];
+    if (arch) this.copy.load(sample, registerMask, arch, arch.link === undefined ? -1 : process.highAddressMask);
+    return arch;
+  }
+
+  private intern(count: number): StackId {
+    const { frames, links, lastNodes, lastLinks } = this;
+    const { stacks } = this.profile;
+    const shared = Math.min(count, this.lastDepth);
+    let depth = 0;
+    while (
+      depth < shared &&
+      links[count - 1 - depth] === lastLinks[depth] &&
+      frames[count - 1 - depth] === stacks.frame(lastNodes[depth])
+    ) {
+      depth++;
+    }
+    let stack = depth > 0 ? lastNodes[depth - 1] : NO_STACK;
+    for (; depth < count; depth++) {
+      stack = stacks.push(stack, frames[count - 1 - depth], links[count - 1 - depth]);
+      lastNodes[depth] = stack;
+      lastLinks[depth] = links[count - 1 - depth];
+    }
+    this.lastDepth = count;
+    return stack;
+  }
+}

@@ -1,0 +1,55 @@
+/** Why a stack stops short of a root. */
+import { FrameState } from "../code/frame-state.ts";
+import { type Site, SiteKind } from "../code/sites.ts";
+import { Ending } from "../profile/traces.ts";
+import type { DepthLimit } from "./depth-limits.ts";
+import { type Cause, type Judgement, Link } from "./judgement.ts";
+import { isUnseen } from "./links.ts";
+
+const UNWINDER_CAUSES: Partial<Record<Ending, Cause>> = {
+  [Ending.ShortDump]: "short-dump",
+  [Ending.UnreadStack]: "unread-stack",
+  [Ending.BadRule]: "bad-unwind-info",
+};
+
+/** `last` is the last frame that is believed. */
+export function explainEnding(stack: Judgement, last: Site, ending: Ending, limit: DepthLimit | undefined): void {
+  const at = stack.soundLength - 1;
+  const link = stack.links[at];
+  const broken = (cause: Cause): void => stack.note(cause, at, "broken", "end");
+  const unwinderCause = UNWINDER_CAUSES[ending];
+
+  if (link === Link.Impossible) broken("impossible-call");
+  else if (link !== Link.None) explainDerailment(stack, last, ending);
+  else if (unwinderCause) broken(unwinderCause);
+  else if (ending === Ending.NullReturn) stack.limitTo("plausible");
+  else if (ending === Ending.InExec) stack.note("in-exec", at, "unknown", "end");
+  else if (ending === Ending.Elided) stack.limitTo("unknown");
+  else if (limit && (limit.certain || limit.piledUp || last.state === FrameState.Framed)) {
+    // Without its binary, the last frame might happen to be the root.
+    const suspected = isUnseen(last) && !(limit.certain && limit.piledUp);
+    stack.note("max-stack", at, suspected ? "unknown" : "broken", "end", suspected);
+  } else if (isUnseen(last) || last.isJunk) stack.limitTo("unknown");
+  else if (ending === Ending.Given) broken("unwind-stopped");
+  else if (ending === Ending.NoRule && last.kind === SiteKind.BlindVdso)
+    stack.note("missing-binary", at, "unknown", "end");
+  else if (ending === Ending.NoRule && last.kind !== SiteKind.Jit) broken("no-unwind-info");
+  // The frame pointer was sound, so the kernel could not read the page that it points to.
+  else if (last.state === FrameState.Framed) broken("unread-stack");
+  else explainDerailment(stack, last, ending);
+}
+
+function explainDerailment(stack: Judgement, last: Site, ending: Ending): void {
+  const at = stack.soundLength - 1;
+  const wasWalked = ending !== Ending.Given;
+  if (wasWalked && last.isCompatVdso && last.state !== FrameState.Framed)
+    stack.note("syscall-clobber", at, "broken", "end");
+  else if (wasWalked && !isUnseen(last) && last.state !== FrameState.Framed)
+    stack.note("no-frame-pointer", at, "broken", "end");
+  else {
+    // The false frames are all that is known.
+    const debris = stack.problems.find(({ kind }) => kind === "debris");
+    if (debris) debris.kind = "end";
+    else stack.limitTo("unknown");
+  }
+}

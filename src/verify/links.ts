@@ -1,0 +1,116 @@
+/** Judges the step from one frame to the next, once for each distinct pair. */
+import type { CallGraph, CallGraphs, Reach } from "../code/call-graph.ts";
+import { FrameState } from "../code/frame-state.ts";
+import { GapPaths } from "../code/gap-paths.ts";
+import type { Routine } from "../code/routine.ts";
+import { type Site, SiteKind, type Sites } from "../code/sites.ts";
+import { NO_STACK, type StackId, type StackTable, Step } from "../profile/stacks.ts";
+import { Column } from "../util/column.ts";
+import { remember } from "../util/memo.ts";
+import { TupleTable } from "../util/tuple-table.ts";
+import { Link } from "./judgement.ts";
+
+export function isUnseen({ kind }: Site): boolean {
+  return kind >= SiteKind.MissingBinary && kind <= SiteKind.Unplaced;
+}
+
+export class Links {
+  private readonly byStack = new Column(Uint8Array);
+  private readonly pairs = new TupleTable();
+  private readonly byPair = new Column(Uint8Array);
+  private readonly gapPaths = new Map<CallGraph, GapPaths>();
+
+  constructor(
+    private readonly stacks: StackTable,
+    private readonly sites: Sites,
+    readonly graphs: CallGraphs,
+  ) {}
+
+  /** The link between a user stack's leaf and the frame above it. */
+  above(stack: StackId): Link {
+    return (this.byStack.get(stack) || this.judgeStack(stack)) as Link;
+  }
+
+  pathsFor(site: Site): GapPaths {
+    return remember(this.gapPaths, this.graphs.of(site.image.program), (graph) => new GapPaths(graph));
+  }
+
+  /** What can be running under a caller's call. libc's call through a pointer at start-up is to `main`. */
+  calleesOf(caller: Site): Reach {
+    const { code, call, image } = caller;
+    if (!code || !call) return { routines: new Set(), open: true };
+    const graph = this.graphs.of(image.program);
+    if (call.target !== undefined) return graph.callees(code, call);
+    const main = caller.routine && caller.roots?.callsMain(caller.routine) ? this.mainOf(caller) : undefined;
+    return main ? graph.reach(main) : graph.callees(code, code.decodedCallEndingAt(caller.address) ?? call);
+  }
+
+  private mainOf({ image }: Site): Routine | undefined {
+    const [executable] = image.program.images;
+    const { binaries } = this.sites;
+    const { code } = binaries.of(executable.module);
+    return code && binaries.rootsOf(executable, code).main();
+  }
+
+  private judgeStack(stack: StackId): Link {
+    const { stacks, sites } = this;
+    const parent = stacks.parent(stack);
+    let link: Link = Link.None;
+    if (parent !== NO_STACK) {
+      const [lower, upper, step] = [stacks.frame(stack), stacks.frame(parent), stacks.step(stack)];
+      const pair = this.pairs.intern(lower, upper, step);
+      link = (this.byPair.get(pair) || this.judge(sites.of(lower), sites.of(upper), step)) as Link;
+      this.byPair.set(pair, link);
+    }
+    this.byStack.set(stack, link);
+    return link;
+  }
+
+  private judge(lower: Site, upper: Site, step: Step): Link {
+    const walked = step === Step.Walk || step === Step.WalkFromProbe || step === Step.WalkInCopy;
+    // Interrupted code is at no return address.
+    if (!walked && lower.isSignalReturn && upper.code) return Link.Confirmed;
+    if (upper.isJunk) return Link.Invalid;
+    if (isUnseen(lower) || lower.isJunk) return Link.Unseen;
+    if (!walked) return lower.kind === SiteKind.BlindVdso ? Link.Confirmed : this.judgeCall(lower, upper);
+    // The signal context holds the interrupted address, and the walk passes over it.
+    if (lower.isSignalReturn || lower.kind === SiteKind.Trampoline) return Link.Doubtful;
+    if (lower.kind === SiteKind.BlindVdso) {
+      return lower.isCompatVdso && upper.call?.target !== undefined ? Link.Doubtful : Link.Unchecked;
+    }
+    if (lower.state === FrameState.Unknown) return Link.Unchecked;
+    if (lower.state === FrameState.Framed) return this.judgeCall(lower, upper);
+    const probedAtEntry = step === Step.WalkFromProbe && lower.address - (lower.routine?.start ?? 0) <= 4;
+    if (probedAtEntry && lower.routine && this.calleesOf(upper).routines.has(lower.routine)) return Link.Confirmed;
+    return this.judgeGap(lower, upper);
+  }
+
+  /** The way that the caller was found is sound, so it stands unless its call rules it out. */
+  private judgeCall(lower: Site, upper: Site): Link {
+    if (lower.kind !== SiteKind.Code || upper.kind === SiteKind.Jit) return Link.Unchecked;
+    const { call, code, image } = upper;
+    const { routine } = lower;
+    if (!call || !code || !routine) return Link.Confirmed;
+    if (code === lower.code && call.target !== undefined && routine.contains(call.target)) return Link.Confirmed;
+    const { routines, open } = this.graphs.of(image.program).callees(code, call);
+    if (open || routines.has(routine) || routine.isColdPart) return Link.Confirmed;
+    return servesLazyBinding(lower, routines) ? Link.Confirmed : Link.Impossible;
+  }
+
+  private judgeGap(lower: Site, upper: Site): Link {
+    const isData = lower.state === FrameState.Reused;
+    if (!upper.call || !lower.routine) return isData ? Link.Derailed : Link.Doubtful;
+    const paths = this.pathsFor(upper);
+    const { routines, open } = this.calleesOf(upper);
+    if (paths.search(routines, lower.routine).found.length > 0) return Link.Skipped;
+    // The walk reads a return address only from a frame record, so the function that was called must keep one.
+    const keepsFrame = open || [...routines].some((routine) => paths.framedSites(routine).length > 0);
+    return keepsFrame && !isData ? Link.Doubtful : Link.Derailed;
+  }
+}
+
+/** The first call through a PLT stub goes by way of the PLT's header and the dynamic linker. */
+function servesLazyBinding({ routine, code }: Site, callees: ReadonlySet<Routine>): boolean {
+  const isResolver = routine?.isStub || (code?.exported("__tls_get_addr").length ?? 0) > 0;
+  return isResolver && [...callees].some(({ isStub }) => isStub);
+}

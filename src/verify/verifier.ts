@@ -1,0 +1,208 @@
+import { basename } from "node:path";
+import { archOfProcess } from "../arch/select.ts";
+import { isLibc, type Site, SiteKind, type Sites } from "../code/sites.ts";
+import type { Module } from "../profile/module.ts";
+import type { Profile } from "../profile/profile.ts";
+import { NO_STACK, Step } from "../profile/stacks.ts";
+import { Ending, type TraceId } from "../profile/traces.ts";
+import { remember } from "../util/memo.ts";
+import { type Loop, repeatingTail } from "./cycles.ts";
+import { DepthLimits } from "./depth-limits.ts";
+import { explainEnding } from "./endings.ts";
+import { type Cause, Evidence, type Judgement, Link, Origin } from "./judgement.ts";
+import { isUnseen, type Links } from "./links.ts";
+
+const ORIGIN_BY_STEP: Record<Step, Origin> = {
+  [Step.Walk]: Origin.Recorded,
+  [Step.WalkFromProbe]: Origin.Recorded,
+  [Step.Unwind]: Origin.Unwound,
+  [Step.WalkInCopy]: Origin.Unwound,
+  [Step.Given]: Origin.Recorded,
+  [Step.Join]: Origin.Joined,
+};
+
+/** After a doubtful step, this many confirmed ones in a row are no accident. */
+const CONVINCING_LINKS = 2;
+
+/** Gives a trace its verdict, evidence and causes, from the links between its frames. */
+export class Verifier {
+  readonly limits: DepthLimits;
+  private readonly isForeign: boolean;
+  private readonly lacksNames = new Map<Module, boolean>();
+
+  constructor(
+    private readonly profile: Profile,
+    private readonly sites: Sites,
+    private readonly links: Links,
+  ) {
+    this.limits = new DepthLimits(profile);
+    const { arch } = profile.info;
+    this.isForeign = arch !== undefined && !archOfProcess(arch, false);
+  }
+
+  judge(trace: TraceId, stack: Judgement): void {
+    const { traces, info } = this.profile;
+    const ending = traces.ending(trace);
+    const checkable = ending !== Ending.NotRecorded && ending !== Ending.Foreign && !this.isForeign;
+    this.list(trace, stack, checkable);
+    const leaf = stack.length > stack.firstUser ? stack.firstUser : stack.length - 1;
+    if (ending === Ending.NotRecorded) stack.note("no-callchains", leaf, "unknown", "end");
+    else if (!checkable) stack.note("unsupported-architecture", leaf, "unknown", "end");
+    else if (stack.length > stack.firstUser)
+      this.judgeUserFrames(trace, stack, ending, info.events[traces.event(trace)].precise > 0);
+    else if (this.limits.reachedBy(trace)?.certain) stack.note("max-stack", leaf, "broken", "end");
+    else if (stack.length === 0 || ending === Ending.Elided) stack.limitTo("unknown");
+  }
+
+  private list(trace: TraceId, stack: Judgement, checkable: boolean): void {
+    const { stacks, traces } = this.profile;
+    stack.clear();
+    for (let at = traces.kernel(trace); at !== NO_STACK; at = stacks.parent(at)) {
+      stack.add(stacks.frame(at), Origin.Recorded, Evidence.Unchecked, Link.Unchecked);
+    }
+    stack.firstUser = stack.length;
+    let origin: Origin = Origin.Recorded;
+    for (let at = traces.user(trace); at !== NO_STACK; at = stacks.parent(at)) {
+      stack.add(stacks.frame(at), origin, Evidence.Unchecked, checkable ? this.links.above(at) : Link.Unseen);
+      if (origin !== Origin.Joined) origin = ORIGIN_BY_STEP[stacks.step(at)];
+    }
+    stack.soundLength = stack.length;
+  }
+
+  private judgeUserFrames(trace: TraceId, stack: Judgement, ending: Ending, isPrecise: boolean): void {
+    if (this.siteAt(stack, stack.firstUser).isJunk) {
+      this.judgeWithoutMappings(stack);
+      return;
+    }
+    const limit = this.limits.reachedBy(trace);
+    this.findSoundPart(stack, limit !== undefined);
+    const loop = limit && this.falseLoop(stack);
+    if (loop) stack.soundLength = Math.min(stack.soundLength, loop.start + loop.period);
+    const last = this.siteAt(stack, stack.soundLength - 1);
+    if (stack.root < 0 && last.routine && last.roots?.isThreadFunction(last.routine))
+      stack.root = stack.soundLength - 1;
+    this.weighSoundPart(stack, isPrecise);
+    if (stack.soundLength < stack.length) this.weighDebris(stack, last, loop);
+    if (stack.root < 0) explainEnding(stack, last, ending, limit);
+  }
+
+  /** A sampled address is real, so if it is in no code, the mappings are at fault and say nothing of the callers. */
+  private judgeWithoutMappings(stack: Judgement): void {
+    const { firstUser } = stack;
+    if (this.siteAt(stack, firstUser).kind === SiteKind.Zero) {
+      stack.evidence[firstUser] = Evidence.Refuted;
+      stack.note("zero-frames", firstUser, "broken", "end");
+      return;
+    }
+    stack.note("no-mapping", firstUser, "unknown", "end");
+    for (let at = firstUser + 1; at < stack.length; at++) {
+      if (this.siteAt(stack, at).kind !== SiteKind.Zero) continue;
+      stack.soundLength = at;
+      stack.evidence.fill(Evidence.Refuted, at, stack.length);
+      stack.note("zero-frames", at - 1, "broken", "debris");
+      return;
+    }
+  }
+
+  private findSoundPart(stack: Judgement, isAtLimit: boolean): void {
+    for (let at = stack.firstUser; at < stack.length; at++) {
+      if (stack.root < 0 && this.siteAt(stack, at).isRoot) stack.root = at;
+      const link = stack.links[at];
+      if (link <= Link.Skipped) continue;
+      const mayGoOn = link === Link.Doubtful || link === Link.Impossible;
+      if (mayGoOn && this.holdsFrom(stack, at + 1, isAtLimit)) continue;
+      stack.soundLength = at + 1;
+      return;
+    }
+  }
+
+  /** Whether the frames from an index on hang together well enough to be the real outer stack. */
+  private holdsFrom(stack: Judgement, first: number, isAtLimit: boolean): boolean {
+    for (let at = first; at < stack.length; at++) {
+      if (this.siteAt(stack, at).isRoot || at - first >= CONVINCING_LINKS) return true;
+      if (stack.links[at] > Link.Skipped) return false;
+    }
+    return isAtLimit;
+  }
+
+  /** Real recursion repeats addresses too, but each of its links holds. */
+  private falseLoop(stack: Judgement): Loop | undefined {
+    const loop = repeatingTail(stack);
+    if (!loop) return undefined;
+    const { start, period } = loop;
+    const turn = Array.from({ length: period }, (_, index) => start + index);
+    if (turn.every((at) => this.siteAt(stack, at).isJunk)) return undefined;
+    const holds = turn.every((at) => stack.links[at] <= Link.Unseen && !this.siteAt(stack, at).isRoot);
+    return holds && stack.soundLength > start ? undefined : loop;
+  }
+
+  private weighSoundPart(stack: Judgement, isPrecise: boolean): void {
+    const { firstUser, soundLength, root } = stack;
+    let noted: Module | undefined;
+    for (let at = firstUser; at < soundLength; at++) {
+      const site = this.siteAt(stack, at);
+      const below = at > firstUser ? stack.links[at - 1] : Link.Confirmed;
+      stack.evidence[at] = evidenceFor(site, below, stack.origins[at]);
+      if (root >= 0 && at > root) continue;
+      if (site.kind !== SiteKind.Code && site.image.module !== noted) {
+        noted = site.image.module;
+        this.noteModule(stack, at, site);
+      }
+      if (stack.origins[at] === Origin.Joined) stack.limitTo("plausible");
+      if (below !== Link.Confirmed) this.noteLink(stack, at - 1, isPrecise && at - 1 === firstUser);
+    }
+  }
+
+  private noteModule(stack: Judgement, at: number, { kind, image: { module } }: Site): void {
+    if (kind === SiteKind.MissingBinary) stack.note("missing-binary", at, "unknown", "note");
+    else if (kind === SiteKind.WrongBinary) stack.note("wrong-binary", at, "unknown", "note");
+    else if (kind === SiteKind.Foreign) stack.note("unsupported-architecture", at, "unknown", "note");
+    else if (kind === SiteKind.Jit && !this.profile.frames.printed.get(stack.frames[at])?.symbol) {
+      const lacksNames = remember(this.lacksNames, module, () => !this.sites.binaries.locator.hasJitSymbols(module));
+      if (lacksNames) stack.note("jit-unmapped", at, "plausible", "note");
+    }
+  }
+
+  private noteLink(stack: Judgement, at: number, maySkew: boolean): void {
+    const link = stack.links[at];
+    const lower = this.siteAt(stack, at);
+    if (link === Link.Unseen) stack.limitTo("unknown");
+    else if (link === Link.Unchecked) {
+      if (lower.kind === SiteKind.Code && !lower.routine) stack.note("no-unwind-info", at, "plausible", "note");
+      stack.limitTo("plausible");
+    } else if (link === Link.Impossible) stack.note(maySkew ? "precise-skew" : "impossible-call", at, "broken", "gap");
+    else stack.note("skipped-caller", at, "broken", "gap");
+  }
+
+  private weighDebris(stack: Judgement, last: Site, loop: Loop | undefined): void {
+    const { soundLength, length, root } = stack;
+    const causes = new Set<Cause>(loop ? ["cycle"] : []);
+    for (let at = soundLength; at < length; at++) {
+      const { isJunk, kind } = this.siteAt(stack, at);
+      if (isJunk) causes.add(kind === SiteKind.Zero ? "zero-frames" : "junk-frames");
+      const isRepeat = loop !== undefined && at >= loop.start + loop.period;
+      if (isJunk || isRepeat || (at === soundLength && stack.links[at - 1] === Link.Impossible)) {
+        stack.evidence[at] = Evidence.Refuted;
+      }
+    }
+    const verdict = root >= 0 ? "whole" : mayBeRoot(last, soundLength - 1 > stack.firstUser) ? "unknown" : "broken";
+    for (const cause of causes) stack.note(cause, soundLength - 1, verdict, "debris");
+  }
+
+  private siteAt(stack: Judgement, at: number): Site {
+    return this.sites.of(stack.frames[at]);
+  }
+}
+
+function evidenceFor(site: Site, below: Link, origin: Origin): Evidence {
+  if (below === Link.Impossible) return Evidence.Refuted;
+  if (site.kind !== SiteKind.Code) return Evidence.Unchecked;
+  const isEstablished = (below === Link.Confirmed || below === Link.Skipped) && origin !== Origin.Joined;
+  return isEstablished ? Evidence.Confirmed : Evidence.Consistent;
+}
+
+/** A caller in a system library that is not at hand could be a root, and junk beyond a root does no harm. */
+function mayBeRoot(site: Site, isCaller: boolean): boolean {
+  const { path } = site.image.module;
+  return isCaller && isUnseen(site) && (isLibc(path) || basename(path).startsWith("libstdc++"));
+}

@@ -1,0 +1,40 @@
+import { SiteKind, type Sites } from "../code/sites.ts";
+import { Role } from "../profile/frames.ts";
+import type { Module } from "../profile/module.ts";
+import type { Profile } from "../profile/profile.ts";
+import { remember } from "../util/memo.ts";
+
+const FEWEST_MISFITS = 3;
+
+/**
+ * Rejects files that no build id vouches for and whose code disagrees with the recording. In the right file, a sampled
+ * address is always in code, and a supposed return address in mid-function nearly always follows a call.
+ */
+export function rejectWrongBinaries({ frames }: Profile, sites: Sites): void {
+  const { binaries } = sites;
+  const tallies = new Map<Module, { fits: number; misfits: number; outside: number } | undefined>();
+  for (let frame = 0; frame < frames.size; frame++) {
+    const module = frames.module(frame);
+    const tally = remember(tallies, module, () =>
+      binaries.isUnproven(module) ? { fits: 0, misfits: 0, outside: 0 } : undefined,
+    );
+    const site = tally && sites.of(frame);
+    if (!tally || site?.kind !== SiteKind.Code) continue;
+    if (site.role === Role.Instruction) tally.outside += Number(site.isJunk);
+    else if (!site.isJunk) tally.fits++;
+    // A derailed walk picks up function pointers and pointers to constants, which prove nothing.
+    else if (site.routine?.contains(site.address) && site.code?.routineAt(site.address)?.start !== site.address) {
+      tally.misfits++;
+    }
+  }
+  for (const [module, tally] of tallies) {
+    if (tally?.outside) binaries.reject(module, "samples fall outside its code");
+    else if (tally && tally.misfits >= FEWEST_MISFITS && tally.misfits > 3 * tally.fits) {
+      binaries.reject(
+        module,
+        `${tally.misfits} of ${tally.misfits + tally.fits} return addresses follow no call in it`,
+      );
+    } else continue;
+    sites.forget();
+  }
+}
