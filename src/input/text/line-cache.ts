@@ -5,6 +5,7 @@ const MAX_ENTRIES = SLOTS / 2;
 const MAX_BYTES = 24 << 20;
 /** Lines made to collide cost a fresh parse each, and no more. */
 const MAX_PROBES = 16;
+const WORTH_A_NATIVE_CALL = 120;
 
 /**
  * Remembers what lines meant, by their bytes, so that a repeated line is never decoded again. It starts afresh when
@@ -20,7 +21,7 @@ export class LineCache<T> {
   private values: T[] = [];
   private freeSlot = -1;
 
-  find(view: DataView, start: number, end: number): T | undefined {
+  find(bytes: Buffer, view: DataView, start: number, end: number): T | undefined {
     let slot = hash(view, start, end);
     for (let probes = 0; probes < MAX_PROBES; probes++, slot++) {
       const entry = this.slots[slot & (SLOTS - 1)] - 1;
@@ -28,7 +29,7 @@ export class LineCache<T> {
         this.freeSlot = slot & (SLOTS - 1);
         return undefined;
       }
-      if (this.holds(entry, view, start, end)) return this.values[entry];
+      if (this.holds(entry, bytes, view, start, end)) return this.values[entry];
     }
     this.freeSlot = -1;
     return undefined;
@@ -46,10 +47,12 @@ export class LineCache<T> {
     }
   }
 
-  private holds(entry: number, view: DataView, start: number, end: number): boolean {
+  private holds(entry: number, bytes: Buffer, view: DataView, start: number, end: number): boolean {
     const stored = this.view;
     const shift = this.bounds[entry] - start;
     if (this.bounds[entry + 1] !== end + shift) return false;
+    if (end - start > WORTH_A_NATIVE_CALL)
+      return bytes.compare(this.bytes, start + shift, end + shift, start, end) === 0;
     let at = start;
     for (; at + 4 <= end; at += 4) if (view.getInt32(at, true) !== stored.getInt32(at + shift, true)) return false;
     for (; at < end; at++) if (view.getUint8(at) !== stored.getUint8(at + shift)) return false;
@@ -59,7 +62,7 @@ export class LineCache<T> {
 
 /** The address and the start of the name tell frames apart, so a long C++ name is not hashed to its end. */
 function hash(view: DataView, start: number, end: number): number {
-  const stop = Math.min(end, start + 160);
+  const stop = Math.min(end, start + 96);
   let value = end - start;
   let at = start;
   for (; at + 4 <= stop; at += 4) {

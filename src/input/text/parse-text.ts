@@ -84,7 +84,7 @@ class TextParser implements LineReader, TextSink {
     if (start === end) return BLANK;
     if (this.samples.underTrace) this.traceLines ??= new LineCache();
     const cache = (this.samples.underTrace && this.traceLines) || this.scriptLines;
-    const known = cache.find(view, start, end);
+    const known = cache.find(bytes, view, start, end);
     if (known) return known;
     const line = this.parse(bytes, start, end);
     if (line && isRepeatable(line)) cache.add(bytes, start, end, line);
