@@ -15,7 +15,6 @@ export async function parse(text, chunkSize = 1 << 16) {
     mapping: (mapping) => mappings.push(mapping),
     comm: (...fields) => tasks.push(["comm", ...fields]),
     fork: (...fields) => tasks.push(["fork", ...fields]),
-    exit: (...fields) => tasks.push(["exit", ...fields]),
   });
   return { info, samples, mappings, tasks, ...summary };
 }

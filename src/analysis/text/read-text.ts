@@ -1,9 +1,47 @@
 import type { OtherInput } from "../../input/open.ts";
+import { parseText } from "../../input/text/parse-text.ts";
+import type { TextSummary } from "../../input/text/printed.ts";
 import { InputError, type Warn } from "../../util/errors.ts";
+import { counted, grouped, printable } from "../../util/text.ts";
+import { Shapes } from "../../verify/text/shapes.ts";
 import type { Amend } from "../analysis.ts";
 import type { Workspace } from "../workspace.ts";
+import { Collector } from "./collector.ts";
+import { Translator } from "./translator.ts";
+
+const ESTIMATES = {
+  total: "counts of samples are worked out from percentages; perf report -n prints them",
+  percentages: "the report's heading is missing, so each 0.01% is counted as one sample",
+};
 
 /** Fills the workspace's profile from text. */
-export async function readText(_input: OtherInput, name: string, _workspace: Workspace, _warn: Warn): Promise<Amend> {
-  throw new InputError(`${name} is not a perf recording`);
+export async function readText(input: OtherInput, name: string, workspace: Workspace, warn: Warn): Promise<Amend> {
+  const { profile, sites } = workspace;
+  const collector = new Collector(profile);
+  try {
+    const summary = await parseText(input.chunks(), profile.info, collector).catch((error) => {
+      throw error instanceof InputError && !error.message.startsWith(name)
+        ? new InputError(`${name}: ${error.message}`)
+        : error;
+    });
+    for (const message of warnings(summary)) warn(`${name}: ${message}`);
+    const translator = new Translator(workspace, collector);
+    translator.addSamples();
+    translator.conventions.forEach(({ unwound, callers }, event) => {
+      if (unwound) profile.info.events[event].userStacks = callers === "call" ? "lbr" : "dwarf";
+    });
+    const expandsInlines = translator.conventions.map(({ unwound, marksInlined }) => unwound || marksInlined);
+    const shapes = new Shapes(profile, sites, translator.frames.marks, expandsInlines);
+    return (trace, stack) => shapes.amend(trace, stack);
+  } finally {
+    collector.log.close();
+  }
+}
+
+function* warnings({ unreadLines, firstUnread, estimatedFrom }: TextSummary): Generator<string> {
+  if (firstUnread) {
+    const which = `line ${grouped(firstUnread.number)}: ${printable(firstUnread.text)}`;
+    yield `${counted(unreadLines, "line")} not understood${unreadLines > 1 ? "; the first is" : ","} ${which}`;
+  }
+  if (estimatedFrom) yield ESTIMATES[estimatedFrom];
 }

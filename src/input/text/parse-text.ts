@@ -41,7 +41,6 @@ class TextParser implements LineReader, TextSink {
   readonly mapping: TextSink["mapping"] = (record) => this.sink.mapping(record);
   readonly comm: TextSink["comm"] = (...fields) => this.sink.comm(...fields);
   readonly fork: TextSink["fork"] = (...fields) => this.sink.fork(...fields);
-  readonly exit: TextSink["exit"] = (...fields) => this.sink.exit(...fields);
 
   constructor(
     private readonly info: RecordingInfo,

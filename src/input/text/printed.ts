@@ -80,7 +80,7 @@ export interface TextSample {
   hasChain: boolean;
 }
 
-export interface TextSink extends Pick<RecordSink, "mapping" | "comm" | "fork" | "exit"> {
+export interface TextSink extends Pick<RecordSink, "mapping" | "comm" | "fork"> {
   sample(sample: TextSample): void;
 }
 

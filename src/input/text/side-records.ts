@@ -9,7 +9,7 @@ const MAPPING = new RegExp(
 const BUILD_ID = /^ <([0-9a-f]+)>$/;
 const INODE = /^ ([0-9a-f]+):([0-9a-f]+) (\d{1,20}) \d+$/;
 const COMM = /^COMM( exec)?: (.*):(\d+)(?:\/(\d+))?$/;
-const TASK = /^(FORK|EXIT)\((\d+):(\d+)\):\((-?\d+):(-?\d+)\)/;
+const FORK = /^FORK\((\d+):(\d+)\):\((-?\d+):(-?\d+)\)/;
 const LOST = /^LOST(?:_SAMPLES)?(?:: id:\d+:)? lost(?: samples )?[ :](\d+)/;
 
 function hexNumber(digits: string): number {
@@ -23,12 +23,8 @@ export function readSideRecord(text: string, info: RecordingInfo, sink: TextSink
   if (mapping) readMapping(mapping, sink);
   const comm = COMM.exec(text);
   if (comm) sink.comm(Number(comm[3]), Number(comm[4] ?? comm[3]), comm[2], comm[1] !== undefined);
-  const task = TASK.exec(text);
-  if (task) {
-    const [pid, tid, parentPid, parentTid] = task.slice(2).map(Number);
-    if (task[1] === "FORK") sink.fork(pid, tid, parentPid, parentTid, false);
-    else sink.exit(pid, tid);
-  }
+  const fork = FORK.exec(text)?.map(Number);
+  if (fork) sink.fork(fork[1], fork[2], fork[3], fork[4], false);
   info.lostSamples += Number(LOST.exec(text)?.[1] ?? 0);
 }
 

@@ -1,0 +1,40 @@
+import { ELIDED, type PrintedFrame, printedFrame, UNKNOWN } from "../../input/text/printed.ts";
+import { remember } from "../../util/memo.ts";
+import { TupleTable } from "../../util/tuple-table.ts";
+
+/** The distinct frame lines of a text. Each line's `slot` is its id. */
+export class LineTable {
+  /** All but junk. `ELIDED` is the first. */
+  readonly all: PrintedFrame[] = [ELIDED];
+  private readonly ids = new TupleTable();
+  /** Junk can run to millions of addresses, so it gets no objects. Its ids count down from -2. */
+  private readonly junk = new TupleTable();
+  private readonly wordings = new Map<string, PrintedFrame>();
+
+  intern(line: PrintedFrame): number {
+    if (line === ELIDED) return 0;
+    if (line.slot === -1) line.slot = isJunk(line) ? -2 - this.junk.intern(line.low, line.high, 0) : this.add(line);
+    return line.slot;
+  }
+
+  get(id: number): PrintedFrame {
+    if (id >= 0) return this.all[id];
+    const [low, high] = [this.junk.first(-2 - id), this.junk.second(-2 - id)];
+    return printedFrame({ hasAddress: true, low, high, module: UNKNOWN });
+  }
+
+  private add(line: PrintedFrame): number {
+    // The lines of one function share one copy of its name, which in C++ can be kilobytes long.
+    const key = `${+line.hasAddress}${+line.raw}${+line.kernel}${+line.inlined}${line.module}\n${line.source}\n${line.symbol}`;
+    const first = remember(this.wordings, key, () => ({ ...line, slot: this.wordings.size }));
+    const slot = this.ids.intern(line.low, line.high, first.slot) + 1;
+    if (slot === this.all.length) {
+      this.all.push({ ...line, symbol: first.symbol, module: first.module, source: first.source, slot });
+    }
+    return slot;
+  }
+}
+
+function isJunk(line: PrintedFrame): boolean {
+  return line.module === UNKNOWN && line.hasAddress && line.symbol === undefined && !line.kernel && !line.inlined;
+}
