@@ -1,3 +1,29 @@
 import type { Command } from "commander";
+import { reportBinary } from "../host/doctor/binaries.ts";
+import { checkMachine } from "../host/doctor/checks.ts";
+import { doctorReport, renderDoctorReport } from "../host/doctor/report.ts";
+import { inspectMachine } from "../host/machine/machine.ts";
+import { styleFor } from "../output/terminal/style.ts";
+import { debugDirOption } from "./options.ts";
+import { print, warn } from "./terminal.ts";
 
-export function registerDoctor(_program: Command): void {}
+async function doctor(names: string[], options: { json?: boolean; debugDir?: string[] }): Promise<void> {
+  const binaries = names.map((name) => reportBinary(name, { debugDirs: options.debugDir }, warn));
+  const machine = inspectMachine();
+  const report = doctorReport(machine, checkMachine(machine), binaries);
+  if (!report.canRecord) process.exitCode = 1;
+  await print(
+    options.json ? `${JSON.stringify(report, null, 2)}\n` : renderDoctorReport(report, styleFor(process.stdout)),
+  );
+}
+
+export function registerDoctor(program: Command): void {
+  program
+    .command("doctor")
+    .description("say whether perf can record here, and whether these binaries will give good stacks")
+    .argument("[binary...]", "programs or libraries to look at; none is run")
+    .option("--json", "print the report as JSON")
+    .addOption(debugDirOption())
+    .addHelpText("after", "\nExample:\n  stackproof doctor ./server")
+    .action(doctor);
+}

@@ -35,6 +35,12 @@ function addGroup(command: Command, heading: string, options: Option[]): Command
   return command;
 }
 
+export function debugDirOption(): Option {
+  return new Option("--debug-dir <dir>", "search here for binaries and debug files; can be repeated").argParser(
+    repeated,
+  );
+}
+
 export function withFilters(command: Command): Command {
   return addGroup(command, "Choosing samples:", [
     new Option("--event <name>", "only this event; can be repeated").argParser(repeated),
@@ -48,7 +54,7 @@ export function withFileSearch(command: Command): Command {
   return addGroup(command, "Finding binaries:", [
     new Option("--symfs <dir>", "look for the recording's paths under this root"),
     new Option("--buildid-dir <dir>", "perf's build-id cache (default: ~/.debug)"),
-    new Option("--debug-dir <dir>", "search here for binaries and debug files; can be repeated").argParser(repeated),
+    debugDirOption(),
     new Option("--archive <file>", "take them from an archive, ours or perf's; can be repeated").argParser(repeated),
     new Option("--kallsyms <file>", "the recorded kernel's symbols"),
     new Option("--vmlinux <file>", "the recorded kernel, with debug information"),

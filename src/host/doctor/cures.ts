@@ -1,0 +1,105 @@
+/** Ways to gain what is missing, for where this process runs. Each list starts with the one that grants least. */
+import { atLeast, type Machine } from "../machine/machine.ts";
+
+export interface Cure {
+  text: string;
+  /** What to run or to add. stackproof never runs it. */
+  command?: string;
+}
+
+export function sysctl(machine: Machine, purpose: string, name: string, value: number): Cure {
+  const place = { host: "", docker: "on the host, ", podman: "on the host, ", kubernetes: "on the node, " };
+  return { text: `${place[machine.platform]}${purpose}`, command: `sudo sysctl kernel.${name}=${value}` };
+}
+
+/** Before Linux 5.8 there is no CAP_PERFMON. */
+export function perfCapability(machine: Machine): string {
+  return atLeast(machine.kernelRelease, 5, 8) ? "PERFMON" : "SYS_ADMIN";
+}
+
+export function grant(machine: Machine, capability: string): Cure {
+  if (machine.platform === "host") {
+    // setcap replaces the whole set, so each cure names the capability that perf needs most too.
+    const names = [...new Set([perfCapability(machine), capability])].map((name) => `cap_${name.toLowerCase()}`);
+    return {
+      text: `give CAP_${capability} to the perf executable alone (to the file itself, if perf is a wrapper script)`,
+      command: `sudo setcap ${names.join(",")}+ep "$(realpath "$(command -v perf)")"`,
+    };
+  }
+  // A container's added capabilities reach only its root user.
+  const asRoot = machine.root ? "" : ", and record as its root user";
+  if (machine.platform === "kubernetes") {
+    return {
+      text: `add CAP_${capability} to the container's spec${asRoot}`,
+      command: `securityContext: {capabilities: {add: ["${capability}"]}}`,
+    };
+  }
+  return {
+    text: `start the container with CAP_${capability}${asRoot}`,
+    command: `${machine.platform} run --cap-add ${capability} ...`,
+  };
+}
+
+export function seccompCures(machine: Machine): Cure[] {
+  const ownProfile = "allow perf_event_open in a copy of the seccomp profile, which is enough to sample user space";
+  const capability = grant(machine, perfCapability(machine));
+  switch (machine.platform) {
+    case "host":
+      return [
+        {
+          text: "allow perf_event_open in the sandbox that started this process; for a systemd service",
+          command: "SystemCallFilter=perf_event_open",
+        },
+      ];
+    case "kubernetes":
+      return [
+        {
+          text: ownProfile,
+          command: "securityContext: {seccompProfile: {type: Localhost, localhostProfile: perf.json}}",
+        },
+        { ...capability, text: `${capability.text}; containerd's default profile then allows the call` },
+      ];
+    case "docker":
+      return [
+        { text: ownProfile, command: "docker run --security-opt seccomp=perf.json ..." },
+        { ...capability, text: `${capability.text}; from Docker 23 the default profile then allows the call` },
+      ];
+    case "podman":
+      return [
+        {
+          text: `${ownProfile} (the default is /usr/share/containers/seccomp.json)`,
+          command: "podman run --security-opt seccomp=perf.json ...",
+        },
+      ];
+  }
+}
+
+export function leaveUserNamespace(machine: Machine): Cure {
+  const capability = perfCapability(machine);
+  switch (machine.platform) {
+    case "host":
+      return { text: "record from outside the namespace", command: "sudo stackproof record -p PID" };
+    case "kubernetes":
+      return { text: `run the pod in the node's user namespace, with CAP_${capability}`, command: "hostUsers: true" };
+    case "docker":
+      return {
+        text: "use the host's user namespace (a rootless daemon cannot)",
+        command: `docker run --userns=host --cap-add ${capability} ...`,
+      };
+    case "podman":
+      return { text: "run the container as real root", command: `sudo podman run --cap-add ${capability} ...` };
+  }
+}
+
+export function installPerf(osRelease: string): Cure {
+  const commands: [RegExp, string][] = [
+    [/ubuntu/, 'sudo apt-get install "linux-tools-$(uname -r)"'],
+    [/debian/, "sudo apt-get install linux-perf"],
+    [/fedora|rhel|centos/, "sudo dnf install perf"],
+    [/suse/, "sudo zypper install perf"],
+    [/alpine/, "sudo apk add perf"],
+    [/arch/, "sudo pacman -S perf"],
+  ];
+  const family = osRelease.match(/^ID(_LIKE)?=.*$/gm)?.join() ?? "";
+  return { text: "install your distribution's perf", command: commands.find(([name]) => name.test(family))?.[1] };
+}

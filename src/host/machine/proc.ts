@@ -1,0 +1,32 @@
+import { readFileSync } from "node:fs";
+
+/** The text of a file that the kernel provides, or undefined if this kernel lacks it or hides it. */
+export function kernelText(path: string): string | undefined {
+  try {
+    return readFileSync(path, "utf8");
+  } catch {
+    return undefined;
+  }
+}
+
+export function kernelSetting(name: string): number | undefined {
+  const text = kernelText(`/proc/sys/kernel/${name}`);
+  return text === undefined ? undefined : Number(text);
+}
+
+/** A line of /proc/self/status. */
+export function ownStatus(field: string): string | undefined {
+  return kernelText("/proc/self/status")?.match(new RegExp(`^${field}:\\s*(.*)$`, "m"))?.[1];
+}
+
+const CAPABILITY_BITS = { ipcLock: 14n, sysAdmin: 21n, perfmon: 38n };
+
+/** Inside a user namespace this says nothing about what the kernel will allow outside it. */
+export function showsCapability(name: keyof typeof CAPABILITY_BITS): boolean {
+  return ((BigInt(`0x${ownStatus("CapEff") ?? 0}`) >> CAPABILITY_BITS[name]) & 1n) === 1n;
+}
+
+export function inUserNamespace(): boolean {
+  const map = kernelText("/proc/self/uid_map");
+  return map !== undefined && !/^\s*0\s+0\s+4294967295\s*$/.test(map);
+}
