@@ -17,7 +17,7 @@ export class DataFile implements ByteSource {
 
   /** `name` is printable, for messages. */
   constructor(
-    private readonly descriptor: number,
+    readonly descriptor: number,
     public size: number,
     readonly name: string,
   ) {}

@@ -1,0 +1,49 @@
+import { type StdioOptions, spawn } from "node:child_process";
+import { once } from "node:events";
+import { InputError } from "../util/errors.ts";
+
+const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
+
+export interface Ending {
+  /** perf passes on its command's exit status, and the signal that ended it. */
+  status: number | null;
+  signal: NodeJS.Signals | null;
+  /** This process was asked to stop. */
+  interrupted: boolean;
+}
+
+/** Keeps the signals that ask this process to stop from ending it, until the function returned is called. */
+export function holdStopSignals(onSignal: () => void = () => {}): () => void {
+  for (const signal of STOP_SIGNALS) process.on(signal, onSignal);
+  return () => {
+    for (const signal of STOP_SIGNALS) process.off(signal, onSignal);
+  };
+}
+
+/** Runs perf to its end. A request to stop reaches it as SIGINT, on which it completes its file. */
+export async function runPerf(
+  [program, ...args]: string[],
+  stdio: StdioOptions,
+  environment: Record<string, string> = {},
+): Promise<Ending> {
+  const child = spawn(program, args, { stdio, env: { ...process.env, ...environment } });
+  let interrupted = false;
+  const release = holdStopSignals(() => {
+    interrupted = true;
+    child.kill("SIGINT");
+  });
+  try {
+    const [status, signal] = await once(child, "exit");
+    return { status, signal, interrupted };
+  } catch (error) {
+    throw new InputError(`cannot run ${program}: ${(error as Error).message}`);
+  } finally {
+    release();
+  }
+}
+
+/** How the command ended, if that is worth a remark. */
+export function abnormalEnding({ status, signal, interrupted }: Ending): string | undefined {
+  if (interrupted || status === 0) return undefined;
+  return signal ? `the command was ended by ${signal}` : `the command exited with status ${status}`;
+}

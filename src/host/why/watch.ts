@@ -1,0 +1,144 @@
+/** Decides where to set probes in order to see every call of a function whole. */
+import type { Address } from "../../util/address.ts";
+import { InputError, type Warn } from "../../util/errors.ts";
+import { remember } from "../../util/memo.ts";
+import { counted, shellWord } from "../../util/text.ts";
+import { type Instance, isPart, isReadable, type SourceLine, type ValueType } from "../probe/model.ts";
+import { cfaAt } from "../probe/places.ts";
+import type { Target } from "../probe/target.ts";
+import type { Point } from "./calls.ts";
+import { Flow, returnsAfter } from "./flow.ts";
+
+export interface Watch {
+  name: string;
+  points: Point[];
+  lines: SourceLine[];
+  parameters: Map<string, ValueType>;
+  /** Absent when there is no result that a probe can read. */
+  result?: ValueType;
+}
+
+const MAX_POINTS = 20_000;
+const MAX_LISTED = 8;
+
+function listed(names: string[]): string {
+  const distinct = [...new Set(names)];
+  const more = distinct.length > MAX_LISTED ? ` and ${distinct.length - MAX_LISTED} more` : "";
+  return distinct.slice(0, MAX_LISTED).map(shellWord).join(", ") + more;
+}
+
+function bodiesToWatch(instances: Instance[], warn: Warn): Instance[] {
+  const { name, language } = instances[0];
+  const bodies = instances.filter((instance) => !instance.inlined && !isPart(instance));
+  const copies = instances.flatMap(({ inlined }) => inlined ?? []);
+  const hosts = listed(copies.map((copy) => copy.host));
+  if (language === "go")
+    throw new InputError("Go moves stacks and goroutines between threads, so its calls cannot be followed");
+  if (bodies.length === 0) {
+    throw new InputError(
+      `${name} is only ever inlined, so it has no return value to test; watch one of its callers, which shows its lines too: ${hosts}`,
+    );
+  }
+  if (new Set(bodies.map((body) => `${body.name} ${body.declared?.file} ${body.declared?.line}`)).size > 1) {
+    const names = new Set(bodies.map((body) => body.name));
+    const choices = names.size > 1 ? [...names] : bodies.map((body) => `${body.declared?.file}:${body.name}`);
+    throw new InputError(`several functions have that name; give one of: ${listed(choices)}`);
+  }
+  if (copies.length)
+    warn(`${name} is also inlined in ${counted(copies.length, "place")}, where it makes no call to show: ${hosts}`);
+  return bodies;
+}
+
+class Planner {
+  readonly lines: SourceLine[] = [];
+  readonly points = new Map<Address | string, Point>();
+  private readonly lineIndexes = new Map<string, number>();
+
+  constructor(
+    private readonly target: Target,
+    private readonly warn: Warn,
+  ) {}
+
+  addBody(body: Instance): void {
+    const flow = new Flow(this.target, body.ranges, body.entry.address);
+    const entry = this.atEdge(body.entry.address);
+    entry.entry = flow.loopsToEntry ? "loops" : "always";
+    entry.parameters = body.entry.parameters.filter(isReadable);
+    const late = body.afterPrologue?.parameters
+      .filter(isReadable)
+      .filter(({ name }) => !entry.parameters.some((one) => one.name === name));
+    if (body.afterPrologue && late?.length) this.inFrame(body.afterPrologue.address, true).parameters.push(...late);
+    if (flow.probeableFrom(entry.address) !== entry.address)
+      throw new InputError(`the kernel cannot probe the first instruction of ${body.name}`);
+    this.addStatements(body, flow);
+    for (const address of flow.returns) this.atEdge(address).exit = "own";
+    if (flow.tailCalls.length) this.addTailExits(body, flow);
+  }
+
+  addStatements(body: Instance, flow: Flow): void {
+    for (const { address, file, line } of body.statements) {
+      const probed = flow.probeableFrom(address);
+      const index = remember(this.lineIndexes, `${line} ${file}`, () => this.lines.push({ file, line }) - 1);
+      if (probed !== undefined) this.inFrame(probed, !isPart(body)).lines.push(index);
+      else this.warn(`${file}:${line} starts with an instruction that the kernel cannot probe, so it may run unseen`);
+    }
+  }
+
+  /** The kernel's return probe replaces the return address, which would stop an exception from passing. */
+  private addTailExits(body: Instance, flow: Flow): void {
+    if (body.language !== "c") {
+      for (const address of returnsAfter(this.target, flow.tailCalls)) this.atEdge(address).exit ??= "elsewhere";
+      return;
+    }
+    const { stackPointer, pushed } = this.target.registers;
+    const frame = { register: stackPointer, offset: -pushed, exact: true };
+    const { address } = body.entry;
+    this.points.set(`return ${address}`, { address, exit: "trampoline", lines: [], parameters: [], frame });
+  }
+
+  /** At an entry or a return, the stack pointer itself names the call. */
+  private atEdge(address: Address): Point {
+    return Object.assign(this.inFrame(address, true), {
+      frame: { register: this.target.registers.stackPointer, offset: 0, exact: true },
+    });
+  }
+
+  private inFrame(address: Address, ownFrame: boolean): Point {
+    return remember(this.points, address, () => {
+      const { names, stackPointer, pushed } = this.target.registers;
+      const cfa = ownFrame ? cfaAt(this.target.unwind, address) : undefined;
+      const frame =
+        cfa && names[cfa.register]
+          ? { register: cfa.register, offset: cfa.offset - pushed, exact: true }
+          : { register: stackPointer, offset: 0, exact: false };
+      return { address, lines: [], parameters: [], frame };
+    });
+  }
+}
+
+function resultOf(target: Target, bodies: Instance[], warn: Warn): ValueType | undefined {
+  const type = bodies[0].returnType;
+  if (!type || type.kind === "other" || type.size > target.elf.wordSize) return undefined;
+  const changed = bodies.find((body) => body.customCall);
+  if (changed)
+    warn(
+      `the compiler changed how ${changed.symbol ?? changed.name} is called; if no caller uses its result, ret is meaningless`,
+    );
+  return type;
+}
+
+export function planWatch(target: Target, instances: Instance[], warn: Warn): Watch {
+  if (target.isKernel)
+    throw new InputError("why follows user-space functions only; `stackproof probe` gives kprobe definitions");
+  const bodies = bodiesToWatch(instances, warn);
+  const planner = new Planner(target, warn);
+  for (const body of bodies) planner.addBody(body);
+  for (const part of instances.filter(isPart))
+    planner.addStatements(part, new Flow(target, part.ranges, part.entry.address));
+  const points = [...planner.points.values()];
+  const { name } = bodies[0];
+  if (points.length > MAX_POINTS)
+    throw new InputError(`${name} needs ${counted(points.length, "probe")}, and the limit is ${MAX_POINTS}`);
+  const parameters = new Map(bodies.flatMap((body) => body.entry.parameters.map(({ name, type }) => [name, type])));
+  return { name, points, lines: planner.lines, parameters, result: resultOf(target, bodies, warn) };
+}
