@@ -94,11 +94,13 @@ function findLine(source: ByteSource, code: JitFunction, address: number): { fil
   // V8 adds the size of the ELF header that `perf inject` puts before the code.
   const shift = /^(JS|LazyCompile|Function|Script|Eval):/.test(code.name) ? 0x40 : 0;
   let found: { file: string; line: number } | undefined;
-  for (let count = table.i64(); count > 0; count--) {
-    const [start, line, , name] = [table.i64(), table.u32(), table.u32(), table.string()];
-    if (start - shift > address) break;
+  for (let count = table.i64(), file = ""; count > 0; count--) {
+    const [start, line, , name] = [table.i64() - shift, table.u32(), table.u32(), table.string()];
     // The byte 0xff, which is not UTF-8, stands for the previous entry's file.
-    found = { file: name === "\ufffd" && found ? found.file : name, line };
+    if (name !== "\ufffd") file = name;
+    // Node 20 writes freed memory in place of a file's name, which throws the entries after it out of step.
+    if (start < code.start || start > code.start + code.size || /^$|[\p{Cc}\ufffd]/u.test(file)) return undefined;
+    if (start <= address) found = { file, line };
   }
   return found;
 }

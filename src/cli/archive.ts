@@ -1,3 +1,64 @@
 import type { Command } from "commander";
+import { analyzeWithInput, type OpenAnalysis } from "../analysis/analyze.ts";
+import type { ArchiveContents } from "../output/archive/contents.ts";
+import { addRecording, gather } from "../output/archive/gather.ts";
+import { writeArchive } from "../output/archive/write.ts";
+import { refuseToOverwrite, writeAtomically } from "../util/atomic-file.ts";
+import { InputError } from "../util/errors.ts";
+import { counted, printable, shellCommand } from "../util/text.ts";
+import { analyzeOptions, DEFAULT_FILE, type ReaderFlags, withReaderOptions } from "./options.ts";
+import { clearProgress, print, warn } from "./terminal.ts";
 
-export function registerArchive(_program: Command): void {}
+interface ArchiveFlags extends ReaderFlags {
+  output: string;
+  withRecording?: boolean;
+}
+
+/** An archive can hold the kernel's addresses and a program's memory. */
+const OWNER_ONLY = 0o600;
+
+export function registerArchive(program: Command): void {
+  const command = program
+    .command("archive")
+    .description("bundle all that another machine needs to read a recording")
+    .argument("[file]", "a recording, or - for standard input", DEFAULT_FILE)
+    .requiredOption("-o, --output <file>", "the archive to write: a .tar.gz, or a plain tar if named .tar")
+    .option("--with-recording", "include the recording, so that check and stacks open the archive itself")
+    .addHelpText("after", "\nExample:\n  stackproof archive perf.data --with-recording -o all.tar.gz");
+  withReaderOptions(command).action(async (file: string, flags: ArchiveFlags) => {
+    if (flags.output === "-") throw new InputError("an archive is written to a file: give -o a name");
+    refuseToOverwrite(flags.output, [file, ...(flags.archive ?? [])]);
+    const opened = await analyzeWithInput(file, analyzeOptions(file, flags));
+    try {
+      await archive(opened, flags);
+    } finally {
+      clearProgress();
+      opened.analysis.close();
+    }
+  });
+}
+
+async function archive({ analysis, input }: OpenAnalysis, { output, withRecording }: ArchiveFlags): Promise<void> {
+  const contents = gather(analysis);
+  if (withRecording) {
+    if (input.kind !== "perf.data")
+      throw new InputError("--with-recording needs a perf.data; send text beside the archive");
+    addRecording(contents, input);
+    if (input.info.events.some((event) => event.dumpSize > 0)) {
+      warn("the recording holds stack memory, which can include passwords, keys and the environment");
+    }
+  }
+  const compress = !output.endsWith(".tar");
+  await writeAtomically(output, (file) => writeArchive(contents, compress, file.write), OWNER_ONLY);
+  const readBack = withRecording ? [output] : [analysis.file, "--archive", output];
+  await print(`${summary(contents, output, readBack).map(printable).join("\n")}\n`);
+}
+
+function summary({ manifest, files, gaps }: ArchiveContents, output: string, readBack: string[]): string[] {
+  const missing = gaps.map(({ module, what, reason }) => `  ${module}: ${what}${reason ? ` (${reason})` : ""}`);
+  return [
+    `Wrote ${output}: ${counted(files.size, "file")} for ${counted(manifest.modules.length, "module")}.`,
+    ...(missing.length ? ["Not found, so not in the archive:", ...missing] : []),
+    `Read it with: ${shellCommand(["stackproof", "check", ...readBack])}`,
+  ];
+}

@@ -38,11 +38,17 @@ export class ArchiveContents {
     else if (module.kind === "kernel") this.addKernel(this.locator.kernel(module));
   }
 
+  /** Notes that the file at hand is another build, so that no reader of the archive trusts a copy of it. */
+  refuse(module: Module, reason: string): void {
+    this.gaps.push({ module: module.path, what: "binary", reason });
+    this.manifest.refused.push({ ...this.keyOf(module), reason });
+  }
+
   private addBinary(module: Module): void {
     const { elf, attempts } = this.locator.binary(module);
     const wrong = attempts.find((attempt) => attempt.outcome === "mismatch");
-    if (!elf) this.noteGap(module, "binary", attempts);
-    if (!elf && wrong) this.manifest.refused.push({ ...this.keyOf(module), reason: wrong.reason });
+    if (!elf && wrong) this.refuse(module, `${wrong.path}: ${wrong.reason}`);
+    else if (!elf) this.noteGap(module, "binary", attempts);
     const debug = this.debugFiles(module);
     if (elf?.section(".gnu_debuglink") && !this.locator.debugFile(module).elf) this.noteGap(module, "debug file");
     this.store(module, { [module.kind === "vdso" ? "vdso" : "elf"]: elf?.source, ...debug });

@@ -29,14 +29,18 @@ export async function writeArchive(
 
 async function pack({ manifest, files, links }: ArchiveContents, tar: TarPackController): Promise<void> {
   const manifestText = Buffer.from(`${JSON.stringify(manifest, null, 2)}\n`);
-  await packFile(tar, MANIFEST_PATH, sourceOfBytes(manifestText));
-  for (const [name, source] of files) await packFile(tar, name, source);
-  for (const [name, linkname] of links) await tar.add({ name, linkname, type: "symlink", size: 0 }).close();
+  await packFile(tar, MANIFEST_PATH, sourceOfBytes(manifestText), 0o644);
+  for (const [name, source] of files) {
+    const isRecording = manifest.recording !== undefined && name.startsWith(manifest.recording);
+    await packFile(tar, name, source, isRecording ? 0o600 : 0o644);
+  }
+  for (const [name, linkname] of links)
+    await tar.add({ name, linkname, type: "symlink", size: 0, mode: 0o777 }).close();
   tar.finalize();
 }
 
-async function packFile(tar: TarPackController, name: string, source: ByteSource): Promise<void> {
-  const body = tar.add({ name, type: "file", size: source.size, mode: 0o644 }).getWriter();
+async function packFile(tar: TarPackController, name: string, source: ByteSource, mode: number): Promise<void> {
+  const body = tar.add({ name, type: "file", size: source.size, mode }).getWriter();
   let written = 0;
   for (const chunk of chunksOf(source)) {
     await body.write(chunk);
