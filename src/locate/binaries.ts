@@ -1,3 +1,4 @@
+import { basename } from "node:path";
 import { ElfFile, SectionType, SegmentType } from "../binary/elf.ts";
 import type { MappingRecord } from "../input/records.ts";
 import type { Module } from "../profile/module.ts";
@@ -22,15 +23,23 @@ import {
 } from "./search.ts";
 
 const PAGE_SIZES = [0x1000, 0x4000, 0x10000];
+const MAX_WITNESSES = 32;
 
 /** Finds the file that a process really mapped. */
 export class Binaries {
   private readonly ids = new Map<Module, string | undefined>();
+  /** The first files that were mapped, by inode. */
+  private readonly witnesses = new Map<string, MappingRecord>();
 
   constructor(
     private readonly origin: Origin,
     private readonly debuginfod: Debuginfod,
   ) {}
+
+  noteMapping(record: MappingRecord): void {
+    if (record.inode?.number && this.witnesses.size < MAX_WITNESSES)
+      this.witnesses.set(`${record.inode.number}`, record);
+  }
 
   /** The module's build id, where something that can be believed gives it. */
   expectedId(module: Module): string | undefined {
@@ -64,7 +73,8 @@ export class Binaries {
   }
 
   private byPath(module: Module): Located {
-    const { places, sameHost } = this.origin;
+    const { places } = this.origin;
+    const sameHost = this.hasSameFiles();
     const path = withoutDeleted(module.path);
     const search = new ElfSearch(places.opened)
       .try(
@@ -80,7 +90,11 @@ export class Binaries {
     if (sameHost && module.mapping?.inode?.number) {
       const { mapping } = module;
       const judge: Judge<ElfFile> = (elf, file) => this.judgeInode(file, module) ?? judgeLayout(elf, mapping, true);
-      return search.try(() => [path, ...this.inLiveProcess(module)], judge).result();
+      const moved = (): string[] => places.withName(basename(path)).filter((other) => hasMappedInode(other, mapping));
+      return search
+        .try(() => [path, ...this.inLiveProcess(module)], judge)
+        .try(moved, judge)
+        .result();
     }
     // With --symfs, the user has said that this machine's own files are not the ones.
     if (places.options.symfs || search.found) return search.result();
@@ -99,7 +113,7 @@ export class Binaries {
     if (!process) return [];
     // map_files reaches a file that has been deleted, and needs privilege; exe needs none.
     const deleted = mapping ? [`${process}/map_files/${mapping.start.toString(16)}-${mapping.end.toString(16)}`] : [];
-    const isProgram = unlessFileProblem(() => withFile(`${process}/exe`, (file) => isMappedInode(file, mapping)));
+    const isProgram = hasMappedInode(`${process}/exe`, mapping);
     return [under(`${process}/root`, withoutDeleted(path)), ...deleted, ...(isProgram ? [`${process}/exe`] : [])];
   }
 
@@ -127,7 +141,28 @@ export class Binaries {
     if (!this.origin.sameHost || recordedAt === undefined) return false;
     const isImpostor = (file: FileSource): boolean =>
       !isMappedInode(file, mapping) && file.changedAt <= recordedAt && sameBuildId(new ElfFile(file).buildId(), id);
-    return unlessFileProblem(() => withFile(withoutDeleted(module.path), isImpostor)) ?? false;
+    return !!unlessFileProblem(() => withFile(withoutDeleted(module.path), isImpostor)) && this.hasSameFiles();
+  }
+
+  /**
+   * Whether inodes can be compared. Host names repeat: a twin of the host has the same builds on the same device, with
+   * no inode in common, whereas a container's files lie on another device or are mapped beside some of the host's.
+   */
+  private hasSameFiles(): boolean {
+    if (!this.origin.sameHost) return false;
+    const mappings = [...this.witnesses.values()];
+    if (mappings.some((mapping) => hasMappedInode(mapping.path, mapping))) return true;
+    return !mappings.some((mapping) =>
+      unlessFileProblem(() => withFile(mapping.path, (file) => this.isTwin(file, mapping))),
+    );
+  }
+
+  private isTwin(file: FileSource, mapping: MappingRecord): boolean {
+    const { major = 0, minor = 0 } = mapping.inode ?? {};
+    const device = (major << 8) + (minor & 0xff) + (minor >> 8) * 2 ** 20;
+    const id = this.origin.recordedBuildId({ id: -1, kind: "file", path: mapping.path });
+    const elf = new ElfFile(file);
+    return !!id && Number(file.device) === device && sameBuildId(elf.buildId(), id) && fitsLayout(elf, mapping);
   }
 
   private vdso(module: Module): Located {
@@ -154,6 +189,10 @@ function isMappedInode(file: FileSource, mapping: MappingRecord | undefined): bo
   return !!mapping?.inode && BigInt.asUintN(32, file.inode) === BigInt.asUintN(32, mapping.inode.number);
 }
 
+function hasMappedInode(path: string, mapping: MappingRecord | undefined): boolean {
+  return unlessFileProblem(() => withFile(path, (file) => isMappedInode(file, mapping))) ?? false;
+}
+
 /** A debug file has its binary's build id and headers, but none of its code. */
 function hasCode(elf: ElfFile): boolean {
   return !elf.sections.some((section) => section.name === ".text" && section.type === SectionType.NoBits);
@@ -164,6 +203,11 @@ function judgeLayout(elf: ElfFile, mapping: MappingRecord | undefined, sameInode
   if (!hasCode(elf)) return unreadable("it holds no code");
   if (sameInode) return used("its inode matches");
   if (!mapping) return used("there is no build id to check it by");
+  if (fitsLayout(elf, mapping)) return used("there is no build id to check it by, but its layout fits the mapping");
+  return mismatch("none of its executable segments has the mapping's offset and size");
+}
+
+function fitsLayout(elf: ElfFile, mapping: MappingRecord): boolean {
   const loads = elf.segments.filter((segment) => segment.type === SegmentType.Load);
   const top = Math.max(...loads.map((load) => load.address + load.memorySize));
   const fits = (page: number): boolean =>
@@ -175,8 +219,7 @@ function judgeLayout(elf: ElfFile, mapping: MappingRecord | undefined, sameInode
       const ends = [load.address + load.fileSize, load.address + load.memorySize, ...(load === loads[0] ? [top] : [])];
       return ends.some((end) => mapping.end - mapping.start === ceiling(end) - floor(load.address));
     });
-  if (PAGE_SIZES.some(fits)) return used("there is no build id to check it by, but its layout fits the mapping");
-  return mismatch("none of its executable segments has the mapping's offset and size");
+  return PAGE_SIZES.some(fits);
 }
 
 function ownVdso(): ElfFile | undefined {

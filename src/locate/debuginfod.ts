@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
-import { existsSync, statSync } from "node:fs";
+import { appendFileSync, existsSync, mkdirSync, statSync, utimesSync } from "node:fs";
 import { homedir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import type { Warn } from "../util/errors.ts";
 import { unlessFileProblem } from "./files.ts";
 
@@ -37,29 +37,30 @@ const timer = setTimeout(() => finish("no answer in " + timeout + " s"), timeout
 /** The servers in `DEBUGINFOD_URLS`, behind the cache that gdb and elfutils also use. */
 export class Debuginfod {
   private readonly servers = new Set((process.env.DEBUGINFOD_URLS ?? "").split(/\s+/).filter(Boolean));
-  private readonly enabled = this.servers.size > 0;
+  private readonly serverCount = this.servers.size;
 
   constructor(private readonly warn: Warn) {}
 
-  /** The path at which the file now is, if a server has it. No path when debuginfod is not in use. */
+  /** The place in the cache at which the file now is, if a server has it. No path when debuginfod is not in use. */
   fetch(buildId: string, kind: "debuginfo" | "executable"): string[] {
-    if (!this.enabled || !/^[0-9a-f]{2,128}$/.test(buildId)) return [];
+    if (this.serverCount === 0 || !/^[0-9a-f]{2,128}$/.test(buildId)) return [];
     const target = join(cacheFolder(), buildId, kind);
     const cached = unlessFileProblem(() => statSync(target));
     if (cached?.size) return [target];
-    if (cached && Date.now() - cached.mtimeMs < MISS_LIFETIME_MS) return [];
+    if (cached && Date.now() - cached.mtimeMs < MISS_LIFETIME_MS) return [target];
     const timeout = Number(process.env.DEBUGINFOD_TIMEOUT) > 0 ? process.env.DEBUGINFOD_TIMEOUT : undefined;
     const limit = Number(process.env.DEBUGINFOD_MAXSIZE) || MAX_DOWNLOAD_BYTES;
     for (const server of this.servers) {
       const url = `${server.includes("://") ? "" : "http://"}${server.replace(/\/+$/, "")}/buildid/${buildId}/${kind}`;
       const args = [url, target, timeout ?? String(DEFAULT_TIMEOUT_SECONDS), String(limit)];
       const result = download(args);
-      if (result === "found") break;
+      if (result === "found") return [target];
       if (result === "absent") continue;
       // One timeout is bearable; one for each module is not.
       this.servers.delete(server);
       this.warn(`debuginfod server ${server} is not asked again: ${result}`);
     }
+    if (this.servers.size === this.serverCount) unlessFileProblem(() => markMiss(target));
     return [target];
   }
 }
@@ -69,6 +70,13 @@ function download(args: string[]): string {
   const env = { ...process.env, NODE_OPTIONS: "" };
   const { stdout } = spawnSync(process.execPath, ["-e", DOWNLOAD, "--", ...args], { env, encoding: "utf8" });
   return stdout || "the download failed";
+}
+
+function markMiss(target: string): void {
+  mkdirSync(dirname(target), { recursive: true, mode: 0o700 });
+  // Appending nothing cannot harm a file that another process has just downloaded.
+  appendFileSync(target, "");
+  utimesSync(target, new Date(), new Date());
 }
 
 function cacheFolder(): string {

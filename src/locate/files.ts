@@ -9,6 +9,7 @@ const CHUNK_BYTES = 1 << 20;
 export class FileSource implements ByteSource {
   readonly size: number;
   readonly inode: bigint;
+  readonly device: bigint;
   /** When the contents last changed, and when anything about the file did, in milliseconds. */
   readonly modifiedAt: number;
   readonly changedAt: number;
@@ -22,6 +23,7 @@ export class FileSource implements ByteSource {
     const stats = fstatSync(this.descriptor, { bigint: true });
     this.size = stats.isFile() ? Number(stats.size) : 0;
     this.inode = stats.ino;
+    this.device = stats.dev;
     this.modifiedAt = Number(stats.mtimeMs);
     this.changedAt = Number(stats.ctimeMs);
   }

@@ -1,3 +1,4 @@
+import { statSync } from "node:fs";
 import { Dwarf, type DwarfLinks } from "../binary/dwarf/dwarf.ts";
 import type { ElfFile } from "../binary/elf.ts";
 import type { MappingRecord, RecordingInfo } from "../input/records.ts";
@@ -8,6 +9,7 @@ import { printable } from "../util/text.ts";
 import { Binaries } from "./binaries.ts";
 import { DebugFiles, hasDwarf, type Subject, supplementLink } from "./debug-files.ts";
 import { Debuginfod } from "./debuginfod.ts";
+import { unlessFileProblem } from "./files.ts";
 import { JitFiles } from "./jit.ts";
 import { findKallsyms, findVmlinux, type LocatedKallsyms } from "./kernel.ts";
 import { KERNEL_PATH, Origin, withoutDeleted } from "./origin.ts";
@@ -42,6 +44,9 @@ export class Locator {
 
   constructor(info: RecordingInfo, options: LocateOptions, warn: Warn) {
     const places = new Places(options);
+    for (const folder of [options.symfs ?? [], places.debugDirs].flat()) {
+      if (!unlessFileProblem(() => statSync(folder).isDirectory())) warn(`${printable(folder)} is not a folder`);
+    }
     const debuginfod = new Debuginfod(warn);
     this.origin = new Origin(info, places, warn);
     this.jit = new JitFiles(this.origin);
@@ -99,8 +104,10 @@ export class Locator {
   }
 
   noteMapping(record: MappingRecord): void {
-    if (!record.kernel) this.jit.noteMapping(record);
-    else if (record.path.startsWith(KERNEL_PATH)) this.kernelModule = { ...this.kernelModule, mapping: record };
+    if (!record.kernel) {
+      this.jit.noteMapping(record);
+      if (record.executable) this.binaries.noteMapping(record);
+    } else if (record.path.startsWith(KERNEL_PATH)) this.kernelModule = { ...this.kernelModule, mapping: record };
   }
 
   hasJitSymbols(module: Module): boolean {

@@ -29,6 +29,7 @@ export type Judgement = Omit<Attempt, "path">;
 export type Judge<T> = (candidate: T, file: FileSource) => Judgement;
 
 export const used = (reason: string): Judgement => ({ outcome: "used", reason });
+export const absent = (reason: string): Judgement => ({ outcome: "absent", reason });
 export const mismatch = (reason: string): Judgement => ({ outcome: "mismatch", reason });
 export const unreadable = (reason: string): Judgement => ({ outcome: "unreadable", reason });
 
@@ -69,13 +70,14 @@ export class Search<T> {
     let file: FileSource | undefined;
     try {
       file = new FileSource(path);
+      if (file.size === 0 && /\/(debuginfo|executable)$/.test(path)) return absent("no debuginfod server has it");
       const value = this.parse(file);
       const judgement = judge(value, file);
       if (judgement.outcome === "used") this.found = { value, file };
       return judgement;
     } catch (error) {
       if (!isFileProblem(error)) throw error;
-      if (error.code === "ENOENT" || error.code === "ENOTDIR") return { outcome: "absent", reason: "no such file" };
+      if (error.code === "ENOENT" || error.code === "ENOTDIR") return absent("no such file");
       return unreadable(error.message.replace(/^E[A-Z]+: ([^,]*),.*/s, "$1"));
     } finally {
       if (this.found) this.opened.push(this.found.file);

@@ -91,8 +91,12 @@ test("debuginfod serves a debug file, and its cache serves it the next time", as
   useServer(folder, port);
   expect(lookUp(folder)).toMatchObject({ name: "spin", line: 12, warnings: [] });
   expect(existsSync(join(folder, "cache", id, "debuginfo"))).toBe(true);
+  const unknown = arrange("rm app.debug", "cp ../other app");
+  const miss = { outcome: "absent", reason: "no debuginfod server has it" };
+  expect(lookUp(unknown).attempts.at(-1)).toMatchObject(miss);
   daemon.kill("SIGKILL");
   await once(daemon, "exit");
+  expect(lookUp(unknown).warnings).toEqual([]);
   expect(lookUp(folder)).toMatchObject({ name: "spin", warnings: [] });
 });
 
