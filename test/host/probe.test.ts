@@ -61,9 +61,8 @@ describe.each(Object.keys(BUILDS))("%s", (binary) => {
     ]);
     for (const { statements, caller } of copies) {
       const { address } = statements.findLast((statement) => statement.line === line("bad-amount"));
-      expect(run("llvm-symbolizer", ["-e", join(folder, binary), address], { cwd: folder })).toContain(
-        `\n${caller.function}\n`,
-      );
+      const frames = run("llvm-symbolizer", ["-e", binary, address], { cwd: folder }).trim().split("\n");
+      expect([frames[1], frames.at(-2)]).toEqual([expect.stringContaining(`:${line("bad-amount")}:`), caller.function]);
       expect(statements.filter((statement) => statement.line >= line("first-copy"))).toEqual([]);
     }
   });
