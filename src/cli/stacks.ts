@@ -1,28 +1,76 @@
-import type { Command } from "commander";
-import { describeSample } from "../analysis/described.ts";
+import { setImmediate } from "node:timers/promises";
+import { type Command, Option } from "commander";
+import type { Chunks } from "../output/export/chunks.ts";
+import { FORMAT_NAMES, FORMATS, type FormatName, formatOfPath } from "../output/export/formats.ts";
+import { type ExportSettings, WEIGHTS } from "../output/export/settings.ts";
+import { refuseToOverwrite, writeAtomically } from "../util/atomic-file.ts";
+import { InputError } from "../util/errors.ts";
 import { DEFAULT_FILE, type ReaderFlags, withAnalysis, withReaderOptions } from "./options.ts";
-import { print } from "./terminal.ts";
+import { clearProgress } from "./terminal.ts";
 
-interface StacksFlags extends ReaderFlags {
+interface StacksFlags extends ReaderFlags, Omit<ExportSettings, "repair"> {
+  format?: FormatName;
+  output?: string;
   repair?: boolean;
   tailCalls?: boolean;
-  inline: boolean;
 }
+
+const EXAMPLES = `
+Examples:
+  stackproof stacks --repair -o flame.svg
+  stackproof stacks --repair -o cpu.pb.gz && go tool pprof -http=: cpu.pb.gz
+  stackproof stacks --format folded | flamegraph.pl > flame.svg`;
 
 export function registerStacks(program: Command): void {
   const command = program
     .command("stacks")
-    .description("export stacks")
+    .description("export stacks, as recorded or repaired, for other viewers")
     .argument("[file]", "a recording, or - for standard input", DEFAULT_FILE)
-    .option("--format <format>", "jsonl")
+    .addOption(new Option("--format <format>", "by default the output's extension, or jsonl").choices(FORMAT_NAMES))
+    .option("-o, --output <file>", "write here instead of standard output")
     .option("--repair", "cut false frames and put back missing ones")
-    .option("--tail-calls", "also add tail-called functions")
-    .option("--no-inline", "leave out inlined frames");
-  withReaderOptions(command).action((file: string, flags: StacksFlags) =>
-    withAnalysis(file, flags, { keepSamples: true, tailCalls: flags.tailCalls }, async (analysis) => {
-      for (const row of analysis.profile.log.rows()) {
-        await print(`${JSON.stringify(describeSample(analysis, row, flags.repair ?? false, flags.inline))}\n`);
-      }
-    }),
-  );
+    .addOption(new Option("--tail-calls", "repair, and also add tail-called functions").implies({ repair: true }))
+    .option("--no-inline", "leave out inlined frames")
+    .option("--no-cause-root", "do not hang stacks that repair leaves incomplete under [broken: CAUSE]")
+    .addOption(new Option("--weight <weight>", "what a stack's width counts").choices(WEIGHTS).default("samples"))
+    .addHelpText("after", EXAMPLES);
+  withReaderOptions(command).action(exportStacks);
+}
+
+async function exportStacks(file: string, flags: StacksFlags): Promise<void> {
+  const { repair = false, tailCalls, inline, weight } = flags;
+  const output = flags.output === "-" ? undefined : flags.output;
+  if (output !== undefined) refuseToOverwrite(output, [file, ...(flags.archive ?? [])]);
+  const format = chooseFormat(flags.format, output);
+  await withAnalysis(file, flags, { keepSamples: true, tailCalls }, (analysis) => {
+    clearProgress();
+    const chunks = FORMATS[format].write(analysis, { repair, inline, weight, causeRoot: repair && flags.causeRoot });
+    return output === undefined ? printChunks(chunks) : saveChunks(chunks, output);
+  });
+}
+
+function chooseFormat(given: FormatName | undefined, output: string | undefined): FormatName {
+  const format = given ?? (output === undefined ? "jsonl" : formatOfPath(output));
+  if (!format) throw new InputError(`the name ${output} implies no format: add --format ${FORMAT_NAMES.join("|")}`);
+  if (format === "pprof" && output === undefined && process.stdout.isTTY)
+    throw new InputError("pprof is a binary format: add -o profile.pb.gz, or redirect the output");
+  return format;
+}
+
+/** Waits for each write to finish, since the next chunk reuses its bytes. */
+async function printChunks(chunks: Chunks): Promise<void> {
+  for await (const chunk of chunks) {
+    const failed = await new Promise((resolve) => process.stdout.write(chunk, resolve));
+    // The stream's error handler reports it.
+    if (failed) return;
+  }
+}
+
+function saveChunks(chunks: Chunks, path: string): Promise<void> {
+  return writeAtomically(path, async (file) => {
+    for await (const chunk of chunks) {
+      file.write(chunk);
+      await setImmediate();
+    }
+  });
 }

@@ -1,0 +1,34 @@
+import type { Analysis } from "../../analysis/analysis.ts";
+import { ByteRun } from "./chunks.ts";
+import { onlyEvent } from "./groups.ts";
+import { NameTree } from "./name-tree.ts";
+import type { ExportSettings } from "./settings.ts";
+
+/** `thread;outer;inner weight`, a line for each distinct stack. */
+export function* folded(analysis: Analysis, settings: ExportSettings): Generator<Uint8Array> {
+  onlyEvent(analysis, "folded");
+  const { tree, names } = NameTree.ofSamples(analysis, settings);
+  const fields = names.map((name) => Buffer.from(`${fieldOf(name)};`));
+  const [line, out] = [new ByteRun(), new ByteRun()];
+  const lineLengths = new Uint32Array(tree.size);
+  for (const node of tree.preorder(names)) {
+    line.length = lineLengths[tree.parent(node)];
+    line.add(fields[tree.label(node)]);
+    lineLengths[node] = line.length;
+    if (tree.self.get(node) === 0) continue;
+    line.length--;
+    out.add(line.view());
+    line.addText(";");
+    out.addText(` ${tree.self.get(node)}\n`);
+    if (out.isFull) yield out.take();
+  }
+  yield out.take();
+}
+
+/**
+ * The format has no escapes. Readers take a number after a space as a second count, and a line that starts with `# `
+ * as a comment.
+ */
+function fieldOf(name: string): string {
+  return name.replaceAll(";", ":").replace(/ (?=[\d.]* *$)|(?<=^#) /g, "_");
+}

@@ -1,0 +1,33 @@
+import type { Analysis } from "../../analysis/analysis.ts";
+import type { Chunks } from "./chunks.ts";
+import { folded } from "./folded.ts";
+import { jsonl } from "./jsonl.ts";
+import { pprof } from "./pprof.ts";
+import { script } from "./script.ts";
+import type { ExportSettings } from "./settings.ts";
+import { speedscope } from "./speedscope.ts";
+import { svg } from "./svg.ts";
+
+export interface ExportFormat {
+  /** The endings of file names that imply it. */
+  extensions: string[];
+  /** The analysis must have kept its samples. */
+  write(analysis: Analysis, settings: ExportSettings): Chunks;
+}
+
+export const FORMATS = {
+  jsonl: { extensions: [".jsonl", ".ndjson"], write: jsonl },
+  script: { extensions: [".script", ".perf", ".txt"], write: script },
+  folded: { extensions: [".folded", ".collapsed"], write: folded },
+  pprof: { extensions: [".pb.gz", ".pprof", ".pprof.gz", ".pb", ".prof"], write: pprof },
+  speedscope: { extensions: [".json", ".speedscope"], write: speedscope },
+  svg: { extensions: [".svg"], write: svg },
+} satisfies Record<string, ExportFormat>;
+
+export type FormatName = keyof typeof FORMATS;
+
+export const FORMAT_NAMES = Object.keys(FORMATS) as FormatName[];
+
+export function formatOfPath(path: string): FormatName | undefined {
+  return FORMAT_NAMES.find((name) => FORMATS[name].extensions.some((ending) => path.toLowerCase().endsWith(ending)));
+}

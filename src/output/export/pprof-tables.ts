@@ -1,0 +1,102 @@
+import type { FunctionInput, LocationInput, MappingInput, StringTable } from "pprof-format";
+import type { Analysis } from "../../analysis/analysis.ts";
+import type { Module } from "../../profile/module.ts";
+import { remember } from "../../util/memo.ts";
+import { printable } from "../../util/text.ts";
+import type { Judgement } from "../../verify/judgement.ts";
+import { FrameCache } from "./frame-cache.ts";
+import { marked, namedFramesAt } from "./settings.ts";
+
+const unsigned = (address: number): bigint => BigInt.asUintN(64, BigInt(address));
+
+/** The locations, functions and mappings that pprof's samples refer to. Ids start at 1. */
+export class PprofTables {
+  readonly locations: LocationInput[] = [];
+  readonly functions: FunctionInput[] = [];
+  private readonly modules = new Set<Module>();
+  private readonly functionIds = new Map<string, number>();
+  private readonly syntheticIds = new Map<string, number>();
+  private readonly frameIds = new FrameCache((stack, at) => this.addFrame(stack, at));
+
+  constructor(
+    private readonly analysis: Analysis,
+    private readonly inline: boolean,
+    private readonly strings: StringTable,
+  ) {}
+
+  text(text: string): number {
+    return this.strings.dedup(printable(text));
+  }
+
+  /** Leaf first. */
+  locationsOf(stack: Judgement): number[] {
+    const ids: number[] = [];
+    for (let at = 0; at < stack.length; at++) ids.push(this.frameIds.get(stack, at));
+    return ids;
+  }
+
+  /** A location that is only a name. */
+  synthetic(name: string): number {
+    return remember(this.syntheticIds, name, () => this.addLocation({ line: [{ functionId: this.functionId(name) }] }));
+  }
+
+  /** pprof takes the first mapping for the program. */
+  mappings(): MappingInput[] {
+    const rank = ({ kind, path }: Module): number => (kind === "file" && !/\.so\b/.test(path) ? 0 : 1);
+    return [...this.modules].sort((a, b) => rank(a) - rank(b)).map((module) => this.mappingOf(module));
+  }
+
+  private mappingOf(module: Module): MappingInput {
+    const { mapping, path } = module;
+    const buildId = this.analysis.locator.binary(module).elf?.buildId() ?? mapping?.buildId ?? this.listedId(path);
+    return {
+      id: module.id + 1,
+      memoryStart: unsigned(mapping?.start ?? 0),
+      memoryLimit: unsigned(mapping?.end || -1),
+      fileOffset: hasFileOffsets(module) ? unsigned(mapping?.fileOffset ?? 0) : 0,
+      filename: this.text(path),
+      buildId: this.text(buildId ?? ""),
+      // Otherwise pprof would name the addresses again from local files, and lose the marks.
+      hasFunctions: true,
+      hasFilenames: true,
+      hasLineNumbers: true,
+      hasInlineFrames: true,
+    };
+  }
+
+  private listedId(path: string): string | undefined {
+    return this.analysis.profile.info.buildIds.find((entry) => entry.path === path)?.buildId;
+  }
+
+  /** Every process shares a module's one mapping, so an address is where the first to map it had that code. */
+  private addFrame(stack: Judgement, at: number): number {
+    const { frames } = this.analysis.profile;
+    const frame = stack.frames[at];
+    const module = frames.module(frame);
+    const line = namedFramesAt(this.analysis, stack, at, this.inline).map(({ name, file, line }) => ({
+      functionId: this.functionId(marked(name, stack.origins[at]), file),
+      line,
+    }));
+    if (module.kind === "unmapped")
+      return this.addLocation({ address: BigInt(`0x${frames.hexDigits(frame, 0)}`), line });
+    this.modules.add(module);
+    const bias = module.mapping && hasFileOffsets(module) ? module.mapping.start - module.mapping.fileOffset : 0;
+    const address = frames.printed.get(frame)?.address === "none" ? 0 : unsigned(frames.lookupOffset(frame) + bias);
+    return this.addLocation({ mappingId: module.id + 1, address, line });
+  }
+
+  private addLocation(location: LocationInput): number {
+    return this.locations.push({ id: this.locations.length + 1, ...location });
+  }
+
+  private functionId(shown: string, file = ""): number {
+    const [name, filename] = [this.text(shown), this.text(file)];
+    return remember(this.functionIds, `${name} ${filename}`, () =>
+      this.functions.push({ id: this.functions.length + 1, name, filename }),
+    );
+  }
+}
+
+function hasFileOffsets({ kind }: Module): boolean {
+  return kind === "file" || kind === "vdso";
+}

@@ -1,0 +1,95 @@
+import type { Analysis } from "../../analysis/analysis.ts";
+import { sourceFramesAt, timeOf } from "../../analysis/described.ts";
+import type { EventInfo } from "../../input/records.ts";
+import type { Task } from "../../profile/profile.ts";
+import type { SampleRow } from "../../profile/sample-log.ts";
+import { InputError } from "../../util/errors.ts";
+import { counted, printable } from "../../util/text.ts";
+import type { Judgement } from "../../verify/judgement.ts";
+import { ByteRun } from "./chunks.ts";
+import { FrameText } from "./frame-text.ts";
+import { threadName } from "./groups.ts";
+import { type ExportSettings, marked } from "./settings.ts";
+
+/** A row of `perf report` text is printed once for each sample that it stands for. */
+const MAX_COPIES = 10_000_000;
+
+/** What `perf script` prints by default, less a tracepoint's own fields. */
+export function* script(analysis: Analysis, { repair, inline }: ExportSettings): Generator<Uint8Array> {
+  const { log, tasks, traces, info } = analysis.profile;
+  refuseTooManyCopies(analysis);
+  const out = new ByteRun();
+  const eventWidth = info.events.reduce((width, { name }) => Math.max(width, name.length), 0);
+  const eventNames = info.events.map(({ name }) => printable(name).padStart(eventWidth));
+  let event: EventInfo;
+  const frames = new FrameText((stack, at) => chainLines(analysis, stack, at, event, inline));
+  for (const row of log.rows()) {
+    const stack = analysis.judge(analysis.traceOf(row, repair), repair);
+    const eventIndex = traces.event(row.trace);
+    event = info.events[eventIndex];
+    const isChain = event.userStacks !== "none" || event.kernelStacks || stack.length > 1;
+    const start = lineStart(tasks[row.task], row, isChain);
+    for (let left = row.weight, periodLeft = row.period; left > 0; left--) {
+      const period = Math.ceil(periodLeft / left);
+      periodLeft -= period;
+      out.addText(`${start}${String(period).padStart(10)} ${eventNames[eventIndex]}: ${isChain ? "\n" : ""}`);
+      if (isChain) frames.write(stack, eventIndex, out);
+      else if (stack.length > 0) out.addText(loneAddress(analysis, stack, tasks[row.task]));
+      out.addText("\n");
+      if (out.isFull) yield out.take();
+    }
+  }
+  yield out.take();
+}
+
+function refuseTooManyCopies({ profile }: Analysis): void {
+  if (profile.samples <= MAX_COPIES) return;
+  let copies = 0;
+  for (const { weight } of profile.log.rows()) copies += weight - 1;
+  if (copies > MAX_COPIES)
+    throw new InputError(
+      `script would repeat this report's rows for ${counted(profile.samples, "sample")}: use folded`,
+    );
+}
+
+function lineStart(task: Task, row: SampleRow, isChain: boolean): string {
+  const comm = printable(threadName(task)).padStart(isChain ? 0 : 16);
+  const cpu = row.cpu < 0 ? "" : `[${String(row.cpu).padStart(3, "0")}] `;
+  const time = timeOf(row).padStart(10, "0");
+  return `${comm} ${String(task.tid).padStart(5)} ${cpu}${time.slice(0, -9).padStart(5)}.${time.slice(-9, -3)}: `;
+}
+
+/** As perf does, gives offsets in the file, and steps back into the call only where it unwinds a stack copy. */
+function chainLines(analysis: Analysis, stack: Judgement, at: number, event: EventInfo, inline: boolean): string {
+  const { frames } = analysis.profile;
+  const frame = stack.frames[at];
+  const isPlaced = frames.module(frame).kind !== "unmapped" && frames.printed.get(frame)?.address !== "unplaced";
+  const back = event.userStacks === "dwarf" && at >= stack.firstUser && isPlaced ? frames.role(frame) : 0;
+  return frameLines(analysis, stack, at, inline, -back, frames.role(frame) - back)
+    .map((line) => `\t${line}\n`)
+    .join("");
+}
+
+function loneAddress(analysis: Analysis, stack: Judgement, task: Task): string {
+  return ` ${frameLines(analysis, stack, 0, false, analysis.profile.bias(stack.frames[0], task), 0)[0]}`;
+}
+
+function frameLines(
+  analysis: Analysis,
+  stack: Judgement,
+  at: number,
+  inline: boolean,
+  bias: number,
+  pastLookup: number,
+): string[] {
+  const { frames } = analysis.profile;
+  const frame = stack.frames[at];
+  const hasAddress = frames.printed.get(frame)?.address !== "none";
+  const address = (hasAddress ? frames.hexDigits(frame, bias) : "0").padStart(16);
+  const symbol = analysis.names.symbol(frame);
+  const distance = symbol && hasAddress ? `+0x${(symbol.distance + pastLookup).toString(16)}` : "";
+  return sourceFramesAt(analysis, stack, at, inline).map(({ name, inlined }) => {
+    const shown = marked(name || "[unknown]", stack.origins[at]);
+    return printable(`${address} ${shown}${name ? distance : ""} (${inlined ? "inlined" : frames.module(frame).path})`);
+  });
+}

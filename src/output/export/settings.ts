@@ -1,0 +1,44 @@
+import type { Analysis } from "../../analysis/analysis.ts";
+import { sourceFramesAt } from "../../analysis/described.ts";
+import type { SourceFrame } from "../../symbolize/symbolizer.ts";
+import { type Judgement, ORIGINS, Origin } from "../../verify/judgement.ts";
+
+export const WEIGHTS = ["samples", "period"] as const;
+
+export interface ExportSettings {
+  repair: boolean;
+  inline: boolean;
+  /** Hang a stack that repair leaves incomplete under a frame that names the cause. */
+  causeRoot: boolean;
+  weight: (typeof WEIGHTS)[number];
+}
+
+export const NO_STACK_NAME = "[no stack]";
+
+export function isAdded(origin: Origin): boolean {
+  return origin !== Origin.Recorded && origin !== Origin.Unwound;
+}
+
+/** `mid [inferred]`: the only mark that every viewer shows. */
+export function marked(name: string, origin: Origin): string {
+  return isAdded(origin) ? `${name} [${ORIGINS[origin]}]` : name;
+}
+
+/** `[broken: no-frame-pointer]` for a stack that is incomplete. */
+export function causeRootOf({ verdict, mainCause }: Judgement): string | undefined {
+  if (verdict === "whole" || verdict === "plausible") return undefined;
+  return mainCause ? `[${verdict}: ${mainCause}]` : `[${verdict}]`;
+}
+
+/** The functions at one frame, innermost first, each with something to call it by. */
+export function namedFramesAt(
+  analysis: Analysis,
+  stack: Judgement,
+  at: number,
+  inline: boolean,
+): (SourceFrame & { name: string })[] {
+  return sourceFramesAt(analysis, stack, at, inline).map((source) => ({
+    ...source,
+    name: source.name || analysis.names.label(stack.frames[at]),
+  }));
+}

@@ -1,0 +1,76 @@
+import { basename } from "node:path";
+import type { Analysis } from "../../analysis/analysis.ts";
+import type { EventInfo } from "../../input/records.ts";
+import { Column } from "../../util/column.ts";
+import { remember } from "../../util/memo.ts";
+import { printable } from "../../util/text.ts";
+import { type NodeId, ROOT } from "./call-tree.ts";
+import { chunksOfText } from "./chunks.ts";
+import { threadName, unitOf } from "./groups.ts";
+import { NameTree } from "./name-tree.ts";
+import type { ExportSettings } from "./settings.ts";
+
+/** One thread's samples of one event, in time order. Neighbours with the same stack are merged. */
+interface Timeline {
+  name: string;
+  event: EventInfo;
+  stacks: NodeId[];
+  weights: number[];
+  total: number;
+}
+
+export function speedscope(analysis: Analysis, settings: ExportSettings): Iterable<Uint8Array> {
+  return chunksOfText(document(analysis, settings));
+}
+
+function* document(analysis: Analysis, settings: ExportSettings): Generator<string> {
+  const names = new NameTree(analysis, settings);
+  const timelines = timelinesOf(analysis, names, settings);
+  const heaviest = timelines.reduce((best, { total }, index) => (total > timelines[best].total ? index : best), 0);
+  yield opened({
+    $schema: "https://www.speedscope.app/file-format-schema.json",
+    exporter: "stackproof",
+    name: basename(analysis.file),
+    activeProfileIndex: heaviest,
+  });
+  yield '"shared":{"frames":[';
+  for (const [index, name] of names.names.entries()) yield `${index > 0 ? "," : ""}${JSON.stringify({ name })}`;
+  yield ']},"profiles":[';
+  for (const [index, { name, event, stacks, weights, total }] of timelines.entries()) {
+    const unit = unitOf(event, settings) === "nanoseconds" ? "nanoseconds" : "none";
+    if (index > 0) yield ",";
+    yield `${opened({ type: "sampled", name, unit, startValue: 0, endValue: total, weights })}"samples":[`;
+    for (const [at, node] of stacks.entries()) yield `${at > 0 ? "," : ""}[${names.tree.path(node)}]`;
+    yield "]}";
+  }
+  yield "]}\n";
+}
+
+/** A JSON object that more fields can follow. */
+function opened(fields: object): string {
+  return `${JSON.stringify(fields).slice(0, -1)},`;
+}
+
+function timelinesOf(analysis: Analysis, names: NameTree, settings: ExportSettings): Timeline[] {
+  const { log, tasks, traces, info } = analysis.profile;
+  const timelines = new Map<number, Timeline>();
+  const leaves = new Column(Int32Array);
+  for (const row of log.rows()) {
+    const trace = analysis.traceOf(row, settings.repair);
+    if (leaves.get(trace) === ROOT) leaves.set(trace, names.leafOf(trace, ROOT));
+    const timeline = remember(timelines, row.task * info.events.length + traces.event(trace), () => {
+      const [task, event] = [tasks[row.task], info.events[traces.event(trace)]];
+      const name = printable(`${threadName(task)} (${task.tid}): ${event.name} ${settings.weight}`);
+      return { name, event, stacks: [], weights: [], total: 0 };
+    });
+    const { stacks, weights } = timeline;
+    const weight = settings.weight === "samples" ? row.weight : row.period;
+    timeline.total += weight;
+    if (stacks.at(-1) === leaves.get(trace)) weights[weights.length - 1] += weight;
+    else {
+      stacks.push(leaves.get(trace));
+      weights.push(weight);
+    }
+  }
+  return [...timelines.values()];
+}
