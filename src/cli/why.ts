@@ -35,6 +35,9 @@ function why(binary: string, name: string, command: string[], options: WhyOption
         `the condition could not be tested in ${counted(findings.undecided, "call")}, where a value or the return was not seen; leave out --when to list every call`,
       );
     }
+    if (findings.matching.length + findings.others + findings.undecided === 0) {
+      warn(`no probe was hit; check that the command runs ${target.path} itself, and not a copy or under sudo`);
+    }
     if (options.json) for (const call of findings.matching) await print(`${callAsJson(call, watch)}\n`);
     else await print(new WhyReport(watch, styleFor(process.stdout)).render(findings, options.when, options.limit));
   });

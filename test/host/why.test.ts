@@ -1,7 +1,7 @@
-import { chmodSync, copyFileSync, readFileSync } from "node:fs";
+import { chmodSync, copyFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { CLI, scratchFolder, stackproof } from "../support/tools.ts";
+import { CLI, run, scratchFolder, stackproof } from "../support/tools.ts";
 import { AS_NOBODY, compile, lineOf, stackproofUnder, started, uprobesRefused, withTracefs } from "./support.ts";
 
 const folder = scratchFolder();
@@ -34,7 +34,7 @@ function calls(binary, name, when, ...command) {
 }
 const watch = (build, name, when, mode = "") => calls(build, name, when, `./${build}`, mode);
 const linesOf = (call) => call.statements.map((statement) => statement.line);
-const probesOf = (pid) => withTracefs(folder, "cat $T/uprobe_events").stdout.includes(`stackproof_why_${pid}/`);
+const probesOf = (pid) => withTracefs(folder, "cat $T/uprobe_events").stdout.includes(`stackproof_why_${pid}_`);
 const lingering = () =>
   started(
     folder,
@@ -178,6 +178,18 @@ describe.skipIf(uprobesRefused)("why", () => {
     const result = stackproof(folder, ["why", "gcc-O2", "place_order", "--json", "--mmap-pages", "1", "--", ...flood]);
     expect(result).toMatchObject({ status: 2, stdout: "" });
     expect(result.stderr).toMatch(/lost [\d,]+ probe hits/);
+  });
+
+  test("does not take a failure of perf for a function that was not called", () => {
+    const result = stackproof(folder, ["why", "gcc-O2", "place_order", "--mmap-pages", "900G", "--", "./gcc-O2"]);
+    expect(result).toMatchObject({ status: 2, stderr: expect.stringContaining("perf did not record") });
+  });
+
+  test.each(["gcc", "clang"])("warns that %s may have dropped a result that nobody uses", (compiler) => {
+    const source = "volatile int v; static __attribute__((noinline)) int f(int n) { v = n; return 3 * n; }";
+    writeFileSync(join(folder, "unused.c"), `${source} int main(int n, char **a) { f(n); }`);
+    run(compiler, ["-O2", "-g", "unused.c", "-o", "unused"], { cwd: folder });
+    expect(stackproof(folder, ["why", "unused", "f", "--", "./unused"]).stderr).toContain("ret is meaningless");
   });
 
   test("tells a user without privilege what to do", () => {

@@ -3,6 +3,7 @@ import { At, Tag } from "../../binary/dwarf/constants.ts";
 import type { Die } from "../../binary/dwarf/die.ts";
 import { RowFlag } from "../../binary/dwarf/line-program.ts";
 import { Intervals } from "../../binary/intervals.ts";
+import type { ElfSymbol } from "../../binary/symbols.ts";
 import { displayName } from "../../symbolize/names.ts";
 import type { Address } from "../../util/address.ts";
 import { FormatError } from "../../util/errors.ts";
@@ -106,7 +107,7 @@ export class Body {
         ? [{ ...siteAt(row.address), file: row.file, line: row.line, inlinedFunction }]
         : [];
     });
-    const symbol = parent ? undefined : this.target.symbolAt(entry)?.name;
+    const symbol = parent ? undefined : this.target.symbolAt(entry);
     const language = die.unit.root().number(At.Language) ?? 0;
     return {
       name: functionName(die),
@@ -116,17 +117,23 @@ export class Body {
         call: sourceLine(die, At.CallFile, At.CallLine),
         host: functionName(this.root.die),
       },
-      symbol,
+      symbol: symbol?.name,
       ranges,
       entry: siteAt(entry),
       afterPrologue: parent || this.prologueEnd === undefined ? undefined : siteAt(this.prologueEnd),
       statements,
       returnType: typeOf(die),
-      customCall:
-        /\.isra\b/.test(symbol ?? "") ||
-        die.holderOf(At.CallingConvention)?.number(At.CallingConvention) === CONVENTION_NO_CALL,
+      customCall: symbol !== undefined && this.mayHaveCustomCall(symbol),
       language: C_LANGUAGES.includes(language) ? "c" : language === GO ? "go" : "other",
     };
+  }
+
+  private mayHaveCustomCall({ name, binding }: ElfSymbol): boolean {
+    const { die } = this.root;
+    const stated = die.holderOf(At.CallingConvention)?.number(At.CallingConvention) === CONVENTION_NO_CALL;
+    // GCC renames what it changes, and recent versions of Clang state it. Older ones leave no mark.
+    const isOldClang = /clang version (\d|1[0-5])\./.test(die.unit.root().string(At.Producer) ?? "");
+    return stated || /\.isra\b/.test(name) || (isOldClang && this.frame.optimised && binding === "local");
   }
 
   private statementRows(): Row[] {

@@ -1,5 +1,6 @@
 /** Runs a command under probes. perf limits them to the command's own processes, and changes no tracing settings. */
-import { closeSync, openSync } from "node:fs";
+import { closeSync, openSync, statSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { DataFile } from "../../input/data-file.ts";
 import { openInput } from "../../input/open.ts";
 import { InputError, type Warn } from "../../util/errors.ts";
@@ -24,7 +25,14 @@ export interface Run {
 
 function perfCommand(run: Run, ringPages: number, events: string[], output: string): string[] {
   const quick = ["--quiet", "--no-buildid", "--no-buildid-cache"];
-  const options = [...quick, "-m", run.mmapPages ?? String(ringPages), ...events.flatMap((event) => ["-e", event])];
+  // perf's own clock may differ between CPUs, and a thread can move in mid-call.
+  const options = [
+    ...quick,
+    "--clockid=monotonic",
+    "-m",
+    run.mmapPages ?? String(ringPages),
+    ...events.flatMap((event) => ["-e", event]),
+  ];
   return withTracefs(["perf", "record", ...options, "-o", output, "--", ...run.command]);
 }
 
@@ -54,26 +62,36 @@ async function recordHits(target: Target, watch: Watch, run: Run, output: string
   }
 }
 
-async function readCalls(path: string, events: ProbeEvents, onCall: (call: Call) => void, warn: Warn): Promise<void> {
-  const input = await openInput(path, warn);
+function refuse(problem: string, cure: string): never {
+  throw new InputError(`${problem}, so any list of calls would be wrong; ${cure}`);
+}
+
+async function readCalls(path: string, events: ProbeEvents, onCall: (call: Call) => void): Promise<void> {
+  const notStarted = (): never => refuse("perf did not record the command", "try a smaller --mmap-pages");
+  if (statSync(path).size === 0) notStarted();
+  const input = await openInput(path, () => refuse("perf's recording is incomplete", `check for space in ${tmpdir()}`));
   try {
-    if (input.kind !== "perf.data") throw new InputError("perf did not record the probes");
+    if (input.kind !== "perf.data") return notStarted();
     const tracker = new CallTracker(onCall);
     const ignore = (): void => {};
+    let started = false;
     await input.read({
       mapping: ignore,
-      comm: ignore,
+      comm: (_pid, _tid, _name, isExec) => {
+        started ||= isExec;
+      },
       fork: ignore,
       exit: ignore,
       kernelSymbol: ignore,
       sample: (sample) => tracker.add(events.decode(sample, input.info.events[sample.event].name)),
     });
     const lost = input.info.lostSamples;
-    if (lost > 0) {
-      throw new InputError(
-        `the kernel lost ${counted(lost, "probe hit")}, so any list of calls would be wrong; raise --mmap-pages, or watch a function that runs less often`,
+    if (lost > 0)
+      refuse(
+        `the kernel lost ${counted(lost, "probe hit")}`,
+        "raise --mmap-pages, or watch a function that runs less often",
       );
-    }
+    if (!started) notStarted();
     tracker.finish();
   } finally {
     input.close();
@@ -92,7 +110,7 @@ export async function collectCalls(
   const file = DataFile.temporary("the probe hits");
   try {
     const path = `/proc/${process.pid}/fd/${file.descriptor}`;
-    await readCalls(path, await recordHits(target, watch, run, path, warn), onCall, warn);
+    await readCalls(path, await recordHits(target, watch, run, path, warn), onCall);
   } finally {
     file.close();
   }

@@ -8,14 +8,15 @@ import type { Tracefs } from "../machine/tracefs.ts";
 const PREFIX = "stackproof_why_";
 
 export class ProbeGroup {
-  readonly name = `${PREFIX}${process.pid}`;
+  /** Probes are shared by the whole machine, where a pid is not unique across containers. */
+  readonly name = `${PREFIX}${process.pid}_${Math.random().toString(36).slice(2, 8)}`;
   private readonly eventsFile: string;
 
   /** Clears what runs that were killed have left. */
   constructor(private readonly tracefs: Tracefs) {
     this.eventsFile = `${tracefs.path}/uprobe_events`;
     if (!existsSync(this.eventsFile)) throw new InputError("this kernel was built without CONFIG_UPROBE_EVENTS");
-    this.removeWhere((pid) => pid === process.pid || !isAlive(pid));
+    this.removeWhere((_group, pid) => pid === process.pid || !isAlive(pid));
   }
 
   /** Adds a line of `uprobe_events`, and gives the errno name if the kernel refuses it. */
@@ -35,12 +36,14 @@ export class ProbeGroup {
   }
 
   remove(): void {
-    this.removeWhere((pid) => pid === process.pid);
+    this.removeWhere((group) => group === this.name);
   }
 
-  private removeWhere(isOwner: (pid: number) => boolean): void {
-    const lines = readFileSync(this.eventsFile, "utf8").matchAll(new RegExp(`^[pr]:(${PREFIX}(\\d+)/\\w+) `, "gm"));
-    const events = new Set([...lines].filter((line) => isOwner(Number(line[2]))).map((line) => line[1]));
+  private removeWhere(isWanted: (group: string, pid: number) => boolean): void {
+    const lines = readFileSync(this.eventsFile, "utf8").matchAll(
+      new RegExp(`^[pr]:((${PREFIX}(\\d+)_\\w*)/\\w+) `, "gm"),
+    );
+    const events = new Set([...lines].filter((line) => isWanted(line[2], Number(line[3]))).map((line) => line[1]));
     // The kernel keeps an event that is in use, which protects a run in another pid namespace.
     for (const event of events) unlessFileProblem(() => this.write(`-:${event}`));
   }

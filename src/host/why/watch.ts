@@ -122,7 +122,7 @@ function resultOf(target: Target, bodies: Instance[], warn: Warn): ValueType | u
   const changed = bodies.find((body) => body.customCall);
   if (changed)
     warn(
-      `the compiler changed how ${changed.symbol ?? changed.name} is called; if no caller uses its result, ret is meaningless`,
+      `the compiler may have changed how ${changed.symbol ?? changed.name} is called; if no caller uses its result, ret is meaningless`,
     );
   return type;
 }
