@@ -1,3 +1,80 @@
-import type { Command } from "commander";
+import { type Command, InvalidArgumentError } from "commander";
+import { summarizeModules } from "../diagnose/modules.ts";
+import { diagnose, type Report } from "../diagnose/report.ts";
+import { renderHtml } from "../output/html/render.ts";
+import { renderModules } from "../output/terminal/modules.ts";
+import { renderReport } from "../output/terminal/report.ts";
+import { styleFor } from "../output/terminal/style.ts";
+import { refuseToOverwrite, writeAtomically } from "../util/atomic-file.ts";
+import { InputError } from "../util/errors.ts";
+import { percent, printableJson } from "../util/text.ts";
+import { DEFAULT_FILE, type ReaderFlags, readerArguments, withAnalysis, withReaderOptions } from "./options.ts";
+import { print, printError } from "./terminal.ts";
 
-export function registerCheck(_program: Command): void {}
+export interface CheckFlags extends ReaderFlags {
+  json?: boolean;
+  html?: string;
+  failUnder?: number;
+  verbose?: boolean;
+}
+
+export function withReportOptions(command: Command): Command {
+  return command
+    .option("--json", "print the report as JSON, one line for each file")
+    .option("--html <out>", "also write a flame graph that shows which parts of it are true")
+    .option("-v, --verbose", "show every finding in full, and the files used for each module");
+}
+
+export function registerCheck(program: Command): void {
+  const command = program
+    .command("check")
+    .description("say which stacks are true, what broke the rest, and how to cure it")
+    .argument("[files...]", "recordings, perf's text or archives; - is standard input", [DEFAULT_FILE])
+    .option("--fail-under <percent>", "exit 1 if fewer samples than this are whole or plausible", percentage)
+    .addHelpText("after", "\nExample:\n  perf record -g ./app && stackproof check --fail-under 90");
+  withReaderOptions(withReportOptions(command)).action(checkAll);
+}
+
+function percentage(text: string): number {
+  const value = /^\d+(\.\d+)?%?$/.test(text) ? Number.parseFloat(text) : Number.NaN;
+  if (!(value <= 100)) throw new InvalidArgumentError("Expected a percentage from 0 to 100.");
+  return value;
+}
+
+/** One unreadable file does not keep the others from being checked. */
+async function checkAll(files: string[], flags: CheckFlags): Promise<void> {
+  if (flags.html && files.length > 1) throw new InputError("--html takes one recording at a time");
+  let status = 0;
+  for (const [index, file] of files.entries()) {
+    try {
+      if (index > 0 && !flags.json) await print("\n");
+      if (!passesGate(await printCheck(file, flags), flags.failUnder)) status ||= 1;
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      printError(error.message);
+      status = 2;
+    }
+    process.exitCode = status;
+  }
+}
+
+export async function printCheck(file: string, flags: CheckFlags = {}): Promise<Report> {
+  const { html, json, verbose } = flags;
+  if (html) refuseToOverwrite(html, [file]);
+  return withAnalysis(file, flags, { keepSamples: html !== undefined }, async (analysis) => {
+    const report = diagnose(analysis, readerArguments(flags));
+    const modules = verbose ? summarizeModules(analysis) : undefined;
+    if (html) await writeAtomically(html, (output) => output.write(renderHtml(analysis, report)));
+    const style = styleFor(process.stdout);
+    if (json) await print(`${printableJson({ ...report, modules })}\n`);
+    else await print(renderReport(report, style, verbose) + renderModules(modules ?? [], style));
+    return report;
+  });
+}
+
+function passesGate({ file, samples, verdicts }: Report, least: number | undefined): boolean {
+  const trusted = verdicts.whole + verdicts.plausible;
+  if (least === undefined || (100 * trusted >= least * samples && (samples > 0 || least === 0))) return true;
+  printError(`${file}: ${percent(trusted, samples)} of samples are whole or plausible, which is under ${least}%`);
+  return false;
+}

@@ -1,3 +1,37 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
+import { sampleNumbered, typicalSample } from "../analysis/pick-sample.ts";
+import { CAUSES } from "../diagnose/causes/index.ts";
+import { renderExplanation } from "../output/terminal/explanation.ts";
+import { styleFor } from "../output/terminal/style.ts";
+import type { Cause } from "../verify/judgement.ts";
+import { DEFAULT_FILE, type ReaderFlags, wholeNumber, withAnalysis, withReaderOptions } from "./options.ts";
+import { print } from "./terminal.ts";
 
-export function registerExplain(_program: Command): void {}
+interface ExplainFlags extends ReaderFlags {
+  cause?: Cause;
+  sample?: number;
+  repair?: boolean;
+}
+
+export function registerExplain(program: Command): void {
+  const command = program
+    .command("explain")
+    .description("show the evidence for one stack, frame by frame (default: the commonest broken one)")
+    .argument("[file]", "a recording, perf's text or an archive; - is standard input", DEFAULT_FILE)
+    .addOption(new Option("--cause <id>", "the commonest stack with this cause").choices(Object.keys(CAUSES)))
+    .addOption(
+      new Option("--sample <n>", "this sample, counted from 1 in time order").argParser(wholeNumber).conflicts("cause"),
+    )
+    .option("--repair", "show the stack as repaired")
+    .addHelpText("after", "\nExample:\n  stackproof explain --cause skipped-caller");
+  withReaderOptions(command).action((file: string, flags: ExplainFlags) =>
+    withAnalysis(file, flags, { keepSamples: true }, (analysis) => {
+      const { sample, cause, repair = false } = flags;
+      const { number, row } = sample === undefined ? typicalSample(analysis, cause) : sampleNumbered(analysis, sample);
+      const task = analysis.profile.tasks[row.task];
+      const stack = analysis.judge(analysis.traceOf(row, repair), repair);
+      const title = `sample ${number}, ${task.comm} ${task.pid}/${task.tid}${repair ? ", repaired" : ""}`;
+      return print(renderExplanation(analysis, stack, task, title, styleFor(process.stdout)));
+    }),
+  );
+}

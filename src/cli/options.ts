@@ -1,5 +1,5 @@
 /** The options that every command that reads a recording shares. */
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { Command, InvalidArgumentError, Option } from "commander";
 import type { Analysis } from "../analysis/analysis.ts";
 import { type AnalyzeOptions, analyze } from "../analysis/analyze.ts";
 import { clearProgress, progressFor, warn } from "./terminal.ts";
@@ -98,4 +98,13 @@ export async function withAnalysis<T>(
     clearProgress();
     analysis.close();
   }
+}
+
+/** The flags as they would be typed again, so that commands in advice see the same samples and files. */
+export function readerArguments(flags: ReaderFlags): string[] {
+  const { options } = withReaderOptions(new Command());
+  return options.flatMap((option) => {
+    const values = [flags[option.attributeName() as keyof ReaderFlags] ?? []].flat();
+    return [...new Set(values)].flatMap((value) => [option.long as string, String(value)]);
+  });
 }

@@ -37,3 +37,8 @@ export function percent(part: number, whole: number): string {
   if (share < 0.05) return "<0.1%";
   return share > 99.9 && share < 100 ? ">99.9%" : `${share.toFixed(1)}%`;
 }
+
+/** JSON that is safe on a terminal: `JSON.stringify` leaves some control characters as they are. */
+export function printableJson(value: unknown): string {
+  return JSON.stringify(value).replace(UNPRINTABLE, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}

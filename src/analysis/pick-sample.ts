@@ -1,0 +1,45 @@
+import type { SampleRow } from "../profile/sample-log.ts";
+import type { TraceId } from "../profile/traces.ts";
+import { InputError } from "../util/errors.ts";
+import { counted } from "../util/text.ts";
+import type { Cause } from "../verify/judgement.ts";
+import type { Analysis } from "./analysis.ts";
+
+export interface PickedSample {
+  /** From 1, in time order: its line in `stacks --format jsonl`. */
+  number: number;
+  row: SampleRow;
+}
+
+export function sampleNumbered(analysis: Analysis, wanted: number): PickedSample {
+  return firstSample(analysis, ({ number }) => number === wanted, `there is no sample ${wanted}`);
+}
+
+/** A sample of the commonest stack with a cause. With none given: the commonest broken stack, or else any. */
+export function typicalSample(analysis: Analysis, cause: Cause | undefined): PickedSample {
+  const { samples } = analysis.profile.traces;
+  const present = new Set<Cause>();
+  let best: { trace: TraceId; score: number } | undefined;
+  for (let trace = 0; trace < analysis.recordedTraces; trace++) {
+    const { causes, verdict } = analysis.judge(trace, false);
+    for (const found of causes) present.add(found);
+    if (cause && !causes.includes(cause)) continue;
+    const score = samples.get(trace) + (!cause && verdict === "broken" ? analysis.profile.samples : 0);
+    if (!best || score > best.score) best = { trace, score };
+  }
+  if (cause && !best) {
+    throw new InputError(
+      `no sample has the cause ${cause}${present.size ? `; those present are ${[...present].join(", ")}` : ""}`,
+    );
+  }
+  return firstSample(analysis, ({ row }) => row.trace === best?.trace, "there is nothing to explain");
+}
+
+function firstSample({ profile }: Analysis, matches: (sample: PickedSample) => boolean, problem: string): PickedSample {
+  let number = 0;
+  for (const row of profile.log.rows()) {
+    const sample = { number: ++number, row };
+    if (matches(sample)) return sample;
+  }
+  throw new InputError(`${problem}: the input has ${counted(number, "sample")}, numbered from 1`);
+}

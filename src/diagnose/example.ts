@@ -1,0 +1,41 @@
+import type { Analysis } from "../analysis/analysis.ts";
+import { addressOf } from "../analysis/described.ts";
+import { SiteKind } from "../code/sites.ts";
+import type { TraceId } from "../profile/traces.ts";
+import { counted } from "../util/text.ts";
+import { type Cause, type Judgement, Link } from "../verify/judgement.ts";
+import { CAUSES } from "./causes/index.ts";
+import { calledName, whyJunk } from "./evidence.ts";
+import type { ExampleFrame } from "./report-types.ts";
+
+/** The blamed frame of one stack, with a neighbour or two. */
+export function exampleOf(analysis: Analysis, trace: TraceId, cause: Cause): ExampleFrame[] {
+  const stack = analysis.judge(trace, false);
+  const blamed = stack.problems.find((problem) => problem.cause === cause)?.at ?? -1;
+  if (blamed < 0) return [];
+  const lines: ExampleFrame[] = [];
+  const end = Math.min(blamed + 2, stack.length);
+  for (let at = Math.max(end - 2, 0); at < end; at++) {
+    const frame = stack.frames[at];
+    const site = analysis.sites.of(frame);
+    const isAddress = site.kind === SiteKind.Zero || site.kind === SiteKind.Unmapped;
+    const note = at === blamed ? CAUSES[cause].mark : at > blamed ? noteAbove(analysis, stack, at) : undefined;
+    lines.push({
+      function: (isAddress && addressOf(analysis, frame, undefined)) || analysis.names.label(frame),
+      module: site.image.module.path,
+      ...(note && { note }),
+    });
+  }
+  return lines;
+}
+
+function noteAbove(analysis: Analysis, stack: Judgement, at: number): string | undefined {
+  const site = analysis.sites.of(stack.frames[at]);
+  const rest = stack.length - at - 1;
+  if (at >= stack.soundLength && stack.links[at - 1] !== Link.Impossible) {
+    return `${site.isJunk ? whyJunk(analysis, site) : "read from data"}${rest ? `; then ${counted(rest, "more frame")}` : ""}`;
+  }
+  if (!site.call || stack.links[at - 1] < Link.Skipped) return undefined;
+  const callee = calledName(analysis, site);
+  return callee ? `calls ${callee}` : "calls through a pointer";
+}

@@ -1,0 +1,72 @@
+import type { Analysis } from "../analysis/analysis.ts";
+import { SymbolTable } from "../binary/symbols.ts";
+import { surveyFramePointers } from "../code/survey.ts";
+import type { Attempt } from "../locate/locator.ts";
+import type { Module } from "../profile/module.ts";
+import { remember } from "../util/memo.ts";
+
+export interface ModuleSummary {
+  path: string;
+  buildId: string | null;
+  binary: "found" | "missing" | "wrong" | "foreign" | "none";
+  /** The percentage of its stack-using functions that keep a frame pointer; null if unknown. */
+  framePointers: number | null;
+  unwindTables: boolean | null;
+  symbols: "debug information" | "symbol table" | "exported only" | "kallsyms" | "JIT map" | "none";
+  /** Samples with a believed frame in it. */
+  samples: number;
+  /** Samples that are broken and blame a frame in it. */
+  broken: number;
+  searches: { purpose: string; attempts: Attempt[] }[];
+}
+
+const FUNCTIONS_TO_SURVEY = 2000;
+
+/** Every module that a believed frame lies in, most samples first. Opens debug files, so it is not for plain `check`. */
+export function summarizeModules(analysis: Analysis): ModuleSummary[] {
+  const { frames, traces } = analysis.profile;
+  const counts = new Map<Module, { samples: number; broken: number }>();
+  const countsOf = (module: Module): { samples: number; broken: number } =>
+    remember(counts, module, () => ({ samples: 0, broken: 0 }));
+  for (let trace = 0; trace < analysis.recordedTraces; trace++) {
+    const stack = analysis.judge(trace, false);
+    const samples = traces.samples.get(trace);
+    const moduleAt = (at: number): Module => frames.module(stack.frames[at]);
+    const present = new Set<Module>();
+    for (let at = 0; at < stack.soundLength; at++) present.add(moduleAt(at));
+    for (const module of present) countsOf(module).samples += samples;
+    const blamed = stack.problems.filter(({ verdict, at }) => verdict === "broken" && at >= 0);
+    for (const module of new Set(blamed.map(({ at }) => moduleAt(at)))) countsOf(module).broken += samples;
+  }
+  return [...counts]
+    .filter(([{ kind }]) => kind !== "unmapped")
+    .map(([module, count]) => ({ ...describe(analysis, module), ...count }))
+    .sort((a, b) => b.samples - a.samples);
+}
+
+function describe(analysis: Analysis, module: Module): Omit<ModuleSummary, "samples" | "broken"> {
+  const { locator, sites } = analysis;
+  const hasFile = module.kind === "file" || module.kind === "vdso";
+  const binary = hasFile ? sites.binaries.of(module) : undefined;
+  const survey = binary?.code && surveyFramePointers(binary.code.elf, FUNCTIONS_TO_SURVEY);
+  return {
+    path: module.path,
+    buildId: locator.buildId(module) ?? null,
+    binary: binary?.status ?? "none",
+    framePointers: survey?.functions ? Math.round((100 * survey.withFramePointer) / survey.functions) : null,
+    unwindTables: survey?.hasUnwindTables ?? null,
+    symbols: binary?.status === "wrong" ? "none" : symbolsOf(analysis, module),
+    searches: locator.attempts(module),
+  };
+}
+
+function symbolsOf({ locator }: Analysis, module: Module): ModuleSummary["symbols"] {
+  if (module.kind === "jit") return locator.hasJitSymbols(module) ? "JIT map" : "none";
+  const files = [locator.debugFile(module).elf, locator.binary(module).elf].filter((elf) => elf !== undefined);
+  if (files.some((elf) => elf.section(".debug_info"))) return "debug information";
+  if (files.some((elf) => elf.section(".symtab"))) return "symbol table";
+  if (files.some((elf) => SymbolTable.of(elf, "dynamic"))) return "exported only";
+  const hasKallsyms =
+    module.kind === "kernel" && locator.kallsyms(module).attempts.some(({ outcome }) => outcome === "used");
+  return hasKallsyms ? "kallsyms" : "none";
+}

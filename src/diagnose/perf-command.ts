@@ -1,0 +1,116 @@
+/** The recording's own `perf record` command line, changed so that it can be pasted as a cure. */
+import { basename } from "node:path";
+import { shellCommand } from "../util/text.ts";
+
+interface PerfOption {
+  name: string;
+  value?: string;
+}
+
+const SHORT_WITH_VALUE = "cCDeFGjkmoprtu";
+/** These take a value only when it is attached. */
+const SHORT_WITH_OPTIONAL_VALUE = "ISz";
+const LONG_WITH_VALUE = new Set(
+  `affinity branch-filter call-graph cgroup clang-opt clang-path clockid control count cpu delay event filter freq
+   max-size mmap-flush mmap-pages num-thread-synthesize off-cpu-thresh output pid proc-map-timeout realtime
+   setup-filter switch-max-files switch-output-event synth tid uid vmlinux`.split(/\s+/),
+);
+const CALL_GRAPH_OPTIONS = ["-g", "--call-graph", "--kernel-callchains"];
+
+export class PerfCommand {
+  private constructor(
+    private readonly options: readonly PerfOption[],
+    private readonly workload: readonly string[],
+  ) {}
+
+  /** Without a recorded command line, the result has a placeholder for the program. */
+  static of(commandLine: readonly string[] | undefined): PerfCommand {
+    const at = commandLine?.indexOf("record") ?? -1;
+    if (!commandLine || at < 1 || !basename(commandLine[0]).startsWith("perf")) {
+      return new PerfCommand([{ name: "-g" }], ["YOUR_COMMAND"]);
+    }
+    const words = commandLine.slice(at + 1);
+    const options: PerfOption[] = [];
+    while (words[0]?.startsWith("-") && words[0] !== "-") {
+      const word = words.shift() as string;
+      if (word === "--") break;
+      options.push(...(word.startsWith("--") ? [longOption(word, words)] : shortOptions(word, words)));
+    }
+    // A pasted command must not pour a recording into the terminal.
+    const toTerminal = ({ name, value }: PerfOption): boolean =>
+      (name === "-o" || name === "--output") && value === "-";
+    return new PerfCommand(
+      options.filter((option) => !toTerminal(option)),
+      words,
+    );
+  }
+
+  /** `mode` is a value of `--call-graph`. */
+  withCallGraph(mode: string): PerfCommand {
+    const option = mode === "fp" ? { name: "-g" } : { name: "--call-graph", value: mode };
+    return this.withoutEventTerms(/^(call-graph|stack-size)=/).replacing(CALL_GRAPH_OPTIONS, option);
+  }
+
+  /** Sets the limit on each event that the command names, or else adds `event` with it. */
+  withMaxStack(depth: number, event: string): PerfCommand {
+    const { options, workload } = this.withoutEventTerms(/^max-stack=/);
+    const named = options.some(isEvent) ? options : [{ name: "-e", value: event }, ...options];
+    return new PerfCommand(
+      named.map((option) =>
+        isEvent(option) ? { ...option, value: withTerm(option.value ?? "", `max-stack=${depth}`) } : option,
+      ),
+      workload,
+    );
+  }
+
+  /** Adds an option in place of any of the given names. */
+  replacing(names: readonly string[], option: PerfOption): PerfCommand {
+    return new PerfCommand([option, ...this.options.filter(({ name }) => !names.includes(name))], this.workload);
+  }
+
+  valueOf(...names: string[]): string | undefined {
+    return this.options.findLast(({ name }) => names.includes(name))?.value;
+  }
+
+  toString(): string {
+    const options = this.options.flatMap(({ name, value }) => (value === undefined ? [name] : [name, value]));
+    return shellCommand(["perf", "record", ...options, ...(this.workload.length ? ["--", ...this.workload] : [])]);
+  }
+
+  private withoutEventTerms(unwanted: RegExp): PerfCommand {
+    const strip = (_: string, terms: string): string => `/${terms.split(",").filter((term) => !unwanted.test(term))}/`;
+    const options = this.options.map((option) =>
+      isEvent(option) ? { ...option, value: option.value?.replace(/\/([^/]*)\//g, strip) } : option,
+    );
+    return new PerfCommand(options, this.workload);
+  }
+}
+
+function isEvent({ name }: PerfOption): boolean {
+  return name === "-e" || name === "--event";
+}
+
+/** Leaves lists and groups alone: without a term of their own, events take the sysctl's value. */
+function withTerm(event: string, term: string): string {
+  const withTerms = /^([^/{,]+)\/([^/]*)\/(\w*)$/.exec(event);
+  if (withTerms) return `${withTerms[1]}/${[withTerms[2], term].filter(Boolean)}/${withTerms[3]}`;
+  const plain = /^([^/{,]+?)(?::([ukhpPGHSDIWe]{1,6}))?$/.exec(event);
+  return plain ? `${plain[1]}/${term}/${plain[2] ?? ""}` : event;
+}
+
+function longOption(word: string, rest: string[]): PerfOption {
+  const [, name, value] = /^([^=]*)(?:=(.*))?$/s.exec(word) as (string | undefined)[] as [string, string, string?];
+  return LONG_WITH_VALUE.has(name.slice(2)) ? { name, value: value ?? rest.shift() } : { name: word };
+}
+
+/** `-agF99` is three options. */
+function shortOptions(word: string, rest: string[]): PerfOption[] {
+  const options: PerfOption[] = [];
+  for (let at = 1; at < word.length; at++) {
+    const [letter, attached] = [word[at], word.slice(at + 1)];
+    if (SHORT_WITH_VALUE.includes(letter)) return [...options, { name: `-${letter}`, value: attached || rest.shift() }];
+    if (SHORT_WITH_OPTIONAL_VALUE.includes(letter)) return [...options, { name: `-${letter}${attached}` }];
+    options.push({ name: `-${letter}` });
+  }
+  return options;
+}

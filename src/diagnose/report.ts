@@ -1,0 +1,105 @@
+import type { Analysis } from "../analysis/analysis.ts";
+import type { EventInfo } from "../input/records.ts";
+import type { Module } from "../profile/module.ts";
+import { remember } from "../util/memo.ts";
+import { shellCommand } from "../util/text.ts";
+import type { Cause } from "../verify/judgement.ts";
+import type { BlamedModule, CauseContext } from "./causes/cause.ts";
+import { CAUSES } from "./causes/index.ts";
+import { exampleOf } from "./example.ts";
+import { PerfCommand } from "./perf-command.ts";
+import type { Culprit, EventSummary, Finding, Report } from "./report-types.ts";
+import { type Blame, CauseTally, tally } from "./tally.ts";
+
+export type { Finding, Report };
+
+const MAX_CULPRITS = 20;
+const MAX_SHIFTS = 20;
+
+/** `readerFlags` are those that the input was read with, for the commands in the advice. */
+export function diagnose(analysis: Analysis, readerFlags: readonly string[] = []): Report {
+  const { info, samples, filteredOut } = analysis.profile;
+  const { verdicts, repaired, causes, samplesByEvent, shares } = tally(analysis);
+  if (info.lostSamples > 0) {
+    causes.set(
+      "lost-samples",
+      Object.assign(new CauseTally(), { samples: info.lostSamples, primary: info.lostSamples }),
+    );
+  }
+  const ranked = [...causes].sort(([, a], [, b]) => b.samples - a.samples || b.primary - a.primary);
+  return {
+    schemaVersion: 1,
+    file: analysis.file,
+    format: info.format,
+    arch: info.arch ?? null,
+    samples,
+    events: info.events.map((event, index) => ({
+      name: event.name,
+      samples: samplesByEvent[index],
+      stacks: stacksOf(event),
+    })),
+    verdicts,
+    findings: ranked.map(([cause, counts]) => findingOf(analysis, cause, counts, readerFlags)),
+    repair: { verdicts: repaired, shifts: shares.largestShifts(MAX_SHIFTS) },
+    filteredOut,
+    lostSamples: info.lostSamples,
+    skippedRecords: [...info.skippedRecords.values()].reduce((sum, count) => sum + count, 0),
+  };
+}
+
+function stacksOf({ userStacks, kernelStacks }: EventInfo): EventSummary["stacks"] {
+  return userStacks === "none" && kernelStacks ? "kernel" : userStacks;
+}
+
+function findingOf(analysis: Analysis, cause: Cause, counts: CauseTally, readerFlags: readonly string[]): Finding {
+  const blames = [...counts.blames.values()].sort((a, b) => b.samples - a.samples);
+  const input = analysis.file === "perf.data" ? [] : [analysis.file.replace(/^-(?=.)/, "./-")];
+  const context: CauseContext = {
+    analysis,
+    tally: counts,
+    modules: blamedModules(analysis, blames),
+    event: [...counts.byEvent].sort((a, b) => b[1] - a[1])[0]?.[0] ?? 0,
+    perf: PerfCommand.of(analysis.profile.info.commandLine),
+    again: (command, ...flags) => shellCommand(["stackproof", command, ...input, ...readerFlags, ...flags]),
+  };
+  const text = CAUSES[cause];
+  const cures = text.cures(context);
+  const culprits = culpritsOf(analysis, blames);
+  const typical = culprits[0]?.[1] ?? blames[0];
+  return {
+    cause,
+    samples: counts.samples,
+    title: text.title,
+    severity: counts.primary > 0 ? "error" : "note",
+    suspected: counts.suspected > counts.samples / 2,
+    advice: cures.map(({ text, command }) => (command ? `${text}\n  ${command}` : text)).join("\n"),
+    cures,
+    ...(text.suggestion && { suggestion: text.suggestion(context) }),
+    culprits: culprits.slice(0, MAX_CULPRITS).map(([culprit]) => culprit),
+    example: typical ? exampleOf(analysis, typical.example, cause) : [],
+  };
+}
+
+function blamedModules({ profile }: Analysis, blames: Blame[]): BlamedModule[] {
+  const modules = new Map<Module, BlamedModule>();
+  for (const { frame, samples } of blames) {
+    if (frame === undefined) continue;
+    remember(modules, profile.frames.module(frame), (module) => ({ module, samples: 0, frame })).samples += samples;
+  }
+  return [...modules.values()].sort((a, b) => b.samples - a.samples);
+}
+
+/** Each function with its most blamed frame. */
+function culpritsOf({ profile, names }: Analysis, blames: Blame[]): [Culprit, Blame][] {
+  const culprits = new Map<string, [Culprit, Blame]>();
+  for (const blame of blames) {
+    if (blame.frame === undefined) continue;
+    const [module, name] = [profile.frames.module(blame.frame).path, names.label(blame.frame)];
+    const [culprit] = remember(culprits, `${module}\0${name}`, (): [Culprit, Blame] => [
+      { module, function: name, samples: 0 },
+      blame,
+    ]);
+    culprit.samples += blame.samples;
+  }
+  return [...culprits.values()].sort(([a], [b]) => b.samples - a.samples);
+}

@@ -1,0 +1,44 @@
+import { basename } from "node:path";
+import { printable } from "../../util/text.ts";
+
+/** Safe to print, and at most `width` columns. A C++ name loses its parameters and template arguments first. */
+export function shortName(name: string, width: number): string {
+  let text = printable(name.slice(0, 20_000));
+  const innermostGroup = /(?<=[\w›⟩])<[^<>]*>|(?<=[\w>›])\((?!anonymous)[^()]+\)/g;
+  for (let before = ""; text.length > width && text !== before; ) {
+    before = text;
+    text = text.replace(innermostGroup, (group) => (group[0] === "<" ? "‹…›" : "⟨…⟩"));
+  }
+  text = text.replaceAll("‹…›", "<…>").replaceAll("⟨…⟩", "(…)");
+  return text.length <= width ? text : `…${text.slice(1 - width)}`;
+}
+
+export function shortModule(path: string): string {
+  if (path === "[unknown]") return "";
+  return shortName(path.startsWith("[") ? path : basename(path), 28);
+}
+
+export interface Cell {
+  text: string;
+  paint?: (text: string) => string;
+  right?: boolean;
+}
+
+/** Lines up cells in columns two spaces apart. Colour is applied after measuring. */
+export function table(rows: Cell[][]): string[] {
+  const widths: number[] = [];
+  for (const row of rows) {
+    row.forEach(({ text }, column) => {
+      widths[column] = Math.max(widths[column] ?? 0, text.length);
+    });
+  }
+  return rows.map((row) =>
+    row
+      .map(({ text, paint = String, right }, column) => {
+        const padding = " ".repeat(widths[column] - text.length);
+        return right ? padding + paint(text) : paint(text) + padding;
+      })
+      .join("  ")
+      .trimEnd(),
+  );
+}

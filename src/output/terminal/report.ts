@@ -1,0 +1,154 @@
+import type { EventSummary, Finding, Report } from "../../diagnose/report-types.ts";
+import { counted, grouped, percent, printable } from "../../util/text.ts";
+import type { Verdict } from "../../verify/judgement.ts";
+import { shortModule, shortName, table } from "./layout.ts";
+import { type Style, wrap } from "./style.ts";
+
+const BAR_WIDTH = 40;
+const FINDINGS_IN_FULL = 3;
+/** Causes that are rarer, among all samples or beside the top one, get one line. */
+const SHARE_WORTH_DETAIL = 0.01;
+const SHARE_OF_TOP_CAUSE = 0.05;
+const CULPRITS_SHOWN = 3;
+const SHIFTS_SHOWN = 3;
+const GUTTER = 10;
+
+const STACK_KINDS: Record<EventSummary["stacks"], string> = {
+  fp: "frame pointers",
+  dwarf: "DWARF",
+  lbr: "branch records",
+  kernel: "kernel stacks only",
+  none: "no stacks",
+};
+
+export function paintFor(verdict: Verdict, style: Style): (text: string) => string {
+  return { whole: style.green, plausible: style.cyan, broken: style.red, unknown: style.yellow }[verdict];
+}
+
+/** One screen, or with `verbose` every finding in full. */
+export function renderReport(report: Report, style: Style, verbose = false): string {
+  const { findings, samples } = report;
+  const least = Math.max(SHARE_WORTH_DETAIL * samples, (findings[0]?.samples ?? 0) * SHARE_OF_TOP_CAUSE);
+  const common = findings.filter((finding) => finding.samples >= least);
+  const errors = common.filter(({ severity }) => severity === "error");
+  // By-products of an error, such as its junk frames, have the same cure and get one line.
+  const worthDetail = common.filter(
+    ({ severity, cause }) => severity === "error" || !errors.length || cause === "jit-unmapped",
+  );
+  const inFull = verbose ? findings : worthDetail.slice(0, FINDINGS_IN_FULL);
+  const blocks = [
+    [heading(report, style)],
+    samples > 0 ? verdictLines(report, style) : [],
+    ...inFull.map((finding) => findingLines(finding, samples, style, verbose)),
+    briefLines(
+      findings.filter((finding) => !inFull.includes(finding)),
+      samples,
+      style,
+    ),
+    repairLines(report, style),
+    samples > 0 && findings.length === 0 && report.verdicts.unknown === 0
+      ? ["Nothing is wrong with these stacks."]
+      : [],
+  ];
+  return `${blocks
+    .filter((lines) => lines.length > 0)
+    .map((lines) => lines.join("\n"))
+    .join("\n\n")}\n`;
+}
+
+function heading({ file, samples, events, format, filteredOut }: Report, style: Style): string {
+  const sampled = events.filter((event) => event.samples > 0);
+  const names = sampled.length > 3 ? counted(sampled.length, "event") : sampled.map(({ name }) => name).join(", ");
+  const details = [
+    ...(format === "perf.data" ? new Set(sampled.map(({ stacks }) => STACK_KINDS[stacks])) : [`${format} text`]),
+    ...(filteredOut ? [`${grouped(filteredOut)} more filtered out`] : []),
+  ];
+  const rest = `${counted(samples, "sample")}${names ? ` of ${names}` : ""}${details.length ? ` (${details.join(", ")})` : ""}`;
+  return `${style.bold(printable(file === "-" ? "standard input" : file))}: ${printable(rest)}`;
+}
+
+function verdictLines({ verdicts, samples }: Report, style: Style): string[] {
+  const rows = (Object.entries(verdicts) as [Verdict, number][]).filter(
+    ([verdict, count]) => count > 0 || verdict === "whole",
+  );
+  return table(
+    rows.map(([verdict, count]) => [
+      { text: `  ${verdict}`, paint: paintFor(verdict, style) },
+      { text: percent(count, samples), right: true, paint: style.bold },
+      { text: grouped(count), right: true, paint: style.dim },
+      { text: "█".repeat(Math.round((BAR_WIDTH * count) / samples)), paint: paintFor(verdict, style) },
+    ]),
+  );
+}
+
+function shareOf({ cause, samples }: Finding, total: number): string {
+  return cause === "lost-samples"
+    ? `${grouped(samples)} lost`
+    : `${counted(samples, "sample")}, ${percent(samples, total)}`;
+}
+
+function tagOf(
+  { cause, severity, suspected }: Finding,
+  style: Style,
+): { text: string; paint: (text: string) => string } {
+  const paint = severity === "error" && !suspected ? style.red : style.yellow;
+  return { text: `${suspected ? "suspected" : severity}[${cause}]`, paint: (text) => style.bold(paint(text)) };
+}
+
+function findingLines(finding: Finding, total: number, style: Style, verbose: boolean): string[] {
+  const room = style.width - GUTTER;
+  const labelled = (label: string, lines: string[]): string[] =>
+    lines.map((line, index) => `${style.blue((index ? "" : label).padStart(GUTTER - 3))} ${style.blue("|")} ${line}`);
+  const culprits = finding.culprits
+    .slice(0, verbose ? undefined : CULPRITS_SHOWN)
+    .map(({ function: name, module, samples }) => [
+      { text: percent(samples, total), right: true },
+      { text: shortName(name, room - 32), paint: style.bold },
+      { text: shortModule(module), paint: style.dim },
+    ]);
+  const example = finding.example.map(({ function: name, note }, index) => [
+    { text: `${index ? "← " : "  "}${shortName(name, room - 56)}` },
+    { text: note ? shortNote(note) : "", paint: style.yellow },
+  ]);
+  const cures = finding.cures.flatMap(({ text, command }) => [
+    ...wrap(printable(text), room),
+    ...(command ? [`  ${style.cyan(printable(command))}`] : []),
+  ]);
+  const tag = tagOf(finding, style);
+  return [
+    `${tag.paint(tag.text)}: ${style.bold(shareOf(finding, total))}`,
+    ...labelled("what", wrap(finding.title, room)),
+    ...labelled("where", table(culprits)),
+    ...labelled("stack", table(example)),
+    ...labelled("cure", cures),
+  ];
+}
+
+function shortNote(note: string): string {
+  return note.startsWith("calls ") ? `calls ${shortName(note.slice("calls ".length), 44)}` : printable(note);
+}
+
+function briefLines(findings: Finding[], total: number, style: Style): string[] {
+  if (findings.length === 0) return [];
+  const rows = findings.map((finding) => [
+    tagOf(finding, style),
+    { text: shareOf(finding, total), right: true },
+    { text: finding.culprits[0] ? `in ${shortName(finding.culprits[0].function, 40)}` : "", paint: style.dim },
+  ]);
+  return [...table(rows), style.dim("Add -v for the cure for each, or run stackproof explain --cause CAUSE.")];
+}
+
+function repairLines({ verdicts, repair, samples }: Report, style: Style): string[] {
+  const [before, after] = [verdicts, repair.verdicts].map(({ whole, plausible }) => whole + plausible);
+  if (after === before || after - before < SHARE_WORTH_DETAIL * samples) return [];
+  const shifts = repair.shifts.slice(0, SHIFTS_SHOWN).map((shift) => [
+    { text: `  ${shift.recorded.toFixed(1)}% →`, right: true },
+    { text: `${shift.repaired.toFixed(1)}%`, right: true },
+    { text: shortName(shift.function, style.width - 20), paint: style.bold },
+  ]);
+  const gain = `whole or plausible stacks would go from ${percent(before, samples)} to ${percent(after, samples)}`;
+  return [
+    `${style.bold(style.green("--repair"))}: ${gain}${shifts.length ? "; inclusive shares change most for" : ""}`,
+    ...table(shifts),
+  ];
+}
