@@ -66,6 +66,7 @@ export class Cursor {
   }
 
   uleb(): number {
+    if (this.bytes[this.at] < 0x80) return this.bytes[this.at++];
     let value = 0;
     for (let scale = 1; scale < 2 ** 133; scale *= 128) {
       const byte = this.u8();

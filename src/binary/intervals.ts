@@ -2,6 +2,9 @@ import { FormatError } from "../util/errors.ts";
 import { lazy } from "../util/memo.ts";
 import { lastAtMost } from "../util/search.ts";
 
+/** So few that looking at each is quicker than building the tree. */
+const FEW = 8;
+
 /** Half-open ranges that may overlap, each with a value. Add them all before the first query. */
 export class Intervals<T> {
   private readonly starts: number[] = [];
@@ -23,6 +26,7 @@ export class Intervals<T> {
   }
 
   overlapping(start: number, end: number): T[] {
+    if (this.values.length <= FEW) return this.values.filter((_, at) => this.starts[at] < end && this.ends[at] > start);
     const { order, starts, reach, leaves } = this.tree();
     const last = lastAtMost(starts, end - 1);
     const found: number[] = [];

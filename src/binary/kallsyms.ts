@@ -28,21 +28,31 @@ export class Kallsyms {
     this.text = bufferOf(bytes);
     const addresses: number[] = [];
     const positions: number[] = [];
+    let isSorted = true;
+    let previous = -Infinity;
     for (let at = 0; at < bytes.length && addresses.length < MAX_SYMBOLS; at++) {
-      let [low, high] = [0, 0];
+      let low = 0;
+      let high = 0;
       for (; bytes[at] > SPACE; at++) {
         high = (high << 4) | (low >>> 28);
         low = (low << 4) | ((bytes[at] & 15) + (bytes[at] > 57 ? 9 : 0));
       }
       if ((low || high) && bytes[at] === SPACE && bytes[at + 2] === SPACE) {
-        addresses.push(fromHalves(low, high));
+        const address = fromHalves(low, high);
+        if (address < previous) isSorted = false;
+        previous = address;
+        addresses.push(address);
         positions.push(at + 1);
       }
-      while (at < bytes.length && bytes[at] !== 10) at++;
+      at = bytes.indexOf(10, at);
+      if (at < 0) break;
     }
     if (addresses.length === 0) throw new FormatError("it shows no addresses (see kernel.kptr_restrict)");
+    this.addresses = new Float64Array(addresses);
+    this.positions = positions;
+    if (isSorted) return;
     const order = addresses.map((_, index) => index).sort((a, b) => addresses[a] - addresses[b]);
-    this.addresses = new Float64Array(order.map((index) => addresses[index]));
+    this.addresses.sort();
     this.positions = order.map((index) => positions[index]);
   }
 
@@ -62,7 +72,7 @@ export class Kallsyms {
   }
 
   addressOf(name: string): Address | undefined {
-    const at = Math.max(this.text.indexOf(` ${name}\n`), this.text.includes(13) ? this.text.indexOf(` ${name}\r`) : -1);
+    const at = this.text.indexOf(` ${name}${this.text[this.text.indexOf(10) - 1] === 13 ? "\r" : "\n"}`);
     return this.addresses[this.positions.indexOf(at - 1)];
   }
 }

@@ -2,14 +2,14 @@ import { type ElfFile, SegmentType } from "../binary/elf.ts";
 import { type ElfSymbol, SymbolTable } from "../binary/symbols.ts";
 import type { Locator } from "../locate/locator.ts";
 import type { Module } from "../profile/module.ts";
-import { lazy, remember } from "../util/memo.ts";
+import { lazy } from "../util/memo.ts";
 import { publicAlias } from "./names.ts";
 
 const PAGE = 0x1000;
 
 /** The symbol tables of one mapped file and of its debug file. */
 export class ModuleSymbols {
-  private readonly aliases = new Map<number, ElfSymbol | undefined>();
+  private readonly byNextSymbol = new Map<number, ElfSymbol>();
 
   constructor(
     private readonly locator: Locator,
@@ -31,16 +31,25 @@ export class ModuleSymbols {
 
   /** The function that covers a link-time address, under its public name. */
   covering(address: number): ElfSymbol | undefined {
+    // Addresses with the same next symbol have the same one before them, so decoding and ranking names is done once.
+    let next = Infinity;
+    for (const table of this.tables()) next = Math.min(next, table.nextAfter(address) ?? Infinity);
+    const known = this.byNextSymbol.get(next);
+    if (known && address >= known.address && address < known.address + known.size) return known;
+    const symbol = this.search(address);
+    if (symbol) this.byNextSymbol.set(next, symbol);
+    return symbol;
+  }
+
+  private search(address: number): ElfSymbol | undefined {
     const found = this.tables().flatMap((table) => table.covering(address));
     const sized = found.filter((symbol) => symbol.size > 0);
     const candidates = sized.length ? sized : found;
     const start = candidates.reduce((latest, symbol) => Math.max(latest, symbol.address), -Infinity);
-    return remember(this.aliases, start, () => {
-      const here = candidates.filter((symbol) => symbol.address === start);
-      // An ifunc's symbol, such as `memcpy`, sits on its resolver.
-      const plain = here.filter((symbol) => !symbol.ifunc);
-      return publicAlias(plain.length ? plain : here);
-    });
+    const here = candidates.filter((symbol) => symbol.address === start);
+    // An ifunc's symbol, such as `memcpy`, sits on its resolver.
+    const plain = here.filter((symbol) => !symbol.ifunc);
+    return publicAlias(plain.length ? plain : here);
   }
 
   private readonly tables = lazy((): SymbolTable[] => {

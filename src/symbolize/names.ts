@@ -15,6 +15,7 @@ export function displayName(symbol: string): string {
 
 /** Of the names for one address, the one that a programmer would write: `malloc`, not `__libc_malloc`. */
 export function publicAlias<T extends Alias>(aliases: T[]): T | undefined {
+  if (aliases.length === 1 && aliases[0].name) return aliases[0];
   const ranked = aliases.filter((alias) => alias.name).map((alias) => ({ alias, rank: rankOf(alias) }));
   ranked.sort((a, b) => {
     const difference = a.rank.map((value, index) => value - b.rank[index]).find(Boolean);

@@ -67,10 +67,12 @@ export class Symbolizer {
       return [{ name: symbol?.name, ...(code && file?.lineOf?.(code, offset)), inlined: false }];
     }
     const chain = this.fromDwarf(module, offset, (index, address) => index.framesAt(address)) ?? [];
-    const frames = chain.map(({ name, file, line }) => ({ name: name && this.shown(name), file, line, inlined: true }));
-    const physical = frames.pop();
-    const name = symbol?.named ? symbol.name : (physical?.name ?? symbol?.name);
-    return [...frames, { ...physical, name, inlined: false }];
+    const physical = chain.pop();
+    const frames = chain.map(
+      ({ name, file, line }): SourceFrame => ({ name: name && this.shown(name), file, line, inlined: true }),
+    );
+    frames.push({ name: symbol?.name, file: physical?.file, line: physical?.line, inlined: false });
+    return frames;
   }
 
   language(module: Module, offset: number): Language {

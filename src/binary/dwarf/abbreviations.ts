@@ -110,7 +110,11 @@ export function abbreviationOf(table: Abbreviations, code: number): Abbreviation
 
 export function skipAttributes(cursor: Cursor, abbreviation: Abbreviation, encoding: Encoding): void {
   if (abbreviation.size >= 0) cursor.at += abbreviation.size;
-  else for (const attribute of abbreviation.attributes) skipAttribute(cursor, attribute, encoding);
+  else {
+    const { attributes } = abbreviation;
+    // An iterator is slow until the optimiser has seen it, and this runs for every entry of a unit.
+    for (let index = 0; index < attributes.length; index++) skipAttribute(cursor, attributes[index], encoding);
+  }
 }
 
 export function skipAttribute(cursor: Cursor, { form, size }: AttributeSpec, encoding: Encoding): void {

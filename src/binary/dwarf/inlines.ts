@@ -29,6 +29,7 @@ const MAX_INLINE_DEPTH = 1000;
 export class InlineIndex {
   private readonly functions = new Map<Unit, Intervals<Die>>();
   private readonly scopes = new Map<Die, Intervals<Scope>>();
+  private readonly names = new Map<Unit, Map<number, string | undefined>>();
 
   constructor(readonly dwarf: Dwarf) {}
 
@@ -48,11 +49,27 @@ export class InlineIndex {
     const frames: DwarfFrame[] = [];
     let place = body.unit.lines()?.at(address);
     for (let scope = remember(this.scopes, body, indexScopes).at(address).at(-1); scope; scope = scope.parent) {
-      scope.call ??= describeCall(scope.die);
+      scope.call ??= this.describeCall(scope.die);
       frames.push({ name: scope.call.name, file: place?.file, line: place?.line });
       place = scope.call;
     }
     return frames;
+  }
+
+  private describeCall(die: Die): DwarfFrame {
+    const file = die.number(At.CallFile);
+    return {
+      name: this.nameOf(die),
+      file: file === undefined ? undefined : die.unit.lines()?.file(file),
+      line: die.number(At.CallLine) || undefined,
+    };
+  }
+
+  /** The copies of an inlined function share one abstract entry, and with it one string. */
+  private nameOf(die: Die): string | undefined {
+    const origin = die.tag === Tag.InlinedSubroutine ? (die.reference(At.AbstractOrigin) ?? die) : die;
+    const names = remember(this.names, origin.unit, () => new Map<number, string | undefined>());
+    return remember(names, origin.offset, () => origin.linkageName() ?? origin.name());
   }
 }
 
@@ -83,13 +100,4 @@ function indexScopes(body: Die): Intervals<Scope> {
     for (const { start, end } of scope.die.ranges()) index.add(start, end, scope);
   });
   return index;
-}
-
-function describeCall(die: Die): DwarfFrame {
-  const file = die.number(At.CallFile);
-  return {
-    name: die.linkageName() ?? die.name(),
-    file: file === undefined ? undefined : die.unit.lines()?.file(file),
-    line: die.number(At.CallLine) || undefined,
-  };
 }

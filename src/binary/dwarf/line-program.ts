@@ -26,8 +26,6 @@ export interface LineSequence {
   end: Address;
 }
 
-type Rows = Record<"addresses" | "files" | "lines" | "flags", number[]>;
-
 const Op = {
   Extended: 0,
   Copy: 1,
@@ -40,39 +38,71 @@ const Op = {
   SetPrologueEnd: 10,
 } as const;
 const [END_SEQUENCE, SET_ADDRESS] = [1, 2];
-const MIN_COMPACT_ROWS = 32;
 const MAX_ROWS = 6_000_000;
-const MAX_SEQUENCES = 500_000;
+const MAX_SEQUENCES = 300_000;
+
+/** Every row of a program, as columns. A row takes at least one byte of code, which bounds their length. */
+class Rows {
+  count = 0;
+  readonly addresses: Float64Array;
+  readonly files: Uint32Array;
+  readonly lines: Uint32Array;
+  readonly flags: Uint8Array;
+
+  constructor(capacity: number) {
+    this.addresses = new Float64Array(capacity);
+    this.files = new Uint32Array(capacity);
+    this.lines = new Uint32Array(capacity);
+    this.flags = new Uint8Array(capacity);
+  }
+
+  /** The rows from `first` on. They share the columns. */
+  sequence(first: number, end: Address): LineSequence {
+    return {
+      addresses: this.addresses.subarray(first, this.count),
+      files: this.files.subarray(first, this.count),
+      lines: this.lines.subarray(first, this.count),
+      flags: this.flags.subarray(first, this.count),
+      end,
+    };
+  }
+}
 
 export function runLineProgram(program: LineProgram): LineSequence[] {
   const cursor = new Cursor(program.code);
+  const rows = new Rows(Math.min(program.code.length, MAX_ROWS));
   const sequences: LineSequence[] = [];
-  for (let rows = 0; !cursor.done; ) {
-    const sequence = readSequence(cursor, program, MAX_ROWS - rows);
-    rows += sequence.addresses.length;
-    if (sequence.addresses.length) sequences.push(sequence);
-    if (sequences.length > MAX_SEQUENCES) throw new FormatError("a line table is too large");
+  while (!cursor.done) {
+    const first = rows.count;
+    const end = readSequence(cursor, program, rows);
+    if (rows.count > first) sequences.push(rows.sequence(first, end));
+    if (rows.count > MAX_ROWS || sequences.length > MAX_SEQUENCES) throw new FormatError("a line table is too large");
   }
   return sequences;
 }
 
-function readSequence(cursor: Cursor, program: LineProgram, maxRows: number): LineSequence {
-  const { instructionSize, lineBase, lineRange, operandCounts } = program;
+/** Gives the address at which the sequence ends. */
+function readSequence(cursor: Cursor, program: LineProgram, rows: Rows): Address {
+  const { code, instructionSize, lineBase, lineRange, operandCounts } = program;
+  const { addresses, files, lines, flags } = rows;
   const firstSpecial = operandCounts.length + 1;
-  const rows: Rows = { addresses: [], files: [], lines: [], flags: [] };
-  let [address, file, line, flags] = [0, 1, 1, program.startsAsStatement ? RowFlag.Statement : 0];
-  while (!cursor.done) {
-    const op = cursor.u8();
+  let address = 0;
+  let file = 1;
+  let line = 1;
+  let flag = program.startsAsStatement ? RowFlag.Statement : 0;
+  while (cursor.at < code.length) {
+    const op = code[cursor.at++];
     if (op >= firstSpecial || op === Op.Copy) {
       if (op >= firstSpecial) {
         address += Math.floor((op - firstSpecial) / lineRange) * instructionSize;
         line += lineBase + ((op - firstSpecial) % lineRange);
       }
-      if (rows.addresses.push(address) > maxRows) throw new FormatError("a line table is too large");
-      rows.files.push(file);
-      rows.lines.push(line >>> 0);
-      rows.flags.push(flags);
-      flags &= ~RowFlag.PrologueEnd;
+      const row = rows.count++;
+      addresses[row] = address;
+      files[row] = file;
+      lines[row] = line;
+      flags[row] = flag;
+      flag &= ~RowFlag.PrologueEnd;
     } else if (op === Op.Extended) {
       const length = cursor.uleb();
       const next = cursor.at + length;
@@ -83,18 +113,11 @@ function readSequence(cursor: Cursor, program: LineProgram, maxRows: number): Li
     } else if (op === Op.AdvancePc) address += cursor.uleb() * instructionSize;
     else if (op === Op.AdvanceLine) line += cursor.sleb();
     else if (op === Op.SetFile) file = cursor.uleb();
-    else if (op === Op.NegateStatement) flags ^= RowFlag.Statement;
+    else if (op === Op.NegateStatement) flag ^= RowFlag.Statement;
     else if (op === Op.ConstAddPc) address += Math.floor((255 - firstSpecial) / lineRange) * instructionSize;
     else if (op === Op.FixedAdvancePc) address += cursor.u16();
-    else if (op === Op.SetPrologueEnd) flags |= RowFlag.PrologueEnd;
+    else if (op === Op.SetPrologueEnd) flag |= RowFlag.PrologueEnd;
     else for (let operand = 0; operand < operandCounts[op - 1]; operand++) cursor.uleb();
   }
-  return { ...compact(rows), end: address };
-}
-
-/** Typed columns take less than half the room, once they are long enough to pay for their headers. */
-function compact(rows: Rows): Omit<LineSequence, "end"> {
-  if (rows.addresses.length < MIN_COMPACT_ROWS) return rows;
-  const [files, lines] = [new Uint32Array(rows.files), new Uint32Array(rows.lines)];
-  return { addresses: new Float64Array(rows.addresses), files, lines, flags: new Uint8Array(rows.flags) };
+  return address;
 }

@@ -1,7 +1,7 @@
 import { type ByteSource, sourceOfBytes } from "../../util/byte-source.ts";
 import { FormatError, isDamage } from "../../util/errors.ts";
 import { lazy } from "../../util/memo.ts";
-import { Cursor } from "../cursor.ts";
+import { bufferOf, Cursor } from "../cursor.ts";
 import type { ElfFile, Section } from "../elf.ts";
 import { isCompressed } from "../section-compression.ts";
 
@@ -58,12 +58,21 @@ export class DebugSection {
   }
 
   string(offset: number): string {
-    return this.parse(offset, (cursor) => cursor.string());
+    const bytes = this.inMemory();
+    if (!bytes) return this.parse(offset, (cursor) => cursor.string());
+    const end = offset >= 0 ? bytes.indexOf(0, offset) : -1;
+    if (end < 0) throw new FormatError("a string does not end");
+    return bytes.toString("utf8", offset, end);
   }
 
   word(offset: number, size: number): number {
-    return new Cursor(this.bytes(offset, size)).word(size);
+    const bytes = size === 4 ? this.inMemory() : undefined;
+    return bytes ? bytes.readUint32LE(offset) : new Cursor(this.bytes(offset, size)).word(size);
   }
+
+  private readonly inMemory = lazy(() =>
+    this.size <= READ_WHOLE_BYTES ? bufferOf(this.bytes(0, this.size)) : undefined,
+  );
 }
 
 const NAMES = [
