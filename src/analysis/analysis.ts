@@ -11,6 +11,7 @@ import { Judgement } from "../verify/judgement.ts";
 import { Links } from "../verify/links.ts";
 import { Verifier } from "../verify/verifier.ts";
 import { FrameNames } from "./frame-names.ts";
+import { restoreJudgement } from "./stored-judgement.ts";
 import type { Workspace } from "./workspace.ts";
 
 /** Changes a judgement to include what the input says of a trace besides its frames. */
@@ -30,6 +31,8 @@ export class Analysis {
   private readonly repairer: Repairer;
   private readonly judged = new Judgement();
   private readonly repaired = new Judgement();
+  /** From the notes of a fixed file. It has been repaired already. */
+  private readonly restored = new Judgement();
 
   constructor(
     /** The input as the user named it. */
@@ -57,6 +60,11 @@ export class Analysis {
 
   /** The result is overwritten by the next call. */
   judge(trace: TraceId, repair: boolean): Judgement {
+    const notes = this.profile.traces.notes(trace);
+    if (notes) {
+      restoreJudgement(this.profile, trace, notes, this.restored);
+      return this.restored;
+    }
     this.verifier.judge(trace, this.judged);
     this.amend?.(trace, this.judged);
     return repair ? this.repair(this.judged) : this.judged;
@@ -64,6 +72,7 @@ export class Analysis {
 
   /** The repaired form of what `judge` gave. The result is overwritten by the next call. */
   repair(judged: Judgement): Judgement {
+    if (judged === this.restored) return judged;
     this.repairer.repair(judged, this.repaired);
     return this.repaired;
   }

@@ -1,3 +1,43 @@
 import type { Command } from "commander";
+import { type FixResult, fixRecording } from "../output/fix/fix.ts";
+import { counted, grouped, percent, printable, shellCommand } from "../util/text.ts";
+import { DEFAULT_MAX_STACK } from "../verify/depth-limits.ts";
+import { VERDICTS } from "../verify/judgement.ts";
+import { analyzeOptions, DEFAULT_FILE, type ReaderFlags, withFileSearch } from "./options.ts";
+import { print } from "./terminal.ts";
 
-export function registerFix(_program: Command): void {}
+interface FixFlags extends ReaderFlags {
+  output: string;
+  tailCalls?: boolean;
+}
+
+export function registerFix(program: Command): void {
+  const command = program
+    .command("fix")
+    .description("write a perf.data with repaired, already unwound stacks, for the viewers that you use")
+    .argument("[file]", "the recording, or - for standard input", DEFAULT_FILE)
+    .requiredOption("-o, --output <file>", "the perf.data to write")
+    .option("--tail-calls", "also add functions that left by a tail call, where only one path fits")
+    .addHelpText("after", "\nExample:\n  stackproof fix perf.data -o fixed.data && perf report -i fixed.data");
+  withFileSearch(command).action(async (file: string, flags: FixFlags) => {
+    const options = { ...analyzeOptions(file, flags), tailCalls: flags.tailCalls };
+    await print(summary(flags.output, await fixRecording(file, flags.output, options)));
+  });
+}
+
+function summary(output: string, { samples, bytes, verdicts, withAddedFrames, deepest }: FixResult): string {
+  const size = bytes < 1e6 ? `${Math.ceil(bytes / 1e3)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
+  const shares = VERDICTS.filter((name) => verdicts[name] > 0).map(
+    (name) => `${percent(verdicts[name], samples)} ${name}`,
+  );
+  const lines = [`Wrote ${printable(output)}: ${counted(samples, "sample")}, ${size}.`];
+  if (samples > 0) lines.push(`Stacks: ${shares.join(", ")}. Frames were added to ${grouped(withAddedFrames)}.`);
+  const view = ["perf", "report", "-i", output];
+  if (deepest > DEFAULT_MAX_STACK) {
+    lines.push(
+      `The deepest has ${grouped(deepest)} frames; perf shows only ${DEFAULT_MAX_STACK} unless given --max-stack.`,
+    );
+    view.push("--max-stack", String(deepest));
+  }
+  return `${lines.join("\n")}\n\n  ${shellCommand(view)}\n`;
+}

@@ -1,6 +1,7 @@
-import { closeSync, mkdtempSync, openSync, readSync, rmSync, writeSync } from "node:fs";
+import { closeSync, mkdtempSync, openSync, readSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { writeFully } from "../util/atomic-file.ts";
 import type { ByteSource } from "../util/byte-source.ts";
 import { InputError, systemReason } from "../util/errors.ts";
 import { printable } from "../util/text.ts";
@@ -61,9 +62,7 @@ export class DataFile implements ByteSource {
   /** For temporary files. */
   write(bytes: Uint8Array, offset: number): void {
     try {
-      for (let done = 0; done < bytes.length; ) {
-        done += writeSync(this.descriptor, bytes, done, bytes.length - done, offset + done);
-      }
+      writeFully(this.descriptor, bytes, offset);
     } catch (error) {
       throw temporaryFailure(error);
     }

@@ -62,8 +62,10 @@ export const RegisterAbi = { None: 0, Bits32: 1, Bits64: 2 } as const;
 
 /** What `stackproof fix` concluded about a sample, as it stored it. Samples with the same notes share one object. */
 export interface FixNotes {
-  /** Empty if the notes are lost. */
+  /** The judgement. Empty if the notes are lost. */
   readonly text: string;
+  /** The user frames, other than the first, that a signal interrupted: their addresses are not return addresses. */
+  readonly interrupted: readonly number[];
 }
 
 /** One sample. The reader reuses this object and the bytes behind it: copy what must outlive the call. */

@@ -2,6 +2,7 @@ import {
   ChainMarker,
   CpuMode,
   type EventInfo,
+  type FixNotes,
   type MappingRecord,
   type RecordSink,
   RegisterAbi,
@@ -90,7 +91,9 @@ export class ProfileBuilder implements RecordSink {
       task = machine.taskInExec(task, process.previous);
     }
 
-    row.trace = profile.traces.intern(sample.event, kernel, user.stack, user.ending);
+    row.trace = sample.notes
+      ? profile.traces.internFixed(sample.event, kernel, this.withRoles(user.stack, sample.notes), sample.notes)
+      : profile.traces.intern(sample.event, kernel, user.stack, user.ending);
     row.task = task.id;
     row.cpu = sample.cpu;
     row.period = sample.period;
@@ -150,6 +153,18 @@ export class ProfileBuilder implements RecordSink {
       return stacks.push(stacks.push(callers, linked, linkOf(Step.Walk)), leaf, linkOf(Step.Unwind));
     this.firstSteps[sample.event] ??= event.name.includes("probe") ? Step.WalkFromProbe : Step.Walk;
     return stacks.push(callers, leaf, this.firstSteps[sample.event]);
+  }
+
+  /** A chain cannot say which of its addresses a signal interrupted, but the notes of a fixed file do. */
+  private withRoles(stack: StackId, { interrupted }: FixNotes): StackId {
+    if (interrupted.length === 0) return stack;
+    const { frames, stacks } = this.profile;
+    const chain: FrameId[] = [];
+    for (let at = stack; at !== NO_STACK; at = stacks.parent(at)) chain.push(stacks.frame(at));
+    for (const at of interrupted) {
+      if (at in chain) chain[at] = frames.intern(frames.image(chain[at]), frames.offset(chain[at]), Role.Instruction);
+    }
+    return chain.reduceRight((parent, frame) => stacks.push(parent, frame, linkOf(Step.Given)), NO_STACK);
   }
 
   /** Until exec returns, the saved user registers are the old image's, and its stack is gone. */

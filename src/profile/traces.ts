@@ -1,4 +1,6 @@
+import type { FixNotes } from "../input/records.ts";
 import { Column } from "../util/column.ts";
+import { remember } from "../util/memo.ts";
 import { TupleTable } from "../util/tuple-table.ts";
 import type { StackId } from "./stacks.ts";
 
@@ -28,6 +30,8 @@ export const Ending = {
   Foreign: 10,
   /** Someone shortened the stack when quoting it. */
   Elided: 11,
+  /** `stackproof fix` wrote the stack, and its notes say why. */
+  Fixed: 12,
 } as const;
 export type Ending = (typeof Ending)[keyof typeof Ending];
 
@@ -38,6 +42,9 @@ export class TraceTable {
   readonly samples = new Column(Float64Array);
   readonly period = new Column(Float64Array);
   private readonly tuples = new TupleTable();
+  /** A fixed trace holds an index into this list where others hold their event. */
+  private readonly fixed: { event: number; notes: FixNotes }[] = [];
+  private readonly fixedIndexes = new Map<FixNotes, number[]>();
 
   get size(): number {
     return this.tuples.size;
@@ -45,6 +52,16 @@ export class TraceTable {
 
   intern(event: number, kernel: StackId, user: StackId, ending: Ending): TraceId {
     return this.tuples.intern(kernel, user, (event << ENDING_BITS) | ending);
+  }
+
+  internFixed(event: number, kernel: StackId, user: StackId, notes: FixNotes): TraceId {
+    const byEvent = remember(this.fixedIndexes, notes, () => []);
+    byEvent[event] ??= this.fixed.push({ event, notes }) - 1;
+    return this.intern(byEvent[event], kernel, user, Ending.Fixed);
+  }
+
+  notes(trace: TraceId): FixNotes | undefined {
+    return this.ending(trace) === Ending.Fixed ? this.fixed[this.tuples.third(trace) >> ENDING_BITS].notes : undefined;
   }
 
   kernel(trace: TraceId): StackId {
@@ -56,7 +73,8 @@ export class TraceTable {
   }
 
   event(trace: TraceId): number {
-    return this.tuples.third(trace) >> ENDING_BITS;
+    const index = this.tuples.third(trace) >> ENDING_BITS;
+    return this.ending(trace) === Ending.Fixed ? this.fixed[index].event : index;
   }
 
   ending(trace: TraceId): Ending {

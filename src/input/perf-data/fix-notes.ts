@@ -7,6 +7,7 @@ import { InputError } from "../../util/errors.ts";
 import { remember } from "../../util/memo.ts";
 import type { DataFile } from "../data-file.ts";
 import type { FixNotes } from "../records.ts";
+import { MAX_RECORD_BYTES } from "./format.ts";
 import type { Sample } from "./sample.ts";
 
 /** After the line number in a sample: `SPfx`. */
@@ -19,9 +20,11 @@ const FOOTER_MAGIC = "stackproof notes";
 const FOOTER_BYTES = 8 + FOOTER_MAGIC.length;
 const VERSION = 1;
 const NEWLINE = 10;
+/** No real line is this short, so a table of blank lines cannot fill memory. */
+const SHORTEST_LINE = 16;
 
 /** For a tagged sample whose table is gone, as when the file was cut or another tool rewrote it. */
-export const LOST_NOTES: FixNotes = { text: "" };
+export const LOST_NOTES: FixNotes = { text: "", interrupted: [] };
 
 /** -1 if the sample has no tag. */
 export function noteIndexOf({ view, end, userStateEnd }: Sample): number {
@@ -29,8 +32,12 @@ export function noteIndexOf({ view, end, userStateEnd }: Sample): number {
   return tagged ? view.getInt32(end - NOTE_TAG_BYTES, true) : -1;
 }
 
+export function noteLine({ text, interrupted }: FixNotes): string {
+  return interrupted.length > 0 ? `${text}\t${interrupted.join()}\n` : `${text}\n`;
+}
+
 export function encodeNoteTable(lines: Iterable<string>): Uint8Array {
-  const table = Buffer.from(Array.from(lines, (line) => `${line}\n`).join(""));
+  const table = Buffer.from([...lines].join(""));
   return Buffer.concat([
     table,
     new Uint8Array(Uint32Array.of(table.length, VERSION).buffer),
@@ -43,9 +50,7 @@ export class NoteTable {
   private readonly lineStarts = [0];
 
   private constructor(private readonly table: Buffer) {
-    // No real line is this short, so a table of blank lines cannot fill memory.
-    const shortestLine = 8;
-    for (let end = table.indexOf(NEWLINE); end >= 0; end = table.indexOf(NEWLINE, end + shortestLine)) {
+    for (let end = table.indexOf(NEWLINE); end >= 0; end = table.indexOf(NEWLINE, end + SHORTEST_LINE)) {
       this.lineStarts.push(end + 1);
     }
   }
@@ -64,8 +69,9 @@ export class NoteTable {
   get(index: number): FixNotes | undefined {
     const { lineStarts, table } = this;
     if (index + 1 >= lineStarts.length) return undefined;
-    return remember(this.notes, index, () => ({
-      text: table.toString("utf8", lineStarts[index], lineStarts[index + 1] - 1),
-    }));
+    return remember(this.notes, index, () => {
+      const [text, interrupted] = table.toString("utf8", lineStarts[index], lineStarts[index + 1] - 1).split("\t", 2);
+      return { text, interrupted: interrupted?.split(",", MAX_RECORD_BYTES / 8).map(Number) ?? [] };
+    });
   }
 }

@@ -25,7 +25,7 @@ const ABSORBED = new Set<number>([
 export interface UserChain {
   /** How many frames `write` will put down. */
   length: number;
-  /** The index of its notes, or -1 if it needs none. */
+  /** The number of its line in the table of notes. */
   note: number;
   write(view: DataView, at: number): void;
 }
@@ -91,7 +91,7 @@ export class RecordWriter implements RawRecordSink {
     const room = (MAX_RECORD_BYTES - keptBytes - 8 - NOTE_TAG_BYTES) >> 3;
     const chain = this.chains.next(sample, Math.max(room, 0));
     const userBytes = chain.length > 0 ? 8 + 8 * chain.length : 0;
-    const tagged = chain.note >= 0 && keptBytes + NOTE_TAG_BYTES <= MAX_RECORD_BYTES;
+    const tagged = keptBytes + NOTE_TAG_BYTES <= MAX_RECORD_BYTES;
     const size = keptBytes + userBytes + (tagged ? NOTE_TAG_BYTES : 0);
     this.deepest = Math.max(this.deepest, chain.length + Math.max((kernelEnd - chainAt) / 8 - 1, 0));
 

@@ -1,0 +1,140 @@
+import type { Analysis } from "../../analysis/analysis.ts";
+import { storeJudgement } from "../../analysis/stored-judgement.ts";
+import { MAX_TABLE_BYTES, noteLine } from "../../input/perf-data/fix-notes.ts";
+import type { Sample } from "../../input/perf-data/sample.ts";
+import type { Image } from "../../profile/frames.ts";
+import type { SampleRow } from "../../profile/sample-log.ts";
+import { NO_STACK, type StackId, StackTable } from "../../profile/stacks.ts";
+import type { TraceId } from "../../profile/traces.ts";
+import { highHalf, lowHalf } from "../../util/address.ts";
+import { InputError } from "../../util/errors.ts";
+import { type Judgement, Link, Origin, type Verdict } from "../../verify/judgement.ts";
+import type { ChainSource, UserChain } from "./records.ts";
+
+/** A line number that no table has, so the sample reads back as one whose notes are lost. */
+const NO_LINE = 2 ** 31 - 1;
+
+interface Repaired {
+  stack: StackId;
+  length: number;
+  note: number;
+  verdict: Verdict;
+  hasAddedFrames: boolean;
+  lacksBinary: boolean;
+}
+
+/** In samples. */
+export interface FixTally {
+  verdicts: Record<Verdict, number>;
+  withAddedFrames: number;
+  /** Too deep for a record. */
+  cut: number;
+  /** Their stack copies are dropped without having been unwound to the end. */
+  copiesWithoutBinary: number;
+  withoutNotes: number;
+}
+
+/** Pairs the samples of the second reading with the rows that the first one logged, and gives their repaired chains. */
+export class RepairedChains implements ChainSource, UserChain {
+  length = 0;
+  note = 0;
+  readonly noteLines = new Map<string, number>();
+  readonly tally: FixTally = {
+    verdicts: { whole: 0, plausible: 0, broken: 0, unknown: 0 },
+    ...{ withAddedFrames: 0, cut: 0, copiesWithoutBinary: 0, withoutNotes: 0 },
+  };
+  private noteBytes = 0;
+  /** Apart from the profile's own, where repair would take them for observations. */
+  private readonly stacks = new StackTable();
+  private readonly byTrace = new Map<TraceId, Repaired>();
+  private readonly rows: Iterator<SampleRow>;
+  private stack = NO_STACK;
+  private biases: ReadonlyMap<Image, number> = new Map();
+
+  constructor(private readonly analysis: Analysis) {
+    this.rows = analysis.profile.log.rows();
+  }
+
+  next(sample: Sample, room: number): UserChain {
+    const { analysis, tally } = this;
+    const row = this.rowOf(sample);
+    const trace = analysis.traceOf(row, true);
+    let repaired = this.byTrace.get(trace);
+    if (!repaired) {
+      repaired = this.keep(analysis.judge(trace, true));
+      this.byTrace.set(trace, repaired);
+    }
+    if (repaired.length > room) {
+      repaired = this.keep(cutTo(analysis.judge(trace, true), room));
+      tally.cut++;
+    }
+    tally.verdicts[repaired.verdict]++;
+    if (repaired.hasAddedFrames) tally.withAddedFrames++;
+    if (repaired.lacksBinary && sample.stackSize > 0) tally.copiesWithoutBinary++;
+    if (repaired.note === NO_LINE) tally.withoutNotes++;
+    this.stack = repaired.stack;
+    this.length = repaired.length;
+    this.note = repaired.note;
+    this.biases = analysis.profile.tasks[row.task].biases;
+    return this;
+  }
+
+  skip(sample: Sample): void {
+    this.tally.verdicts[this.analysis.judge(this.rowOf(sample).trace, false).verdict]++;
+  }
+
+  write(view: DataView, start: number): void {
+    const { frames } = this.analysis.profile;
+    let image: Image | undefined;
+    let bias = 0;
+    for (let node = this.stack, at = start; node !== NO_STACK; node = this.stacks.parent(node), at += 8) {
+      const frame = this.stacks.frame(node);
+      if (frames.image(frame) !== image) {
+        image = frames.image(frame);
+        bias = this.biases.get(image) ?? 0;
+      }
+      const address = frames.offset(frame) + bias;
+      const exact = Number.isSafeInteger(address) ? undefined : frames.halves(frame, bias);
+      view.setInt32(at, exact ? exact[0] : lowHalf(address), true);
+      view.setInt32(at + 4, exact ? exact[1] : highHalf(address), true);
+    }
+  }
+
+  private rowOf(sample: Sample): SampleRow {
+    const { done, value: row } = this.rows.next();
+    if (done || row.timeLow !== sample.timeLow) throw new InputError("the input changed while it was being read");
+    return row;
+  }
+
+  private keep(judgement: Judgement): Repaired {
+    const { length, firstUser, frames, origins, verdict, problems } = judgement;
+    let stack = NO_STACK;
+    let hasAddedFrames = false;
+    for (let at = length - 1; at >= firstUser; at--) {
+      stack = this.stacks.push(stack, frames[at], 0);
+      hasAddedFrames ||= origins[at] !== Origin.Recorded && origins[at] !== Origin.Unwound;
+    }
+    const lacksBinary = problems.some(({ cause }) => /^(missing-binary|wrong-binary|unsupported-)/.test(cause));
+    return { stack, length: length - firstUser, note: this.noteOf(judgement), verdict, hasAddedFrames, lacksBinary };
+  }
+
+  private noteOf(judgement: Judgement): number {
+    const line = noteLine(storeJudgement(this.analysis.profile.frames, judgement));
+    if (!this.noteLines.has(line) && this.noteBytes + line.length <= MAX_TABLE_BYTES) {
+      this.noteLines.set(line, this.noteLines.size);
+      this.noteBytes += line.length;
+    }
+    return this.noteLines.get(line) ?? NO_LINE;
+  }
+}
+
+/** Keeps the innermost user frames, and marks the stack as broken if that loses its root. */
+function cutTo(stack: Judgement, userFrames: number): Judgement {
+  const length = stack.firstUser + userFrames;
+  stack.length = length;
+  if (length > 0) stack.links[length - 1] = Link.None;
+  stack.problems = stack.problems.filter(({ at }) => at < length);
+  if (stack.root >= length) stack.root = -1;
+  if (stack.root < 0) stack.note("max-stack", length - 1, "broken", "end");
+  return stack;
+}
