@@ -1,3 +1,5 @@
+import { analyze } from "../../src/analysis/analyze.ts";
+import { describeSample } from "../../src/analysis/described.ts";
 import { parseText } from "../../src/input/text/parse-text.ts";
 import { ELIDED } from "../../src/input/text/printed.ts";
 import { hexOfHalves } from "../../src/util/address.ts";
@@ -30,4 +32,14 @@ export function tally(samples, key = stackOf) {
   const counts = {};
   for (const sample of samples) counts[key(sample)] = (counts[key(sample)] ?? 0) + sample.count;
   return counts;
+}
+
+/** Every sample of a file, judged. */
+export async function samplesOf(file, repair = false) {
+  const analysis = await analyze(file, { keepSamples: true });
+  try {
+    return Array.from(analysis.profile.log.rows(), (row) => describeSample(analysis, row, repair, true));
+  } finally {
+    analysis.close();
+  }
 }

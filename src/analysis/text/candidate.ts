@@ -50,6 +50,13 @@ export class Candidate {
     return this.elf.addressOfOffset(printedAddress(line) - bias);
   }
 
+  /** Whether a line points past the end of the code, into the rest of its last page, where nothing can point. */
+  isPadding(line: PrintedFrame, bias: number): boolean {
+    const at = printedAddress(line) - bias;
+    const ends = this.segments.map(({ offset, fileSize }) => offset + fileSize);
+    return this.addressOf(line, bias) === undefined && ends.some((end) => at > end && at < Math.ceil(end / PAGE) * PAGE);
+  }
+
   agreement(line: PrintedFrame, bias: number): Agreement {
     const address = this.addressOf(line, bias);
     // perf also names the module for junk that points into its data, or into the padding of its last page.
@@ -64,6 +71,7 @@ export class Candidate {
     const byBounds = start !== undefined && this.code.routineAt(address)?.start === start ? "named" : "silent";
     if (line.inlined || line.symbol.endsWith("@plt")) return byBounds;
     if (matching.length > 0) return start === undefined ? "named" : "contradicts";
+    if (this.isLabel(line.symbol, address, start)) return "silent";
     if (symbols.some(({ size }) => size > 0)) return "contradicts";
     // perf stretches a symbol that has no size up to the next one.
     const elsewhere = this.named(line.symbol).filter(({ size, binding }) => size > 0 && binding !== "local");
@@ -92,6 +100,21 @@ export class Candidate {
     }
     return biases;
   }
+
+  /** perf takes a label inside a function for a function: i386 code has one for each case of a switch. */
+  private isLabel(name: string, address: number, start: number | undefined): boolean {
+    return this.labels().get(name)?.some((label) => (start === undefined ? label <= address : label === start)) ?? false;
+  }
+
+  private readonly labels = lazy(() => {
+    const labels = new Map<string, number[]>();
+    const [table] = this.tables;
+    for (let index = 1; index < (table?.count ?? 0); index++) {
+      const { name, address, size } = table.symbol(index);
+      if (size === 0) remember(labels, name, () => []).push(address);
+    }
+    return labels;
+  });
 
   private named(printed: string): ElfSymbol[] {
     return remember(this.found, printed, () =>

@@ -25,8 +25,8 @@ const TRIAL_LINES = 48;
 const SOURCE_LINES = 4;
 /** perf misnames the odd address, for instance between functions. */
 const TOLERATED_SHARE = 0.02;
-/** So many functions at their printed places settle it, whatever junk the walk added. */
-const CONCLUSIVE = 8;
+/** With so many lines at their printed places, more of the callers may be junk that the walk picked up. */
+const MANY_LINES = 8;
 
 export function fitLines(
   candidate: Candidate,
@@ -54,13 +54,10 @@ export function fitLines(
 export function standingOf(fit: Fit): Standing {
   const { exact, named, afterCall, notAfterCall, derived } = fit;
   if (fit.contradicted.length > TOLERATED_SHARE * (exact + named)) return "refuted";
-  if (exact >= CONCLUSIVE) return "confirmed";
-  if (notAfterCall >= 3 && notAfterCall > afterCall) return "refuted";
-  const callsAgree = afterCall > notAfterCall;
-  if (exact > 0 || afterCall >= 3 || (named > 0 && callsAgree) || (named > 1 && !derived && !notAfterCall)) {
-    return "confirmed";
-  }
-  return "possible";
+  // If the file was rebuilt before perf printed the text, the names agree with it and only the calls do not.
+  if (notAfterCall >= 3 && notAfterCall > (exact >= MANY_LINES ? 3 : 1) * afterCall) return "refuted";
+  const callsAgree = afterCall > 2 * notAfterCall && afterCall + named >= 2;
+  return exact > 0 || callsAgree || (named > 1 && !derived && notAfterCall === 0) ? "confirmed" : "possible";
 }
 
 function score(fit: Fit): number {
@@ -76,12 +73,12 @@ function measure(candidate: Candidate, lines: PrintedFrame[], callers: ReadonlyS
     else if (agreement !== "silent") counts[agreement]++;
     const address = candidate.addressOf(line, bias);
     if (address === undefined) counts.outside++;
-    else if (callers.has(line) && candidate.code.isCode(address)) {
-      const { code } = candidate;
-      if (code.callEndingAt(address) || code.callEndingAt(address + 1)) counts.afterCall++;
-      // A derailed walk often picks up pointers to functions.
-      else if (code.routineAt(address)?.start !== address) counts.notAfterCall++;
-    }
+    if (!callers.has(line)) continue;
+    const { code } = candidate;
+    if (address === undefined || !code.isCode(address)) counts.notAfterCall += Number(candidate.isPadding(line, bias));
+    else if (code.callEndingAt(address) || code.callEndingAt(address + 1)) counts.afterCall++;
+    // A derailed walk often picks up pointers to functions and to constants.
+    else if ((code.routineAt(address)?.start ?? address) !== address) counts.notAfterCall++;
   }
   return { lines, bias, ...counts, contradicted, derived: false };
 }

@@ -115,7 +115,9 @@ export class Translator {
     const kernel = stackOf(lines.slice(0, split), IN_KERNEL);
     const user = stackOf(lines.slice(split), convention);
     const asMade = convention.unwound ? Ending.Given : Ending.Walked;
-    const ending = !chains.third(chain) ? Ending.NotRecorded : lines.at(-1) === ELIDED ? Ending.Elided : asMade;
+    // perf prints nothing for a chain that it finds corrupt.
+    const wasDropped = lines.length === 0 && this.workspace.profile.info.events[event].userStacks !== "none";
+    const ending = !chains.third(chain) && !wasDropped ? Ending.NotRecorded : lines.at(-1) === ELIDED ? Ending.Elided : asMade;
     return this.workspace.profile.traces.intern(event, kernel, user, ending);
   }
 

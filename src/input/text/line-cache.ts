@@ -1,11 +1,12 @@
 import { viewOf } from "../../binary/cursor.ts";
+import { NEWLINE } from "./lines.ts";
 
 const SLOTS = 1 << 18;
 const MAX_ENTRIES = SLOTS / 2;
 const MAX_BYTES = 24 << 20;
 /** Lines made to collide cost a fresh parse each, and no more. */
 const MAX_PROBES = 16;
-const WORTH_A_NATIVE_CALL = 120;
+const WORTH_A_NATIVE_CALL = 160;
 
 /**
  * Remembers what lines meant, by their bytes, so that a repeated line is never decoded again. It starts afresh when
@@ -20,8 +21,29 @@ export class LineCache<T> {
   private readonly view = viewOf(this.bytes);
   private values: T[] = [];
   private freeSlot = -1;
+  /** By entry: the one that followed it last time, plus one. A function is usually called from where it was before. */
+  private readonly followers = new Int32Array(MAX_ENTRIES);
+  private last = -1;
+
+  /** The value of the line that `guess` has just matched. */
+  get current(): T {
+    return this.values[this.last];
+  }
+
+  /** If the line at `start` is the one that followed the last line before, gives its end; otherwise -1. */
+  guess(bytes: Buffer, view: DataView, start: number): number {
+    const entry = this.last < 0 ? -1 : this.followers[this.last] - 1;
+    if (entry < 0) return -1;
+    const end = start + this.bounds[entry + 1] - this.bounds[entry];
+    if (end >= bytes.length || bytes[end] !== NEWLINE || !this.holds(entry, bytes, view, start, end)) return -1;
+    this.last = entry;
+    return end;
+  }
+
 
   find(bytes: Buffer, view: DataView, start: number, end: number): T | undefined {
+    const previous = this.last;
+    this.last = -1;
     let slot = hash(view, start, end);
     for (let probes = 0; probes < MAX_PROBES; probes++, slot++) {
       const entry = this.slots[slot & (SLOTS - 1)] - 1;
@@ -29,7 +51,10 @@ export class LineCache<T> {
         this.freeSlot = slot & (SLOTS - 1);
         return undefined;
       }
-      if (this.holds(entry, bytes, view, start, end)) return this.values[entry];
+      if (!this.holds(entry, bytes, view, start, end)) continue;
+      if (previous >= 0) this.followers[previous] = entry + 1;
+      this.last = entry;
+      return this.values[entry];
     }
     this.freeSlot = -1;
     return undefined;
@@ -40,6 +65,7 @@ export class LineCache<T> {
     const at = this.bounds[this.values.length];
     if (this.values.length === MAX_ENTRIES || at + end - start > MAX_BYTES) {
       this.slots.fill(0);
+      this.followers.fill(0);
       this.values = [];
     } else if (this.freeSlot >= 0) {
       this.slots[this.freeSlot] = this.values.push(value);

@@ -2,11 +2,13 @@ import { stripVTControlCharacters } from "node:util";
 import { bufferOf, viewOf } from "../../binary/cursor.ts";
 
 export const MAX_LINE_BYTES = 1 << 20;
-const NEWLINE = 10;
+export const NEWLINE = 10;
 
 export interface LineReader {
   /** One line without its newline. Of a line longer than `MAX_LINE_BYTES`, only a little more than that may come. */
   line(bytes: Buffer, view: DataView, start: number, end: number): void;
+  /** Takes the lines from `start` on that it recognises without a search for their ends, and gives where it stopped. */
+  expectedLines(bytes: Buffer, view: DataView, start: number): number;
 }
 
 /** Cuts chunks into lines, copying only those that straddle two chunks. */
@@ -31,7 +33,7 @@ function readWholeLines(bytes: Buffer, from: number, reader: LineReader): number
   let start = from;
   for (let end = bytes.indexOf(NEWLINE, start); end >= 0; end = bytes.indexOf(NEWLINE, start)) {
     reader.line(bytes, view, start, end);
-    start = end + 1;
+    start = reader.expectedLines(bytes, view, end + 1);
   }
   return start;
 }

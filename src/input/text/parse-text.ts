@@ -15,7 +15,6 @@ const FORMS =
   "stackproof reads perf.data, and the text of perf script, perf script -D, perf trace with call chains, " +
   "and perf report --stdio with call graphs";
 const SHOWN_LENGTH = 120;
-const BLANK: Line = { kind: "blank" };
 
 /** Reads any of perf's text forms, or several among prose. Throws `InputError` if the text holds no stack. */
 export async function parseText(
@@ -63,6 +62,18 @@ class TextParser implements LineReader, TextSink {
     }
   }
 
+  expectedLines(bytes: Buffer, view: DataView, from: number): number {
+    let start = from;
+    while (!this.report.active) {
+      const cache = this.cache();
+      const end = cache.guess(bytes, view, start);
+      if (end < 0) break;
+      this.samples.add(cache.current, ++this.lineNumber);
+      start = end + 1;
+    }
+    return start;
+  }
+
   sample(sample: TextSample): void {
     if (this.sampleCount++ === 0) this.info.format = sample.form;
     this.sawFrame ||= sample.frames.length > 0;
@@ -79,10 +90,14 @@ class TextParser implements LineReader, TextSink {
     return this.summary;
   }
 
+  private cache(): LineCache<Line> {
+    if (!this.samples.underTrace) return this.scriptLines;
+    this.traceLines ??= new LineCache();
+    return this.traceLines;
+  }
+
   private cached(bytes: Buffer, view: DataView, start: number, end: number): Line | undefined {
-    if (start === end) return BLANK;
-    if (this.samples.underTrace) this.traceLines ??= new LineCache();
-    const cache = (this.samples.underTrace && this.traceLines) || this.scriptLines;
+    const cache = this.cache();
     const known = cache.find(bytes, view, start, end);
     if (known) return known;
     const line = this.parse(bytes, start, end);

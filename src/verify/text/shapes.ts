@@ -39,7 +39,9 @@ export class Shapes {
     const { traces } = this.profile;
     this.noteMarked(stack, this.marks.repeatedInline, "repeated-inline", false);
     this.noteMarked(stack, this.marks.absurdOffset, "bad-symbol-offset", true);
-    if (traces.ending(trace) === Ending.NotRecorded || stack.firstUser === stack.length) return;
+    if (traces.ending(trace) === Ending.NotRecorded) return;
+    if (stack.length === 0) stack.note("text-only", -1, "unknown", "note");
+    if (stack.firstUser === stack.length) return;
     const last = stack.soundLength - 1;
     if (stack.root < 0 && this.address(stack, stack.length - 1) === -1) note(stack, "unwind-stopped", last, true);
     const user = stack.frames.slice(stack.firstUser, stack.length).map((frame) => this.sites.of(frame));
