@@ -28,7 +28,11 @@ test.each([
   ["nothing amiss", sample(LEAF, MAIN), "unknown"],
   ["zeros", sample(LEAF, junk(0), junk(0)), "broken zero-frames"],
   ["counting", sample(LEAF, ...times(9, (at) => junk(0x6100 + at))), "broken junk-frames"],
-  ["counting, with no modules", sample(line(0x1100, ""), ...times(9, (at) => line(0x6100 + at, ""))), "unknown junk-frames? text-only"],
+  [
+    "counting, with no modules",
+    sample(line(0x1100, ""), ...times(9, (at) => line(0x6100 + at, ""))),
+    "unknown junk-frames? text-only",
+  ],
   ["a cycle", sample(LEAF, ...times(126, (at) => app(0x1200 + 16 * (at % 2), "f"))), "unknown cycle? max-stack?"],
   ["a pile-up", sample(...times(127, (at) => app(0x2000 + at * at * 16, `f${at}`))).repeat(6), "broken max-stack"],
   ["all ones", sample(LEAF, junk("f".repeat(16))), "broken junk-frames unwind-stopped?"],
@@ -39,8 +43,16 @@ test.each([
     "unknown repeated-inline?",
   ],
   ["an absurd offset", sample(app(0x1100, "leaf+0xfe20009d"), MAIN), "unknown bad-symbol-offset?"],
-  ["a lone __mmap", sample(kernel("sys_mmap_pgoff"), line(0xb76e1234, "__mmap (/nowhere/libc-2.15.so)")), "unknown syscall-clobber?"],
-  ["the old system-call gate", sample(kernel("sys_mmap_pgoff"), junk(0xffffe424)), "unknown no-mapping syscall-clobber?"],
+  [
+    "a lone __mmap",
+    sample(kernel("sys_mmap_pgoff"), line(0xb76e1234, "__mmap (/nowhere/libc-2.15.so)")),
+    "unknown syscall-clobber?",
+  ],
+  [
+    "the old system-call gate",
+    sample(kernel("sys_mmap_pgoff"), junk(0xffffe424)),
+    "unknown no-mapping syscall-clobber?",
+  ],
   ["a 64-bit mmap", sample(kernel("do_syscall_64"), line(0xe1234, "__mmap (/nowhere/libc.so.6)")), "unknown"],
   [
     "a lone __mmap in a report",

@@ -41,7 +41,14 @@ describe.skipIf(perfRefused)("text with its binaries", () => {
     build("fixed", "gcc", "text-calls.c", ["-O0", "-no-pie"]);
     build("recursive", "gcc", "text-calls.c", ["-O0"], "fp", "recursion");
     build("leafless", "gcc", "text-calls.c", ["-O2", ...KEEP, "-momit-leaf-frame-pointer"]);
-    build("tail", "clang", "text-calls.c", ["-O2", "-fuse-ld=lld", ...KEEP, "-mno-omit-leaf-frame-pointer"], "fp", "tail");
+    build(
+      "tail",
+      "clang",
+      "text-calls.c",
+      ["-O2", "-fuse-ld=lld", ...KEEP, "-mno-omit-leaf-frame-pointer"],
+      "fp",
+      "tail",
+    );
     build("unwound", "gcc", "text-calls.c", ["-O1"], "dwarf,2048");
     build("overloads", "g++", "text-overloads.cpp", ["-O1"], "dwarf,2048");
   });
@@ -49,14 +56,17 @@ describe.skipIf(perfRefused)("text with its binaries", () => {
   const outline = (samples) =>
     spinning(samples).map((sample) => [sample.verdict, names(sample), user(sample).map((f) => f.address.slice(-3))]);
 
-  test.each(["plain", "fixed", "recursive", "leafless", "tail", "unwound"])("%s reads as its perf.data", async (name) => {
-    for (const repair of [false, true]) {
-      const expected = outline(await samplesOf(join(folder, `${name}.data`), repair));
-      expect(expected.length).toBeGreaterThan(10);
-      const forms = [[], ["-F", "ip,sym,dso"], ["--header", "--show-mmap-events"], ["-D"]];
-      for (const options of forms) expect(outline(await read(script(name, ...options), repair))).toEqual(expected);
-    }
-  });
+  test.each(["plain", "fixed", "recursive", "leafless", "tail", "unwound"])(
+    "%s reads as its perf.data",
+    async (name) => {
+      for (const repair of [false, true]) {
+        const expected = outline(await samplesOf(join(folder, `${name}.data`), repair));
+        expect(expected.length).toBeGreaterThan(10);
+        const forms = [[], ["-F", "ip,sym,dso"], ["--header", "--show-mmap-events"], ["-D"]];
+        for (const options of forms) expect(outline(await read(script(name, ...options), repair))).toEqual(expected);
+      }
+    },
+  );
 
   test.each([
     ["plain", true],

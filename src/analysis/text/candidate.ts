@@ -54,7 +54,9 @@ export class Candidate {
   isPadding(line: PrintedFrame, bias: number): boolean {
     const at = printedAddress(line) - bias;
     const ends = this.segments.map(({ offset, fileSize }) => offset + fileSize);
-    return this.addressOf(line, bias) === undefined && ends.some((end) => at > end && at < Math.ceil(end / PAGE) * PAGE);
+    return (
+      this.addressOf(line, bias) === undefined && ends.some((end) => at > end && at < Math.ceil(end / PAGE) * PAGE)
+    );
   }
 
   agreement(line: PrintedFrame, bias: number): Agreement {
@@ -103,7 +105,11 @@ export class Candidate {
 
   /** perf takes a label inside a function for a function: i386 code has one for each case of a switch. */
   private isLabel(name: string, address: number, start: number | undefined): boolean {
-    return this.labels().get(name)?.some((label) => (start === undefined ? label <= address : label === start)) ?? false;
+    return (
+      this.labels()
+        .get(name)
+        ?.some((label) => (start === undefined ? label <= address : label === start)) ?? false
+    );
   }
 
   private readonly labels = lazy(() => {

@@ -117,7 +117,8 @@ export class Translator {
     const asMade = convention.unwound ? Ending.Given : Ending.Walked;
     // perf prints nothing for a chain that it finds corrupt.
     const wasDropped = lines.length === 0 && this.workspace.profile.info.events[event].userStacks !== "none";
-    const ending = !chains.third(chain) && !wasDropped ? Ending.NotRecorded : lines.at(-1) === ELIDED ? Ending.Elided : asMade;
+    const ending =
+      !chains.third(chain) && !wasDropped ? Ending.NotRecorded : lines.at(-1) === ELIDED ? Ending.Elided : asMade;
     return this.workspace.profile.traces.intern(event, kernel, user, ending);
   }
 

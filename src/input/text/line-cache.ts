@@ -40,7 +40,6 @@ export class LineCache<T> {
     return end;
   }
 
-
   find(bytes: Buffer, view: DataView, start: number, end: number): T | undefined {
     const previous = this.last;
     this.last = -1;
