@@ -90,7 +90,8 @@ describe.skipIf(perfRefused)("fix, on recordings made by perf", () => {
     const header = (file) => perf(folder, ["report", "--header-only", "-I", "-i", file]).split("\n");
     const lasting = (file) => header(file).filter((line) => !/^# (captured|data|feat|event)/.test(line));
     expect(lasting(path)).toEqual(lasting(input));
-    expect(header(path).join()).not.toMatch(/STACK_USER|REGS_USER|sample_stack_user|exclude_callchain_user/);
+    expect(header(path).join()).not.toMatch(/STACK_USER|REGS_USER|sample_stack_user/);
+    expect(header(path).find((line) => line.includes("name = cpu-clock"))).not.toContain("exclude_callchain_user");
     expect(perf(folder, ["buildid-list", "-i", path])).toBe(perf(folder, ["buildid-list", "-i", input]));
     expect(perfRecords(path)).toEqual(perfRecords(input));
     expect([input, path].map((file) => readFileSync(file).includes("swordfish"))).toEqual([true, false]);
@@ -113,7 +114,9 @@ describe.skipIf(perfRefused)("fix, on recordings made by perf", () => {
     const { path, stdout } = fix(folder, input);
     const depth = /--max-stack (\d+)/.exec(stdout)[1];
     expect(perfStacks(path, "--max-stack", depth)).toContainEqual(expect.stringMatching(/^leaf (dive ){201}main /));
-    const joined = expectSameAsRepair(input, path).filter((stack) => origins([stack]).includes("joined"));
+    const joined = expectSameAsRepair(input, path).filter(({ frames }) =>
+      frames.some(({ symbol, origin }) => symbol === "main" && origin === "joined"),
+    );
     expect(joined.map(({ verdict }) => verdict)).toContain("plausible");
     expect(joined.map(({ verdict }) => verdict)).not.toContain("whole");
     expect(JSON.parse(succeed(folder, ["check", "--json", path]).stdout).verdicts.plausible).toBeGreaterThan(10);

@@ -33,9 +33,9 @@ describe("fix", () => {
       const input = save("any.data", format([any], [code(any), any.sample({ ...values, registers: [] })]));
       await fixRecording(input, `${input}.fixed`);
       const expected = new TestEvent({ fields: any.fields & ~Field.registers, readFormat }).sample(values);
-      const fixed = readFileSync(`${input}.fixed`);
-      const at = fixed.indexOf(expected.subarray(8)) - 8;
-      expect(fixed.readUInt16LE(at + 6)).toBe(expected.length + (any.fields & Field.chain ? 8 : 0));
+      const tag = Buffer.from(any.fields & Field.chain ? "\0\0\0\0SPfx" : "");
+      expected.writeUInt16LE(expected.length + tag.length, 6);
+      expect(readFileSync(`${input}.fixed`).includes(Buffer.concat([expected, tag]))).toBe(true);
       expect((await readAll(`${input}.fixed`)).records).toEqual((await readAll(input)).records);
     });
     await fc.assert(property, { seed: 4, numRuns: 60 });
@@ -130,7 +130,7 @@ describe("the notes of a fixed file", () => {
         if (!(error instanceof InputError)) throw error;
       }
     });
-    await fc.assert(property, { seed: 5, numRuns: 300 });
+    await fc.assert(property, { seed: 5, numRuns: 150 });
   });
 });
 

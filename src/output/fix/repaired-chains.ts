@@ -60,13 +60,12 @@ export class RepairedChains implements ChainSource, UserChain {
     const row = this.rowOf(sample);
     const trace = analysis.traceOf(row, true);
     let repaired = this.byTrace.get(trace);
-    if (!repaired) {
-      repaired = this.keep(analysis.judge(trace, true));
-      this.byTrace.set(trace, repaired);
-    }
-    if (repaired.length > room) {
-      repaired = this.keep(cutTo(analysis.judge(trace, true), room));
-      tally.cut++;
+    if (!repaired || repaired.length > room) {
+      const stack = analysis.judge(trace, true);
+      const fits = stack.length - stack.firstUser <= room;
+      repaired = this.keep(fits ? stack : cutTo(stack, room));
+      if (fits) this.byTrace.set(trace, repaired);
+      else tally.cut++;
     }
     tally.verdicts[repaired.verdict]++;
     if (repaired.hasAddedFrames) tally.withAddedFrames++;
