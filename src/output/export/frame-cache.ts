@@ -1,7 +1,12 @@
 import { TupleTable } from "../../util/tuple-table.ts";
 import type { Judgement } from "../../verify/judgement.ts";
 
-/** Works something out once for each frame as it appears in stacks: with its origin, evidence and address space. */
+/** A frame's origin, evidence and address space, in one number. */
+export function appearanceOf(stack: Judgement, at: number): number {
+  return (stack.origins[at] << 3) | (stack.evidence[at] << 1) | (at < stack.firstUser ? 1 : 0);
+}
+
+/** Works something out once for each frame and appearance. */
 export class FrameCache<T> {
   readonly values: T[] = [];
   private readonly keys = new TupleTable();
@@ -10,8 +15,7 @@ export class FrameCache<T> {
 
   /** An index into `values`. `variant` stands for whatever else the value depends on. */
   idOf(stack: Judgement, at: number, variant = 0): number {
-    const appearance = (stack.origins[at] << 3) | (stack.evidence[at] << 1) | (at < stack.firstUser ? 1 : 0);
-    const id = this.keys.intern(stack.frames[at], appearance, variant);
+    const id = this.keys.intern(stack.frames[at], appearanceOf(stack, at), variant);
     if (id === this.values.length) this.values.push(this.compute(stack, at));
     return id;
   }

@@ -4,6 +4,7 @@ import type { Task } from "../../profile/profile.ts";
 import type { TraceId } from "../../profile/traces.ts";
 import { Column } from "../../util/column.ts";
 import { InputError } from "../../util/errors.ts";
+import { remember } from "../../util/memo.ts";
 import { printable } from "../../util/text.ts";
 import { TupleTable } from "../../util/tuple-table.ts";
 import type { ExportSettings } from "./settings.ts";
@@ -16,12 +17,19 @@ export interface SampleGroup {
   period: number;
 }
 
-export function* sampleGroups(analysis: Analysis, repair: boolean): Generator<SampleGroup> {
+/** Tasks with the same key count as the first of them. */
+export function* sampleGroups(
+  analysis: Analysis,
+  repair: boolean,
+  keyOf: (task: Task) => string,
+): Generator<SampleGroup> {
   const { log, tasks } = analysis.profile;
+  const firstTasks = new Map<string, number>();
+  const standIns = tasks.map((task) => remember(firstTasks, keyOf(task), () => task.id));
   const keys = new TupleTable();
   const [samples, period] = [new Column(Float64Array), new Column(Float64Array)];
   for (const row of log.rows()) {
-    const id = keys.intern(analysis.traceOf(row, repair), row.task, 0);
+    const id = keys.intern(analysis.traceOf(row, repair), standIns[row.task], 0);
     samples.add(id, row.weight);
     period.add(id, row.period);
   }

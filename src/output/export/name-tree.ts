@@ -4,7 +4,7 @@ import { remember } from "../../util/memo.ts";
 import { printable } from "../../util/text.ts";
 import { type Judgement, Origin } from "../../verify/judgement.ts";
 import { CallTree, type NodeId, ROOT } from "./call-tree.ts";
-import { FrameCache } from "./frame-cache.ts";
+import { appearanceOf, FrameCache } from "./frame-cache.ts";
 import { sampleGroups, threadName } from "./groups.ts";
 import { causeRootOf, type ExportSettings, isAdded, marked, NO_STACK_NAME, namedFramesAt } from "./settings.ts";
 
@@ -19,6 +19,7 @@ export class NameTree {
   private readonly frameLabels: FrameCache<number[]>;
   /** The last stack's frames from the outermost, and the node before each. Most of a stack repeats the last one. */
   private readonly lastFrames: number[] = [];
+  private readonly lastAppearances: number[] = [];
   private readonly lastNodes: NodeId[] = [];
 
   constructor(
@@ -35,9 +36,10 @@ export class NameTree {
   /** Every sample, under its thread's name. */
   static ofSamples(analysis: Analysis, settings: ExportSettings): NameTree {
     const names = new NameTree(analysis, settings);
-    for (const group of sampleGroups(analysis, settings.repair)) {
-      const thread = names.tree.child(ROOT, names.labelOf(threadName(group.task)));
-      names.tree.self.add(names.leafOf(group.trace, thread), group[settings.weight]);
+    const threads: NodeId[] = [];
+    for (const group of sampleGroups(analysis, settings.repair, threadName)) {
+      threads[group.task.id] ??= names.tree.child(ROOT, names.labelOf(threadName(group.task)));
+      names.tree.self.add(names.leafOf(group.trace, threads[group.task.id]), group[settings.weight]);
     }
     return names;
   }
@@ -50,16 +52,17 @@ export class NameTree {
   }
 
   private descend(stack: Judgement, base: NodeId): NodeId {
-    const { lastFrames, lastNodes, frameLabels, tree } = this;
+    const { lastFrames, lastAppearances, lastNodes, frameLabels, tree } = this;
     let repeats = lastNodes[0] === base;
     lastNodes[0] = base;
     for (let depth = 0; depth < stack.length; depth++) {
-      const frame = frameLabels.idOf(stack, stack.length - 1 - depth);
-      repeats &&= lastFrames[depth] === frame;
+      const at = stack.length - 1 - depth;
+      repeats &&= lastFrames[depth] === stack.frames[at] && lastAppearances[depth] === appearanceOf(stack, at);
       if (repeats) continue;
       let node = lastNodes[depth];
-      for (const label of frameLabels.values[frame]) node = tree.child(node, label);
-      lastFrames[depth] = frame;
+      for (const label of frameLabels.get(stack, at)) node = tree.child(node, label);
+      lastFrames[depth] = stack.frames[at];
+      lastAppearances[depth] = appearanceOf(stack, at);
       lastNodes[depth + 1] = node;
     }
     lastFrames[stack.length] = -1;

@@ -26,7 +26,7 @@ function* messages(format: typeof Format, analysis: Analysis, settings: ExportSe
   const events = sampledEvents(analysis);
   const labels = new Map<string, Format.LabelInput[]>();
   let batch: Format.SampleInput[] = [];
-  for (const group of sampleGroups(analysis, settings.repair)) {
+  for (const group of sampleGroups(analysis, settings.repair, ({ pid, tid, comm }) => `${pid} ${tid} ${comm}`)) {
     const stack = analysis.judge(group.trace, settings.repair);
     const locationId = stack.length > 0 ? tables.locationsOf(stack) : [tables.synthetic(NO_STACK_NAME)];
     const cause = settings.causeRoot ? causeRootOf(stack) : undefined;
