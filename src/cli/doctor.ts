@@ -4,6 +4,7 @@ import { checkMachine } from "../host/doctor/checks.ts";
 import { doctorReport, renderDoctorReport } from "../host/doctor/report.ts";
 import { inspectMachine } from "../host/machine/machine.ts";
 import { styleFor } from "../output/terminal/style.ts";
+import { printableJson } from "../util/text.ts";
 import { debugDirOption } from "./options.ts";
 import { print, warn } from "./terminal.ts";
 
@@ -12,9 +13,7 @@ async function doctor(names: string[], options: { json?: boolean; debugDir?: str
   const machine = inspectMachine();
   const report = doctorReport(machine, checkMachine(machine), binaries);
   if (!report.canRecord) process.exitCode = 1;
-  await print(
-    options.json ? `${JSON.stringify(report, null, 2)}\n` : renderDoctorReport(report, styleFor(process.stdout)),
-  );
+  await print(options.json ? `${printableJson(report)}\n` : renderDoctorReport(report, styleFor(process.stdout)));
 }
 
 export function registerDoctor(program: Command): void {

@@ -2,7 +2,7 @@ import { basename } from "node:path";
 import type { Style } from "../../output/terminal/style.ts";
 import { hex } from "../../util/address.ts";
 import type { Warn } from "../../util/errors.ts";
-import { counted, printable } from "../../util/text.ts";
+import { counted, printable, printableJson } from "../../util/text.ts";
 import { SourceText, shownLine, shownPath } from "../source-text.ts";
 import { type Definitions, definitionsOf, EventNames, FORMATS, type Format, whyUnprobeable } from "./definitions.ts";
 import { fetchOf } from "./fetch.ts";
@@ -90,7 +90,7 @@ export function probesAsJson(target: Target, probed: ProbedInstance[]): string {
       ...described(statements[at]),
     })),
   }));
-  return `${JSON.stringify({ schemaVersion: SCHEMA_VERSION, binary: target.path, kernel: target.isKernel, instances }, null, 2)}\n`;
+  return `${printableJson({ schemaVersion: SCHEMA_VERSION, binary: target.path, kernel: target.isKernel, instances })}\n`;
 }
 
 export class ProbeReport {

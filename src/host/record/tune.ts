@@ -1,13 +1,11 @@
 /** Reads a first recording's findings for what a second should do differently. */
+import type { Report } from "../../diagnose/report.ts";
 import { percent } from "../../util/text.ts";
 import { MAX_DUMP, type ModeChoice } from "../program/mode.ts";
 import type { ProgramSurvey } from "../program/survey.ts";
 import type { Tuning } from "./plan.ts";
 
-interface Evidence {
-  samples: number;
-  findings: { cause: string; samples: number }[];
-}
+type Evidence = Pick<Report, "samples" | "findings">;
 
 /** Fewer samples than this share are not worth running the command again for. */
 const WORTHWHILE = 0.01;

@@ -1,5 +1,5 @@
 import type { Style } from "../../output/terminal/style.ts";
-import { counted, grouped, printable } from "../../util/text.ts";
+import { counted, grouped, printable, printableJson } from "../../util/text.ts";
 import type { ValueType } from "../probe/model.ts";
 import { SourceText, shortened, shownLine, shownPath } from "../source-text.ts";
 import type { Call } from "./calls.ts";
@@ -28,7 +28,7 @@ export function callAsJson(call: Call, watch: Watch): string {
     name,
     jsonValue(typedValue(call.arguments.get(name), type), type),
   ]);
-  return JSON.stringify({
+  return printableJson({
     call: call.number,
     tid: call.tid,
     ret: jsonValue(resultOf(call, watch), watch.result),
@@ -39,7 +39,7 @@ export function callAsJson(call: Call, watch: Watch): string {
 
 function shownValue(value: Value, type: ValueType | undefined): string {
   if (value === undefined) return "?";
-  if (typeof value === "string") return printable(JSON.stringify(shortened(value, MAX_TEXT)));
+  if (typeof value === "string") return printableJson(shortened(value, MAX_TEXT));
   if (isPointer(type)) return value === 0n ? "NULL" : `0x${value.toString(16)}`;
   return printable([...(type?.enumerators ?? [])].find(([, own]) => own === value)?.[0] ?? String(value));
 }

@@ -1,0 +1,200 @@
+import { spawn } from "node:child_process";
+import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
+import { beforeAll, describe, expect, test } from "vitest";
+import { PerfOptions } from "../../src/host/record/perf-options.ts";
+import { planRecording } from "../../src/host/record/plan.ts";
+import { bareEnvironment, CLI, perf, perfRefused, run, scratchFolder, stackproof } from "../support/tools.ts";
+import { AS_NOBODY, compile, MACHINE, stackproofUnder, started, uprobesRefused } from "./support.ts";
+
+const folder = scratchFolder();
+const commandLines = (stdout) => stdout.split("\n").filter((line) => /^(\S+=.* )?perf record /.test(line));
+const dryRun = (...args) => commandLines(stackproof(folder, ["record", "--dry-run", ...args]).stdout)[0];
+
+function expectWhole(file) {
+  const { samples, verdicts, findings } = JSON.parse(stackproof(folder, ["check", "--json", file]).stdout);
+  expect(samples).toBeGreaterThan(20);
+  expect(verdicts.whole / samples, JSON.stringify(findings)).toBeGreaterThanOrEqual(0.95);
+  expect(findings.map(({ cause }) => cause)).not.toContain("lost-samples");
+}
+
+beforeAll(() => {
+  chmodSync(folder, 0o777);
+  compile(folder, "small", "host-frames.c", ["gcc", "-O2", "-DFRAME=200"]);
+  compile(folder, "large", "host-frames.c", ["gcc", "-O2", "-DFRAME=20000"]);
+  compile(folder, "framed", "host-frames.c", ["gcc", "-O0", "-DFRAME=20000"]);
+  compile(folder, "deny", "host-deny.c", ["gcc"]);
+});
+
+describe.skipIf(perfRefused)("record", () => {
+  test.each([
+    [["./small", "20", "300"]],
+    [["./large", "2", "300"]],
+    [["./framed", "2", "300"]],
+    [["env", "A=1", "./large", "2", "300"]],
+    [["bash", "-c", "echo started; for ((i = 0; i < 150000; i++)); do :; done"]],
+  ])("gives whole stacks in one run of %j", (command) => {
+    const { status, stdout, stderr } = stackproof(folder, ["record", "--", ...command]);
+    expect(status, stderr).toBe(0);
+    expect(stdout.match(/^started$/gm)).toHaveLength(1);
+    expect(stdout).toMatch(/^perf record --call-graph dwarf,\d+ .*\n# +--call-graph .* keeps frame pointers/);
+    expect(stdout).toContain("whole");
+    expectWhole("perf.data");
+  });
+
+  test("records without privilege, within a small locked-memory limit", () => {
+    const args = ["record", "-o", "user.data", "--", "./large", "2", "900"];
+    const { status, stderr } = stackproofUnder(folder, [...AS_NOBODY, "prlimit", "--memlock=65536"], args);
+    expect(status, stderr).toBe(0);
+    expectWhole("user.data");
+  });
+
+  test("--tune runs again only when that helps", () => {
+    const tuned = stackproof(folder, ["record", "--tune", "--", "./small", "200", "200"]).stdout;
+    expect(commandLines(tuned).map((line) => line.match(/dwarf,\d+/)[0])).toEqual(["dwarf,32768", "dwarf,65528"]);
+    expectWhole("perf.data");
+    expect(
+      stackproof(folder, ["record", "--tune", "--", "./small", "2", "200"]).stdout.match(/^started$/gm),
+    ).toHaveLength(1);
+  });
+
+  test.each([
+    ["the terminal", (pid) => -pid],
+    ["kill", (pid) => pid],
+  ])("an interrupt from %s leaves a valid file", async (_, whom) => {
+    const { child, ended } = await started(
+      folder,
+      [process.execPath, CLI, "record", "--tune", "-o", "cut.data", "--", "./small", "2", "60000"],
+      "started",
+    );
+    await setTimeout(700);
+    process.kill(whom(child.pid), "SIGINT");
+    expect(await ended).toMatchObject({ status: 0, stdout: expect.stringContaining("whole") });
+    expect(perf(folder, ["script", "-i", "cut.data", "-F", "comm"])).toContain("small");
+    expectWhole("cut.data");
+  });
+
+  test("records a running process", async () => {
+    const child = spawn(join(folder, "large"), ["2", "60000"], { env: bareEnvironment(folder), stdio: "ignore" });
+    const { stdout } = stackproof(folder, ["record", "-p", String(child.pid), "--", "sleep", "0.7"]);
+    child.kill();
+    expect(commandLines(stdout)[0]).toMatch(new RegExp(`dwarf,57344 .* -p ${child.pid} -- sleep 0.7$`));
+    expectWhole("perf.data");
+  });
+
+  test("names JavaScript functions, and leaves no log file", () => {
+    const script =
+      "function busyLoop() { let s = 0; for (let i = 0; i < 2e8; i++) s = (s + i) | 0; } busyLoop(); console.error('pid', process.pid)";
+    const { stdout, stderr } = stackproof(folder, ["record", "--", process.execPath, "-e", script]);
+    const stacks = stackproof(folder, ["stacks"]).stdout;
+    rmSync(`/tmp/perf-${stderr.match(/pid (\d+)/)[1]}.map`);
+    expect(stdout).toContain("--call-graph fp");
+    expect(stacks).toContain("busyLoop");
+    expect(readdirSync(folder).filter((name) => name.endsWith(".log"))).toEqual([]);
+  });
+
+  test.skipIf(uprobesRefused)("records every hit of a tracepoint, and leaves no mount", () => {
+    const mounts = readFileSync("/proc/self/mounts", "utf8");
+    const { status, stdout, stderr } = stackproof(folder, [
+      "record",
+      "-e",
+      "sched:sched_process_exit",
+      "--",
+      "./small",
+      "1",
+      "1",
+    ]);
+    expect(status, stderr).toBe(0);
+    expect(commandLines(stdout)[0]).not.toContain("-F");
+    expect(readFileSync("/proc/self/mounts", "utf8")).toBe(mounts);
+  });
+
+  test("reports the command's failure, and still checks the recording", () => {
+    const result = stackproof(folder, ["record", "--", "./small", "1", "50", "7"]);
+    expect(result).toMatchObject({ status: 0, stderr: expect.stringContaining("exited with status 7") });
+  });
+
+  test.each([[["--no-such-option"]], [["-e", "cpu-clock/max-stack=60000/"]]])(
+    "keeps an earlier file when perf refuses %j",
+    (options) => {
+      writeFileSync(join(folder, "kept.data"), "earlier");
+      const result = stackproof(folder, ["record", "-o", "kept.data", ...options, "--", "./small", "1", "1"]);
+      expect(result).toMatchObject({ status: 2, stderr: expect.stringContaining("perf wrote no recording") });
+      expect(readFileSync(join(folder, "kept.data"), "utf8")).toBe("earlier");
+    },
+  );
+
+  test("--dry-run prints a command that a shell can run, and runs nothing", () => {
+    const { stdout } = stackproof(folder, [
+      "record",
+      "--dry-run",
+      "-o",
+      "it's.data",
+      "--",
+      "sh",
+      "-c",
+      "echo > 'ran $x'",
+      "--",
+      "-o",
+    ]);
+    expect(existsSync(join(folder, "ran $x"))).toBe(false);
+    run("sh", ["-c", stdout], { cwd: folder, env: bareEnvironment(folder) });
+    expect(readdirSync(folder)).toEqual(expect.arrayContaining(["ran $x", "it's.data"]));
+  });
+});
+
+test("the user's options replace ours", () => {
+  const line = dryRun("-gF99", "--event=task-clock", "-o", "own.data", "-m", "8", "--", "./small");
+  expect(line).toMatch(
+    /^perf record (--user-callchains )?(--buildid-mmap )?-gF99 --event=task-clock -m 8 -o own.data -- \.\/small$/,
+  );
+  expect(dryRun("--kernel-callchains", "--", "./small")).toContain("--call-graph fp");
+});
+
+test("knows runtimes, through scripts too", () => {
+  writeFileSync(join(folder, "tool.js"), `#!${process.execPath}\n`, { mode: 0o755 });
+  expect(dryRun("--", "./tool.js")).toMatch(/^NODE_OPTIONS='--perf-basic-prof .* --call-graph fp /);
+  expect(dryRun("--", "java", "Main")).toMatch(/^JAVA_TOOL_OPTIONS='.*PreserveFramePointer.* --call-graph fp /);
+  expect(dryRun("--", "go", "version")).toContain("--call-graph fp");
+});
+
+test.each([
+  [[], "give a command after --"],
+  [["-F", "99", "./small"], "give a command after --"],
+  [["./small", "-o", "x"], "put -- before the command"],
+  [["--", "./absent"], "no such executable"],
+  [["-p", "99999999"], "no process 99999999"],
+  [["-o", "-", "--", "./small"], "needs a file"],
+])("refuses %j", (args, message) => {
+  expect(stackproof(folder, ["record", ...args])).toMatchObject({
+    status: 2,
+    stdout: "",
+    stderr: expect.stringContaining(message),
+  });
+});
+
+test("names the real obstacle where perf would blame another", () => {
+  expect(stackproofUnder(folder, ["./deny", "1"], ["record", "--", "./small"])).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining("seccomp"),
+  });
+});
+
+test.each([
+  [{}, "--call-graph dwarf,65528 -e cycles -F 999 -m 8192 -z --buildid-mmap"],
+  [{ cpus: 256 }, "--call-graph dwarf,65528 -e cycles -F 99 -m 256 -z --buildid-mmap"],
+  [
+    { kernelRelease: "5.10.0", maxSampleRate: 250, perf: { ...MACHINE.perf, zstd: false } },
+    "--call-graph dwarf,65528 -e cycles -F 199 -m 8192",
+  ],
+  [
+    { lockableBytes: 8 * 516 * 1024, access: { user: "ok", kernel: "EACCES", hardware: "ENOENT" } },
+    "--call-graph dwarf,65528 -e cpu-clock:u --user-callchains -F 49 -m 128 -z --buildid-mmap",
+  ],
+])("plans for a machine with %j", (facts, options) => {
+  const request = { output: "out", command: ["app"], perfOptions: new PerfOptions([]) };
+  expect(planRecording({ ...MACHINE, ...facts }, { binaries: [], missing: [] }, request).command.join(" ")).toBe(
+    `perf record ${options} -o out -- app`,
+  );
+});
