@@ -36,6 +36,8 @@ export interface RecordingInfo {
   kernelRelease?: string;
   perfVersion?: string;
   commandLine?: string[];
+  /** `stackproof fix` wrote the file, so its events no longer say how the stacks were recorded. */
+  fixed?: boolean;
   events: EventInfo[];
   buildIds: BuildIdEntry[];
   /** Samples that the kernel reported as lost. */

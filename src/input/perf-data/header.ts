@@ -99,6 +99,7 @@ export class Header {
     if (this.data.size === 0 || this.data.offset + this.data.size > file.size) this.readToEndOfFile();
     else if (size >= FILE_HEADER_BYTES) this.readFeatures(head.subarray(HeaderField.Features));
     this.notes = NoteTable.read(file);
+    if (this.notes) this.info.fixed = true;
   }
 
   /** A fixed file holds its records in the order in which they were judged. */
