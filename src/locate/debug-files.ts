@@ -89,14 +89,20 @@ export class DebugFiles {
     const { buildId: id, binary } = subject;
     const link = binary.elf && unlessDamaged(() => debugLink(binary.elf as ElfFile));
     const judge: Judge<ElfFile> = (elf) => {
-      // Equal build ids spare reading the whole file, and still hold after dwz or compression has changed its CRC.
       const judgement = link && !(id && elf.buildId()) ? judgeCrc(elf, link.crc) : judgeBuildId(elf, id ?? "none");
       return judgement.outcome === "used" && !isUseful(elf) ? unreadable(NO_DWARF) : judgement;
+    };
+    // A file that only the link leads to must have the link's CRC, even when its build id is right.
+    const judgeLinked: Judge<ElfFile> = (elf, file) => {
+      const judgement = judge(elf, file);
+      const isIndexed = this.places.debugDirs.some((folder) => file.path.startsWith(join(folder, "/")));
+      const wentById = judgement.outcome === "used" && id && elf.buildId();
+      return link && wentById && !isIndexed ? judgeCrc(elf, link.crc) : judgement;
     };
     const search = new ElfSearch(this.places.opened);
     if (subject.archived) search.try(() => [`${subject.archived}/debug`], judge);
     if (id) search.try(() => [...this.byBuildId(subject, id), ...this.places.cached(id, "debug")], judge);
-    if (link) search.try(() => this.byLink(subject, link.name), judge);
+    if (link) search.try(() => this.byLink(subject, link.name), judgeLinked);
     if (id) search.try(() => this.places.withBuildId(id), judge);
     if (link) search.try(() => this.places.withName(link.name), judge);
     // The file at the path may have been stripped since perf cached it.

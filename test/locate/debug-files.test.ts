@@ -42,6 +42,12 @@ describe.each([
     expect(found).toMatchObject({ name: "spin", line: 12, path: join(folder, place, "app.debug") });
   });
 
+  test("is refused when the file has changed since", () => {
+    expect(lookUp(arrange("printf x >> app.debug", prepare)).attempts).toContainEqual(
+      expect.objectContaining({ outcome: "mismatch", reason: expect.stringContaining("CRC") }),
+    );
+  });
+
   test("is refused when another build's file has its name", () => {
     const found = lookUp(arrange("objcopy --only-keep-debug ../other app.debug", prepare));
     expect(found.name).toBeUndefined();

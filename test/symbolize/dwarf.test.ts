@@ -67,6 +67,11 @@ describe("inline chains and lines equal llvm-symbolizer's", () => {
     expectSameAsLlvm(at("rust"));
   });
 
+  test.each(["packed", "unpacked"])("rustc with %s split DWARF", (form) => {
+    run("rustc", ["-O", "-g", `-Csplit-debuginfo=${form}`, program("names-words.rs"), "-o", form], { cwd: folder });
+    expectSameAsLlvm(at(form));
+  });
+
   test.each(["zlib", "zlib-gnu", "zstd"])("sections compressed with %s", (method) => {
     shell(folder, `objcopy --compress-debug-sections=${method} gcc compressed`);
     expectSameAsLlvm(at("compressed"), at("gcc"));
