@@ -138,6 +138,19 @@ describe.skipIf(uprobesRefused)("why", () => {
     );
   });
 
+  test("follows a function that GCC split, a locked instruction, and a fork", () => {
+    compile(folder, "split", "host-split.c", ["gcc", "-O2", "-g"]);
+    const marks = ["declared", "head", "locked", "cold"];
+    const marked = (call) => linesOf(call).flatMap((at) => marks.filter((mark) => lineOf("host-split.c", mark) === at));
+    expect(run("nm", [join(folder, "split")])).toContain("report.part.0");
+    expect(calls("split", "report", undefined, "./split").map((call) => [call.ret, marked(call).length])).toEqual([
+      [0, 2],
+      [1, 3],
+      [-5, 4],
+      [3, 3],
+    ]);
+  });
+
   test("follows child processes, in a binary with any name", () => {
     copyFileSync(join(folder, "gcc-O2"), join(folder, "odd name#1"));
     const failed = calls("odd name#1", "place_order", "item == NULL", "sh", "-c", "'./odd name#1'; './odd name#1'");

@@ -77,6 +77,8 @@ class Planner {
 
   addStatements(body: Instance, flow: Flow): void {
     for (const { address, file, line } of body.statements) {
+      // A part starts on the function's first line again.
+      if (isPart(body) && address === body.entry.address && line === body.declared?.line) continue;
       const probed = flow.probeableFrom(address);
       const index = remember(this.lineIndexes, `${line} ${file}`, () => this.lines.push({ file, line }) - 1);
       if (probed !== undefined) this.inFrame(probed, !isPart(body)).lines.push(index);
