@@ -46,9 +46,13 @@ export class FrameNames {
   /** The function's name, or else the module's in brackets, so that nameless samples still group together. */
   label(frame: FrameId): string {
     const { path, kind } = this.frames.module(frame);
-    return (
-      this.symbol(frame)?.name ?? (path.startsWith("[") ? path : `[${kind === "jit" ? "JIT code" : basename(path)}]`)
-    );
+    const name = this.symbol(frame)?.name;
+    if (name !== undefined) return name;
+    // perf report shows an address, and no module, where it found no name.
+    if (kind === "special" && path === "[unknown]" && this.frames.printed.get(frame)?.address === "unplaced") {
+      return `0x${this.frames.hexDigits(frame, 0)}`;
+    }
+    return path.startsWith("[") ? path : `[${kind === "jit" ? "JIT code" : basename(path)}]`;
   }
 
   private canLookUp(frame: FrameId): boolean {

@@ -31,7 +31,7 @@ test.each([
   [
     "counting, with no modules",
     sample(line(0x1100, ""), ...times(9, (at) => line(0x6100 + at, ""))),
-    "unknown junk-frames? text-only",
+    "unknown junk-frames?",
   ],
   ["a cycle", sample(LEAF, ...times(126, (at) => app(0x1200 + 16 * (at % 2), "f"))), "unknown cycle? max-stack?"],
   ["a pile-up", sample(...times(127, (at) => app(0x2000 + at * at * 16, `f${at}`))).repeat(6), "broken max-stack"],
@@ -57,7 +57,7 @@ test.each([
   [
     "a lone __mmap in a report",
     "    90.00%  app  libc-2.15.so  [.] __mmap\n            |\n            --- __mmap\n",
-    "unknown syscall-clobber? text-only",
+    "unknown syscall-clobber?",
   ],
   ["a chain that perf dropped", sample().trimEnd().concat("\n\n", sample(LEAF, MAIN)), "unknown text-only"],
 ])("%s", async (_, text, expected) => expect(await judged(text)).toBe(expected));

@@ -37,14 +37,16 @@ export interface Branch {
 }
 
 const MAX_NAMES = 4_000_000;
+/** Each branch repeats the frames above it when it is made into a stack. */
+const MAX_REPEATED_NAMES = 10_000_000;
 const MAX_NESTING = 2000;
-const ENTRY = /^\s*(?:[+-] +)?(\d+[.,]\d\d)%(?: +(\d+[.,]\d\d)%)?(?= {2,}\S| .*\[[.kguH]\] )/;
+const ENTRY = /^\s*(?:[+-] +)?(\d{1,4}[.,]\d\d)%(?: +(\d{1,4}[.,]\d\d)%)?(?= {2,}\S| .*\[[.kguH]\] )/;
 const SYMBOL = /\[([.kguH])\] (.*)$/;
 const BRANCH = /^([\s|]*)(?:--(\d+(?:[.,]\d+)?)(%?)--|---) ?(.*)$/;
 const FLAT = /^\s+(?:(\d+[.,]\d\d)(%)|([1-9]\d*))$/;
 const FOLDED = /^(\d+(?:[.,]\d\d)?)(%?) (\S.*)$/;
-const SAMPLES = /^#? ?(?:Samples|Events): (\d+)([KMG]?) +(?:of events? '(.*)'|(\S+)$)/;
-const TOTAL_PERIOD = /Event count \(approx\.\): (\d+)/;
+const SAMPLES = /^#? ?(?:Samples|Events): (\d{1,9})([KMG]?) +(?:of events? '(.*)'|(\S+)$)/;
+const TOTAL_PERIOD = /Event count \(approx\.\): (\d{1,20})/;
 const TITLES = /^#?\s*(?:Overhead|Children) {2}/;
 const SCALE: Record<string, number> = { "": 1, K: 1e3, M: 1e6, G: 1e9 };
 
@@ -54,9 +56,10 @@ export class ReportLines {
   readonly sections: ReportSection[] = [];
   private entry: ReportEntry | undefined;
   /** The branches that a deeper line can extend, with the column of each one's dashes. */
-  private open: { column: number; branch: Branch }[] = [];
+  private open: { column: number; branch: Branch; depthAbove: number }[] = [];
   private titles = "";
   private nameCount = 0;
+  private repeatedNames = 0;
 
   /** Whether the next line may belong to an entry, and so must come here first. */
   get active(): boolean {
@@ -107,7 +110,7 @@ export class ReportLines {
       total: decimal(total),
       self: decimal(self ?? total),
       hasChildrenColumn: self !== undefined,
-      samples: Number(fields.get("samples")) || undefined,
+      samples: Number(/^\d{1,15}$/.exec(fields.get("samples") ?? "")?.[0]) || undefined,
       comm: thread?.[2] ?? fields.get("command"),
       tid: thread ? Number(thread[1]) : undefined,
       module: fields.get("shared object"),
@@ -155,8 +158,13 @@ export class ReportLines {
     while (this.open.length > 0 && this.open[this.open.length - 1].column >= column) this.open.pop();
     const branch = { value: value ? decimal(value) : undefined, isPercentage: unit === "%", names, branches: [] };
     // Under --children, an entry with no samples of its own only repeats what other entries show.
-    if (entry.self > 0 || !entry.hasChildrenColumn) (this.open.at(-1)?.branch ?? entry).branches.push(branch);
-    if (this.open.push({ column, branch }) > MAX_NESTING) throw tooLarge();
+    const isKept = entry.self > 0 || !entry.hasChildrenColumn;
+    const parent = this.open.at(-1);
+    if (isKept) (parent?.branch ?? entry).branches.push(branch);
+    const depthAbove = parent ? parent.depthAbove + parent.branch.names.length : 0;
+    this.repeatedNames += isKept ? depthAbove : 0;
+    if (this.open.push({ column, branch, depthAbove }) > MAX_NESTING || this.repeatedNames > MAX_REPEATED_NAMES)
+      throw tooLarge();
     this.count(names.length);
   }
 

@@ -16,6 +16,7 @@ export interface TextMarks {
   absurdOffset: Set<FrameId>;
 }
 
+const EXPLAINS_END: Cause[] = ["syscall-clobber", "cycle", "junk-frames", "unwind-stopped"];
 const COUNTING_RUN = 4;
 /** No call instruction is shorter than two bytes, and functions are not all calls. */
 const LARGEST_COUNTING_STEP = 8;
@@ -47,12 +48,14 @@ export class Shapes {
     const user = stack.frames.slice(stack.firstUser, stack.length).map((frame) => this.sites.of(frame));
     if (user[0].kind === SiteKind.Code && !user.some(isUnseen)) return;
 
-    const checked = stack.root < 0 ? user : user.slice(0, stack.root - stack.firstUser + 1);
-    const unplaced = checked.findIndex((site) => this.lacksPlace(site));
-    if (unplaced >= 0) stack.note("text-only", stack.firstUser + unplaced, "unknown", "note");
     if (stack.root < 0 && this.isClobbered(stack)) note(stack, "syscall-clobber", last, true);
     if (!this.noteLoop(stack)) this.noteRepeats(stack, this.expandsInlines[traces.event(trace)]);
     this.noteCounting(stack);
+    // Where the shape says something, that the text says little would only crowd it out.
+    if (stack.verdict === "broken" || stack.problems.some(({ suspected }) => suspected)) return;
+    const checked = stack.root < 0 ? user : user.slice(0, stack.root - stack.firstUser + 1);
+    const unplaced = checked.findIndex((site) => this.lacksPlace(site));
+    if (unplaced >= 0) stack.note("text-only", stack.firstUser + unplaced, "unknown", "note");
   }
 
   private noteMarked(stack: Judgement, frames: Set<FrameId>, cause: Cause, suspected: boolean): void {
@@ -130,7 +133,8 @@ export class Shapes {
   }
 }
 
-/** None of these lowers a verdict: a suspicion proves nothing, and a repeated line has been merged. */
+/** None of these lowers a verdict: a suspicion proves nothing, and a repeated line has been merged. Some say why it is unknown. */
 function note(stack: Judgement, cause: Cause, at: number, suspected: boolean): void {
-  if (!stack.problems.some((problem) => problem.cause === cause)) stack.note(cause, at, "whole", "note", suspected);
+  const verdict = suspected && stack.verdict === "unknown" && EXPLAINS_END.includes(cause) ? "unknown" : "whole";
+  if (!stack.causes.includes(cause)) stack.note(cause, at, verdict, "note", suspected);
 }
