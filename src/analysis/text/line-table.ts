@@ -1,6 +1,7 @@
 import { ELIDED, type PrintedFrame, printedFrame, UNKNOWN } from "../../input/text/printed.ts";
 import { remember } from "../../util/memo.ts";
 import { TupleTable } from "../../util/tuple-table.ts";
+import { GAP } from "../../verify/text/shapes.ts";
 
 /** The distinct frame lines of a text. Each line's `slot` is its id. */
 export class LineTable {
@@ -13,8 +14,15 @@ export class LineTable {
 
   intern(line: PrintedFrame): number {
     if (line === ELIDED) return 0;
-    if (line.slot === -1) line.slot = isJunk(line) ? -2 - this.junk.intern(line.low, line.high, 0) : this.add(line);
+    if (line.slot === -1) line.slot = this.idOf(line);
     return line.slot;
+  }
+
+  private idOf(line: PrintedFrame): number {
+    if (isJunk(line)) return -2 - this.junk.intern(line.low, line.high, 0);
+    // No function is at address 0: that is how our own script export shows a frame that had no address, or a gap.
+    if (line.low !== 0 || line.high !== 0 || line.symbol === undefined) return this.add(line);
+    return line.symbol === GAP ? 0 : this.add({ ...line, hasAddress: false });
   }
 
   get(id: number): PrintedFrame {
