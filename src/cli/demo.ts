@@ -9,6 +9,7 @@ export function registerDemo(program: Command): void {
     .addHelpText("after", "\nExample:\n  stackproof demo --html demo.html");
   withReportOptions(command).action(async (flags: CheckFlags) => {
     const file = join(__dirname, "../demo/demo.tar.gz");
-    await printCheck(relative(process.cwd(), file).startsWith("..") ? file : relative(process.cwd(), file), flags);
+    const nearby = relative(process.cwd(), file);
+    await printCheck(nearby.startsWith("..") ? file : nearby, flags);
   });
 }

@@ -30,7 +30,8 @@ export function registerExplain(program: Command): void {
       const { number, row } = sample === undefined ? typicalSample(analysis, cause) : sampleNumbered(analysis, sample);
       const task = analysis.profile.tasks[row.task];
       const stack = analysis.judge(analysis.traceOf(row, repair), repair);
-      const title = `sample ${number}, ${task.comm} ${task.pid}/${task.tid}${repair ? ", repaired" : ""}`;
+      const thread = `${task.comm} ${[task.pid, task.tid].filter((id) => id >= 0).join("/")}`.trim();
+      const title = [`sample ${number}`, thread, repair && "repaired"].filter(Boolean).join(", ");
       return print(renderExplanation(analysis, stack, task, title, styleFor(process.stdout)));
     }),
   );

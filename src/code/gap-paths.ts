@@ -34,8 +34,13 @@ export interface Paths {
   readonly exhaustive: boolean;
 }
 
-/** Callees that other samples have shown for a call through a pointer. */
-export type ObservedCallees = (site: CallSite) => Iterable<Routine>;
+/** What other samples add to the machine code. */
+export interface SearchHints {
+  /** More callees for a call through a pointer. */
+  observed?: (site: CallSite) => Iterable<Routine>;
+  /** Paths may go only through these routines. */
+  allows?: (routine: Routine) => boolean;
+}
 
 const MAX_ROUTINES = 4000;
 const MAX_PATHS = 16;
@@ -50,10 +55,14 @@ export class GapPaths {
     return this.sitesOf(routine).framed;
   }
 
-  search(starts: Iterable<Routine>, goal: Routine, observed: ObservedCallees = () => []): Paths {
-    const calleesOf = (site: CallSite): Routine[] =>
-      site.callees.open ? [...site.callees.routines, ...observed(site)] : [...site.callees.routines];
-    const first = [...starts].flatMap((routine) => this.framedSites(routine));
+  search(starts: Iterable<Routine>, goal: Routine, { observed, allows = () => true }: SearchHints = {}): Paths {
+    const calleesOf = (site: CallSite): Routine[] => {
+      const { routines, open } = site.callees;
+      return [...routines, ...(open && observed ? observed(site) : [])].filter(
+        (callee) => callee === goal || allows(callee),
+      );
+    };
+    const first = [...starts].filter(allows).flatMap((routine) => this.framedSites(routine));
     const { useful, complete } = this.routinesLeadingTo(goal, first, calleesOf);
 
     const found = new Map<string, Path>();

@@ -13,6 +13,7 @@ export class Routine {
   readonly id = Routine.made++;
   private scanned: Op[] | undefined;
   private flow: FrameFlow | undefined;
+  private cold: boolean | undefined;
 
   constructor(
     readonly code: ModuleCode,
@@ -55,8 +56,9 @@ export class Routine {
 
   /** Whether the compiler moved this out of a function, which enters it by a jump and with its frame in place. */
   get isColdPart(): boolean {
-    if (this.isStub) return false;
-    return this.startsMidFrame() || this.code.namesAt(this.start).some((name) => /\.cold(\.\d+)?$/.test(name));
+    const hasColdName = (): boolean => this.code.namesAt(this.start).some((name) => /\.cold(\.\d+)?$/.test(name));
+    this.cold ??= !this.isStub && (this.startsMidFrame() || hasColdName());
+    return this.cold;
   }
 
   private startsMidFrame(): boolean {

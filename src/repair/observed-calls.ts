@@ -1,34 +1,73 @@
 import type { Routine } from "../code/routine.ts";
 import type { Sites } from "../code/sites.ts";
 import type { Profile } from "../profile/profile.ts";
-import { NO_STACK } from "../profile/stacks.ts";
+import { NO_STACK, type StackId } from "../profile/stacks.ts";
 import type { Address } from "../util/address.ts";
+import { Column } from "../util/column.ts";
 import { remember } from "../util/memo.ts";
 import { TupleTable } from "../util/tuple-table.ts";
 import { Link } from "../verify/judgement.ts";
 import type { Links } from "../verify/links.ts";
 
-const NONE: ReadonlySet<Routine> = new Set();
+/** What samples have shown directly below one call. */
+export class SeenBelow {
+  /** Routines that the call is confirmed to have led to. */
+  readonly callees = new Set<Routine>();
+  /** Samples by the routine in the next frame down, whether or not there is a gap between them. */
+  readonly samples = new Map<Routine, number>();
+}
 
-/** The routines that confirmed frames have shown running under each call. */
+const NOTHING = new SeenBelow();
+
+/** What the recording's other samples show of the code that really ran. */
 export class ObservedCalls {
-  private readonly callees = new Map<Routine, Map<Address, Set<Routine>>>();
+  private readonly byCall = new Map<Routine, Map<Address, SeenBelow>>();
+  /** Samples by routine, wherever it is on the stack. */
+  readonly samples = new Map<Routine, number>();
+  /** Routines seen running under any call through a pointer. */
+  readonly calledByPointer = new Set<Routine>();
 
-  constructor({ stacks, frames }: Profile, sites: Sites, links: Links) {
-    const seen = new TupleTable();
-    for (let stack = 0; stack < stacks.size; stack++) {
-      const parent = stacks.parent(stack);
-      if (parent === NO_STACK) continue;
-      const [lower, upper, known] = [stacks.frame(stack), stacks.frame(parent), seen.size];
-      if (seen.intern(lower, upper, 0) < known || frames.module(lower).kind !== "file") continue;
-      const [callee, caller] = [sites.of(lower).routine, sites.of(upper)];
-      if (!callee || !caller.routine || links.above(stack) !== Link.Confirmed) continue;
-      const byAddress = remember(this.callees, caller.routine, () => new Map());
-      remember(byAddress, caller.address, () => new Set()).add(callee);
+  constructor(profile: Profile, sites: Sites, links: Links) {
+    const { stacks } = profile;
+    for (const [stack, samples] of distinctPairs(profile)) {
+      const { routine, isJunk } = sites.of(stacks.frame(stack));
+      if (!routine || isJunk) continue;
+      add(this.samples, routine, samples);
+      const caller = stacks.parent(stack) === NO_STACK ? undefined : sites.of(stacks.frame(stacks.parent(stack)));
+      if (!caller?.routine || !caller.call) continue;
+      const byAddress = remember(this.byCall, caller.routine, () => new Map<Address, SeenBelow>());
+      const seen = remember(byAddress, caller.address, () => new SeenBelow());
+      add(seen.samples, routine, samples);
+      if (links.above(stack) !== Link.Confirmed) continue;
+      seen.callees.add(routine);
+      if (caller.call.target === undefined && caller.call.slot === undefined) this.calledByPointer.add(routine);
     }
   }
 
-  under(caller: Routine, returnAddress: Address): ReadonlySet<Routine> {
-    return this.callees.get(caller)?.get(returnAddress) ?? NONE;
+  below(caller: Routine, returnAddress: Address): SeenBelow {
+    return this.byCall.get(caller)?.get(returnAddress) ?? NOTHING;
   }
+}
+
+function add(counts: Map<Routine, number>, routine: Routine, samples: number): void {
+  counts.set(routine, (counts.get(routine) ?? 0) + samples);
+}
+
+/** One user stack for each distinct pair of a frame and the frame above it, with the samples that have that pair. */
+function distinctPairs({ stacks, traces }: Profile): [StackId, number][] {
+  const byStack = new Float64Array(stacks.size);
+  for (let trace = 0; trace < traces.size; trace++) {
+    if (traces.user(trace) !== NO_STACK) byStack[traces.user(trace)] += traces.samples.get(trace);
+  }
+  const [pairs, byPair, examples] = [new TupleTable(), new Column(Float64Array), [] as StackId[]];
+  // A stack is always made after its parent.
+  for (let stack = stacks.size - 1; stack >= 0; stack--) {
+    if (byStack[stack] === 0) continue;
+    const parent = stacks.parent(stack);
+    if (parent !== NO_STACK) byStack[parent] += byStack[stack];
+    const pair = pairs.intern(stacks.frame(stack), parent === NO_STACK ? -1 : stacks.frame(parent), 0);
+    examples[pair] = stack;
+    byPair.add(pair, byStack[stack]);
+  }
+  return examples.map((stack, pair) => [stack, byPair.get(pair)]);
 }

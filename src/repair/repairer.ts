@@ -8,8 +8,9 @@ import { lazy } from "../util/memo.ts";
 import { TupleTable } from "../util/tuple-table.ts";
 import { Evidence, type Judgement, Link, Origin, type Problem } from "../verify/judgement.ts";
 import type { Links } from "../verify/links.ts";
-import { type Bridge, Bridges } from "./bridges.ts";
+import { Bridges } from "./bridges.ts";
 import { ObservedCalls } from "./observed-calls.ts";
+import type { Bridge } from "./path-choice.ts";
 import { tailCallsBetween } from "./tail-calls.ts";
 
 interface Added {

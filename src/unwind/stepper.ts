@@ -125,26 +125,49 @@ export class Stepper {
     return copy.readWord(copy.registers[arch.fp]) === copy.readWord(base + arch.fp * arch.wordSize);
   }
 
-  /** A leaf with no tables and no frame: takes a return address near the top only if its call can lead here. */
+  /** A leaf with no tables and no frame of its own has its return address close at hand. */
   private byLeafReturn(site: Site, process: Process): boolean {
     const { copy, arch } = this;
+    if (site.kind === SiteKind.BlindVdso) return arch.wordSize === 4 && this.bySystemCallGate(process);
+    if (site.state !== FrameState.Untouched) return false;
+    if (arch.link !== undefined) {
+      const caller = this.callerAt(copy.registers[arch.link], process);
+      // After a call has returned, the register points back into the leaf itself.
+      if (!caller?.call || caller.routine === site.routine) return false;
+      this.spIsExact = false;
+      return this.returnTo(copy.registers[arch.link], copy.registers[arch.sp]);
+    }
+    // The old frame pointer may be on top of it. A stale address would pass for one, so its call must lead here.
     const sp = copy.registers[arch.sp];
-    const isGate = site.kind === SiteKind.BlindVdso && arch.wordSize === 4;
-    if (!isGate && (site.kind !== SiteKind.Code || site.state === FrameState.Framed)) return false;
-    const depths = arch.link !== undefined ? [-1] : isGate ? [3, 2, 1, 0] : [0, 1];
-    for (const depth of depths) {
-      const pc = depth < 0 ? copy.registers[arch.link ?? 0] : copy.readWord(sp + depth * arch.wordSize);
-      const caller = pc > 0 ? this.sites.of(process.frameAt(pc, Role.Return)) : undefined;
-      if (!caller || !(isGate ? entersKernel(caller) : callsInto(caller, site))) continue;
-      for (let saved = 0; isGate && saved < depth; saved++) {
-        copy.registers[GATE_SAVES[saved]] = copy.readWord(sp + (depth - 1 - saved) * arch.wordSize);
-      }
-      this.pc = pc;
-      this.cfa = sp + (depth + 1) * arch.wordSize;
-      copy.registers[arch.sp] = this.cfa;
-      return true;
+    const slot = [sp, sp + arch.wordSize].find((at) => callsInto(this.callerAt(copy.readWord(at), process), site));
+    return slot !== undefined && this.returnTo(copy.readWord(slot), slot + arch.wordSize);
+  }
+
+  /** The 32-bit vdso is rarely saved, but its gate is known: it pushes three registers, and libc calls it by pointer. */
+  private bySystemCallGate(process: Process): boolean {
+    const { copy, arch } = this;
+    const sp = copy.registers[arch.sp];
+    for (let pushed = GATE_SAVES.length; pushed >= 0; pushed--) {
+      const slot = sp + pushed * arch.wordSize;
+      const call = this.callerAt(copy.readWord(slot), process)?.call;
+      if (!call || call.target !== undefined) continue;
+      GATE_SAVES.slice(0, pushed).forEach((register, index) => {
+        copy.registers[register] = copy.readWord(slot - (index + 1) * arch.wordSize);
+      });
+      return this.returnTo(copy.readWord(slot), slot + arch.wordSize);
     }
     return false;
+  }
+
+  private callerAt(returnAddress: Address, process: Process): Site | undefined {
+    return returnAddress > 0 ? this.sites.of(process.frameAt(returnAddress, Role.Return)) : undefined;
+  }
+
+  private returnTo(pc: Address, sp: Address): true {
+    this.pc = pc;
+    this.cfa = sp;
+    this.copy.registers[this.arch.sp] = sp;
+    return true;
   }
 
   private byFramePointer(site: Site, process: Process): Ending | undefined {
@@ -163,10 +186,8 @@ export class Stepper {
     if (this.sites.of(process.frameAt(pc, Role.Return)).isJunk) return Ending.NoRule;
     registers.fill(Number.NaN);
     registers[arch.fp] = callerFp;
-    this.cfa = fp + 2 * arch.wordSize;
-    registers[arch.sp] = this.cfa;
+    this.returnTo(pc, fp + 2 * arch.wordSize);
     this.spIsExact = arch.link === undefined;
-    this.pc = pc;
     this.how = Step.WalkInCopy;
     return undefined;
   }
@@ -176,11 +197,8 @@ export class Stepper {
   }
 }
 
-/** The C library reaches the vdso through a pointer. */
-function entersKernel({ call }: Site): boolean {
-  return call !== undefined && call.target === undefined;
-}
-
-function callsInto(caller: Site, { code, routine }: Site): boolean {
-  return caller.code === code && routine !== undefined && caller.call?.target === routine.start;
+function callsInto(caller: Site | undefined, { code, routine, image }: Site): boolean {
+  if (!caller?.call) return false;
+  const { target } = caller.call;
+  return target === undefined ? image.module.kind === "vdso" : caller.code === code && target === routine?.start;
 }

@@ -21,7 +21,7 @@ const ORIGIN_BY_STEP: Record<Step, Origin> = {
   [Step.Join]: Origin.Joined,
 };
 
-/** After a doubtful step, this many confirmed ones in a row are no accident. */
+/** After an impossible call, this many confirmed ones in a row are no accident. */
 const CONVINCING_LINKS = 2;
 
 /** Gives a trace its verdict, evidence and causes, from the links between its frames. */
@@ -108,9 +108,7 @@ export class Verifier {
     for (let at = stack.firstUser; at < stack.length; at++) {
       if (stack.root < 0 && this.siteAt(stack, at).isRoot) stack.root = at;
       const link = stack.links[at];
-      if (link <= Link.Skipped) continue;
-      const mayGoOn = link === Link.Doubtful || link === Link.Impossible;
-      if (mayGoOn && this.holdsFrom(stack, at + 1, isAtLimit)) continue;
+      if (link <= Link.Doubtful || (link === Link.Impossible && this.holdsFrom(stack, at + 1, isAtLimit))) continue;
       stack.soundLength = at + 1;
       return;
     }

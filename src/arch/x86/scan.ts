@@ -21,6 +21,7 @@ const Opcode = {
   AddToRm: 0x01,
   AddFromRm: 0x03,
   PushRegister: 0x50,
+  PopRegister: 0x58,
   PopBp: 0x5d,
   PushDword: 0x68,
   PushByte: 0x6a,
@@ -162,12 +163,18 @@ class Scanner {
     const { opcode } = this;
     if (register === BP) this.add(this.effectOnFramePointer());
     if (register === SP || register === BP) this.framePointerOnTop = false;
-    // A jump table's entry is added to a base just before the jump.
-    if (opcode === Opcode.AddToRm || opcode === Opcode.AddFromRm) this.tableRegister = register;
-    else if (register === this.tableRegister) this.tableRegister = -1;
+    if (this.addsTableEntry()) this.tableRegister = register;
+    else if (register === this.tableRegister || register === SP || (opcode & 0xf8) === Opcode.PopRegister)
+      this.tableRegister = -1;
     const value = this.constantWritten();
     this.held[register] = value;
     if (value && opcode !== Opcode.MoveToRm) this.add(OpKind.TakeAddress, value);
+  }
+
+  /** A jump table's entry, in a register or at a scaled index, is added to a base shortly before the jump. */
+  private addsTableEntry(): boolean {
+    if (this.opcode !== Opcode.AddToRm && this.opcode !== Opcode.AddFromRm) return false;
+    return this.modrm >> 6 === 3 || ((this.modrm & 7) === 4 && this.bytes[this.opcodeAt + 2] >> 6 === 2);
   }
 
   private effectOnFramePointer(): OpKind {

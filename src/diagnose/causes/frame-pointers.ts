@@ -110,7 +110,12 @@ export const FRAME_POINTER_CAUSES = {
     title: "the walk went round in a loop",
     mark: "the last frame to believe",
     cures: (context) =>
-      debrisCures(context, "The code rules out recursion: a saved frame pointer leads back to itself."),
+      debrisCures(
+        context,
+        context.tally.suspected > 0
+          ? "Recursion deeper than the limit looks the same; the binaries would tell them apart."
+          : "The code rules out recursion: a saved frame pointer leads back to itself.",
+      ),
   },
   "syscall-clobber": {
     title: "a 32-bit system call, such as mmap, left no frame pointer in ebp",

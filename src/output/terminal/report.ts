@@ -100,7 +100,9 @@ function findingLines(finding: Finding, total: number, style: Style, verbose: bo
   const labelled = (label: string, lines: string[]): string[] =>
     lines.map((line, index) => `${style.blue((index ? "" : label).padStart(GUTTER - 3))} ${style.blue("|")} ${line}`);
   const culprits = finding.culprits
-    .slice(0, verbose ? undefined : CULPRITS_SHOWN)
+    .filter(
+      ({ samples }, index) => verbose || index === 0 || (index < CULPRITS_SHOWN && samples >= finding.samples / 100),
+    )
     .map(({ function: name, module, samples }) => [
       { text: percent(samples, total), right: true },
       { text: shortName(name, room - 32), paint: style.bold },
