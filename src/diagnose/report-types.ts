@@ -36,7 +36,7 @@ export interface Finding {
 export interface EventSummary {
   name: string;
   samples: number;
-  stacks: "fp" | "dwarf" | "lbr" | "kernel" | "none";
+  stacks: "fp" | "dwarf" | "lbr" | "kernel" | "none" | "fixed";
 }
 
 export interface Report {

@@ -4,7 +4,7 @@ import type { Module } from "../profile/module.ts";
 import { remember } from "../util/memo.ts";
 import { shellCommand } from "../util/text.ts";
 import type { Cause } from "../verify/judgement.ts";
-import type { BlamedModule, CauseContext } from "./causes/cause.ts";
+import type { BlamedModule, CauseContext, Cure } from "./causes/cause.ts";
 import { CAUSES } from "./causes/index.ts";
 import { exampleOf } from "./example.ts";
 import { PerfCommand } from "./perf-command.ts";
@@ -15,6 +15,19 @@ export type { Finding, Report };
 
 const MAX_CULPRITS = 20;
 const MAX_SHIFTS = 20;
+
+/** The cures for these rest on stack copies, limits or a second look at the code, none of which a fixed file allows. */
+const NEED_THE_ORIGINAL: Cause[] = [
+  "short-dump",
+  "unread-stack",
+  "max-stack",
+  "missing-binary",
+  "wrong-binary",
+  "skipped-caller",
+];
+const CHECK_THE_ORIGINAL: Cure = {
+  text: "stackproof fix stored this verdict, but not what its cure depends on. Check the recording that it was given.",
+};
 
 /** `readerFlags` are those that the input was read with, for the commands in the advice. */
 export function diagnose(analysis: Analysis, readerFlags: readonly string[] = []): Report {
@@ -36,7 +49,7 @@ export function diagnose(analysis: Analysis, readerFlags: readonly string[] = []
     events: info.events.map((event, index) => ({
       name: event.name,
       samples: samplesByEvent[index],
-      stacks: stacksOf(event),
+      stacks: info.fixed && event.userStacks === "fp" ? "fixed" : stacksOf(event),
     })),
     verdicts,
     findings: ranked.map(([cause, counts]) => findingOf(analysis, cause, counts, readerFlags)),
@@ -63,7 +76,8 @@ function findingOf(analysis: Analysis, cause: Cause, counts: CauseTally, readerF
     again: (command, ...flags) => shellCommand(["stackproof", command, ...input, ...readerFlags, ...flags]),
   };
   const text = CAUSES[cause];
-  const cures = text.cures(context);
+  const needsOriginal = analysis.profile.info.fixed && NEED_THE_ORIGINAL.includes(cause);
+  const cures = needsOriginal ? [CHECK_THE_ORIGINAL] : text.cures(context);
   const culprits = culpritsOf(analysis, blames);
   const typical = culprits[0]?.[1] ?? blames[0];
   return {
@@ -74,7 +88,7 @@ function findingOf(analysis: Analysis, cause: Cause, counts: CauseTally, readerF
     suspected: counts.suspected > counts.samples / 2,
     advice: cures.map(({ text, command }) => (command ? `${text}\n  ${command}` : text)).join("\n"),
     cures,
-    ...(text.suggestion && { suggestion: text.suggestion(context) }),
+    ...(text.suggestion && !needsOriginal && { suggestion: text.suggestion(context) }),
     culprits: culprits.slice(0, MAX_CULPRITS).map(([culprit]) => culprit),
     example: typical ? exampleOf(analysis, typical.example, cause) : [],
   };

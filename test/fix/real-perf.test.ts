@@ -127,7 +127,11 @@ describe.skipIf(perfRefused)("fix, on recordings made by perf", () => {
     const { path } = fix(folder, input);
     const cut = expectSameAsRepair(input, path).filter(({ causes }) => causes.includes("max-stack"));
     expect(new Set(cut.map(({ verdict }) => verdict))).toEqual(new Set(["broken"]));
-    expect(succeed(folder, ["check", path]).stdout).toContain("max-stack");
+    const { events, findings } = JSON.parse(succeed(folder, ["check", "--json", path]).stdout);
+    expect(events[0].stacks).toBe("fixed");
+    expect(findings.find(({ cause }) => cause === "max-stack").advice).toContain(
+      "Check the recording that it was given",
+    );
   });
 
   it("keeps the frame that a signal interrupted", () => {

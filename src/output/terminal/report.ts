@@ -19,6 +19,7 @@ const STACK_KINDS: Record<EventSummary["stacks"], string> = {
   lbr: "branch records",
   kernel: "kernel stacks only",
   none: "no stacks",
+  fixed: "as stackproof fix left them",
 };
 
 export function paintFor(verdict: Verdict, style: Style): (text: string) => string {
