@@ -78,6 +78,7 @@ test.each([
   ["Dear all,\nit is slow.\n", /no stacks found: /],
   [`${HEAD}\n${HEAD}\n`, /in 2 samples \(record with -g/],
   ["    50.00%  app  app  [.] leaf\n", /in this report/],
+  [`${HEAD}\r${LEAF}\r${MAIN}\r`, /carriage returns/],
   [Buffer.from(`${HEAD}\n${LEAF}\n`, "utf16le"), /UTF-16/],
 ])("no stacks in %j", (text, message) => expect(parse(text)).rejects.toThrow(message));
 

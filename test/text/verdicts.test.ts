@@ -1,7 +1,7 @@
 import { copyFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { perf, perfRefused, program, record, run, scratchFolder } from "../support/tools.ts";
+import { perf, perfRefused, program, record, run, scratchFolder, stackproof } from "../support/tools.ts";
 import { samplesOf } from "./support.ts";
 
 const folder = scratchFolder();
@@ -86,6 +86,13 @@ describe.skipIf(perfRefused)("text with its binaries", () => {
       (_, address) => `\t${(Number.parseInt(address, 16) + 1).toString(16).padStart(16)} `,
     );
     expect(outcomes(spinning(await read(exact)))).toEqual(["whole"]);
+  });
+
+  test("our own script export reads back, with no false alarm at the frames that repair added", async () => {
+    const exported = (...flags) =>
+      stackproof(folder, ["stacks", "leafless.data", "--format", "script", ...flags]).stdout;
+    expect(outcomes(spinning(await read(exported())))).toEqual(["broken skipped-caller"]);
+    expect(outcomes(spinning(await read(exported("--repair"))))).toEqual(["unknown text-only"]);
   });
 
   test("a caller that cannot call the frame below it", async () => {

@@ -43,6 +43,7 @@ export class Collector implements TextSink {
   private readonly lastFrames: PrintedFrame[] = [];
   private readonly lastStacks: StackId[] = [];
   private lastDepth = 0;
+  private isAarch64 = false;
 
   constructor(private readonly profile: Profile) {
     this.machine = new Machine(profile);
@@ -51,6 +52,7 @@ export class Collector implements TextSink {
   mapping(record: MappingRecord): void {
     if (record.kernel || !record.executable) return;
     this.machine.map(record);
+    this.isAarch64 ||= record.path.includes("/ld-linux-aarch64.");
     remember(this.biases, record.path, () => new Set<number>()).add(record.start - record.fileOffset);
   }
 
@@ -115,12 +117,13 @@ export class Collector implements TextSink {
   /** A dump's own chain and mappings leave nothing to work out. */
   private exactTrace({ frames, event, hasChain }: TextSample, process: Process): number {
     const { stacks, traces } = this.profile;
+    const mask = this.isAarch64 || this.profile.info.arch === "aarch64" ? process.highAddressMask : -1;
     let [kernel, user] = [NO_STACK, NO_STACK];
     for (let at = frames.length - 1; at >= 0; at--) {
       const frame = frames[at];
       const role = at === 0 || frames[at - 1].kernel !== frame.kernel ? Role.Instruction : Role.Return;
       if (frame.kernel) kernel = stacks.push(kernel, this.machine.kernelFrame(frame.low, frame.high, role), 0);
-      else user = stacks.push(user, process.frameOfHalves(frame.low, frame.high, role), Step.Walk);
+      else user = stacks.push(user, process.frameOfHalves(frame.low, frame.high & mask, role), Step.Walk);
     }
     return traces.intern(event, kernel, user, hasChain ? Ending.Walked : Ending.NotRecorded);
   }

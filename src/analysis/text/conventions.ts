@@ -6,7 +6,7 @@ import type { PrintedFrame } from "../../input/text/printed.ts";
 import { NO_STACK } from "../../profile/stacks.ts";
 import type { Collector } from "./collector.ts";
 import type { TextModules } from "./modules.ts";
-import { type Placement, sameAddress } from "./placement.ts";
+import { type Placement, sameAddress, wasAdded } from "./placement.ts";
 
 export interface Convention {
   /** The chain is no frame-pointer walk, so functions that keep no frame are in it too. */
@@ -25,12 +25,16 @@ class Votes {
   indirect = 0;
   inlined = false;
   allOnes = false;
+  repaired = false;
 }
 
 const ENOUGH_PAIRS = 2000;
 const CALL_LENGTHS = [2, 3, 4, 5, 6];
 
-export const isAllOnes = ({ hasAddress, low, high }: PrintedFrame): boolean => hasAddress && low === -1 && high === -1;
+export const hasFixedWidth = ({ arch }: ModuleCode): boolean => arch.name === "aarch64";
+export const isMisaligned = ({ low }: PrintedFrame): boolean => (low & 3) === 3;
+
+const isAllOnes = ({ hasAddress, low, high }: PrintedFrame): boolean => hasAddress && low === -1 && high === -1;
 
 /** By event. */
 export function findConventions(
@@ -47,6 +51,7 @@ export function findConventions(
       visitedFor[at] = event;
       const [lower, parent] = [lines.get(stacks.frame(at)), stacks.parent(at)];
       if (modules.isKernel(lower)) continue;
+      votes[event].repaired ||= wasAdded(lower);
       votes[event].inlined ||= lower.inlined;
       if (parent === NO_STACK) votes[event].allOnes ||= isAllOnes(lower);
       else if (votes[event].pairs < ENOUGH_PAIRS) vote(votes[event], lower, lines.get(stacks.frame(parent)), placement);
@@ -62,7 +67,8 @@ function vote(votes: Votes, lower: PrintedFrame, upper: PrintedFrame, placement:
   const call = code.callEndingAt(address);
   votes.pairs++;
   if (call) votes.callers.exact++;
-  if (code.callEndingAt(address + 1)) votes.callers["minus-one"]++;
+  // On aarch64 the first caller in a walk is printed minus one too.
+  if (code.callEndingAt(address + 1) && (!hasFixedWidth(code) || isMisaligned(lower))) votes.callers["minus-one"]++;
   if (!call && startsCall(code, address)) votes.callers.call++;
 
   const callee = placement.codeAt(lower);
@@ -77,7 +83,7 @@ function vote(votes: Votes, lower: PrintedFrame, upper: PrintedFrame, placement:
   else votes.indirect++;
 }
 
-export function startsCall(code: ModuleCode, address: number): boolean {
+function startsCall(code: ModuleCode, address: number): boolean {
   return CALL_LENGTHS.some((length) => code.callEndingAt(address + length)?.start === address);
 }
 
@@ -89,5 +95,9 @@ function decide({ userStacks }: EventInfo, votes: Votes): Convention {
   const looksUnwound = userStacks === "dwarf" || votes.inlined || votes.allOnes;
   if (exact === minusOne ? looksUnwound : minusOne > exact)
     return { unwound: true, callers: "minus-one", marksInlined };
-  return { unwound: userStacks === "dwarf" || votes.direct > votes.indirect, callers: "exact", marksInlined };
+  return {
+    unwound: userStacks === "dwarf" || votes.repaired || votes.direct > votes.indirect,
+    callers: "exact",
+    marksInlined,
+  };
 }

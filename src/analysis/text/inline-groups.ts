@@ -38,7 +38,11 @@ export class InlineGroups {
     place: Place,
     { callers }: Convention,
   ): { depth: number | undefined; mayRecurse: boolean } {
-    const functions = this.workspace.symbolizer.frames(place.module, printedAddress(line) - place.bias);
+    // What was inlined at a call is found at the call's last byte.
+    const functions = this.workspace.symbolizer.frames(
+      place.module,
+      printedAddress(line) - place.bias - Number(callers === "exact"),
+    );
     const depth = functions.length > 1 || functions[0].file !== undefined ? functions.length : undefined;
     const { code } = place.candidate;
     const address = (place.candidate.addressOf(line, place.bias) ?? 0) + Number(callers === "minus-one");

@@ -28,6 +28,10 @@ interface Trial {
 export const sameAddress = (a: PrintedFrame, b: PrintedFrame): boolean =>
   a.hasAddress && b.hasAddress && a.low === b.low && a.high === b.high;
 
+/** A frame that our own repair put into an export. It keeps its mark, and is not checked again. */
+export const wasAdded = ({ symbol }: PrintedFrame): boolean =>
+  !!symbol?.endsWith("]") && /\s\[(?:inferred|joined|tail-call)\]$/.test(symbol.slice(-12));
+
 /**
  * Finds where each printed line lies in its binary. Text has no build ids, and its paths exist on every machine, so a
  * binary is used only as far as the printed names and the code agree.
@@ -68,7 +72,7 @@ export class Placement {
     const { locator, sites, profile } = this.workspace;
     const byModule = new Map<Module, PrintedFrame[]>();
     for (const line of this.collector.lines.all) {
-      if (!line.hasAddress || line.module === undefined || this.modules.isKernel(line)) continue;
+      if (!line.hasAddress || line.module === undefined || this.modules.isKernel(line) || wasAdded(line)) continue;
       remember(byModule, this.modules.ofUser(line.module, true), () => []).push(line);
     }
     // With mapping lines but no dso field, a line may be in any module.
@@ -120,7 +124,7 @@ export class Placement {
 
   /** perf prints `(inlined)` in place of the module, even for a real function that has a second name. */
   private search(line: PrintedFrame): Place | undefined {
-    if (line.symbol === undefined) return undefined;
+    if (line.symbol === undefined || wasAdded(line)) return undefined;
     const scores = this.places.map(({ candidate, bias }) => {
       const address = candidate.addressOf(line, bias);
       if (address === undefined || !candidate.code.isCode(address)) return 0;

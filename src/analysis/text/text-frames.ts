@@ -3,21 +3,12 @@ import { type FrameId, type Image, type Program, Role, type PrintedFrame as Word
 import type { Module } from "../../profile/module.ts";
 import type { Profile } from "../../profile/profile.ts";
 import { displayName } from "../../symbolize/names.ts";
+import { fromHalves } from "../../util/address.ts";
 import { remember } from "../../util/memo.ts";
-import { GAP, type TextMarks } from "../../verify/text/shapes.ts";
+import { GAP, SIGNED, type TextMarks } from "../../verify/text/shapes.ts";
 import { hasAbsurdOffset, printedAddress } from "./candidate.ts";
+import type { Group } from "./chain-reader.ts";
 import type { TextModules } from "./modules.ts";
-import type { Place } from "./placement.ts";
-
-/** The lines of one real frame, innermost first, with what has been worked out about them. */
-export interface Group {
-  lines: PrintedFrame[];
-  inKernel: boolean;
-  role: Role;
-  /** What to add to the printed address. */
-  shift: number;
-  place: Place | undefined;
-}
 
 const LOWEST_ADDRESS = 4096;
 
@@ -41,7 +32,9 @@ export class TextFrames {
     const module = this.moduleOf(group);
     if (module === unmapped.module && line.hasAddress) return frames.internHalves(unmapped, line.low, line.high, role);
     const offset = line.hasAddress
-      ? printedAddress(line) - (place?.bias ?? 0) + shift
+      ? (module.path === SIGNED ? fromHalves(line.low, line.high & 0xffff) : printedAddress(line)) -
+        (place?.bias ?? 0) +
+        shift
       : remember(this.nameless, keyOf(lines), () => this.nameless.size);
     const home = module.kind === "file" || module.kind === "vdso" ? program : system;
     const frame = place
@@ -89,6 +82,7 @@ export class TextFrames {
     const line = lines[lines.length - 1];
     if (place) return place.module;
     if (line === ELIDED) return this.modules.ofUser(GAP, false);
+    if (!inKernel && isSigned(line)) return this.modules.ofUser(SIGNED, false);
     if (inKernel) return this.modules.ofKernel(line.module);
     // Without a module, a small number may still be an offset into a file, unless it is straight from the kernel.
     const address =
@@ -96,6 +90,16 @@ export class TextFrames {
     const isJunk = address <= 0 || address > 2 ** 56 || (line.raw && address < LOWEST_ADDRESS);
     return isJunk ? this.profile.unmapped.module : this.modules.ofUser(line.module, role === Role.Return);
   }
+}
+
+/**
+ * An aarch64 return address with its pointer authentication bits still on, which perf then finds in no mapping: below
+ * them it is aligned, and lies where Linux loads programs or libraries.
+ */
+function isSigned({ hasAddress, symbol, low, high }: PrintedFrame): boolean {
+  const signature = high >>> 16;
+  const isLoadedThere = (high & 0xff00) === 0xff00 || (high & 0xfffe) === 0xaaaa;
+  return hasAddress && !symbol && signature > 0 && signature < 0x80 && isLoadedThere && ((low + 1) & 2) === 0;
 }
 
 function keyOf(lines: PrintedFrame[]): string {

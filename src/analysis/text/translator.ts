@@ -1,23 +1,21 @@
 import { SegmentType } from "../../binary/elf.ts";
 import { isLibc } from "../../code/sites.ts";
 import { ELIDED, type PrintedFrame } from "../../input/text/printed.ts";
-import { type FrameId, type Image, Program, Role } from "../../profile/frames.ts";
+import { type FrameId, type Image, Program } from "../../profile/frames.ts";
 import type { Module } from "../../profile/module.ts";
-import { NO_STACK, type StackId, Step } from "../../profile/stacks.ts";
+import { NO_STACK, type StackId } from "../../profile/stacks.ts";
 import { Ending, type TraceId } from "../../profile/traces.ts";
 import { Column } from "../../util/column.ts";
 import { remember } from "../../util/memo.ts";
 import { TupleTable } from "../../util/tuple-table.ts";
 import type { Workspace } from "../workspace.ts";
+import { ChainReader, type Group } from "./chain-reader.ts";
 import type { Collector } from "./collector.ts";
 import { type Convention, findConventions } from "./conventions.ts";
 import { InlineGroups } from "./inline-groups.ts";
 import { TextModules } from "./modules.ts";
 import { type Place, Placement } from "./placement.ts";
-import { type Group, TextFrames } from "./text-frames.ts";
-
-const IN_KERNEL: Convention = { unwound: false, callers: "exact", marksInlined: false };
-const SIGNAL_RETURN_BYTES = 12;
+import { TextFrames } from "./text-frames.ts";
 
 /** The second pass over text: turns the stacks as printed into the profile's traces, and adds the samples. */
 export class Translator {
@@ -25,7 +23,7 @@ export class Translator {
   readonly conventions: Convention[];
   private readonly modules: TextModules;
   private readonly placement: Placement;
-  private readonly groups: InlineGroups;
+  private readonly reader: ChainReader;
   private readonly programIds = new Map<Program, number>();
   /** Frames by (innermost line, outermost line, all else that they depend on). */
   private readonly frameKeys = new TupleTable();
@@ -42,7 +40,7 @@ export class Translator {
     this.modules = new TextModules(profile);
     this.placement = new Placement(workspace, collector, this.modules);
     this.conventions = findConventions(profile.info.events, collector, this.modules, this.placement);
-    this.groups = new InlineGroups(workspace, this.placement);
+    this.reader = new ChainReader(this.placement, new InlineGroups(workspace, this.placement));
     this.frames = new TextFrames(profile, this.modules);
   }
 
@@ -102,72 +100,26 @@ export class Translator {
     const event = chains.second(chain);
     const convention = this.conventions[event];
     const split = this.modules.kernelLength(lines);
-    const stackOf = (part: PrintedFrame[], how: Convention): StackId =>
-      this.grouped(part, how).reduceRight(
-        (callers, group) =>
-          this.workspace.profile.stacks.push(
-            callers,
-            this.frameOf(group, program, programId),
-            this.stepOf(event, how, group),
-          ),
+    const { profile } = this.workspace;
+    const { name, userStacks } = profile.info.events[event];
+    const stackOf = (groups: Group[]): StackId =>
+      groups.reduceRight(
+        (callers, group) => profile.stacks.push(callers, this.frameOf(group, program, programId), group.step),
         NO_STACK,
       );
-    const kernel = stackOf(lines.slice(0, split), IN_KERNEL);
-    const user = stackOf(lines.slice(split), convention);
+    const kernel = stackOf(this.reader.kernel(lines.slice(0, split)));
+    const user = stackOf(this.reader.user(lines.slice(split), convention, name.includes("probe")));
     const asMade = convention.unwound ? Ending.Given : Ending.Walked;
     // perf prints nothing for a chain that it finds corrupt.
-    const wasDropped = lines.length === 0 && this.workspace.profile.info.events[event].userStacks !== "none";
+    const wasDropped = lines.length === 0 && userStacks !== "none";
     const ending =
       !chains.third(chain) && !wasDropped ? Ending.NotRecorded : lines.at(-1) === ELIDED ? Ending.Elided : asMade;
-    return this.workspace.profile.traces.intern(event, kernel, user, ending);
+    return profile.traces.intern(event, kernel, user, ending);
   }
-
-  private stepOf(event: number, convention: Convention, { role, inKernel }: Group): Step {
-    if (convention.unwound) return Step.Given;
-    const mayBeAtEntry = role === Role.Instruction && !inKernel;
-    return mayBeAtEntry && this.workspace.profile.info.events[event].name.includes("probe")
-      ? Step.WalkFromProbe
-      : Step.Walk;
-  }
-
-  private grouped(lines: PrintedFrame[], convention: Convention): Group[] {
-    const inKernel = convention === IN_KERNEL;
-    const groups: Group[] = [];
-    let role: Role = Role.Instruction;
-    for (let start = 0; start < lines.length; ) {
-      const length = this.groups.lengthAt(lines, start, role === Role.Instruction, convention);
-      const part = lines.slice(start, start + length);
-      const line = part[length - 1];
-      const isCaller: boolean = role === Role.Return;
-      const place = inKernel || (isCaller && convention.callers === "call") ? undefined : this.placeOf(part);
-      const signalShift: number | undefined =
-        isCaller && convention.unwound ? this.shiftToSignalReturn(line) : undefined;
-      const shift = signalShift ?? Number(isCaller && convention.callers === "minus-one");
-      groups.push({ lines: part, inKernel, role, shift, place });
-      // An unwinder goes on from a signal frame to the interrupted instruction; and a gap may hide the kernel's frames only.
-      if (line !== ELIDED) role = signalShift === undefined ? Role.Return : Role.Instruction;
-      start += length;
-    }
-    return groups;
-  }
-
-  private placeOf(lines: PrintedFrame[]): Place | undefined {
-    const line = lines[lines.length - 1];
-    return line.slot < 0 ? undefined : this.placement.of(line);
-  }
-
-  /** libdw leaves the address of the signal trampoline as it is, and libunwind subtracts one. */
-  private shiftToSignalReturn(line: PrintedFrame): number | undefined {
-    return remember(this.signalShifts, line.slot, () => {
-      const { code, address = 0 } = this.placement.codeAt(line) ?? {};
-      return [0, 1].find((shift) => code?.arch.isSignalReturn(code.range(address + shift, SIGNAL_RETURN_BYTES).bytes));
-    });
-  }
-
-  private readonly signalShifts = new Map<number, number | undefined>();
 
   private frameOf(group: Group, program: Program, programId: number): FrameId {
     const { lines, inKernel, role, shift, place } = group;
+    // Junk needs no cache, and without addresses the two outer lines do not settle those between them.
     const isUnique = lines[0].slot < 0 || (lines.length > 2 && !lines[0].hasAddress);
     if (isUnique) return this.frames.intern(group, program);
     const details =

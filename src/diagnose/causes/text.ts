@@ -1,4 +1,5 @@
 /** What only text shows, or fails to show. */
+import { SIGNED } from "../../verify/text/shapes.ts";
 import type { CauseContext, CauseText, Cure } from "./cause.ts";
 
 function fromRecording(text: string): Cure {
@@ -16,6 +17,8 @@ function whyTooLittle({ analysis, modules }: CauseContext): string {
   if (format === "perf report" || format === "perf trace") return `${format} prints names but no return addresses.`;
   if (modules.length === 0) return "perf printed no frames for these samples, as it does when a chain holds junk.";
   const [{ module }] = modules;
+  if (module.path === SIGNED)
+    return "perf left pointer authentication bits in these addresses, and so lost their binary.";
   if (module.kind !== "file") return "These lines do not say which binary they are in.";
   return `The text does not show that the ${module.path} here is the one that ran, or where it was loaded.`;
 }

@@ -37,6 +37,7 @@ class TextParser implements LineReader, TextSink {
   private lineNumber = 0;
   private sampleCount = 0;
   private sawFrame = false;
+  private firstLineHasReturns = false;
   readonly mapping: TextSink["mapping"] = (record) => this.sink.mapping(record);
   readonly comm: TextSink["comm"] = (...fields) => this.sink.comm(...fields);
   readonly fork: TextSink["fork"] = (...fields) => this.sink.fork(...fields);
@@ -53,7 +54,7 @@ class TextParser implements LineReader, TextSink {
   }
 
   line(bytes: Buffer, view: DataView, start: number, end: number): void {
-    this.lineNumber++;
+    if (this.lineNumber++ === 0) this.firstLineHasReturns = bytes.subarray(start, end - 2).includes("\r");
     if (end - start > MAX_LINE_BYTES) {
       this.samples.skip(bytes.toString("utf8", start, start + SHOWN_LENGTH), this.lineNumber);
     } else if (!isHexListing(bytes, start, end)) {
@@ -81,6 +82,9 @@ class TextParser implements LineReader, TextSink {
   }
 
   finish(): TextSummary {
+    if (this.lineNumber === 1 && this.firstLineHasReturns) {
+      throw new InputError("its lines end in carriage returns alone: convert them with tr '\\r' '\\n'");
+    }
     this.samples.finish();
     const sections = this.report.sections;
     if (sections.some(({ entries }) => entries.some(({ branches }) => branches.length > 0))) {

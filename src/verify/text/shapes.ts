@@ -9,6 +9,8 @@ import { isUnseen } from "../links.ts";
 
 /** The name and the module of the frame that stands for lines left out. */
 export const GAP = "[...]";
+/** The module of addresses that perf could not look up because of their pointer authentication bits. */
+export const SIGNED = "[signed address]";
 
 export interface TextMarks {
   /** Frames that were printed more than once, as if they had called themselves. */
