@@ -1,0 +1,101 @@
+/** The library. Whatever this file exports must keep working for ever. */
+import { setImmediate } from "node:timers/promises";
+import type { Analysis } from "./analysis/analysis.ts";
+import { type AnalyzeOptions, analyze } from "./analysis/analyze.ts";
+import { describeSample, type Frame, type Sample } from "./analysis/described.ts";
+import { analyzeOptions, type ReaderFlags, readerArguments } from "./cli/options.ts";
+import { diagnose } from "./diagnose/report.ts";
+import type { Finding, Report } from "./diagnose/report-types.ts";
+import { InputError, systemReason } from "./util/errors.ts";
+import type { Cause, Verdict } from "./verify/judgement.ts";
+
+export type { Cause, Finding, Frame, Report, Sample, Verdict };
+export { InputError };
+
+/** Which samples to read, and where their binaries are. A filter keeps the samples that match any of its entries. */
+export interface Options {
+  events?: readonly string[];
+  pids?: readonly number[];
+  tids?: readonly number[];
+  /** Thread names. */
+  comms?: readonly string[];
+  /** Look for the recording's paths under this root. */
+  symfs?: string;
+  /** perf's build-id cache. The default is `~/.debug`. */
+  buildIdDir?: string;
+  /** Folders to search for binaries and debug files. */
+  debugDirs?: readonly string[];
+  /** Archives, stackproof's or perf's, to take binaries and debug files from. */
+  archives?: readonly string[];
+  /** A file with the recorded kernel's symbols. */
+  kallsyms?: string;
+  /** The recorded kernel, with debug information. */
+  vmlinux?: string;
+  /** Addresses below this count as zeros. The default is 4096. */
+  minAddress?: number;
+  /** Is told of damage and of anything left out. Without it, warnings are dropped. */
+  onWarning?: (message: string) => void;
+}
+
+export interface StacksOptions extends Options {
+  /** Cut false frames and put back missing ones. The default is false. */
+  repair?: boolean;
+  /** Repair, and also add tail-called functions. The default is false. */
+  tailCalls?: boolean;
+  /** Include inlined frames. The default is true. */
+  inline?: boolean;
+}
+
+const SAMPLES_PER_TURN = 1024;
+
+/** Judges every stack in a recording, perf's text or an archive. The result is what `check --json` prints. */
+export async function check(file: string, options: Options = {}): Promise<Report> {
+  const analysis = await open(file, options, {});
+  try {
+    return diagnose(analysis, readerArguments(flagsOf(options)));
+  } finally {
+    analysis.close();
+  }
+}
+
+/** Gives each sample as `stacks --format jsonl` prints it. Files are open from the loop's start until it is left. */
+export async function* stacks(file: string, options: StacksOptions = {}): AsyncIterable<Sample> {
+  const { repair = false, tailCalls = false, inline = true } = options;
+  const analysis = await open(file, options, { keepSamples: true, tailCalls });
+  try {
+    let count = 0;
+    for (const row of analysis.profile.log.rows()) {
+      yield describeSample(analysis, row, repair || tailCalls, inline);
+      // Yielding alone would let no timer or signal handler of the caller's run.
+      if (++count % SAMPLES_PER_TURN === 0) await setImmediate();
+    }
+  } finally {
+    analysis.close();
+  }
+}
+
+async function open(file: string, options: Options, extra: AnalyzeOptions): Promise<Analysis> {
+  const quiet = { onWarning: options.onWarning, onProgress: undefined };
+  try {
+    return await analyze(file, { ...analyzeOptions(file, flagsOf(options)), ...quiet, ...extra });
+  } catch (error) {
+    throw systemReason(error) ? new InputError((error as Error).message, { cause: error }) : error;
+  }
+}
+
+/** The same choices as flags, which the commands in a report's advice repeat. */
+function flagsOf(options: Options): ReaderFlags {
+  return {
+    event: options.events?.slice(),
+    pid: options.pids?.slice(),
+    tid: options.tids?.slice(),
+    comm: options.comms?.slice(),
+    symfs: options.symfs,
+    buildidDir: options.buildIdDir,
+    debugDir: options.debugDirs?.slice(),
+    archive: options.archives?.slice(),
+    kallsyms: options.kallsyms,
+    vmlinux: options.vmlinux,
+    mmapMinAddr: options.minAddress,
+  };
+}
