@@ -12,3 +12,13 @@ await build({
   banner: { js: "#!/usr/bin/env node" },
   logLevel: "warning",
 });
+
+// The HTML report's script and styles, which `renderHtml` puts into each report.
+await build({
+  entryPoints: ["src/output/html/page/main.ts", "src/output/html/page/style.css"],
+  outdir: "dist/page",
+  bundle: true,
+  minify: true,
+  target: "es2022",
+  logLevel: "warning",
+});

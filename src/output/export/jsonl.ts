@@ -2,7 +2,7 @@ import type { Analysis } from "../../analysis/analysis.ts";
 import { describeFrame, describeHead } from "../../analysis/described.ts";
 import type { Task } from "../../profile/profile.ts";
 import { remember } from "../../util/memo.ts";
-import { printable } from "../../util/text.ts";
+import { printableJson } from "../../util/text.ts";
 import { ByteRun } from "./chunks.ts";
 import { FrameText } from "./frame-text.ts";
 import type { ExportSettings } from "./settings.ts";
@@ -14,12 +14,12 @@ export function* jsonl(analysis: Analysis, { repair, inline }: ExportSettings): 
   const addressSpaces = new Map<Task["biases"], number>();
   let task: Task;
   const frames = new FrameText(
-    (stack, at) => `${json(describeFrame(analysis, stack, at, task, inline)).slice(1, -1)},`,
+    (stack, at) => `${printableJson(describeFrame(analysis, stack, at, task, inline)).slice(1, -1)},`,
   );
   for (const row of log.rows()) {
     const stack = analysis.judge(analysis.traceOf(row, repair), repair);
     task = tasks[row.task];
-    out.addText(`${json(describeHead(analysis, row, stack)).slice(0, -1)},"frames":[`);
+    out.addText(`${printableJson(describeHead(analysis, row, stack)).slice(0, -1)},"frames":[`);
     const addressSpace = remember(addressSpaces, task.biases, () => addressSpaces.size);
     frames.write(stack, addressSpace, out);
     // The last frame takes no comma.
@@ -28,9 +28,4 @@ export function* jsonl(analysis: Analysis, { repair, inline }: ExportSettings): 
     if (out.isFull) yield out.take();
   }
   yield out.take();
-}
-
-/** JSON allows some characters that drive a terminal, or that readers take for the end of a line. */
-function json(value: unknown): string {
-  return JSON.stringify(value).replace(/[\x7f-\u2069]/g, (character) => printable(character).replace("\\x", "\\u00"));
 }

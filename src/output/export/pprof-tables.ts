@@ -48,24 +48,19 @@ export class PprofTables {
 
   private mappingOf(module: Module): MappingInput {
     const { mapping, path } = module;
-    const buildId = this.analysis.locator.binary(module).elf?.buildId() ?? mapping?.buildId ?? this.listedId(path);
     return {
       id: module.id + 1,
       memoryStart: unsigned(mapping?.start ?? 0),
       memoryLimit: unsigned(mapping?.end || -1),
       fileOffset: hasFileOffsets(module) ? unsigned(mapping?.fileOffset ?? 0) : 0,
       filename: this.text(path),
-      buildId: this.text(buildId ?? ""),
+      buildId: this.text(this.analysis.locator.buildId(module) ?? ""),
       // Otherwise pprof would name the addresses again from local files, and lose the marks.
       hasFunctions: true,
       hasFilenames: true,
       hasLineNumbers: true,
       hasInlineFrames: true,
     };
-  }
-
-  private listedId(path: string): string | undefined {
-    return this.analysis.profile.info.buildIds.find((entry) => entry.path === path)?.buildId;
   }
 
   /** Every process shares a module's one mapping, so an address is where the first to map it had that code. */

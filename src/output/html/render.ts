@@ -1,7 +1,42 @@
+import { readFileSync } from "node:fs";
+import { basename, join } from "node:path";
 import type { Analysis } from "../../analysis/analysis.ts";
 import type { Report } from "../../diagnose/report.ts";
-import { InputError } from "../../util/errors.ts";
+import { printable } from "../../util/text.ts";
+import { escapeMarkup } from "../export/markup.ts";
+import { packPage } from "./pack.ts";
 
-export function renderHtml(_analysis: Analysis, _report: Report): string {
-  throw new InputError("this build has no HTML report");
+/** One file that needs nothing else. The analysis must have kept its samples. */
+export function renderHtml(analysis: Analysis, report: Report): string {
+  const { gzipSync } = require("node:zlib") as typeof import("node:zlib");
+  const [script, style] = [builtFile("main.js"), builtFile("style.css")];
+  const policy = `default-src 'none'; img-src data:; script-src ${hashOf(script)}; style-src ${hashOf(style)}`;
+  const data = gzipSync(JSON.stringify(packPage(analysis, report))).toString("base64");
+  return `<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="${policy}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>${escapeMarkup(printable(basename(report.file)))} · stackproof</title>
+<link rel="icon" href="data:,">
+<style>${style}</style>
+</head>
+<body>
+<noscript>This report needs JavaScript. It makes no network request.</noscript>
+<script id="data" type="application/octet-stream">${data}</script>
+<script>${script}</script>
+</body>
+</html>
+`;
+}
+
+/** The build puts the page's code beside the bundle. */
+function builtFile(name: string): string {
+  return readFileSync(join(__dirname, "page", name), "utf8");
+}
+
+function hashOf(source: string): string {
+  const { createHash } = require("node:crypto") as typeof import("node:crypto");
+  return `'sha256-${createHash("sha256").update(source).digest("base64")}'`;
 }

@@ -1,0 +1,59 @@
+import { printable } from "../../../util/text.ts";
+
+/** Strings become text nodes, never markup. What is false or undefined is left out. */
+export type Content = Node | string | false | undefined | Content[];
+
+function nodesOf(content: Content): (Node | string)[] {
+  if (Array.isArray(content)) return content.flatMap(nodesOf);
+  if (!content) return [];
+  return [typeof content === "string" ? printable(content) : content];
+}
+
+export function fill<T extends Element>(parent: T, ...content: Content[]): T {
+  parent.replaceChildren(...nodesOf(content));
+  return parent;
+}
+
+export function el<Tag extends keyof HTMLElementTagNameMap>(
+  tag: Tag,
+  className: string,
+  ...content: Content[]
+): HTMLElementTagNameMap[Tag] {
+  const element = document.createElement(tag);
+  if (className) element.className = className;
+  return fill(element, content);
+}
+
+export function withAttributes<T extends Element>(
+  element: T,
+  attributes: Record<string, string | number | boolean>,
+): T {
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, printable(String(value)));
+  return element;
+}
+
+export function button(className: string, onClick: () => void, ...content: Content[]): HTMLButtonElement {
+  const element = el("button", className, content);
+  element.addEventListener("click", onClick);
+  return element;
+}
+
+export function setPressed(element: Element, pressed: boolean): void {
+  element.setAttribute("aria-pressed", String(pressed));
+}
+
+/** Parts of a whole, side by side. */
+export function bar(parts: [className: string, amount: number][], whole: number): HTMLElement {
+  const segments = parts
+    .filter(([, amount]) => amount > 0)
+    .map(([className, amount]) => {
+      const segment = el("i", className);
+      segment.style.width = `${(100 * amount) / whole}%`;
+      return segment;
+    });
+  return el("div", "bar", segments);
+}
+
+export function card(className: string, title: string, subtitle: string, ...content: Content[]): HTMLElement {
+  return el("section", `card ${className}`, el("h2", "", title), subtitle && el("p", "muted", subtitle), content);
+}

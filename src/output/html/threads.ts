@@ -1,0 +1,26 @@
+import type { Profile } from "../../profile/profile.ts";
+import { remember } from "../../util/memo.ts";
+import { printable } from "../../util/text.ts";
+import { threadName } from "../export/groups.ts";
+import type { PageThread } from "./data.ts";
+
+/** Each thread that can be chosen repeats its stacks' rows, so the minor ones are offered by name only. */
+const MAX_THREADS = 200;
+
+/** The threads to choose from, most samples first, and the index of each task's. */
+export function threadsOf({ log, tasks }: Profile): { threads: PageThread[]; threadOfTask: number[] } {
+  const samples = new Float64Array(tasks.length);
+  for (const { task, weight } of log.rows()) samples[task] += weight;
+  const threads: PageThread[] = [];
+  const threadOfTask = tasks.map(() => 0);
+  const ids = new Map<string, number>();
+  for (const task of tasks.filter(({ id }) => samples[id] > 0).sort((a, b) => samples[b.id] - samples[a.id])) {
+    const name = printable(threadName(task));
+    const tid =
+      task.tid >= 0 && (threads.length < MAX_THREADS || ids.has(`${task.tid} ${name}`)) ? task.tid : undefined;
+    const thread = remember(ids, `${tid} ${name}`, () => threads.push({ name, tid, samples: 0 }) - 1);
+    threadOfTask[task.id] = thread;
+    threads[thread].samples += samples[task.id];
+  }
+  return { threads, threadOfTask };
+}
