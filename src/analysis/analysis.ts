@@ -46,7 +46,7 @@ export class Analysis {
     this.profile = profile;
     this.locator = locator;
     this.sites = sites;
-    this.names = new FrameNames(profile.frames, sites.binaries, symbolizer);
+    this.names = new FrameNames(profile.frames, sites, symbolizer);
     this.links = new Links(profile.stacks, sites, new CallGraphs(sites.binaries));
     this.verifier = new Verifier(profile, sites, this.links);
     this.repairer = new Repairer(profile, sites, this.links, addsTailCalls);

@@ -1,6 +1,6 @@
 import { basename } from "node:path";
-import type { Binaries } from "../code/binaries.ts";
-import type { FrameId, FrameTable } from "../profile/frames.ts";
+import type { Sites } from "../code/sites.ts";
+import { type FrameId, type FrameTable, Role } from "../profile/frames.ts";
 import type { FoundSymbol, SourceFrame, Symbolizer } from "../symbolize/symbolizer.ts";
 import { remember } from "../util/memo.ts";
 
@@ -11,7 +11,7 @@ export class FrameNames {
 
   constructor(
     private readonly frames: FrameTable,
-    private readonly binaries: Binaries,
+    private readonly sites: Sites,
     readonly symbolizer: Symbolizer,
   ) {}
 
@@ -25,7 +25,7 @@ export class FrameNames {
         : undefined;
       if (!this.canLookUp(frame)) return asPrinted;
       const found = this.symbolizer.symbol(module, this.frames.lookupOffset(frame), epoch);
-      return found?.named ? found : (asPrinted ?? found);
+      return found?.named ? found : (this.fromCode(frame) ?? asPrinted ?? found);
     });
   }
 
@@ -55,13 +55,25 @@ export class FrameNames {
     return path.startsWith("[") ? path : `[${kind === "jit" ? "JIT code" : basename(path)}]`;
   }
 
+  /** For what symbol tables miss: stripped Go functions, and return addresses that are a function's first byte. */
+  private fromCode(frame: FrameId): FoundSymbol | undefined {
+    const { code, routine, address, role, call, isJunk } = this.sites.of(frame);
+    if (!code || isJunk) return undefined;
+    const { module } = this.frames.image(frame);
+    const planted =
+      role === Role.Return && !call ? this.symbolizer.symbol(module, this.frames.offset(frame)) : undefined;
+    if (planted?.named) return planted;
+    const name = code.tablesOmitFramePointer && routine ? code.namesAt(routine.start)[0] : undefined;
+    return name && routine ? { name, distance: address - role - routine.start, named: true } : undefined;
+  }
+
   private canLookUp(frame: FrameId): boolean {
     const module = this.frames.module(frame);
     const printed = this.frames.printed.get(frame);
     if (module.kind === "unmapped" || module.kind === "special") return false;
     // The text's kernel and JIT code were another machine's, or another moment's.
     if (printed && (printed.address !== "placed" || module.kind === "kernel" || module.kind === "jit")) return false;
-    const binary = this.binaries.of(module);
+    const binary = this.sites.binaries.of(module);
     return binary.status !== "wrong" || binary.reason === undefined;
   }
 }

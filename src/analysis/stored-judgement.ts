@@ -36,6 +36,7 @@ const LINK_LETTERS: Record<Link, string> = {
 const CAUSES = Object.keys({
   "no-frame-pointer": true,
   "skipped-caller": true,
+  "signal-gap": true,
   "zero-frames": true,
   "junk-frames": true,
   cycle: true,

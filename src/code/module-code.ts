@@ -1,6 +1,7 @@
 import { type Arch, type CallInstruction, type CodeRange, OpKind } from "../arch/arch.ts";
 import { UnwindTables } from "../binary/cfi/tables.ts";
 import type { ElfFile } from "../binary/elf.ts";
+import { GoFunctions } from "../binary/go-functions.ts";
 import { GlobalOffsetTable } from "../binary/got.ts";
 import { type ElfSymbol, SymbolTable } from "../binary/symbols.ts";
 import type { Address } from "../util/address.ts";
@@ -20,6 +21,7 @@ export class ModuleCode {
   readonly tablesOmitFramePointer: boolean;
   private readonly routines = new Map<Address, Routine>();
   private readonly dynamicSymbols = lazy(() => SymbolTable.of(this.elf, "dynamic"));
+  private readonly goFunctions = lazy(() => GoFunctions.of(this.elf));
   private readonly ownSymbols = lazy(() => SymbolTable.of(this.elf, "static"));
 
   constructor(
@@ -46,7 +48,7 @@ export class ModuleCode {
     if (stub) return stub;
     const fde = this.tables.fdeAt(address);
     if (fde) return remember(this.routines, fde.start, () => new Routine(this, fde.start, fde.end, fde, false));
-    for (const symbols of [this.ownSymbols, this.dynamicSymbols, this.debugSymbols]) {
+    for (const symbols of [this.ownSymbols, this.goFunctions, this.dynamicSymbols, this.debugSymbols]) {
       const [symbol] = symbols()?.covering(address) ?? [];
       if (!symbol) continue;
       const end = symbol.size ? symbol.address + symbol.size : (symbols()?.nextAfter(address) ?? address + 1);
@@ -73,7 +75,7 @@ export class ModuleCode {
 
   /** Mangled names of the function at an address, from the binary itself. */
   namesAt(address: Address): string[] {
-    const symbols = (this.ownSymbols() ?? this.dynamicSymbols())?.covering(address) ?? [];
+    const symbols = (this.ownSymbols() ?? this.goFunctions() ?? this.dynamicSymbols())?.covering(address) ?? [];
     return symbols.map(({ name }) => name.replace(/@.*/, ""));
   }
 

@@ -46,7 +46,8 @@ export class Roots {
       if (this.isProgram && (routine.contains(entry) || routine === this.main())) return true;
       const names = this.code.namesAt(routine.start);
       // Most of clone runs in the parent; its unwind rows mark the child's part as outermost.
-      if (names.length > 0) return names.some((name) => !name.includes("clone") && isRootName(name, this.holdsLibc()));
+      if (names.length > 0)
+        return names.some((name) => !/^_*(GI_+)?clone/.test(name) && isRootName(name, this.holdsLibc()));
       return !routine.isStub && this.holdsLibc() && (this.startsProcess(routine) || startsThread(routine));
     });
   }

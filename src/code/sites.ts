@@ -5,6 +5,7 @@ import { type FrameId, type FrameTable, type Image, Role } from "../profile/fram
 import type { Address } from "../util/address.ts";
 import type { Binaries } from "./binaries.ts";
 import { FrameState } from "./frame-state.ts";
+import { isLentFrame } from "./go-runtime.ts";
 import type { ModuleCode } from "./module-code.ts";
 import { isRootName, type Roots } from "./roots.ts";
 import type { Routine } from "./routine.ts";
@@ -60,7 +61,9 @@ export class Site {
   ) {}
 
   get state(): FrameState {
-    this.knownState ??= this.routine?.stateAt(this.address - this.role) ?? FrameState.Unknown;
+    this.knownState ??= isLentFrame(this)
+      ? FrameState.Framed
+      : (this.routine?.stateAt(this.address - this.role) ?? FrameState.Unknown);
     return this.knownState;
   }
 

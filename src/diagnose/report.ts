@@ -84,7 +84,7 @@ function findingOf(analysis: Analysis, cause: Cause, counts: CauseTally, readerF
     cause,
     samples: counts.samples,
     title: text.title,
-    severity: counts.primary > 0 ? "error" : "note",
+    severity: counts.primary > 0 && cause !== "in-exec" ? "error" : "note",
     suspected: counts.suspected > counts.samples / 2,
     advice: cures.map(({ text, command }) => (command ? `${text}\n  ${command}` : text)).join("\n"),
     cures,

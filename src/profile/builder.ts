@@ -15,7 +15,7 @@ import { type FrameId, type Image, Role } from "./frames.ts";
 import { Machine } from "./machine.ts";
 import type { Module } from "./module.ts";
 import type { Process } from "./process.ts";
-import type { Profile } from "./profile.ts";
+import type { Profile, Task } from "./profile.ts";
 import { emptyRow } from "./sample-log.ts";
 import { linkOf, NO_STACK, type StackId, Step } from "./stacks.ts";
 import { Ending } from "./traces.ts";
@@ -87,9 +87,7 @@ export class ProfileBuilder implements RecordSink {
     const userMarker = userMarkerIndex(sample);
     const kernel = this.kernelStack(sample, userMarker);
     this.readUserStack(sample, process, userMarker + 1);
-    if (kernel !== NO_STACK && process.previous && this.pointIntoOldImage(process.previous)) {
-      task = machine.taskInExec(task, process.previous);
-    }
+    if (process.previous) task = this.allowForExec(process, process.previous, task, kernel !== NO_STACK);
 
     row.trace = sample.notes
       ? profile.traces.internFixed(sample.event, kernel, this.withRoles(user.stack, sample.notes), sample.notes)
@@ -168,15 +166,19 @@ export class ProfileBuilder implements RecordSink {
   }
 
   /** Until exec returns, the saved user registers are the old image's, and its stack is gone. */
-  private pointIntoOldImage(previous: Process): boolean {
+  private allowForExec(process: Process, previous: Process, task: Task, inKernel: boolean): Task {
     const { frames, stacks, unmapped } = this.profile;
     const { user } = this;
-    if (user.stack === NO_STACK) return false;
+    if (user.stack === NO_STACK) return task;
     const leaf = stacks.frame(user.stack);
-    if (frames.image(leaf) !== unmapped || !previous.space.find(frames.offset(leaf))) return false;
+    if (!inKernel || frames.image(leaf) !== unmapped) {
+      // Without address randomisation, an old address may happen to be mapped anew, so only user code ends the exec.
+      if (!inKernel) process.previous = undefined;
+      return task;
+    }
     user.stack = stacks.push(NO_STACK, previous.frameAt(frames.offset(leaf), Role.Instruction), 0);
     user.ending = Ending.InExec;
-    return true;
+    return this.machine.taskInExec(task, previous);
   }
 
   private readonly jitImageNow = (image: Image, address: Address): Image => {

@@ -75,8 +75,8 @@ export class Machine {
   comm(pid: number, tid: number, name: string, isExec: boolean): void {
     if (isExec) {
       const process = new Process(this.profile, pid);
-      process.previous = this.processes.get(pid);
-      if (process.previous) process.previous.previous = undefined;
+      process.previous = this.process(pid);
+      process.previous.previous = undefined;
       this.processes.set(pid, process);
     }
     this.threads.set(tid, { comm: name, process: this.process(pid), task: undefined });

@@ -18,6 +18,8 @@ export const Step = {
   Given: 4,
   /** Repair took it from another sample. */
   Join: 5,
+  /** We found it near the top of the stack, where tables were missing or wrong, and its call leads to this frame. */
+  Scan: 6,
 } as const;
 export type Step = (typeof Step)[keyof typeof Step];
 

@@ -3,7 +3,9 @@ import type { Arch } from "../arch/arch.ts";
 import { X86_64 } from "../arch/x86/x86.ts";
 import { evaluate } from "../binary/cfi/expression.ts";
 import { type Row, type Rule, RuleKind, ruleFor } from "../binary/cfi/rows.ts";
+import { CallGraphs } from "../code/call-graph.ts";
 import { FrameState } from "../code/frame-state.ts";
+import { switchesStacks } from "../code/go-runtime.ts";
 import { type Site, SiteKind, type Sites } from "../code/sites.ts";
 import { Role } from "../profile/frames.ts";
 import type { Process } from "../profile/process.ts";
@@ -16,6 +18,7 @@ import { REGISTER_COUNT, type StackCopy } from "./stack-copy.ts";
 const MAX_FRAME_BYTES = 64 << 20;
 /** `__kernel_vsyscall` pushes ecx, edx and ebp, in that order. */
 const GATE_SAVES = [1, 2, 5];
+const WORDS_TO_SCAN = 8;
 const USER_CODE_SELECTORS = [0x23, 0x73];
 
 export class Stepper {
@@ -29,11 +32,15 @@ export class Stepper {
   private readonly restored = new Float64Array(REGISTER_COUNT);
   /** After an aarch64 frame record, which can lie anywhere in its frame, the stack pointer is only a lower bound. */
   private spIsExact = true;
+  private readonly graphs: CallGraphs;
 
   constructor(
     private readonly copy: StackCopy,
     private readonly sites: Sites,
-  ) {}
+  ) {
+    // Its own, since answers given while libraries are still being mapped must not outlive the reading.
+    this.graphs = new CallGraphs(sites.binaries);
+  }
 
   /** Moves to the caller, or says why there is none. */
   step(site: Site, process: Process, isLeaf: boolean): Ending | undefined {
@@ -42,6 +49,7 @@ export class Stepper {
     this.how = Step.Unwind;
     this.cfa = Number.NaN;
     if (site.isSignalReturn && site.role === Role.Return) return this.bySignalContext();
+    if (!isLeaf && site.code?.tablesOmitFramePointer && switchesStacks(site)) return Ending.UnreadStack;
     if (site.row) return this.byRow(site, site.row, isLeaf);
     if (site.kind === SiteKind.BlindVdso && site.role === Role.Return && this.isAtSignalContext())
       return this.bySignalContext();
@@ -137,10 +145,29 @@ export class Stepper {
       this.spIsExact = false;
       return this.returnTo(copy.registers[arch.link], copy.registers[arch.sp]);
     }
-    // The old frame pointer may be on top of it. A stale address would pass for one, so its call must lead here.
+    return this.byScan(site, process);
+  }
+
+  /** Takes the first word near the top of the stack that is the return address of a call that leads to the leaf. */
+  byScan(site: Site, process: Process): boolean {
+    const { copy, arch } = this;
+    const { routine, image } = site;
+    if (!routine || arch.link !== undefined || site.state !== FrameState.Untouched) return false;
     const sp = copy.registers[arch.sp];
-    const slot = [sp, sp + arch.wordSize].find((at) => callsInto(this.callerAt(copy.readWord(at), process), site));
-    return slot !== undefined && this.returnTo(copy.readWord(slot), slot + arch.wordSize);
+    for (let slot = sp; slot < sp + WORDS_TO_SCAN * arch.wordSize; slot += arch.wordSize) {
+      const { code, call } = this.callerAt(copy.readWord(slot), process) ?? {};
+      if (!code || !call) continue;
+      const isIndirect = call.target === undefined && call.slot === undefined;
+      const leadsHere = isIndirect
+        ? slot === sp
+        : this.graphs.of(image.program).callees(code, call).routines.has(routine);
+      if (!leadsHere) continue;
+      // At a function's first instruction there is no doubt; later, a stale address could pass for the real one.
+      this.how = slot === sp && site.address === routine.start ? Step.Unwind : Step.Scan;
+      this.role = Role.Return;
+      return this.returnTo(copy.readWord(slot), slot + arch.wordSize);
+    }
+    return false;
   }
 
   /** The 32-bit vdso is rarely saved, but its gate is known: it pushes three registers, and libc calls it by pointer. */
@@ -195,10 +222,4 @@ export class Stepper {
   private ranOut(): Ending {
     return this.copy.isFull ? Ending.ShortDump : Ending.UnreadStack;
   }
-}
-
-function callsInto(caller: Site | undefined, { code, routine, image }: Site): boolean {
-  if (!caller?.call) return false;
-  const { target } = caller.call;
-  return target === undefined ? image.module.kind === "vdso" : caller.code === code && target === routine?.start;
 }

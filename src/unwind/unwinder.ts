@@ -2,7 +2,7 @@ import type { Arch } from "../arch/arch.ts";
 import { archOfProcess } from "../arch/select.ts";
 import { ruleFor } from "../binary/cfi/rows.ts";
 import { FrameState } from "../code/frame-state.ts";
-import type { Sites } from "../code/sites.ts";
+import type { Site, Sites } from "../code/sites.ts";
 import { CpuMode, RegisterAbi, type SampleRecord } from "../input/records.ts";
 import type { UserStack } from "../profile/builder.ts";
 import { type FrameId, Role } from "../profile/frames.ts";
@@ -29,6 +29,7 @@ export class Unwinder {
   private readonly lastNodes = new Int32Array(MAX_FRAMES);
   private readonly lastLinks = new Int32Array(MAX_FRAMES);
   private lastDepth = 0;
+  private count = 0;
 
   constructor(
     private readonly profile: Profile,
@@ -47,30 +48,40 @@ export class Unwinder {
       into.ending = arch ? Ending.NotRecorded : Ending.Foreign;
       return;
     }
-    const { stepper, frames, links } = this;
+    const { stepper } = this;
     stepper.arch = arch;
     stepper.pc = pc;
-    stepper.role = Role.Instruction;
+    this.count = 0;
+    const leaf = this.sites.of(process.frameAt(pc, Role.Instruction));
+    into.ending = this.climb(leaf, process, stepper.step(leaf, process, true));
+    // Hand-written rules can be wrong, as those of glibc's 32-bit memcmp are.
+    if (this.count === 1 && leaf.row && (into.ending === Ending.BadRule || into.ending === Ending.NullReturn)) {
+      this.load(sample, process);
+      if (stepper.byScan(leaf, process)) into.ending = this.climb(leaf, process, undefined);
+    }
+    into.stack = this.intern(this.count);
+    into.stackPointer = this.copy.start;
+  }
+
+  /** Lists frames from the leaf out. The stepper has already tried to leave the leaf, with the given result. */
+  private climb(leaf: Site, process: Process, firstEnding: Ending | undefined): Ending {
+    const { stepper, frames, links } = this;
+    let site = leaf;
+    let ending = firstEnding;
     let sp = this.copy.start;
-    let [count, empty] = [0, 0];
-    let ending: Ending | undefined;
-    while (ending === undefined) {
-      const site = this.sites.of(process.frameAt(stepper.pc, stepper.role));
-      if (site.isJunk && count > 0) {
-        ending = Ending.BadRule;
-        break;
-      }
-      ending = stepper.step(site, process, count === 0);
+    let empty = 0;
+    for (let count = 0; ; ) {
       const bytes = ending === Ending.Outermost ? 0 : stepper.cfa - sp || 0;
       frames[count] = site.frame;
-      links[count++] = linkOf(stepper.how, bytes);
+      links[count] = linkOf(stepper.how, bytes);
+      this.count = ++count;
       sp = stepper.cfa;
       empty = bytes > 0 ? 0 : empty + 1;
-      if (count === MAX_FRAMES || empty > MAX_EMPTY_FRAMES) ending ??= Ending.BadRule;
+      if (ending !== undefined) return ending;
+      site = this.sites.of(process.frameAt(stepper.pc, stepper.role));
+      if (site.isJunk || count === MAX_FRAMES || empty > MAX_EMPTY_FRAMES) return Ending.BadRule;
+      ending = stepper.step(site, process, false);
     }
-    into.stack = this.intern(count);
-    into.ending = ending;
-    into.stackPointer = this.copy.start;
   }
 
   /** On aarch64 a leaf keeps its return address in a register, which perf records beside a frame-pointer chain. */

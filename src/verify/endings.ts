@@ -23,7 +23,6 @@ export function explainEnding(stack: Judgement, last: Site, ending: Ending, limi
   else if (link !== Link.None) explainDerailment(stack, last, ending);
   else if (unwinderCause) broken(unwinderCause);
   else if (ending === Ending.NullReturn) stack.limitTo("plausible");
-  else if (ending === Ending.InExec) stack.note("in-exec", at, "unknown", "end");
   else if (ending === Ending.Elided) stack.limitTo("unknown");
   else if (limit && (limit.certain || limit.piledUp || last.state === FrameState.Framed)) {
     // Without its binary, the last frame might happen to be the root.
@@ -45,7 +44,7 @@ function explainDerailment(stack: Judgement, last: Site, ending: Ending): void {
   if (wasWalked && last.isCompatVdso && last.state !== FrameState.Framed)
     stack.note("syscall-clobber", at, "broken", "end");
   else if (wasWalked && !isUnseen(last) && last.state !== FrameState.Framed)
-    stack.note("no-frame-pointer", at, "broken", "end");
+    stack.note("no-frame-pointer", at, "broken", "end", last.kind === SiteKind.Code && !last.routine);
   else {
     // The false frames are all that is known.
     const debris = stack.problems.find(({ kind }) => kind === "debris");

@@ -15,6 +15,7 @@ export type Evidence = (typeof Evidence)[keyof typeof Evidence];
 export type Cause =
   | "no-frame-pointer"
   | "skipped-caller"
+  | "signal-gap"
   | "zero-frames"
   | "junk-frames"
   | "cycle"

@@ -72,6 +72,7 @@ export class Links {
     if (!walked && lower.isSignalReturn && upper.code) return Link.Confirmed;
     if (upper.isJunk) return Link.Invalid;
     if (isUnseen(lower) || lower.isJunk) return Link.Unseen;
+    if (step === Step.Scan) return Link.Unchecked;
     if (!walked) return lower.kind === SiteKind.BlindVdso ? Link.Confirmed : this.judgeCall(lower, upper);
     // The signal context holds the interrupted address, and the walk passes over it.
     if (lower.isSignalReturn || lower.kind === SiteKind.Trampoline) return Link.Doubtful;

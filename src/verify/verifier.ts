@@ -19,6 +19,7 @@ const ORIGIN_BY_STEP: Record<Step, Origin> = {
   [Step.WalkInCopy]: Origin.Unwound,
   [Step.Given]: Origin.Recorded,
   [Step.Join]: Origin.Joined,
+  [Step.Scan]: Origin.Unwound,
 };
 
 /** After an impossible call, this many confirmed ones in a row are no accident. */
@@ -47,6 +48,7 @@ export class Verifier {
     this.list(trace, stack, checkable);
     const leaf = stack.length > stack.firstUser ? stack.firstUser : stack.length - 1;
     if (ending === Ending.NotRecorded) stack.note("no-callchains", leaf, "unknown", "end");
+    else if (ending === Ending.InExec) stack.note("in-exec", leaf, "unknown", "end");
     else if (!checkable) stack.note("unsupported-architecture", leaf, "unknown", "end");
     else if (stack.length > stack.firstUser)
       this.judgeUserFrames(trace, stack, ending, info.events[traces.event(trace)].precise > 0);
@@ -169,6 +171,7 @@ export class Verifier {
       if (lower.kind === SiteKind.Code && !lower.routine) stack.note("no-unwind-info", at, "plausible", "note");
       stack.limitTo("plausible");
     } else if (link === Link.Impossible) stack.note(maySkew ? "precise-skew" : "impossible-call", at, "broken", "gap");
+    else if (lower.isSignalReturn) stack.note("signal-gap", at, "plausible", "gap");
     else stack.note("skipped-caller", at, "broken", "gap");
   }
 

@@ -95,6 +95,13 @@ export const FRAME_POINTER_CAUSES = {
       return mended < 0.8 * samples ? [repair, byDwarf("For the rest, record")] : [repair];
     },
   },
+  "signal-gap": {
+    title: "under a signal handler, the function that was interrupted is not in the chain",
+    mark: "the handler returns here; what it interrupted is not recorded",
+    cures: (context) => [
+      dwarfCure(context, "The handler's own frames and the outer ones are sound. Stack copies hold the rest:"),
+    ],
+  },
   "zero-frames": {
     title: "frames hold zero, or an address too low to be mapped",
     mark: "the last frame to believe",

@@ -133,12 +133,16 @@ function shortNote(note: string): string {
 
 function briefLines(findings: Finding[], total: number, style: Style): string[] {
   if (findings.length === 0) return [];
-  const rows = findings.map((finding) => [
-    tagOf(finding, style),
-    { text: shareOf(finding, total), right: true },
-    { text: finding.culprits[0] ? `in ${shortName(finding.culprits[0].function, 40)}` : "", paint: style.dim },
-  ]);
-  return [...table(rows), style.dim("Add -v for the cure for each, or run stackproof explain --cause CAUSE.")];
+  const rare = findings.filter(({ samples }) => samples < SHARE_WORTH_DETAIL * total);
+  const rows = findings
+    .filter((finding) => !rare.includes(finding))
+    .map((finding) => [
+      tagOf(finding, style),
+      { text: shareOf(finding, total), right: true },
+      { text: finding.culprits[0] ? `in ${shortName(finding.culprits[0].function, 40)}` : "", paint: style.dim },
+    ]);
+  const rest = rare.length ? `Under 1% each: ${rare.map(({ cause }) => cause).join(", ")}. ` : "";
+  return [...table(rows), ...wrap(`${rest}Add -v for every cause with its cure.`, style.width).map(style.dim)];
 }
 
 function repairLines({ verdicts, repair, samples }: Report, style: Style): string[] {
