@@ -2,29 +2,21 @@
  * The callers that a frame-pointer walk can have skipped. The outermost of them had a frame, since the walk read its
  * return address; the rest left the frame pointer alone, or the walk would have read theirs or derailed.
  */
-import type { Op } from "../arch/arch.ts";
 import { remember } from "../util/memo.ts";
-import type { CallGraph, Reach } from "./call-graph.ts";
-import { FrameState } from "./frame-state.ts";
+import type { CallSite, CallSites } from "./call-sites.ts";
 import type { Routine } from "./routine.ts";
-
-export interface CallSite {
-  readonly routine: Routine;
-  readonly op: Op;
-  readonly callees: Reach;
-}
 
 export interface Hop {
   readonly site: CallSite;
   /** Another call in the same routine fits as well. */
-  oneOfSeveral: boolean;
+  readonly oneOfSeveral: boolean;
 }
 
 export interface Path {
   /** Outermost first. */
   readonly hops: Hop[];
   /** It uses an edge that only other samples show, or a guess at a register's contents. */
-  leans: boolean;
+  readonly leans: boolean;
 }
 
 export interface Paths {
@@ -34,118 +26,114 @@ export interface Paths {
   readonly exhaustive: boolean;
 }
 
-/** What other samples add to the machine code. */
-export interface SearchHints {
-  /** More callees for a call through a pointer. */
-  observed?: (site: CallSite) => Iterable<Routine>;
-  /** Paths may go only through these routines. */
-  allows?: (routine: Routine) => boolean;
+/** All of one routine's calls that can lead to one callee. */
+interface Edge {
+  site: CallSite;
+  oneOfSeveral: boolean;
+  leans: boolean;
 }
 
-const MAX_ROUTINES = 4000;
+type Edges = Map<Routine, Edge>;
+
+const MAX_NEW_ROUTINES = 4000;
 const MAX_PATHS = 16;
-const MAX_STEPS = 5000;
+const MAX_STEPS = 2000;
 
+/** The graph of frameless calls grows as searches need it, and every later search reuses it. */
 export class GapPaths {
-  private readonly sites = new Map<Routine, { framed: CallSite[]; frameless: CallSite[] }>();
+  private readonly starts = new Map<Routine, { edges: Edges; explored: boolean }>();
+  private readonly frameless = new Map<Routine, Edges>();
+  private readonly framelessCallers = new Map<Routine, Routine[]>();
+  private readonly unexplored = new Set<Routine>();
 
-  constructor(private readonly graph: CallGraph) {}
-
-  framedSites(routine: Routine): CallSite[] {
-    return this.sitesOf(routine).framed;
-  }
-
-  search(starts: Iterable<Routine>, goal: Routine, { observed, allows = () => true }: SearchHints = {}): Paths {
-    const calleesOf = (site: CallSite): Routine[] => {
-      const { routines, open } = site.callees;
-      return [...routines, ...(open && observed ? observed(site) : [])].filter(
-        (callee) => callee === goal || allows(callee),
-      );
-    };
-    const first = [...starts].filter(allows).flatMap((routine) => this.framedSites(routine));
-    const { useful, complete } = this.routinesLeadingTo(goal, first, calleesOf);
-
-    const found = new Map<string, Path>();
-    let [exhaustive, steps] = [complete, 0];
-    const descend = (sites: CallSite[], above: CallSite[], leans: boolean): void => {
-      for (const site of sites) {
-        for (const callee of new Set(calleesOf(site))) {
-          if (!useful.has(callee)) continue;
-          const route = [...above, site];
-          const leansNow = leans || !site.op.certain || !site.callees.routines.has(callee);
-          if (callee === goal) addPath(found, route, leansNow);
-          const recurses = route.some((earlier, index) => index > 0 && earlier.routine === callee);
-          if (recurses || found.size > MAX_PATHS || ++steps > MAX_STEPS) exhaustive = false;
-          else descend(this.sitesOf(callee).frameless, route, leansNow);
-        }
-      }
-    };
-    descend(first, [], false);
-    return { found: [...found.values()], exhaustive };
-  }
-
-  /** Explores through frameless calls, then keeps the routines from which the goal can be reached. */
-  private routinesLeadingTo(
-    goal: Routine,
-    first: CallSite[],
-    calleesOf: (site: CallSite) => Routine[],
-  ): { useful: Set<Routine>; complete: boolean } {
-    const seen = new Set(first.flatMap(calleesOf));
-    const callers = new Map<Routine, Routine[]>();
-    for (const routine of seen) {
-      if (seen.size > MAX_ROUTINES) break;
-      for (const callee of this.sitesOf(routine).frameless.flatMap(calleesOf)) {
-        seen.add(callee);
-        remember(callers, callee, () => []).push(routine);
-      }
-    }
-    const useful = new Set([goal]);
-    for (const routine of useful) for (const caller of callers.get(routine) ?? []) useful.add(caller);
-    return { useful, complete: seen.size <= MAX_ROUTINES };
-  }
-
-  private sitesOf(routine: Routine): { framed: CallSite[]; frameless: CallSite[] } {
-    return remember(this.sites, routine, () => {
-      const { graph } = this;
-      const sitesWhere = (wanted: (op: Op) => boolean): CallSite[] =>
-        routine
-          .calls()
-          .filter(wanted)
-          .map((op) => new LazyCallSite(routine, op, graph));
-      return {
-        framed: sitesWhere((op) => routine.stateAt(op.end - 1) === FrameState.Framed),
-        frameless: sitesWhere((op) => mayBeUntouched(routine, op)),
-      };
-    });
-  }
-}
-
-/** Resolving a call decodes its callees, which most searches never need. */
-class LazyCallSite implements CallSite {
-  private known: Reach | undefined;
-
+  /** `observed` gives more callees for a call through a pointer. */
   constructor(
-    readonly routine: Routine,
-    readonly op: Op,
-    private readonly graph: CallGraph,
+    readonly sites: CallSites,
+    private readonly observed: (site: CallSite) => Iterable<Routine> = () => [],
   ) {}
 
-  get callees(): Reach {
-    this.known ??= this.graph.callees(this.routine.code, this.op);
-    return this.known;
+  /** Whether there is any path at all. */
+  connects(starts: Iterable<Routine>, goal: Routine): boolean {
+    const first = [...starts].map((routine) => this.start(routine).edges);
+    if (first.some((edges) => edges.has(goal))) return true;
+    const useful = [...this.leadingTo(goal, () => true)];
+    return first.some((edges) => useful.some((routine) => edges.has(routine)));
   }
-}
 
-function mayBeUntouched(routine: Routine, call: Op): boolean {
-  const state = routine.stateAt(call.end - 1);
-  return state === FrameState.Untouched || state === FrameState.Mixed;
-}
+  /** Paths go only through the routines that `allows` accepts. */
+  search(starts: Iterable<Routine>, goal: Routine, allows: (routine: Routine) => boolean = () => true): Paths {
+    const first = [...starts].filter(allows).map((routine) => this.start(routine));
+    const useful = this.leadingTo(goal, allows);
+    const found: Path[] = [];
+    let exhaustive = first.every(({ explored }) => explored);
+    let steps = 0;
+    const descend = (edges: Edges, above: Edge[]): void => {
+      for (const callee of edges.size < useful.size ? edges.keys() : useful) {
+        const edge = useful.has(callee) ? edges.get(callee) : undefined;
+        if (!edge) continue;
+        const route = [...above, edge];
+        if (callee === goal) found.push({ hops: route, leans: route.some(({ leans }) => leans) });
+        const recurses = route.some(({ site }, index) => index > 0 && site.routine === callee);
+        // Every first hop is still tried once the budget is spent, so that the outermost caller is never wrongly unique.
+        const isSpent =
+          (found.length > MAX_PATHS || ++steps > MAX_STEPS) &&
+          found.at(-1)?.hops[0].site.routine === route[0].site.routine;
+        if (recurses || isSpent || steps > 10 * MAX_STEPS) exhaustive = false;
+        else descend(this.frameless.get(callee) ?? new Map(), route);
+      }
+    };
+    for (const { edges } of first) descend(edges, []);
+    return { found, exhaustive };
+  }
 
-function addPath(found: Map<string, Path>, route: CallSite[], leans: boolean): void {
-  const key = route.map(({ routine }) => routine.id).join();
-  const path = remember(found, key, () => ({ hops: route.map((site) => ({ site, oneOfSeveral: false })), leans }));
-  path.leans &&= leans;
-  path.hops.forEach((hop, index) => {
-    hop.oneOfSeveral ||= hop.site !== route[index];
-  });
+  private leadingTo(goal: Routine, allows: (routine: Routine) => boolean): Set<Routine> {
+    const useful = new Set([goal]);
+    for (const routine of useful) {
+      for (const caller of this.framelessCallers.get(routine) ?? []) if (allows(caller)) useful.add(caller);
+    }
+    return useful;
+  }
+
+  private start(routine: Routine): { edges: Edges; explored: boolean } {
+    return remember(this.starts, routine, () => {
+      const edges = this.edgesOf(this.sites.framed(routine));
+      return { edges, explored: this.explore(edges.keys()) };
+    });
+  }
+
+  /** Follows frameless calls from these routines. False if some are left for a later search. */
+  private explore(routines: Iterable<Routine>): boolean {
+    const { unexplored, frameless } = this;
+    for (const routine of routines) if (!frameless.has(routine)) unexplored.add(routine);
+    let budget = MAX_NEW_ROUTINES;
+    for (const routine of unexplored) {
+      if (budget-- === 0) return false;
+      unexplored.delete(routine);
+      const edges = this.edgesOf(this.sites.frameless(routine));
+      frameless.set(routine, edges);
+      for (const callee of edges.keys()) {
+        remember(this.framelessCallers, callee, () => []).push(routine);
+        if (!frameless.has(callee)) unexplored.add(callee);
+      }
+    }
+    return true;
+  }
+
+  private edgesOf(sites: CallSite[]): Edges {
+    const edges: Edges = new Map();
+    const add = (callee: Routine, site: CallSite, leans: boolean): void => {
+      const edge = edges.get(callee);
+      if (!edge) edges.set(callee, { site, oneOfSeveral: false, leans });
+      else {
+        edge.oneOfSeveral ||= edge.site !== site;
+        edge.leans &&= leans;
+      }
+    };
+    for (const site of sites) {
+      const { routines, open } = site.callees;
+      for (const callee of routines) add(callee, site, !site.op.certain);
+      for (const callee of open ? this.observed(site) : []) add(callee, site, true);
+    }
+    return edges;
+  }
 }

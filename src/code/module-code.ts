@@ -1,6 +1,7 @@
 import { type Arch, type CallInstruction, type CodeRange, OpKind } from "../arch/arch.ts";
 import { UnwindTables } from "../binary/cfi/tables.ts";
 import type { ElfFile } from "../binary/elf.ts";
+import { exportsNamed } from "../binary/exports.ts";
 import { GoFunctions } from "../binary/go-functions.ts";
 import { GlobalOffsetTable } from "../binary/got.ts";
 import { type ElfSymbol, SymbolTable } from "../binary/symbols.ts";
@@ -86,7 +87,11 @@ export class ModuleCode {
 
   /** What the dynamic linker finds here under a name, in every version. */
   exported(name: string): ElfSymbol[] {
-    return this.exports().get(name) ?? [];
+    const symbols = this.dynamicSymbols();
+    // A program that takes an imported function's address lists its own PLT stub under that name.
+    return symbols
+      ? exportsNamed(this.elf, symbols, name).filter(({ address }) => this.isCode(address) && !this.stubs.at(address))
+      : [];
   }
 
   /** The routines that may call or jump to one of these addresses or slots. Reads all the code, but decodes none. */
@@ -105,13 +110,5 @@ export class ModuleCode {
   private readonly debugSymbols = lazy(() => {
     const file = this.ownSymbols() ? undefined : this.debugFile();
     return file && SymbolTable.of(file, "static");
-  });
-
-  private readonly exports = lazy((): Map<string, ElfSymbol[]> => {
-    const byName = new Map<string, ElfSymbol[]>();
-    for (const symbol of this.dynamicSymbols()?.functions() ?? []) {
-      if (symbol.binding !== "local") remember(byName, symbol.name, () => []).push(symbol);
-    }
-    return byName;
   });
 }

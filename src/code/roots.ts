@@ -27,6 +27,8 @@ export function isRootName(name: string, inLibc: boolean): boolean {
 /** ld.so's entry code may have neither a symbol nor unwind rows, and is about this long. */
 const ENTRY_BYTES = 96;
 const THREAD_FUNCTION_ARGUMENT = 2;
+/** Searching a larger binary would double the time of a short check, to clear a frameless thread function at most. */
+const MOST_CODE_TO_SEARCH = 16 << 20;
 
 export class Roots {
   private readonly known = new Map<Routine, boolean>();
@@ -94,6 +96,7 @@ export class Roots {
 
   private readonly threadFunctions = lazy((): Set<Address | undefined> => {
     const { code } = this;
+    if ((code.elf.section(".text")?.size ?? 0) > MOST_CODE_TO_SEARCH) return new Set();
     const creators = new Set([
       ...code.got.slotsOf("pthread_create"),
       ...this.named("pthread_create").map((r) => r.start),

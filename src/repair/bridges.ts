@@ -1,5 +1,6 @@
 /** Works out the callers that are missing between two frames. */
-import type { CallSite, GapPaths, Path, Paths } from "../code/gap-paths.ts";
+import type { CallSite } from "../code/call-sites.ts";
+import { GapPaths, type Path, type Paths } from "../code/gap-paths.ts";
 import type { ModuleCode } from "../code/module-code.ts";
 import type { Routine } from "../code/routine.ts";
 import type { Site } from "../code/sites.ts";
@@ -13,6 +14,9 @@ const NO_BRIDGE: Bridge = { outer: [], inner: [], standing: "open" };
 const FUNCTIONS_TO_SURVEY = 200;
 
 export class Bridges {
+  private readonly known = new Map<Site, Map<Routine | undefined, Bridge>>();
+  /** For each program, the verifier's paths with the edges that samples show added. */
+  private readonly paths = new Map<GapPaths, GapPaths>();
   private readonly framedModules = new Map<ModuleCode, boolean>();
 
   constructor(
@@ -21,16 +25,22 @@ export class Bridges {
   ) {}
 
   between(lower: Site, upper: Site): Bridge {
+    const goal = lower.isSignalReturn ? undefined : lower.routine;
+    const known = remember(this.known, upper, () => new Map<Routine | undefined, Bridge>());
+    return remember(known, goal, () => this.find(goal, upper));
+  }
+
+  /** `goal` is the lower frame's routine, if the gap is known to end there. */
+  private find(goal: Routine | undefined, upper: Site): Bridge {
     if (!upper.routine || !upper.call) return NO_BRIDGE;
-    const paths = this.links.pathsFor(upper);
+    const observed = ({ routine, op }: CallSite): Iterable<Routine> => this.observed().below(routine, op.end).callees;
+    const paths = remember(this.paths, this.links.pathsFor(upper), ({ sites }) => new GapPaths(sites, observed));
     const called = this.links.calleesOf(upper);
     const seen = this.observed().below(upper.routine, upper.address);
     const starts = new Set([...called.routines, ...(called.open ? seen.callees : [])]);
-    const goal = lower.routine;
-    if (!goal || lower.isSignalReturn) return this.outermostOnly(paths, called.open ? [] : [...starts], () => true);
+    if (!goal) return this.outermostOnly(paths, called.open ? [] : [...starts], () => true);
 
-    const observed = ({ routine, op }: CallSite): Iterable<Routine> => this.observed().below(routine, op.end).callees;
-    const search = (from: Iterable<Routine>, allows?: Allows): Paths => paths.search(from, goal, { observed, allows });
+    const search = (from: Iterable<Routine>, allows?: Allows): Paths => paths.search(from, goal, allows);
     const all = search(starts);
     const only = onlyPath(all);
     if (only) return { outer: only.hops, inner: [], standing: only.leans || called.open ? "plausible" : "whole" };
@@ -52,7 +62,7 @@ export class Bridges {
   /** The function whose frame the walk read, if only one can have been. */
   private outermostOnly(paths: GapPaths, starts: Routine[], fits: (site: CallSite) => boolean): Bridge {
     const found = starts.flatMap((routine): Path[] => {
-      const sites = paths.framedSites(routine).filter(fits);
+      const sites = paths.sites.framed(routine).filter(fits);
       return sites.length > 0 ? [{ hops: [{ site: sites[0], oneOfSeveral: sites.length > 1 }], leans: true }] : [];
     });
     return found.length > 0 ? sharedParts({ found, exhaustive: false }) : NO_BRIDGE;

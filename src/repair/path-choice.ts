@@ -1,5 +1,5 @@
 /** Chooses among the paths that could fill a gap. */
-import type { Hop, Path, Paths, SearchHints } from "../code/gap-paths.ts";
+import type { Hop, Path, Paths } from "../code/gap-paths.ts";
 import type { Routine } from "../code/routine.ts";
 
 export interface Bridge {
@@ -17,7 +17,7 @@ export interface Bridge {
 /** If two routines were as busy as each other, one would have this many samples to the other's none 3% of the time. */
 const SAMPLES_TO_STAND_OUT = 5;
 
-export type Allows = SearchHints["allows"];
+export type Allows = (routine: Routine) => boolean;
 
 /**
  * Of several paths, sets aside those that need a routine which no sample shows, such as an error path or an ifunc's

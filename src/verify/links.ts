@@ -1,5 +1,6 @@
 /** Judges the step from one frame to the next, once for each distinct pair. */
 import type { CallGraph, CallGraphs, Reach } from "../code/call-graph.ts";
+import { CallSites } from "../code/call-sites.ts";
 import { FrameState } from "../code/frame-state.ts";
 import { GapPaths } from "../code/gap-paths.ts";
 import type { Routine } from "../code/routine.ts";
@@ -18,6 +19,7 @@ export class Links {
   private readonly byStack = new Column(Uint8Array);
   private readonly pairs = new TupleTable();
   private readonly byPair = new Column(Uint8Array);
+  private readonly callees = new Map<Site, Reach>();
   private readonly gapPaths = new Map<CallGraph, GapPaths>();
 
   constructor(
@@ -32,11 +34,15 @@ export class Links {
   }
 
   pathsFor(site: Site): GapPaths {
-    return remember(this.gapPaths, this.graphs.of(site.image.program), (graph) => new GapPaths(graph));
+    return remember(this.gapPaths, this.graphs.of(site.image.program), (graph) => new GapPaths(new CallSites(graph)));
   }
 
   /** What can be running under a caller's call. libc's call through a pointer at start-up is to `main`. */
   calleesOf(caller: Site): Reach {
+    return remember(this.callees, caller, () => this.findCallees(caller));
+  }
+
+  private findCallees(caller: Site): Reach {
     const { code, call, image } = caller;
     if (!code || !call) return { routines: new Set(), open: true };
     const graph = this.graphs.of(image.program);
@@ -103,9 +109,9 @@ export class Links {
     if (!upper.call || !lower.routine) return isData ? Link.Derailed : Link.Doubtful;
     const paths = this.pathsFor(upper);
     const { routines, open } = this.calleesOf(upper);
-    if (paths.search(routines, lower.routine).found.length > 0) return Link.Skipped;
+    if (paths.connects(routines, lower.routine)) return Link.Skipped;
     // The walk reads a return address only from a frame record, so the function that was called must keep one.
-    const keepsFrame = open || [...routines].some((routine) => paths.framedSites(routine).length > 0);
+    const keepsFrame = open || [...routines].some((routine) => paths.sites.framed(routine).length > 0);
     return keepsFrame && !isData ? Link.Doubtful : Link.Derailed;
   }
 }

@@ -45,7 +45,8 @@ function framePointerCures(context: CauseContext): Cure[] {
     const fallback = { text: "Turn on the JIT compiler's own option to keep frame pointers." };
     cures.unshift(runtimeCure(context, "keep frame pointers in compiled code") ?? fallback);
   }
-  if (native.length > 0) {
+  // Stack copies do not get through JIT code that keeps no frame pointer.
+  if (native.length === blamed.length) {
     const names = (entries: BlamedModule[]): string => listed(entries.map(({ module }) => moduleName(module)));
     const reason = system.length
       ? `${names(system)} came without frame pointers, so record`
