@@ -46,8 +46,8 @@ export class Graph {
     readonly stacks: Stacks,
     state: State,
   ) {
-    const { report, names } = stacks.data;
-    const cause = report.findings.find((finding) => finding.cause === state.finding)?.cause;
+    const { outcomes, names } = stacks.data;
+    const cause = outcomes.flatMap(({ causes }) => causes).find((cause) => cause === state.finding);
     const leaves = state.view === "repaired" ? stacks.repaired : stacks.recorded;
     const affected = new Float64Array(stacks.size);
     this.inverted = state.inverted !== "";

@@ -9,7 +9,7 @@ export function briefName(name: string): string {
   let depth = 0;
   for (const [token] of name.matchAll(/operator(?:\(\)|[-<=>]+)|\(anonymous namespace\)|->|[^<>()o-]+|./gs)) {
     // Rust's `<T as Trait>::method` and a JIT's `name (file)` have brackets that belong to the name.
-    const opens = (token === "<" || token === "(") && (depth > 0 || /[^\s:(<]$/.test(brief));
+    const opens = (token === "<" || token === "(") && (depth > 0 || /(?:[^\s:(<]|operator<+)$/.test(brief.slice(-10)));
     if (opens) depth++;
     else if (depth === 0) brief += token;
     else if (token === ">" || token === ")") depth--;

@@ -105,7 +105,7 @@ export class Painter {
     this.briefNames[box.name] ??= briefName(name);
     context.globalAlpha = isBright ? 1 : 0.6;
     context.fillStyle = isBright && box.tones[Tone.Heading] === 0 ? colours.ink : colours.text;
-    context.fillText(fitted(this.briefNames[box.name], room), x + TEXT_INSET, y + 12);
+    context.fillText(fitted(this.briefNames[box.name], room), x + TEXT_INSET, y + (graph.inverted ? 12 : 11));
   }
 
   private outline({ x, y, width }: Rect): void {

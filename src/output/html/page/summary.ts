@@ -52,9 +52,8 @@ export function findings(report: Report, store: Store): HTMLElement {
   const common = report.findings.filter(
     ({ severity, samples }) => severity === "error" && samples >= SHARE_WORTH_OPENING * report.samples,
   );
-  const open = common.length > 0 ? common.slice(0, OPEN_FINDINGS) : report.findings.slice(0, 1);
-  const ranked = [...new Set([...open, ...report.findings])];
-  const items = ranked.map((finding) => item(finding, report.samples, open.includes(finding), store));
+  const ranked = [...new Set([...common.slice(0, OPEN_FINDINGS), ...report.findings])];
+  const items = ranked.map((finding, rank) => item(finding, report.samples, rank < OPEN_FINDINGS, store));
   const nothing =
     report.samples > 0 && report.verdicts.unknown === 0 ? "Nothing is wrong with these stacks." : "No findings.";
   return el("section", "card findings", items.length > 0 ? el("ol", "", items) : el("p", "empty", nothing));

@@ -5,6 +5,9 @@ import type { PageData } from "../data.ts";
 import { bar, button, type Content, card, el, withAttributes } from "./dom.ts";
 import { briefName, fileName, fitted } from "./names.ts";
 
+/** In percentage points, so that a trifling change never fills its bar. */
+const LEAST_FULL_BAR = 5;
+
 type Column<Row> = [heading: string, className: string, cell: (row: Row) => Content];
 
 function table<Row>(rows: Row[], columns: Column<Row>[]): HTMLElement {
@@ -27,7 +30,7 @@ export function shiftTable({ repair: { shifts } }: Report, find: (name: string) 
   const title = "What the broken profile got wrong";
   if (shifts.length === 0) return card("shifts", title, "Repair changes no function's inclusive share.");
   const change = ({ recorded, repaired }: Shift): number => repaired - recorded;
-  const largest = Math.max(...shifts.map((shift) => Math.abs(change(shift))));
+  const largest = Math.max(LEAST_FULL_BAR, ...shifts.map((shift) => Math.abs(change(shift))));
   const name = (shift: Shift): Content =>
     withAttributes(
       button("link mono", () => find(shift.function), fitted(briefName(shift.function), 44)),
@@ -80,7 +83,7 @@ export function moduleTable({ modules, report }: PageData): HTMLElement {
     "Modules",
     "Frame pointers: the share of its stack-using functions that keep one. Broken: the samples that broke in it.",
     table(modules, [
-      ["Module", "", name],
+      ["Module", "wraps", name],
       ["Frame pointers", "", framePointers],
       ["Unwind tables", "", ({ unwindTables }) => (unwindTables === null ? unknown() : unwindTables ? "yes" : "no")],
       ["Symbols", "", ({ symbols }) => symbols],

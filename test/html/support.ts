@@ -1,0 +1,93 @@
+import { join } from "node:path";
+import { afterAll, afterEach, expect } from "vitest";
+import { launchChromium } from "../export/support.ts";
+import { stackproof } from "../support/tools.ts";
+
+const ROW_HEIGHT = 17;
+
+/** Writes the report of `input` beside it, and gives what `--json` says of it. */
+export function writeReport(folder, input, ...args) {
+  const { status, stdout, stderr } = stackproof(folder, ["check", input, "--json", "--html", `${input}.html`, ...args]);
+  expect(status, stderr).toBe(0);
+  return JSON.parse(stdout);
+}
+
+/** Gives a function that opens a report. A console message, an error, a dialog or a request fails the test. */
+export async function reportOpener(folder) {
+  const browser = await launchChromium();
+  const complaints = [];
+  afterAll(() => browser.close());
+  afterEach(async () => {
+    for (const context of browser.contexts()) await context.close();
+    expect(complaints.splice(0)).toEqual([]);
+  });
+  return async (input, { fragment = "", width = 1440, ...settings } = {}) => {
+    const url = `file://${join(folder, input)}.html`;
+    const permissions = ["clipboard-read", "clipboard-write"];
+    const viewport = { width, height: 1000 };
+    const page = await browser.newPage({ viewport, permissions, reducedMotion: "reduce", ...settings });
+    page.on("console", (message) => complaints.push(message.text()));
+    page.on("pageerror", (error) => complaints.push(error.stack));
+    page.on("dialog", (dialog) => complaints.push(dialog.message()));
+    page.on("request", (request) => request.url().split("#")[0] === url || complaints.push(request.url()));
+    await page.goto(url + fragment);
+    await page.waitForSelector("canvas");
+    return page;
+  };
+}
+
+export const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
+
+export const textOf = (page, selector) => page.locator(selector).first().innerText();
+
+export const rowsOf = (page, selector) =>
+  page.$$eval(`${selector} tbody tr`, (rows) => rows.map((row) => [...row.cells].map((cell) => cell.textContent)));
+
+const painted = (page) => page.evaluate(() => new Promise((done) => requestAnimationFrame(() => setTimeout(done))));
+
+/** Moves the pointer to a row, counted from the root, at a fraction of the width. Gives the name in the tooltip. */
+export async function pointAt(page, row, across, inverted = false) {
+  await painted(page);
+  const { x, y, width, height } = await page.locator("canvas").boundingBox();
+  const fromRoot = (row + 0.5) * ROW_HEIGHT;
+  await page.mouse.move(x + across * width, inverted ? y + fromRoot : y + height - fromRoot);
+  return (await page.isVisible(".tooltip")) ? textOf(page, ".tooltip h3") : undefined;
+}
+
+/** The names from the root outwards, at a fraction of the width. */
+export async function towerAt(page, across, inverted = false) {
+  const names = [];
+  for (;;) {
+    const name = await pointAt(page, names.length, across, inverted);
+    if (name === undefined) return names;
+    names.push(name);
+  }
+}
+
+export async function clickHere(page, clicks = 1) {
+  for (let clickCount = 1; clickCount <= clicks; clickCount++) {
+    await page.mouse.down({ clickCount });
+    await page.mouse.up({ clickCount });
+  }
+}
+
+/** How many of the canvas's pixels have one of the style sheet's colours, undimmed. */
+export async function pixelsOf(page, colour) {
+  await painted(page);
+  return page.$eval(
+    "canvas",
+    (canvas, name) => {
+      const hex = getComputedStyle(canvas).getPropertyValue(`--${name}`);
+      const wanted = [1, 3, 5].map((at) => Number.parseInt(hex.slice(at, at + 2), 16));
+      // Reading the page's own canvas twice makes Chromium print advice.
+      const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
+      copy.drawImage(canvas, 0, 0);
+      const { data } = copy.getImageData(0, 0, canvas.width, canvas.height);
+      let count = 0;
+      for (let at = 0; at < data.length; at += 4)
+        if (data[at + 3] > 200 && wanted.every((value, channel) => Math.abs(data[at + channel] - value) < 4)) count++;
+      return count;
+    },
+    colour,
+  );
+}
