@@ -15,9 +15,12 @@ gcc -O2 -g -nostdlib -shared -fPIC pack.c -o libpack.so
 gcc -O2 -g -nostdlib -fno-omit-frame-pointer shop.c -o shop -L. -lpack -Wl,-rpath,/srv/shop,-z,now
 
 bare=(env -i PATH=/usr/bin:/bin HOME=/srv/shop)
-# A sample in the dynamic loader would put that file in the bundle too.
-until [[ -e perf.data ]] && ! "${bare[@]}" perf script -F ip,dso | grep -c ld-linux >/dev/null; do
+# The loader and the vdso are not ours to ship, so record until no sample needs them, and take them out of the bundle.
+until [[ -e perf.data ]] && ! "${bare[@]}" perf script -F ip,dso | grep -cE 'ld-linux|vdso' >/dev/null; do
   "${bare[@]}" perf record -g -e cpu-clock:u -F 999 ./shop
 done
-"${bare[@]}" "$node" "$demo/../dist/cli.cjs" archive --with-recording -o "$demo/demo.tar.gz"
-chmod 644 "$demo/demo.tar.gz"
+"${bare[@]}" "$node" "$demo/../dist/cli.cjs" archive --with-recording -o all.tar
+mkdir bundle
+tar -xf all.tar -C bundle .stackproof .build-id srv
+find bundle -xtype l -delete
+tar -czf "$demo/demo.tar.gz" -C bundle .stackproof srv .build-id

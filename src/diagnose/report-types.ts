@@ -39,6 +39,15 @@ export interface EventSummary {
   stacks: "fp" | "dwarf" | "lbr" | "kernel" | "none" | "fixed";
 }
 
+export const STACK_KINDS: Record<EventSummary["stacks"], string> = {
+  fp: "frame pointers",
+  dwarf: "DWARF",
+  lbr: "branch records",
+  kernel: "kernel stacks only",
+  none: "no stacks",
+  fixed: "as stackproof fix left them",
+};
+
 export interface Report {
   schemaVersion: 1;
   file: string;

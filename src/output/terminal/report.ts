@@ -1,4 +1,4 @@
-import type { EventSummary, Finding, Report } from "../../diagnose/report-types.ts";
+import { type Finding, type Report, STACK_KINDS } from "../../diagnose/report-types.ts";
 import { counted, grouped, percent, printable } from "../../util/text.ts";
 import type { Verdict } from "../../verify/judgement.ts";
 import { shortModule, shortName, table } from "./layout.ts";
@@ -12,15 +12,6 @@ const SHARE_OF_TOP_CAUSE = 0.05;
 const CULPRITS_SHOWN = 3;
 const SHIFTS_SHOWN = 3;
 const GUTTER = 10;
-
-const STACK_KINDS: Record<EventSummary["stacks"], string> = {
-  fp: "frame pointers",
-  dwarf: "DWARF",
-  lbr: "branch records",
-  kernel: "kernel stacks only",
-  none: "no stacks",
-  fixed: "as stackproof fix left them",
-};
 
 export function paintFor(verdict: Verdict, style: Style): (text: string) => string {
   return { whole: style.green, plausible: style.cyan, broken: style.red, unknown: style.yellow }[verdict];
