@@ -42,6 +42,7 @@ test.each([
     sample(line(0x1100, "tiny (inlined)"), LEAF, app(0x1200, "f"), app(0x1200, "f"), MAIN),
     "unknown repeated-inline?",
   ],
+  ["exec", sample(kernel("load_elf_binary"), app(0x1100, "execve")), "unknown in-exec"],
   ["a signed return address", sample(LEAF, junk("3dffff8d0765cb"), MAIN), "unknown text-only"],
   ["an absurd offset", sample(app(0x1100, "leaf+0xfe20009d"), MAIN), "unknown bad-symbol-offset?"],
   [

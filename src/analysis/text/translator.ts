@@ -109,11 +109,9 @@ export class Translator {
       );
     const kernel = stackOf(this.reader.kernel(lines.slice(0, split)));
     const user = stackOf(this.reader.user(lines.slice(split), convention, name.includes("probe")));
-    const asMade = convention.unwound ? Ending.Given : Ending.Walked;
     // perf prints nothing for a chain that it finds corrupt.
-    const wasDropped = lines.length === 0 && userStacks !== "none";
-    const ending =
-      !chains.third(chain) && !wasDropped ? Ending.NotRecorded : lines.at(-1) === ELIDED ? Ending.Elided : asMade;
+    const hasChain = chains.third(chain) === 1 || (lines.length === 0 && userStacks !== "none");
+    const ending = hasChain ? endingOf(lines, split, convention) : Ending.NotRecorded;
     return profile.traces.intern(event, kernel, user, ending);
   }
 
@@ -128,6 +126,14 @@ export class Translator {
     if (this.knownFrames.get(key) === 0) this.knownFrames.set(key, this.frames.intern(group, program) + 1);
     return this.knownFrames.get(key) - 1;
   }
+}
+
+function endingOf(lines: PrintedFrame[], kernelLength: number, { unwound }: Convention): Ending {
+  if (lines.at(-1) === ELIDED) return Ending.Elided;
+  // While the kernel loads the new program, the old one's last address is all that is left of its stack.
+  const isLone = lines.length === kernelLength + 1;
+  if (isLone && lines.some(({ symbol }) => symbol === "load_elf_binary")) return Ending.InExec;
+  return unwound ? Ending.Given : Ending.Walked;
 }
 
 function isExecutable({ module, candidate: { elf } }: Place): boolean {
