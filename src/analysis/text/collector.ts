@@ -11,6 +11,9 @@ import { remember } from "../../util/memo.ts";
 import { TupleTable } from "../../util/tuple-table.ts";
 import { LineTable } from "./line-table.ts";
 
+const MAX_RECENT_TASKS = 1 << 14;
+const SEEN_BITS = 19;
+
 interface Thread {
   process: Process;
   task: Task;
@@ -38,11 +41,13 @@ export class Collector implements TextSink {
   private readonly row = emptyRow();
   private readonly pids = new Map<number, number>();
   private readonly threads = new Map<Process, Map<string, Thread>>();
-  private readonly recent = new WeakMap<PrintedTask, Thread>();
+  private readonly recent = new Map<PrintedTask, Thread>();
   /** The last chain, outermost frame first: the next one usually starts the same way. */
-  private readonly lastFrames: PrintedFrame[] = [];
+  private readonly lastLines: number[] = [];
   private readonly lastStacks: StackId[] = [];
   private lastDepth = 0;
+  /** By the hash of its lines: the last stack that had that hash. */
+  private readonly seen = new Int32Array(1 << SEEN_BITS).fill(NO_STACK);
   private isAarch64 = false;
 
   constructor(private readonly profile: Profile) {
@@ -95,20 +100,35 @@ export class Collector implements TextSink {
       this.processes[task.id] = process;
       return { process, task, filtered: { ...task, pid: process.pid } };
     });
+    if (this.recent.size > MAX_RECENT_TASKS) this.recent.clear();
     this.recent.set(printed, thread);
     return thread;
   }
 
+  /** Most chains have been seen before, and checking one touches far less memory than interning it. */
   private printedStack(frames: PrintedFrame[]): StackId {
-    const { lastFrames, lastStacks } = this;
+    const { lines, stacks, seen } = this;
+    let hash = 0;
+    for (const frame of frames) hash = Math.imul(hash ^ (hash >>> 15) ^ lines.intern(frame), 0x9e3779b1);
+    const slot = hash >>> (32 - SEEN_BITS);
+    let [stack, depth] = [seen[slot], 0];
+    for (; stack !== NO_STACK && depth < frames.length && stacks.frame(stack) === frames[depth].slot; depth++) {
+      stack = stacks.parent(stack);
+    }
+    if (stack !== NO_STACK || depth < frames.length) seen[slot] = this.internChain(frames);
+    return seen[slot];
+  }
+
+  private internChain(frames: PrintedFrame[]): StackId {
+    const { lastLines, lastStacks } = this;
     const last = frames.length - 1;
     const shared = Math.min(this.lastDepth, frames.length);
     let depth = 0;
-    while (depth < shared && lastFrames[depth] === frames[last - depth]) depth++;
+    while (depth < shared && lastLines[depth] === frames[last - depth].slot) depth++;
     let stack = depth > 0 ? lastStacks[depth - 1] : NO_STACK;
     for (; depth <= last; depth++) {
-      lastFrames[depth] = frames[last - depth];
-      stack = lastStacks[depth] = this.stacks.push(stack, this.lines.intern(frames[last - depth]), 0);
+      lastLines[depth] = frames[last - depth].slot;
+      stack = lastStacks[depth] = this.stacks.push(stack, lastLines[depth], 0);
     }
     this.lastDepth = frames.length;
     return stack;

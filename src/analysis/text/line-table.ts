@@ -13,7 +13,6 @@ export class LineTable {
   private readonly wordings = new Map<string, PrintedFrame>();
 
   intern(line: PrintedFrame): number {
-    if (line === ELIDED) return 0;
     if (line.slot === -1) line.slot = this.idOf(line);
     return line.slot;
   }
@@ -37,7 +36,8 @@ export class LineTable {
     const first = remember(this.wordings, key, () => ({ ...line, slot: this.wordings.size }));
     const slot = this.ids.intern(line.low, line.high, first.slot) + 1;
     if (slot === this.all.length) {
-      this.all.push({ ...line, symbol: first.symbol, module: first.module, source: first.source, slot });
+      const { symbol, module, source } = first;
+      this.all.push(Object.assign(printedFrame(line), { symbol, module, source, slot }));
     }
     return slot;
   }

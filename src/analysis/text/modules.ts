@@ -3,6 +3,7 @@ import { KERNEL_PATH } from "../../locate/origin.ts";
 import { kindOfPath } from "../../profile/machine.ts";
 import type { Module, ModuleKind } from "../../profile/module.ts";
 import type { Profile } from "../../profile/profile.ts";
+import { Column } from "../../util/column.ts";
 import { remember } from "../../util/memo.ts";
 
 const KERNEL_MODULE = /^\[(?:guest\.)?kernel|(?:^|\/)vmlinu[xz][^/]*$|\.ko(?:\.\w+)?$|^\/proc\/kcore$/;
@@ -16,6 +17,8 @@ const KERNEL_ENTRY = new RegExp(
     "system_call\\w*|syscall_call|tracesys|(?:async_)?page_fault|apic_timer_interrupt|ret_from_\\w+|" +
     "el0t?_(?:64_|32_)?(?:sync|irq|svc)\\w*|\\w+_startup_64\\w*|__\\w+_switched)$",
 );
+
+const ANSWERS = [true, false, undefined];
 
 /** Undefined where the line does not show. */
 function isKernel({ kernel, module, symbol, hasAddress, high, low }: PrintedFrame): boolean | undefined {
@@ -36,7 +39,8 @@ function isKernel({ kernel, module, symbol, hasAddress, high, low }: PrintedFram
 export class TextModules {
   private readonly user = new Map<string, Module>();
   private readonly kernel = new Map<string, Module>();
-  private readonly spaces = new WeakMap<PrintedFrame, boolean | undefined>();
+  /** By line: an index into `ANSWERS`, plus one. */
+  private readonly spaces = new Column(Uint8Array);
 
   constructor(private readonly profile: Profile) {
     for (const module of profile.modules.toReversed()) if (module.mapping) this.user.set(module.path, module);
@@ -54,8 +58,9 @@ export class TextModules {
   }
 
   isKernel(line: PrintedFrame): boolean | undefined {
-    if (!this.spaces.has(line)) this.spaces.set(line, isKernel(line));
-    return this.spaces.get(line);
+    if (line.slot < 0) return isKernel(line);
+    if (this.spaces.get(line.slot) === 0) this.spaces.set(line.slot, ANSWERS.indexOf(isKernel(line)) + 1);
+    return ANSWERS[this.spaces.get(line.slot) - 1];
   }
 
   ofKernel(path: string | undefined): Module {

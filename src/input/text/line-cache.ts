@@ -6,7 +6,7 @@ const MAX_ENTRIES = SLOTS / 2;
 const MAX_BYTES = 24 << 20;
 /** Lines made to collide cost a fresh parse each, and no more. */
 const MAX_PROBES = 16;
-const WORTH_A_NATIVE_CALL = 160;
+const WORTH_A_NATIVE_CALL = 400;
 
 /**
  * Remembers what lines meant, by their bytes, so that a repeated line is never decoded again. It starts afresh when
@@ -79,6 +79,8 @@ export class LineCache<T> {
     if (end - start > WORTH_A_NATIVE_CALL)
       return bytes.compare(this.bytes, start + shift, end + shift, start, end) === 0;
     let at = start;
+    // Eight bytes at a time. Bytes that make a NaN never compare equal, so the loops below have the last word.
+    while (at + 8 <= end && view.getFloat64(at, true) === stored.getFloat64(at + shift, true)) at += 8;
     for (; at + 4 <= end; at += 4) if (view.getInt32(at, true) !== stored.getInt32(at + shift, true)) return false;
     for (; at < end; at++) if (view.getUint8(at) !== stored.getUint8(at + shift)) return false;
     return true;
@@ -87,7 +89,7 @@ export class LineCache<T> {
 
 /** The address and the start of the name tell frames apart, so a long C++ name is not hashed to its end. */
 function hash(view: DataView, start: number, end: number): number {
-  const stop = Math.min(end, start + 96);
+  const stop = Math.min(end, start + 72);
   let value = end - start;
   let at = start;
   for (; at + 4 <= stop; at += 4) {

@@ -3,6 +3,7 @@ import { counted } from "../../util/text.ts";
 import type { RecordingInfo } from "../records.ts";
 import { classify, type Line } from "./classify.ts";
 import { isHexListing } from "./dump.ts";
+import { HeadCache } from "./head-cache.ts";
 import { LineCache } from "./line-cache.ts";
 import { cleanLine, type LineReader, MAX_LINE_BYTES, splitLines } from "./lines.ts";
 import type { TextSample, TextSink, TextSummary } from "./printed.ts";
@@ -15,6 +16,7 @@ const FORMS =
   "stackproof reads perf.data, and the text of perf script, perf script -D, perf trace with call chains, " +
   "and perf report --stdio with call graphs";
 const SHOWN_LENGTH = 120;
+const TAB = 9;
 
 /** Reads any of perf's text forms, or several among prose. Throws `InputError` if the text holds no stack. */
 export async function parseText(
@@ -33,6 +35,7 @@ class TextParser implements LineReader, TextSink {
   private readonly samples: SampleAssembler;
   private readonly report = new ReportLines();
   private readonly scriptLines = new LineCache<Line>();
+  private readonly heads = new HeadCache();
   private traceLines: LineCache<Line> | undefined;
   private lineNumber = 0;
   private sampleCount = 0;
@@ -101,11 +104,20 @@ class TextParser implements LineReader, TextSink {
   }
 
   private cached(bytes: Buffer, view: DataView, start: number, end: number): Line | undefined {
+    if (bytes[start] !== TAB && this.heads.scan(bytes, start, end)) return this.cachedHead(bytes, start, end);
     const cache = this.cache();
     const known = cache.find(bytes, view, start, end);
     if (known) return known;
     const line = this.parse(bytes, start, end);
     if (line && isRepeatable(line)) cache.add(bytes, start, end, line);
+    return line;
+  }
+
+  private cachedHead(bytes: Buffer, start: number, end: number): Line | undefined {
+    const known = this.heads.find();
+    if (known) return known;
+    const line = this.parse(bytes, start, end);
+    if (line?.kind === "sample") this.heads.add(line);
     return line;
   }
 

@@ -22,7 +22,7 @@ export interface PrintedFrame {
   inlined: boolean;
   /** `file:line`, from `-F +srcline`. */
   source: string | undefined;
-  /** For the sink's own use, -1 at first. Equal lines nearly always give the same object. */
+  /** For the sink's own use, -1 at first, and 0 in `ELIDED`. Equal lines nearly always give the same object. */
   slot: number;
 }
 
@@ -48,7 +48,7 @@ export function printedFrame(fields: Partial<PrintedFrame>): PrintedFrame {
 }
 
 /** Stands for frames that the text leaves out: `[...]`, a line not understood, or a branch that `perf report` hid. */
-export const ELIDED: Readonly<PrintedFrame> = Object.freeze(printedFrame({}));
+export const ELIDED: Readonly<PrintedFrame> = Object.assign(printedFrame({}), { slot: 0 });
 
 export type TextForm = "perf script" | "perf script -D" | "perf trace" | "perf report";
 

@@ -15,6 +15,8 @@ export class TextInfo {
 
   /** A sample that names no event belongs to the header's only one, if there is just one. */
   eventIndex(name: string | undefined): number {
+    const known = this.indexes.get(name as string);
+    if (known !== undefined) return known;
     if (name === undefined && this.described.size === 1) return [...this.described][0];
     return remember(this.indexes, name ?? "unknown", (key) => {
       if (this.indexes.size === MAX_EVENTS) throw new InputError(`the text names more than ${MAX_EVENTS} events`);
