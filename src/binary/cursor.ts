@@ -9,10 +9,14 @@ export function bufferOf(bytes: Uint8Array): Buffer {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 
-/** The text from `at` up to the next zero byte, or to the end. */
-export function stringAt(bytes: Uint8Array, at: number): string {
-  const end = bytes.indexOf(0, at);
-  return bufferOf(bytes).toString("utf8", at, end < 0 ? bytes.length : end);
+const MAX_STRING_BYTES = 128 << 10;
+
+/** The text from `at` up to the next zero byte, the end or the limit. */
+export function stringAt(bytes: Uint8Array, at: number, limit = MAX_STRING_BYTES): string {
+  if (!(at >= 0 && at < bytes.length)) return "";
+  const window = Buffer.from(bytes.buffer, bytes.byteOffset + at, Math.min(limit, bytes.length - at));
+  const end = window.indexOf(0);
+  return window.toString("utf8", 0, end < 0 ? window.length : end);
 }
 
 /** Reads little-endian values in sequence. Reading past the end throws what `isDamage` recognises. */

@@ -29,8 +29,12 @@ export interface Section {
 }
 
 const MAX_SECTION_BYTES = 2 ** 31 - 1;
-const MAX_NOTE_BYTES = 1 << 20;
-const MAX_SECTIONS = 1 << 20;
+const MAX_NOTES = 64;
+const MAX_NOTE_BYTES = 64 << 10;
+const MAX_SECTIONS = 1 << 17;
+const MAX_SECTION_NAME_BYTES = 128;
+/** Linux loads no program with more than 64 KiB of program headers. */
+const MAX_SEGMENTS = 2048;
 const EXTENDED_INDEX = 0xffff;
 const NT_GNU_BUILD_ID = 3;
 const NO_BYTES = new Uint8Array(0);
@@ -69,6 +73,7 @@ export class ElfFile {
     header.at += 2;
     const sectionCount = header.u16();
     const namesIndex = header.u16();
+    if (segmentCount > MAX_SEGMENTS) throw new FormatError(`more than ${MAX_SEGMENTS} segments`);
     this.segments = this.table(segmentsAt, segmentCount, this.wordSize === 8 ? 56 : 32, this.readSegment);
     this.loads = this.segments.filter((segment) => segment.type === SegmentType.Load);
     this.sections = sectionsAt
@@ -82,7 +87,7 @@ export class ElfFile {
       ...this.sections.filter((section) => section.type === SectionType.Note).map((s) => [s.offset, s.size]),
       ...this.segments.filter((segment) => segment.type === SegmentType.Note).map((s) => [s.offset, s.fileSize]),
     ];
-    for (const [offset, size] of notes) {
+    for (const [offset, size] of notes.slice(0, MAX_NOTES)) {
       const id = unlessDamaged(() => buildIdInNotes(this.bytes(offset, Math.min(size, MAX_NOTE_BYTES))));
       if (id) return id;
     }
@@ -173,7 +178,7 @@ export class ElfFile {
     const namesSection = entries[namesIndex === EXTENDED_INDEX ? first.link : namesIndex]?.[1];
     if (!namesSection) throw new FormatError("no section names");
     const names = this.bytes(namesSection.offset, namesSection.size);
-    return entries.map(([nameAt, section]) => ({ name: stringAt(names, nameAt), ...section }));
+    return entries.map(([nameAt, section]) => ({ name: stringAt(names, nameAt, MAX_SECTION_NAME_BYTES), ...section }));
   }
 }
 

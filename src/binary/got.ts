@@ -65,11 +65,14 @@ export class GlobalOffsetTable {
 
   private readonly relocations = lazy((): Map<Address, Relocation> => {
     const found = new Map<Address, Relocation>();
+    let unread = this.elf.source.size;
     for (const section of this.elf.sections) {
       const isLoaded = (section.flags & 2) !== 0;
-      if (isLoaded && (section.type === SectionType.Rela || section.type === SectionType.Rel)) {
-        unlessDamaged(() => this.readRelocations(section, found));
-      }
+      const holdsRelocations = section.type === SectionType.Rela || section.type === SectionType.Rel;
+      // Sections that add up to more than the file must overlap.
+      if (!isLoaded || !holdsRelocations || section.size < 0 || section.size > unread) continue;
+      unread -= section.size;
+      unlessDamaged(() => this.readRelocations(section, found));
     }
     return found;
   });

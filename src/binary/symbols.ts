@@ -1,6 +1,6 @@
 import { type Address, readAddress } from "../util/address.ts";
 import { unlessDamaged } from "../util/errors.ts";
-import { lazy } from "../util/memo.ts";
+import { lazy, remember } from "../util/memo.ts";
 import { lastAtMost } from "../util/search.ts";
 import { bufferOf, stringAt, viewOf } from "./cursor.ts";
 import { type ElfFile, type Section, SectionType } from "./elf.ts";
@@ -18,6 +18,9 @@ export interface ElfSymbol {
 const BINDINGS = ["local", "global", "weak"] as const;
 const [STT_NOTYPE, STT_FUNC, STT_GNU_IFUNC] = [0, 2, 10];
 const SHF_EXECINSTR = 4;
+const MAX_ALIASES = 1024;
+/** Linkers let names share their endings, which never comes near this. */
+const MAX_NAME_OVERLAP = 16;
 
 /** One ELF symbol table. Names are decoded only on request, since a large binary has a hundred thousand. */
 export class SymbolTable {
@@ -26,6 +29,8 @@ export class SymbolTable {
   private readonly strings: Uint8Array;
   private readonly wide: boolean;
   private readonly entrySize: number;
+  private readonly names = new Map<number, string>();
+  private decodedLength = 0;
 
   constructor(
     private readonly elf: ElfFile,
@@ -48,7 +53,7 @@ export class SymbolTable {
   symbol(index: number): ElfSymbol {
     const info = this.info(index);
     return {
-      name: stringAt(this.strings, this.nameAt(index)),
+      name: this.name(index),
       address: this.address(index),
       size: this.size(index),
       binding: BINDINGS[info >> 4] ?? "global",
@@ -64,7 +69,8 @@ export class SymbolTable {
     const { addresses, indexes } = this.byAddress();
     const last = lastAtMost(addresses, address);
     const found: number[] = [];
-    for (let at = last; at >= 0 && addresses[at] === addresses[last]; at--) found.push(indexes[at]);
+    const first = Math.max(0, last + 1 - MAX_ALIASES);
+    for (let at = last; at >= first && addresses[at] === addresses[last]; at--) found.push(indexes[at]);
     const sized = found.filter((index) => this.size(index) > 0);
     const covers = (index: number): boolean => {
       const section = this.elf.sections[this.sectionIndex(index)];
@@ -132,6 +138,15 @@ export class SymbolTable {
     if (type === STT_FUNC || type === STT_GNU_IFUNC) return true;
     // Assembly leaves functions untyped; its local labels and aarch64's `$x` markers are not functions.
     return type === STT_NOTYPE && (this.info(index) >> 4 !== 0 || this.size(index) > 0);
+  }
+
+  /** Empty once the names have proved to overlap more than an undamaged table's can. */
+  private name(index: number): string {
+    return remember(this.names, this.nameAt(index), (at) => {
+      const name = this.decodedLength > MAX_NAME_OVERLAP * this.strings.length ? "" : stringAt(this.strings, at);
+      this.decodedLength += name.length;
+      return name;
+    });
   }
 
   private nameAt(index: number): number {

@@ -23,7 +23,7 @@ function keep(paths) {
   return `kept in ${kept} (use --symfs root)`;
 }
 
-/** The first fault, if there is one, and whether `check` gave verdicts from the files at hand. */
+/** The first fault, if there is one, and whether `check` got as far as using the program's binary. */
 async function tryInput(runner, input, format) {
   const exported = ["stacks", "--repair", "--format", format, "-o", "exported.out", input];
   const results = [];
@@ -31,7 +31,10 @@ async function tryInput(runner, input, format) {
     results.push(await runner.run(args));
     if (results.at(-1).fault) break;
   }
-  return { fault: results.at(-1).fault, wasUsed: /^\s+(whole|plausible)\s+[1-9]/m.test(results[0].output) };
+  return {
+    fault: results.at(-1).fault,
+    wasUsed: /binary used: \S+\/(gcc|clang|i386|stripped) /.test(results[0].output),
+  };
 }
 
 test.skipIf(perfRefused)("damaged files give a result or a clear error", { timeout: 0 }, async () => {
@@ -55,7 +58,7 @@ test.skipIf(perfRefused)("damaged files give a result or a clear error", { timeo
     if (wasUsed) used++;
     writeFileSync(path, original);
   }
-  console.log(`${runs} mutants, of which ${used} still gave trusted stacks; ${faults.length} faults`);
+  console.log(`${runs} mutants, of which ${used} were checked against the program's code; ${faults.length} faults`);
   expect(faults).toEqual([]);
   // Mutants that are all turned away at the door would test nothing.
   expect(used).toBeGreaterThan(runs / 3);

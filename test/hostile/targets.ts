@@ -32,9 +32,10 @@ export function makeTargets(folder) {
     writeFileSync(join(folder, name), contents);
     return join(folder, name);
   };
+  save("libc.so.6", libcWithoutDebugFile());
   for (const [name, [compiler, ...flags]] of Object.entries(BUILDS)) {
     const binary = join(folder, name);
-    run(compiler, ["-O2", "-Wl,--build-id", ...flags, program("hostile-target.c"), "-o", binary]);
+    run(compiler, ["-O2", `-Wl,--build-id,-rpath,${folder}`, ...flags, program("hostile-target.c"), "-o", binary]);
     for (const [mode, options] of Object.entries(MODES)) {
       const file = record(folder, `${name}-${mode}.data`, ["--all-user", ...options], [binary]);
       for (const [part, regions] of elfParts(binary)) inRegions(`ELF ${part}`, binary, file, regions);
@@ -58,6 +59,14 @@ export function makeTargets(folder) {
     ...recordingParts(fixed).at(-1)[1],
   ]);
   return targets;
+}
+
+/** Reading the system's debug file would take most of each run, so the programs load a copy with another build id. */
+function libcWithoutDebugFile() {
+  const path = run("gcc", ["-print-file-name=libc.so.6"]).trim();
+  const bytes = readFileSync(path);
+  bytes[bytes.indexOf(/Build ID: (\w+)/.exec(run("readelf", ["-n", path]))[1], "hex")] ^= 1;
+  return bytes;
 }
 
 /** None of them covers the build id's note, so that the damaged file is still the one that is used. */

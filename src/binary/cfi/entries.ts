@@ -60,6 +60,8 @@ function readEncodedNumber(cursor: Cursor, format: number, wordSize: number): nu
   }
 }
 
+const MAX_CIE_BYTES = 4096;
+
 interface EntryHeader {
   /** Positioned after the header. */
   cursor: Cursor;
@@ -118,7 +120,9 @@ export class FrameSection {
   private cie(at: number): Cie {
     const header = this.header(at);
     if (!header || header.cieAt !== undefined) throw new FormatError("no CIE where one should be");
-    const { cursor, end } = header;
+    const { end } = header;
+    if (end - at > MAX_CIE_BYTES) throw new FormatError("a CIE is too long");
+    const cursor = new Cursor(this.bytes.subarray(0, end), header.cursor.at);
     const version = cursor.u8();
     const augmentation = cursor.string();
     if (version >= 4) cursor.at += 2;

@@ -9,7 +9,7 @@ export interface MachineState {
   readWord(address: Address): number;
 }
 
-const MAX_STEPS = 1000;
+const MAX_STEPS = 100;
 const [LITERAL_0, REGISTER_BASE_0] = [0x30, 0x70];
 
 type Binary = (a: number, b: number) => number;

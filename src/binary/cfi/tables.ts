@@ -7,6 +7,11 @@ import { type ElfFile, SegmentType } from "../elf.ts";
 import { Encoding, type Fde, FrameSection, readPointer } from "./entries.ts";
 import { type Row, rowsOf } from "./rows.ts";
 
+const MAX_DAMAGED_ENTRIES = 10_000;
+/** For one binary: instruction bytes run, plus words of rows kept. A typical function takes about 150. */
+const MAX_EFFORT = 20_000_000;
+const WORDS_PER_ROW = 8;
+
 /** A section's FDEs by start address. Each is parsed on first use. */
 class FdeIndex {
   private readonly parsed = new Map<number, Fde | undefined>();
@@ -19,8 +24,10 @@ class FdeIndex {
 
   static byScanning(section: FrameSection): FdeIndex {
     const found: [start: Address, position: number][] = [];
+    let damaged = 0;
     for (const position of section.fdePositions()) {
       const fde = unlessDamaged(() => section.fde(position));
+      if (!fde && ++damaged > MAX_DAMAGED_ENTRIES) break;
       // The linker leaves the entries of discarded functions at address 0.
       if (fde && fde.start !== 0 && fde.end > fde.start) found.push([fde.start, position]);
     }
@@ -44,6 +51,7 @@ class FdeIndex {
 export class UnwindTables {
   private readonly indexes: (() => FdeIndex | undefined)[];
   private readonly compiled = new Map<Fde, { addresses: Address[]; rows: Row[] }>();
+  private effort = 0;
 
   constructor(elf: ElfFile, debugFile: () => ElfFile | undefined = () => undefined) {
     this.indexes = [
@@ -63,7 +71,7 @@ export class UnwindTables {
     return rows[lastAtMost(addresses, address)];
   }
 
-  /** Empty if the entry is damaged. */
+  /** Empty if the entry is damaged, or past the limit. */
   rows(fde: Fde): Row[] {
     return this.compile(fde).rows;
   }
@@ -82,7 +90,9 @@ export class UnwindTables {
 
   private compile(fde: Fde): { addresses: Address[]; rows: Row[] } {
     return remember(this.compiled, fde, () => {
-      const rows = unlessDamaged(() => rowsOf(fde)) ?? [];
+      for (const entry of [fde.cie, fde]) this.effort += Math.max(0, entry.instructionsEnd - entry.instructionsAt);
+      const rows = (this.effort < MAX_EFFORT && unlessDamaged(() => rowsOf(fde))) || [];
+      for (const row of rows) this.effort += WORDS_PER_ROW + row.rules.length;
       return { addresses: rows.map((row) => row.address), rows };
     });
   }
