@@ -1,15 +1,8 @@
 import { writeFileSync } from "node:fs";
-import { build } from "esbuild";
+import { createRequire } from "node:module";
 import { declarationsOf } from "./declarations.mjs";
 
-await build({
-  entryPoints: ["src/index.ts"],
-  outfile: "dist/index.cjs",
-  bundle: true,
-  platform: "node",
-  target: "node20",
-  format: "cjs",
-  packages: "external",
-  logLevel: "warning",
-});
+// The command's bundle holds the library too. Node finds names for `import` only in plain assignments.
+const names = Object.keys(createRequire(import.meta.url)("../dist/cli.cjs"));
+writeFileSync("dist/index.cjs", names.map((name) => `exports.${name} = require("./cli.cjs").${name};\n`).join(""));
 writeFileSync("dist/index.d.cts", declarationsOf("src/index.ts"));

@@ -13,16 +13,11 @@ import { registerStacks } from "./stacks.ts";
 import { printError } from "./terminal.ts";
 import { registerWhy } from "./why.ts";
 
+// The library is this same bundle, so that the package holds the code once.
+export * from "../index.ts";
+
 const EXIT_BAD_INPUT = 2;
-
-const program = new Command("stackproof")
-  .description("Checks the call stacks in a perf recording against the machine code, and repairs what it can.")
-  .version(version)
-  .enablePositionalOptions()
-  .exitOverride()
-  .addHelpText("after", "\nExample:\n  perf record -g ./app && stackproof check");
-
-for (const register of [
+const COMMANDS = [
   registerCheck,
   registerExplain,
   registerStacks,
@@ -33,22 +28,36 @@ for (const register of [
   registerProbe,
   registerWhy,
   registerDemo,
-]) {
-  register(program);
+];
+
+function main(): void {
+  const program = new Command("stackproof")
+    .description("Checks the call stacks in a perf recording against the machine code, and repairs what it can.")
+    .version(version)
+    .enablePositionalOptions()
+    .exitOverride()
+    .addHelpText("after", "\nExample:\n  perf record -g ./app && stackproof check");
+  for (const register of COMMANDS) register(program);
+  process.stdout.on("error", onOutputError);
+  // Warnings that nobody reads are no reason to stop.
+  process.stderr.on("error", () => {});
+  program.parseAsync().catch(onFailure);
 }
 
-process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+function onOutputError(error: NodeJS.ErrnoException): void {
   // A reader such as `head` has all that it wants.
   if (error.code === "EPIPE") process.exit();
   printError(`cannot write the output: ${systemReason(error) ?? error.message}`);
   process.exit(EXIT_BAD_INPUT);
-});
+}
 
-program.parseAsync().catch((error: unknown) => {
+function onFailure(error: unknown): void {
   process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? 0 : EXIT_BAD_INPUT;
   if (error instanceof InputError || systemReason(error)) printError((error as Error).message);
   else if (!(error instanceof CommanderError)) {
     printError("this is a fault in stackproof; please report it with the lines below");
     console.error(error);
   }
-});
+}
+
+if (require.main === module) main();
