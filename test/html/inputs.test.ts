@@ -2,7 +2,7 @@ import { copyFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { briefName, fitted } from "../../src/output/html/page/names.ts";
+import { briefName, fitted } from "../../src/output/export/brief-names.ts";
 import { printable } from "../../src/util/text.ts";
 import { AWKWARD_NAMES, writeAwkwardText } from "../export/support.ts";
 import { scratchFolder } from "../support/tools.ts";

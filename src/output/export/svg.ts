@@ -3,6 +3,7 @@ import type { Analysis } from "../../analysis/analysis.ts";
 import { remember } from "../../util/memo.ts";
 import { grouped, percent, printable } from "../../util/text.ts";
 import { ORIGINS, type Origin } from "../../verify/judgement.ts";
+import { briefName, fitted } from "./brief-names.ts";
 import { CallTree, type NodeId, ROOT } from "./call-tree.ts";
 import { chunksOfText } from "./chunks.ts";
 import { onlyEvent, unitOf } from "./groups.ts";
@@ -17,7 +18,7 @@ const ROW = 17;
 const CHARACTER = 6.7;
 const MIN_BOX = 0.1;
 const MAX_TITLE = 1000;
-const ADDED_COLOUR = "#8ec5f0";
+const ADDED_COLOUR = "#bda6f7";
 const CAUSE_COLOUR = "#c9ccd1";
 const CAUSE_ROOT = /^\[(broken|unknown): /;
 
@@ -30,7 +31,7 @@ interface Box {
   added: Map<Origin, number> | undefined;
 }
 
-/** A flame graph with no script in it. A function keeps one box, and the part that repair added is blue. */
+/** A flame graph with no script in it. A function keeps one box, and the part that repair added is violet. */
 export function svg(analysis: Analysis, settings: ExportSettings): Iterable<Uint8Array> {
   return chunksOfText(document(analysis, settings));
 }
@@ -42,7 +43,7 @@ function* document(analysis: Analysis, settings: ExportSettings): Generator<stri
   const height = HEADER + ROW * boxes.reduce((rows, { depth }) => Math.max(rows, depth + 1), 0) + MARGIN;
   const title = `${basename(analysis.file)}, ${settings.repair ? "repaired" : "as recorded"}`;
   const amount = `${grouped(total)} ${unit}${event ? ` of ${event.name}` : ""}`;
-  const legend = settings.repair ? ". Blue: added by repair." : "";
+  const legend = settings.repair ? ". Violet: added by repair." : "";
   yield `<?xml version="1.0" encoding="UTF-8"?>
 <svg xmlns="http://www.w3.org/2000/svg" width="${WIDTH}" height="${height}" viewBox="0 0 ${WIDTH} ${height}">
 <style>text { font: 11px monospace; fill: #16181d; white-space: pre } g:hover rect { stroke: #16181d }</style>
@@ -103,19 +104,17 @@ function drawn({ name, start, weight, added }: Box, total: number, unit: string,
   const shares = [...(added ?? [])];
   const addedWeight = shares.reduce((sum, [, part]) => sum + part, 0);
   const origins = shares.map(([origin, part]) => `; ${grouped(part)} ${ORIGINS[origin]}`).join("");
-  const title = `${shortened(name, MAX_TITLE)} (${grouped(weight)} ${unit}, ${percent(weight, total)}${origins})`;
+  const title = `${name.length > MAX_TITLE ? fitted(briefName(name), MAX_TITLE) : name} (${grouped(weight)} ${unit}, ${percent(weight, total)}${origins})`;
   const room = Math.floor((weight * scale - 6) / CHARACTER);
   return [
     `<g><title>${escapeMarkup(title)}</title>`,
     rect(weight, colourOf(name)),
     addedWeight > 0 ? rect(addedWeight, ADDED_COLOUR) : "",
-    room >= 3 ? `<text x="${(x + 3).toFixed(2)}" y="${y + 12}">${escapeMarkup(shortened(name, room))}</text>` : "",
+    room >= 3
+      ? `<text x="${(x + 3).toFixed(2)}" y="${y + 12}">${escapeMarkup(fitted(briefName(name), room))}</text>`
+      : "",
     "</g>\n",
   ].join("");
-}
-
-function shortened(name: string, length: number): string {
-  return name.length > length ? `${name.slice(0, length - 1)}…` : name;
 }
 
 /** A warm colour that depends only on the name, so that graphs can be compared. */

@@ -1,8 +1,9 @@
 import { counted, percent } from "../../../util/text.ts";
+import { briefName } from "../../export/brief-names.ts";
 import { type PageData, type Step, Tone } from "../data.ts";
 import { button, type Content, el } from "./dom.ts";
 import type { Box, Graph } from "./graph.ts";
-import { briefName, fileName } from "./names.ts";
+import { fileName } from "./names.ts";
 import { breakdown, explainedLegend, swatch, TONE_CLASSES } from "./tones.ts";
 
 const MAX_SITES = 6;

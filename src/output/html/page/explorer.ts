@@ -1,11 +1,12 @@
 /** The flame graph with its controls, and how they answer to the pointer and the keys. */
 import { counted, percent } from "../../../util/text.ts";
+import { briefName, fitted } from "../../export/brief-names.ts";
 import { Tone } from "../data.ts";
 import { el, fill, withAttributes } from "./dom.ts";
 import { evidenceOf, guide } from "./evidence.ts";
 import { Flame } from "./flame.ts";
 import { type Box, Graph } from "./graph.ts";
-import { briefName, fitted, matcherOf } from "./names.ts";
+import { matcherOf } from "./names.ts";
 import type { Stacks } from "./stacks.ts";
 import type { State, Store } from "./state.ts";
 import { breakdown, legend } from "./tones.ts";

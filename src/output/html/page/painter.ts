@@ -1,6 +1,6 @@
+import { briefName, fitted } from "../../export/brief-names.ts";
 import { Tone } from "../data.ts";
 import type { Box, Graph } from "./graph.ts";
-import { briefName, fitted } from "./names.ts";
 import { TONE_CLASSES } from "./tones.ts";
 
 export const ROW_HEIGHT = 17;

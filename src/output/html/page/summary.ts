@@ -2,8 +2,8 @@
 import type { Finding, Report } from "../../../diagnose/report-types.ts";
 import { counted, grouped, percent } from "../../../util/text.ts";
 import { VERDICTS } from "../../../verify/judgement.ts";
+import { briefName, fitted } from "../../export/brief-names.ts";
 import { bar, button, type Content, el, fill, setPressed } from "./dom.ts";
-import { briefName, fitted } from "./names.ts";
 import type { Store } from "./state.ts";
 import { swatch } from "./tones.ts";
 

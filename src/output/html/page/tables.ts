@@ -1,9 +1,10 @@
 import type { Shift } from "../../../diagnose/inclusive-shares.ts";
 import type { Report } from "../../../diagnose/report-types.ts";
 import { grouped, percent } from "../../../util/text.ts";
+import { briefName, fitted } from "../../export/brief-names.ts";
 import type { PageData } from "../data.ts";
 import { bar, button, type Content, card, el, withAttributes } from "./dom.ts";
-import { briefName, fileName, fitted } from "./names.ts";
+import { fileName } from "./names.ts";
 
 /** In percentage points, so that a trifling change never fills its bar. */
 const LEAST_FULL_BAR = 5;
