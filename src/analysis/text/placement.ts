@@ -70,6 +70,8 @@ export class Placement {
 
   private tryBinaries(): Trial[] {
     const { locator, sites, profile } = this.workspace;
+    // One-line samples have no callers to check, and their printed names will do.
+    if (profile.info.events.every(({ userStacks }) => userStacks === "none")) return [];
     const byModule = new Map<Module, PrintedFrame[]>();
     for (const line of this.collector.lines.all) {
       if (!line.hasAddress || line.module === undefined || this.modules.isKernel(line) || wasAdded(line)) continue;

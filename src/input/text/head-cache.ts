@@ -7,7 +7,8 @@ type SampleStart = Line & { kind: "sample" };
 
 const [SPACE, DOT, COLON, ZERO] = [32, 46, 58, 48];
 const MAX_TIME_COLUMN = 96;
-const MAX_KEY_BYTES = 1024;
+const MAX_KEY_BYTES = 1 << 14;
+const WORTH_A_NATIVE_COPY = 64;
 const MAX_EXACT_DIGITS = 15;
 
 const isDigit = (byte: number): boolean => byte >= ZERO && byte < ZERO + 10;
@@ -40,7 +41,8 @@ export class HeadCache {
     for (let at = start; at < first; at++) key[length++] = bytes[at];
     // No line holds a newline, so this marks the place of the numbers beyond doubt.
     key[length++] = 10;
-    for (let at = rest; at < end; at++) key[length++] = bytes[at];
+    if (end - rest > WORTH_A_NATIVE_COPY) length += bytes.copy(key, length, rest, end);
+    else for (let at = rest; at < end; at++) key[length++] = bytes[at];
     this.keyLength = length;
     return true;
   }
