@@ -1,3 +1,4 @@
+import { STACK_KINDS } from "../../../diagnose/report-types.ts";
 import { counted, grouped, printable } from "../../../util/text.ts";
 import type { PageData } from "../data.ts";
 import { depthChart } from "./depths.ts";
@@ -9,15 +10,6 @@ import { Store } from "./state.ts";
 import { findings, verdicts } from "./summary.ts";
 import { moduleTable, shiftTable } from "./tables.ts";
 import { invert, NO_FOCUS, NO_PLACE } from "./toolbar.ts";
-
-const STACK_KINDS = {
-  fp: "frame pointers",
-  dwarf: "DWARF",
-  lbr: "branch records",
-  kernel: "kernel stacks only",
-  fixed: "as stackproof fix left them",
-  none: "no stacks",
-};
 
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 
