@@ -1,5 +1,8 @@
 import type { Address } from "../util/address.ts";
 
+/** In one function. Compiled code has that many only in several megabytes. */
+export const MAX_OPS = 400_000;
+
 /** What an instruction does to control flow or to the frame pointer. A scan reports no others. */
 export const OpKind = {
   Call: 0,
@@ -74,6 +77,7 @@ export interface Arch {
 
   /** Every way to read the last bytes of `code` as a call. More than one is possible where lengths vary. */
   callsEnding(code: CodeRange): CallInstruction[];
+  /** Stops after `MAX_OPS`. */
   scan(code: CodeRange): Op[];
   /** Positions that look like a direct call or jump to one of the targets, or a call through one as a slot. */
   findReferences(code: CodeRange, targets: ReadonlySet<Address>): Address[];

@@ -20,7 +20,7 @@ const [STT_NOTYPE, STT_FUNC, STT_GNU_IFUNC] = [0, 2, 10];
 const SHF_EXECINSTR = 4;
 const MAX_ALIASES = 1024;
 /** Linkers let names share their endings, which never comes near this. */
-const MAX_NAME_OVERLAP = 16;
+const MAX_NAME_OVERLAP = 4;
 
 /** One ELF symbol table. Names are decoded only on request, since a large binary has a hundred thousand. */
 export class SymbolTable {

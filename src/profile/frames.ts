@@ -6,6 +6,18 @@ import type { Module } from "./module.ts";
 export class Program {
   /** In the order first mapped, so the executable leads. */
   readonly images: Image[] = [];
+  private readonly byModule = new Map<Module, Image[]>();
+
+  add(image: Image): void {
+    this.images.push(image);
+    const known = this.byModule.get(image.module);
+    if (known) known.push(image);
+    else this.byModule.set(image.module, [image]);
+  }
+
+  imagesOf(module: Module): readonly Image[] {
+    return this.byModule.get(module) ?? [];
+  }
 }
 
 /**
@@ -54,7 +66,7 @@ export class FrameTable {
   addImage(module: Module, program: Program, epoch = 0): Image {
     const image = { id: this.images.length, module, program, epoch };
     this.images.push(image);
-    if (epoch === 0) program.images.push(image);
+    if (epoch === 0) program.add(image);
     return image;
   }
 

@@ -7,6 +7,10 @@ import type { Profile } from "./profile.ts";
 /** Picks the image for JIT code whose addresses are reused over time. */
 export type JitResolver = (image: Image, address: Address) => Image;
 
+/** A fork shares a larger table of biases with its parent. That is as correct, but fewer of their stacks may merge. */
+const MAX_COPIED_BIASES = 64;
+const MAX_IMAGES_TRIED = 64;
+
 /** One process between two execs: turns its run-time addresses into frames. */
 export class Process {
   space = new AddressSpace();
@@ -27,15 +31,15 @@ export class Process {
   fork(pid: number): Process {
     const child = new Process(this.profile, pid);
     child.space = this.space.copy();
-    child.biases = new Map(this.biases);
+    child.biases = this.biases.size > MAX_COPIED_BIASES ? this.biases : new Map(this.biases);
     child.program = this.program;
     return child;
   }
 
   map(program: Program, module: Module, start: Address, end: Address, bias: number): void {
+    const tried = program.imagesOf(module).slice(0, MAX_IMAGES_TRIED);
     const image =
-      program.images.find((image) => image.module === module && (this.biases.get(image) ?? bias) === bias) ??
-      this.profile.frames.addImage(module, program);
+      tried.find((image) => (this.biases.get(image) ?? bias) === bias) ?? this.profile.frames.addImage(module, program);
     this.biases.set(image, bias);
     this.space.map({ start, end, image, bias });
     this.version++;

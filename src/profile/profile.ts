@@ -1,9 +1,13 @@
 import type { RecordingInfo } from "../input/records.ts";
+import { InputError } from "../util/errors.ts";
+import { grouped } from "../util/text.ts";
 import { type FrameId, FrameTable, type Image, Program } from "./frames.ts";
 import type { Module } from "./module.ts";
 import { SampleLog, type SampleRow } from "./sample-log.ts";
 import { StackTable } from "./stacks.ts";
 import { TraceTable } from "./traces.ts";
+
+const MAX_MODULES = 200_000;
 
 /** A thread under one name and one process image. An exec or a new name makes a new task. */
 export interface Task {
@@ -48,6 +52,9 @@ export class Profile {
   ) {}
 
   addModule(description: Omit<Module, "id">): Module {
+    if (this.modules.length > MAX_MODULES) {
+      throw new InputError(`the input maps more than ${grouped(MAX_MODULES)} different files, which is the limit`);
+    }
     const module = { id: this.modules.length, ...description };
     this.modules.push(module);
     return module;

@@ -53,9 +53,7 @@ export class TextFrames {
   /** The first image that a program gets is taken as its executable. */
   imageOf(module: Module, program: Program, epoch: number): Image {
     const byModule = remember(this.images, program, () => new Map<Module, Image[]>());
-    const images = remember(byModule, module, () =>
-      program.images.filter((image) => image.module === module).slice(0, 1),
-    );
+    const images = remember(byModule, module, () => program.imagesOf(module).slice(0, 1));
     images[epoch] ??= this.profile.frames.addImage(module, program, epoch);
     return images[epoch];
   }

@@ -6,6 +6,7 @@ import {
   type CodeRange,
   type Destination,
   INDIRECT,
+  MAX_OPS,
   type Op,
   OpKind,
   op,
@@ -36,6 +37,7 @@ function scan(code: CodeRange): Op[] {
   const held: (Destination | undefined)[] = [];
   let previous = 0;
   for (const [word, at] of words(code)) {
+    if (ops.length >= MAX_OPS) break;
     const add = (kind: OpKind, to?: Destination, args?: Op["args"]): number => ops.push(op(kind, at, at + 4, to, args));
     const branchTarget = a64.branchTarget(word, at);
     if (a64.isBl(word) || a64.isBlr(word)) {

@@ -1,7 +1,17 @@
 import type * as Iced from "iced-x86";
 import { viewOf } from "../../binary/cursor.ts";
 import { lazy } from "../../util/memo.ts";
-import { type CodeRange, type Destination, INDIRECT, type Op, OpKind, op, throughSlot, toAddress } from "../arch.ts";
+import {
+  type CodeRange,
+  type Destination,
+  INDIRECT,
+  MAX_OPS,
+  type Op,
+  OpKind,
+  op,
+  throughSlot,
+  toAddress,
+} from "../arch.ts";
 import { memoryOperand, wrap } from "./calls.ts";
 
 // Loading takes 50 ms, which a recording with nothing to decode should not pay.
@@ -87,7 +97,7 @@ class Scanner {
   run(): Op[] {
     const { iced, instruction, bytes } = this;
     const decoder = new iced.Decoder(8 * this.wordSize, bytes, iced.DecoderOptions.None);
-    while (this.end < bytes.length) {
+    while (this.end < bytes.length && this.ops.length < MAX_OPS) {
       decoder.decodeOut(instruction);
       this.start = this.end;
       this.end += instruction.length || 1;

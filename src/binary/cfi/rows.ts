@@ -244,7 +244,7 @@ class RowMachine {
   private replaceRule(register: number, rule: Rule | undefined): true {
     if (register <= HIGHEST_REGISTER) {
       const others = this.state.rules.filter((other) => other.register !== register);
-      this.state.rules = rule ? [...others, rule] : others;
+      this.state.rules = rule ? others.concat(rule) : others;
     }
     return true;
   }
