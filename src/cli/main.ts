@@ -45,8 +45,8 @@ function main(): void {
 }
 
 function onOutputError(error: NodeJS.ErrnoException): void {
-  // A reader such as `head` has all that it wants.
-  if (error.code === "EPIPE") process.exit();
+  // A reader such as `head` has all that it wants. The command goes on, since its exit status may be a gate.
+  if (error.code === "EPIPE") return;
   printError(`cannot write the output: ${systemReason(error) ?? error.message}`);
   process.exit(EXIT_BAD_INPUT);
 }

@@ -1,5 +1,4 @@
 /** All that the commands write outside files: results on stdout, warnings and progress on stderr. */
-import { once } from "node:events";
 import { styleFor } from "../output/terminal/style.ts";
 import { percent, printable } from "../util/text.ts";
 
@@ -10,7 +9,7 @@ let showingProgress = false;
 /** Waits while stdout is full, so that a slow reader does not make output pile up in memory. */
 export async function print(data: string | Uint8Array): Promise<void> {
   clearProgress();
-  if (!process.stdout.write(data)) await once(process.stdout, "drain");
+  await new Promise((resolve) => process.stdout.write(data, resolve));
 }
 
 export function warn(message: string): void {

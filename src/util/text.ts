@@ -12,7 +12,9 @@ export function printable(text: string): string {
 export function shellWord(word: string): string {
   if (/^[\w@%+=:,./-]+$/.test(word)) return word;
   if (printable(word) === word) return `'${word.replaceAll("'", "'\\''")}'`;
-  return `$'${printable(word.replace(/['\\]/g, "\\$&"))}'`;
+  // Bytes need no locale. A shell that lacks this form would take `\'` for the end of the quotes.
+  const asBytes = (character: string): string => Buffer.from(character).toString("hex").replace(/../g, "\\x$&");
+  return `$'${word.replace(/['\\]/g, asBytes).replace(UNPRINTABLE, asBytes)}'`;
 }
 
 export function shellCommand(words: readonly string[]): string {

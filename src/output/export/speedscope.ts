@@ -3,7 +3,7 @@ import type { Analysis } from "../../analysis/analysis.ts";
 import type { EventInfo } from "../../input/records.ts";
 import { Column } from "../../util/column.ts";
 import { remember } from "../../util/memo.ts";
-import { printable } from "../../util/text.ts";
+import { printable, printableJson } from "../../util/text.ts";
 import { type NodeId, ROOT } from "./call-tree.ts";
 import { chunksOfText } from "./chunks.ts";
 import { threadName, unitOf } from "./groups.ts";
@@ -48,7 +48,7 @@ function* document(analysis: Analysis, settings: ExportSettings): Generator<stri
 
 /** A JSON object that more fields can follow. */
 function opened(fields: object): string {
-  return `${JSON.stringify(fields).slice(0, -1)},`;
+  return `${printableJson(fields).slice(0, -1)},`;
 }
 
 function timelinesOf(analysis: Analysis, names: NameTree, settings: ExportSettings): Timeline[] {
