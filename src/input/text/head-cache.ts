@@ -9,13 +9,15 @@ const [SPACE, DOT, COLON, ZERO] = [32, 46, 58, 48];
 const MAX_TIME_COLUMN = 96;
 const MAX_KEY_BYTES = 1 << 14;
 const WORTH_A_NATIVE_COPY = 64;
+/** What is kept for a line is several times its bytes, and one-line samples seldom repeat across processes. */
+const CACHE_BYTES = 3 << 20;
 const MAX_EXACT_DIGITS = 15;
 
 const isDigit = (byte: number): boolean => byte >= ZERO && byte < ZERO + 10;
 
 /** The first lines of samples repeat but for their time and period, so those are read here and the rest is cached. */
 export class HeadCache {
-  private readonly cache = new LineCache<SampleStart>();
+  private readonly cache = new LineCache<SampleStart>(CACHE_BYTES);
   /** The last line without its numbers. */
   private readonly key = Buffer.allocUnsafe(MAX_KEY_BYTES);
   private readonly keyView = viewOf(this.key);

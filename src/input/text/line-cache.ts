@@ -3,7 +3,7 @@ import { NEWLINE } from "./lines.ts";
 
 const SLOTS = 1 << 18;
 const MAX_ENTRIES = SLOTS / 2;
-const MAX_BYTES = 24 << 20;
+const DEFAULT_BYTES = 24 << 20;
 /** Lines made to collide cost a fresh parse each, and no more. */
 const MAX_PROBES = 16;
 const WORTH_A_NATIVE_CALL = 400;
@@ -17,13 +17,18 @@ export class LineCache<T> {
   private readonly slots = new Int32Array(SLOTS);
   /** Entry `n` holds the bytes from `bounds[n]` up to `bounds[n + 1]`. */
   private readonly bounds = new Int32Array(MAX_ENTRIES + 1);
-  private readonly bytes = Buffer.allocUnsafe(MAX_BYTES);
-  private readonly view = viewOf(this.bytes);
+  private readonly bytes: Buffer;
+  private readonly view: DataView;
   private values: T[] = [];
   private freeSlot = -1;
   /** By entry: the one that followed it last time, plus one. A function is usually called from where it was before. */
   private readonly followers = new Int32Array(MAX_ENTRIES);
   private last = -1;
+
+  constructor(capacity = DEFAULT_BYTES) {
+    this.bytes = Buffer.allocUnsafe(capacity);
+    this.view = viewOf(this.bytes);
+  }
 
   /** The value of the line that `guess` has just matched. */
   get current(): T {
@@ -62,7 +67,7 @@ export class LineCache<T> {
   /** Stores the line that `find` has just missed. */
   add(bytes: Buffer, start: number, end: number, value: T): void {
     const at = this.bounds[this.values.length];
-    if (this.values.length === MAX_ENTRIES || at + end - start > MAX_BYTES) {
+    if (this.values.length === MAX_ENTRIES || at + end - start > this.bytes.length) {
       this.slots.fill(0);
       this.followers.fill(0);
       this.values = [];
