@@ -15,12 +15,15 @@ const LONG_WITH_VALUE = new Set(
    max-size mmap-flush mmap-pages num-thread-synthesize off-cpu-thresh output pid proc-map-timeout realtime
    setup-filter switch-max-files switch-output-event synth tid uid vmlinux`.split(/\s+/),
 );
+const LOOK_ABBREVIATED = ["switch-output", "off-cpu"];
 const CALL_GRAPH_OPTIONS = ["-g", "--call-graph", "--kernel-callchains"];
 
 export class PerfCommand {
   private constructor(
     private readonly options: readonly PerfOption[],
     private readonly workload: readonly string[],
+    /** `record`, or such as `sched record`, which chooses events of its own. */
+    private readonly subcommand: readonly string[] = ["record"],
   ) {}
 
   /** Without a recorded command line, the result has a placeholder for the program. */
@@ -42,6 +45,7 @@ export class PerfCommand {
     return new PerfCommand(
       options.filter((option) => !toTerminal(option)),
       words,
+      commandLine.slice(1, at + 1),
     );
   }
 
@@ -53,19 +57,18 @@ export class PerfCommand {
 
   /** Sets the limit on each event that the command names, or else adds `event` with it. */
   withMaxStack(depth: number, event: string): PerfCommand {
-    const { options, workload } = this.withoutEventTerms(/^max-stack=/);
+    const options = this.withoutEventTerms(/^max-stack=/).options.map(withoutDepth);
     const named = options.some(isEvent) ? options : [{ name: "-e", value: event }, ...options];
-    return new PerfCommand(
+    return this.withOptions(
       named.map((option) =>
         isEvent(option) ? { ...option, value: withTerm(option.value ?? "", `max-stack=${depth}`) } : option,
       ),
-      workload,
     );
   }
 
   /** Adds an option in place of any of the given names. */
   replacing(names: readonly string[], option: PerfOption): PerfCommand {
-    return new PerfCommand([option, ...this.options.filter(({ name }) => !names.includes(name))], this.workload);
+    return this.withOptions([option, ...this.options.filter(({ name }) => !names.includes(name))]);
   }
 
   valueOf(...names: string[]): string | undefined {
@@ -74,7 +77,12 @@ export class PerfCommand {
 
   toString(): string {
     const options = this.options.flatMap(({ name, value }) => (value === undefined ? [name] : [name, value]));
-    return shellCommand(["perf", "record", ...options, ...(this.workload.length ? ["--", ...this.workload] : [])]);
+    return shellCommand([
+      "perf",
+      ...this.subcommand,
+      ...options,
+      ...(this.workload.length ? ["--", ...this.workload] : []),
+    ]);
   }
 
   private withoutEventTerms(unwanted: RegExp): PerfCommand {
@@ -82,16 +90,26 @@ export class PerfCommand {
     const options = this.options.map((option) =>
       isEvent(option) ? { ...option, value: option.value?.replace(/\/([^/]*)\//g, strip) } : option,
     );
-    return new PerfCommand(options, this.workload);
+    return this.withOptions(options);
   }
+
+  private withOptions(options: readonly PerfOption[]): PerfCommand {
+    return new PerfCommand(options, this.workload, this.subcommand);
+  }
+}
+
+/** `--call-graph fp,16` sets a depth limit too. */
+function withoutDepth(option: PerfOption): PerfOption {
+  return option.name === "--call-graph" && option.value?.startsWith("fp,") ? { ...option, value: "fp" } : option;
 }
 
 function isEvent({ name }: PerfOption): boolean {
   return name === "-e" || name === "--event";
 }
 
-/** Leaves lists and groups alone: without a term of their own, events take the sysctl's value. */
+/** Leaves lists, groups and breakpoints alone: without a term of their own, events take the sysctl's value. */
 function withTerm(event: string, term: string): string {
+  if (event.startsWith("mem:")) return event;
   const withTerms = /^([^/{,]+)\/([^/]*)\/(\w*)$/.exec(event);
   if (withTerms) return `${withTerms[1]}/${[withTerms[2], term].filter(Boolean)}/${withTerms[3]}`;
   const plain = /^([^/{,]+?)(?::([ukhpPGHSDIWe]{1,6}))?$/.exec(event);
@@ -100,7 +118,12 @@ function withTerm(event: string, term: string): string {
 
 function longOption(word: string, rest: string[]): PerfOption {
   const [, name, value] = /^([^=]*)(?:=(.*))?$/s.exec(word) as (string | undefined)[] as [string, string, string?];
-  return LONG_WITH_VALUE.has(name.slice(2)) ? { name, value: value ?? rest.shift() } : { name: word };
+  // perf accepts any abbreviation that fits one option alone.
+  const given = name.slice(2);
+  const full = LONG_WITH_VALUE.has(given) ? given : [...LONG_WITH_VALUE].find((known) => known.startsWith(given));
+  return full && !LOOK_ABBREVIATED.includes(given)
+    ? { name: `--${full}`, value: value ?? rest.shift() }
+    : { name: word };
 }
 
 /** `-agF99` is three options. */

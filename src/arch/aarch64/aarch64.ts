@@ -97,7 +97,8 @@ function format(code: CodeRange): string {
   if (!a64.isBlr(word)) return `.inst ${hex(word >>> 0)}`;
   const [authenticates, usesKeyB, hasModifier] = [word & 0x800, word & 0x400, word & 0x1000000];
   const suffix = authenticates ? `a${usesKeyB ? "b" : "a"}${hasModifier ? "" : "z"}` : "";
-  return `blr${suffix} x${a64.source(word)}${hasModifier ? `, x${a64.destination(word)}` : ""}`;
+  const target = a64.source(word) === 31 ? "zr" : a64.source(word);
+  return `blr${suffix} x${target}${hasModifier ? `, ${AARCH64.registerNames[a64.destination(word)]}` : ""}`;
 }
 
 const REGISTERS = Array.from({ length: 32 }, (_, number) => number);

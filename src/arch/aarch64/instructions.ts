@@ -53,5 +53,11 @@ export function written(word: number): number[] {
     return isPair ? [destination(word), (word >> 10) & 31] : [destination(word)];
   }
   const isDataProcessing = matches(word, 0x1c000000, 0x10000000) || matches(word, 0x0e000000, 0x0a000000);
-  return isDataProcessing ? [destination(word)] : [];
+  return isDataProcessing || readsOtherRegisterFile(word) ? [destination(word)] : [];
+}
+
+/** MRS, UMOV and SMOV, and the forms of FMOV and FCVT that give an integer. */
+function readsOtherRegisterFile(word: number): boolean {
+  if (matches(word, 0xfff00000, 0xd5300000) || matches(word, 0xbfe0ec00, 0x0e002c00)) return true;
+  return matches(word, 0x7f20fc00, 0x1e200000) && ![2, 3, 7].includes((word >> 16) & 7);
 }

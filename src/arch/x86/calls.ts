@@ -5,6 +5,7 @@ import { type CallInstruction, type CodeRange, type Destination, INDIRECT, throu
 
 const [CALL_RELATIVE, JUMP_RELATIVE, GROUP_5] = [0xe8, 0xe9, 0xff];
 const [CALL_EXTENSION, JUMP_EXTENSION] = [2, 4];
+const PAGE_BYTES = 4096;
 const MODRM_DISPLACEMENT_ONLY = 0x05;
 const MODRM_EBX_PLUS_DISPLACEMENT = 0x83;
 
@@ -27,7 +28,9 @@ export function memoryOperand(code: CodeRange, view: DataView, at: number, wordS
   if (at + 5 > code.bytes.length) return INDIRECT;
   const displacement = view.getInt32(at + 1, true);
   if (form === MODRM_DISPLACEMENT_ONLY) {
-    return throughSlot(wordSize === 8 ? code.address + at + 5 + displacement : displacement >>> 0);
+    if (wordSize === 8) return throughSlot(code.address + at + 5 + displacement);
+    // So small a number is an offset in the thread's own block, as in `call *%gs:0x10`.
+    return Math.abs(displacement) < PAGE_BYTES ? INDIRECT : throughSlot(displacement >>> 0);
   }
   // Any register may hold the GOT's address, and nothing here proves that this one does.
   const mayUseGot = wordSize === 4 && form >> 6 === 2 && (form & 7) !== 4;

@@ -26,6 +26,9 @@ const ARGUMENT_REGISTERS = [7, 6, 2];
 const SCRATCH_REGISTERS = { 4: [0, 1, 2], 8: [0, 1, 2, 6, 7, 8, 9, 10, 11] };
 const IS_PREFIX = new Uint8Array(256);
 for (const prefix of [0x26, 0x2e, 0x36, 0x3e, 0x64, 0x65, 0x66, 0x67, 0xf0, 0xf2, 0xf3]) IS_PREFIX[prefix] = 1;
+/** First bytes of instructions that may write something other than their first operand alone. */
+const MAY_BE_UNUSUAL = new Uint8Array(256).fill(1, 0x91, 0x98);
+for (const opcode of [0x0f, 0x86, 0x87, 0xc4]) MAY_BE_UNUSUAL[opcode] = 1;
 const [NO_TRACK, GS] = [0x3e, 0x65];
 const Opcode = {
   AddToRm: 0x01,
@@ -158,10 +161,23 @@ class Scanner {
     } else if (opcode === Opcode.PushDword) this.push(this.immediate());
     else if (opcode === Opcode.PushByte) this.push(undefined);
     else if (opcode === Opcode.Group5 && extension === 6) this.push(this.operand());
-    else if (!onlyCompares(opcode, extension)) {
-      const register = this.generalRegister(this.instruction.op0Register);
-      if (register >= 0) this.writeRegister(register);
-    }
+    else if (!onlyCompares(opcode, extension)) this.writeOperands();
+  }
+
+  private writeOperands(): void {
+    const { instruction, opcode } = this;
+    const { Bt, Xchg, Xadd, Mulx } = this.iced.Mnemonic;
+    const mnemonic = MAY_BE_UNUSUAL[opcode] ? instruction.mnemonic : undefined;
+    if (mnemonic === Bt || this.popsTemporaryFrame()) return;
+    this.writeRegister(this.generalRegister(instruction.op0Register));
+    if (mnemonic === Xchg || mnemonic === Xadd || mnemonic === Mulx)
+      this.writeRegister(this.generalRegister(instruction.op1Register));
+  }
+
+  /** Go leaves the frame record that it makes around duffzero with `mov 0(%rbp),%rbp`, which restores its own. */
+  private popsTemporaryFrame(): boolean {
+    const isLoad = this.opcode === Opcode.MoveFromRm && this.modrm === 0x6d && !(this.rex & 5);
+    return isLoad && this.bytes[this.opcodeAt + 2] === 0;
   }
 
   private push(value: Destination | undefined): void {
@@ -170,6 +186,7 @@ class Scanner {
   }
 
   private writeRegister(register: number): void {
+    if (register < 0) return;
     const { opcode } = this;
     if (register === BP) this.add(this.effectOnFramePointer());
     if (register === SP || register === BP) this.framePointerOnTop = false;

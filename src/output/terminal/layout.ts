@@ -4,13 +4,13 @@ import { printable } from "../../util/text.ts";
 /** Safe to print, and at most `width` columns. A C++ name loses its parameters and template arguments first. */
 export function shortName(name: string, width: number): string {
   let text = printable(name.slice(0, 20_000));
-  const innermostGroup = /(?<=[\w›⟩])<[^<>]*>|(?<=[\w>›])\((?!anonymous)[^()]+\)/g;
+  const innermostGroup = /(?<=[\w›⟩])(?<!operator)<[^<>]*>|\((?!anonymous)[^()]+\)/g;
   for (let before = ""; text.length > width && text !== before; ) {
     before = text;
     text = text.replace(innermostGroup, (group) => (group[0] === "<" ? "‹…›" : "⟨…⟩"));
   }
   text = text.replaceAll("‹…›", "<…>").replaceAll("⟨…⟩", "(…)");
-  return text.length <= width ? text : `…${text.slice(1 - width)}`;
+  return text.length <= width ? text : `…${text.slice(1 - width).replace(/^\p{Cs}/u, "")}`;
 }
 
 export function shortModule(path: string): string {
