@@ -70,6 +70,13 @@ export class Analysis {
     return repair ? this.repair(this.judged) : this.judged;
   }
 
+  /** For counting: the verdict and problems are `judge`'s, but outer frames that hold no problem may be left out. */
+  judgeAbridged(trace: TraceId): Judgement {
+    if (this.amend || this.profile.traces.notes(trace)) return this.judge(trace, false);
+    this.verifier.judgeAbridged(trace, this.judged);
+    return this.judged;
+  }
+
   /** The repaired form of what `judge` gave. The result is overwritten by the next call. */
   repair(judged: Judgement): Judgement {
     if (judged === this.restored) return judged;

@@ -11,6 +11,8 @@ import { Routine } from "./routine.ts";
 import { Stubs } from "./stubs.ts";
 
 const LONGEST_CALL = 8;
+const CODE_BLOCK = 1 << 14;
+const MAX_CODE_BLOCKS = 1 << 10;
 const SEARCH_BLOCK = 1 << 20;
 
 /** The machine code of one binary, and what its tables say of it. Addresses are link-time addresses. */
@@ -20,6 +22,7 @@ export class ModuleCode {
   readonly stubs: Stubs;
   /** Go keeps frame pointers, but its tables never mention the register. */
   readonly tablesOmitFramePointer: boolean;
+  private readonly blocks = new Map<Address, Uint8Array>();
   private readonly routines = new Map<Address, Routine>();
   private readonly dynamicSymbols = lazy(() => SymbolTable.of(this.elf, "dynamic"));
   private readonly goFunctions = lazy(() => GoFunctions.of(this.elf));
@@ -41,7 +44,19 @@ export class ModuleCode {
   }
 
   range(address: Address, length: number): CodeRange {
-    return { bytes: this.elf.bytesAtAddress(address, length), address, gotBase: this.got.base };
+    return { bytes: this.bytesAt(address, length), address, gotBase: this.got.base };
+  }
+
+  /** Most reads are a few bytes long and close to earlier ones, so each is served from a cached block if it can be. */
+  private bytesAt(address: Address, length: number): Uint8Array {
+    const segment = this.elf.segmentAt(address);
+    const skip = segment ? (address - segment.address) % CODE_BLOCK : CODE_BLOCK;
+    if (skip + length > CODE_BLOCK) return this.elf.bytesAtAddress(address, length);
+    if (this.blocks.size > MAX_CODE_BLOCKS) this.blocks.clear();
+    return remember(this.blocks, address - skip, (start) => this.elf.bytesAtAddress(start, CODE_BLOCK)).subarray(
+      skip,
+      skip + length,
+    );
   }
 
   routineAt(address: Address): Routine | undefined {

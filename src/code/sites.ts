@@ -72,6 +72,11 @@ export class Site {
     return this.root;
   }
 
+  /** A root that takes a search of the whole binary to find, so it is asked about only where a stack breaks. */
+  get isThreadFunction(): boolean {
+    return this.routine !== undefined && this.roots?.isThreadFunction(this.routine) === true;
+  }
+
   /** The unwind tables say that there is no caller. */
   get isOutermost(): boolean {
     return this.row !== undefined && ruleFor(this.row, this.row.returnRegister)?.kind === RuleKind.Undefined;
@@ -95,14 +100,18 @@ export class Sites {
   ) {}
 
   of(frame: FrameId): Site {
-    while (this.sites.length <= frame) this.sites.push(undefined);
-    this.sites[frame] ??= this.examine(frame);
-    return this.sites[frame];
+    return (frame < this.sites.length ? this.sites[frame] : undefined) ?? this.add(frame);
   }
 
   /** For when a binary has been rejected. */
   forget(): void {
     this.sites = [];
+  }
+
+  private add(frame: FrameId): Site {
+    while (this.sites.length <= frame) this.sites.push(undefined);
+    this.sites[frame] = this.examine(frame);
+    return this.sites[frame];
   }
 
   private examine(frame: FrameId): Site {
@@ -149,17 +158,16 @@ export class Sites {
     site.address = inside + site.role;
     site.routine = code.routineAt(inside);
     site.row = code.tables.rowAt(inside);
-    if (site.role === Role.Return) site.call = code.callEndingAt(site.address);
-    if (site.role === Role.Instruction) site.isSignalReturn = site.row?.signalFrame ?? false;
-    else if (code.arch.isSignalReturn(code.range(site.address, SIGNAL_RETURN_BYTES).bytes)) site.isSignalReturn = true;
-    else if (!site.call) this.readPlantedReturn(site, code, site.roots);
+    site.call = site.role === Role.Return ? code.callEndingAt(site.address) : undefined;
+    site.isSignalReturn = site.row?.signalFrame ?? false;
+    if (site.role === Role.Return && !site.call) this.readPlantedReturn(site, code, site.roots);
   }
 
   /** A return address that follows no call is junk, unless a runtime plants it to catch the return. */
   private readPlantedReturn(site: Site, code: ModuleCode, roots: Roots): void {
     const names = [...code.namesAt(site.address), ...code.namesAt(site.address - 1)];
     site.root = roots.isFiberExit(site.address) || names.some((name) => /^(runtime\.goexit|make_fcontext)/.test(name));
-    site.isSignalReturn = site.row?.signalFrame ?? false;
+    site.isSignalReturn ||= code.arch.isSignalReturn(code.range(site.address, SIGNAL_RETURN_BYTES).bytes);
     site.isJunk = !site.root && !site.isSignalReturn;
   }
 }

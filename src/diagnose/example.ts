@@ -15,7 +15,8 @@ export function exampleOf(analysis: Analysis, trace: TraceId, cause: Cause): Exa
   if (blamed < 0) return [];
   const lines: ExampleFrame[] = [];
   const end = Math.min(blamed + 2, stack.length);
-  for (let at = Math.max(end - 2, 0); at < end; at++) {
+  // Naming a kernel frame means reading every kernel symbol.
+  for (let at = Math.max(end - 2, Math.min(stack.firstUser, blamed)); at < end; at++) {
     const frame = stack.frames[at];
     const site = analysis.sites.of(frame);
     const isAddress = site.kind === SiteKind.Zero || site.kind === SiteKind.Unmapped;

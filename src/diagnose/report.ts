@@ -14,7 +14,6 @@ import { type Blame, CauseTally, tally } from "./tally.ts";
 export type { Finding, Report };
 
 const MAX_CULPRITS = 20;
-const MAX_SHIFTS = 20;
 
 /** The cures for these rest on stack copies, limits or a second look at the code, none of which a fixed file allows. */
 const NEED_THE_ORIGINAL: Cause[] = [
@@ -53,7 +52,7 @@ export function diagnose(analysis: Analysis, readerFlags: readonly string[] = []
     })),
     verdicts,
     findings: ranked.map(([cause, counts]) => findingOf(analysis, cause, counts, readerFlags)),
-    repair: { verdicts: repaired, shifts: shares.largestShifts(MAX_SHIFTS) },
+    repair: { verdicts: repaired, shifts: shares.largestShifts() },
     filteredOut,
     lostSamples: info.lostSamples,
     skippedRecords: [...info.skippedRecords.values()].reduce((sum, count) => sum + count, 0),

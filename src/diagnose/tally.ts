@@ -55,21 +55,24 @@ export function tally(analysis: Analysis): Tally {
   const joins = new Map<TraceId, { current: TraceId; samples: number }[]>();
   for (const stump of analysis.joiner().stumps) remember(joins, stump.recorded, () => []).push(stump);
 
-  const countRepaired = (trace: TraceId, stack: Judgement, samples: number, causes: Cause[]): void => {
+  const countRepaired = (trace: TraceId, stack: Judgement, wasCut: boolean, samples: number, causes: Cause[]): void => {
     result.repaired[stack.verdict] += samples;
-    shares.count("repaired", traces.event(trace), stack, samples);
-    for (const cause of causes) {
-      if (!stack.problems.some((problem) => problem.cause === cause))
-        (result.causes.get(cause) as CauseTally).mended += samples;
-    }
+    shares.compare(trace, stack, wasCut, samples);
+    for (const cause of causes) if (!stack.has(cause)) (result.causes.get(cause) as CauseTally).mended += samples;
   };
+  let flawless = 0;
   for (let trace = 0; trace < analysis.recordedTraces; trace++) {
     const samples = traces.samples.get(trace);
     if (samples === 0) continue;
-    const stack = analysis.judge(trace, false);
-    const causes = stack.problems.length > 0 ? stack.causes : [];
-    result.verdicts[stack.verdict] += samples;
-    shares.count("recorded", traces.event(trace), stack, samples);
+    const stack = analysis.judgeAbridged(trace);
+    const joined = joins.size > 0 ? joins.get(trace) : undefined;
+    if (stack.problems.length === 0 && stack.ceiling === "whole" && !joined) {
+      flawless += samples;
+      continue;
+    }
+    const { causes, verdict } = stack;
+    const wasCut = stack.soundLength < stack.length;
+    result.verdicts[verdict] += samples;
     for (const cause of causes) {
       countCause(
         remember(result.causes, cause, () => new CauseTally()),
@@ -80,10 +83,12 @@ export function tally(analysis: Analysis): Tally {
         samples,
       );
     }
-    const joined = joins.get(trace);
-    if (!joined) countRepaired(trace, causes.length > 0 ? analysis.repair(stack) : stack, samples, causes);
-    else for (const join of joined) countRepaired(trace, analysis.judge(join.current, true), join.samples, causes);
+    if (!joined) countRepaired(trace, analysis.repair(stack), wasCut, samples, causes);
+    else
+      for (const join of joined) countRepaired(trace, analysis.judge(join.current, true), wasCut, join.samples, causes);
   }
+  result.verdicts.whole += flawless;
+  result.repaired.whole += flawless;
   return result;
 }
 

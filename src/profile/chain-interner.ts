@@ -9,8 +9,7 @@ const MEMORIES = 8;
 
 /** The last chain seen in some thread, outermost frame first. */
 class Memory {
-  process: Process | undefined;
-  version = 0;
+  stamp = 0;
   length = 0;
   readonly lows = new Int32Array(MAX_CHAIN);
   readonly highs = new Int32Array(MAX_CHAIN);
@@ -27,7 +26,7 @@ export class ChainInterner {
   callers(view: DataView, at: number, count: number, process: Process, tid: number, highMask: number): StackId {
     const memory = this.memories[tid & (MEMORIES - 1)];
     const { lows, highs, stacks } = memory;
-    const valid = memory.process === process && memory.version === process.version && !process.jitResolver;
+    const valid = memory.stamp === process.stamp && !process.jitResolver;
     const shared = valid ? Math.min(memory.length, count) : 0;
     let entry = at + 8 * (count - 1);
     let depth = 0;
@@ -48,8 +47,7 @@ export class ChainInterner {
       highs[depth] = high;
       stacks[depth] = stack;
     }
-    memory.process = process;
-    memory.version = process.version;
+    memory.stamp = process.stamp;
     memory.length = Math.min(count, MAX_CHAIN);
     return stack;
   }

@@ -1,5 +1,6 @@
 import { type Address, fromHalves, highHalf, lowHalf } from "../util/address.ts";
 import { AddressSpace } from "./address-space.ts";
+import type { FrameCache } from "./frame-cache.ts";
 import type { FrameId, Image, Program, Role } from "./frames.ts";
 import type { Module } from "./module.ts";
 import type { Profile } from "./profile.ts";
@@ -20,13 +21,17 @@ export class Process {
   jitResolver: JitResolver | undefined;
   /** The image before the last exec, which samples taken inside that exec still point into. */
   previous: Process | undefined;
-  /** Changes whenever an address may resolve differently. */
-  version = 0;
+  /** Unique to this process, and new whenever an address may resolve differently. */
+  stamp: number;
+  private readonly cache: FrameCache;
 
   constructor(
     private readonly profile: Profile,
     readonly pid: number,
-  ) {}
+  ) {
+    this.cache = profile.frameCache;
+    this.stamp = this.cache.newStamp();
+  }
 
   fork(pid: number): Process {
     const child = new Process(this.profile, pid);
@@ -42,7 +47,7 @@ export class Process {
       tried.find((image) => (this.biases.get(image) ?? bias) === bias) ?? this.profile.frames.addImage(module, program);
     this.biases.set(image, bias);
     this.space.map({ start, end, image, bias });
-    this.version++;
+    this.stamp = this.cache.newStamp();
   }
 
   frameAt(address: Address, role: Role): FrameId {
@@ -50,6 +55,16 @@ export class Process {
   }
 
   frameOfHalves(low: number, high: number, role: Role): FrameId {
+    if (this.jitResolver) return this.resolve(low, high, role);
+    let frame = this.cache.get(low | 0, high | 0, this.stamp + role);
+    if (frame < 0) {
+      frame = this.resolve(low, high, role);
+      this.cache.set(low | 0, high | 0, this.stamp + role, frame);
+    }
+    return frame;
+  }
+
+  private resolve(low: number, high: number, role: Role): FrameId {
     const { frames, unmapped } = this.profile;
     const address = fromHalves(low, high);
     const mapping = this.space.find(address - role);

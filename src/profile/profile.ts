@@ -1,6 +1,7 @@
 import type { RecordingInfo } from "../input/records.ts";
 import { InputError } from "../util/errors.ts";
 import { grouped } from "../util/text.ts";
+import { FrameCache } from "./frame-cache.ts";
 import { type FrameId, FrameTable, type Image, Program } from "./frames.ts";
 import type { Module } from "./module.ts";
 import { SampleLog, type SampleRow } from "./sample-log.ts";
@@ -33,6 +34,7 @@ export class Profile {
   readonly modules: Module[] = [];
   readonly tasks: Task[] = [];
   readonly frames = new FrameTable();
+  readonly frameCache = new FrameCache();
   readonly stacks = new StackTable();
   readonly traces = new TraceTable();
   /** Every sample if `keepSamples` is set; otherwise only those with a stack copy, which joining needs. */

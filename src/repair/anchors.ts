@@ -11,7 +11,7 @@ export class Anchors {
   private readonly triples = new TupleTable();
   private readonly places = new TupleTable();
   private readonly anchors = new TupleTable();
-  private readonly isOutermost = new Column(Uint8Array);
+  private readonly isOutermost = new Column(Int32Array);
   private readonly tasks = new Set<number>();
 
   constructor(private readonly profile: Profile) {}

@@ -5,7 +5,6 @@ import { NO_STACK, type StackId } from "../profile/stacks.ts";
 import type { Address } from "../util/address.ts";
 import { Column } from "../util/column.ts";
 import { remember } from "../util/memo.ts";
-import { TupleTable } from "../util/tuple-table.ts";
 import { Link } from "../verify/judgement.ts";
 import type { Links } from "../verify/links.ts";
 
@@ -29,7 +28,7 @@ export class ObservedCalls {
 
   constructor(profile: Profile, sites: Sites, links: Links) {
     const { stacks } = profile;
-    for (const [stack, samples] of distinctPairs(profile)) {
+    for (const [stack, samples] of distinctPairs(profile, links)) {
       const { routine, isJunk } = sites.of(stacks.frame(stack));
       if (!routine || isJunk) continue;
       add(this.samples, routine, samples);
@@ -54,20 +53,22 @@ function add(counts: Map<Routine, number>, routine: Routine, samples: number): v
 }
 
 /** One user stack for each distinct pair of a frame and the frame above it, with the samples that have that pair. */
-function distinctPairs({ stacks, traces }: Profile): [StackId, number][] {
+function distinctPairs({ stacks, traces }: Profile, links: Links): [StackId, number][] {
   const byStack = new Float64Array(stacks.size);
   for (let trace = 0; trace < traces.size; trace++) {
     if (traces.user(trace) !== NO_STACK) byStack[traces.user(trace)] += traces.samples.get(trace);
   }
-  const [pairs, byPair, examples] = [new TupleTable(), new Column(Float64Array), [] as StackId[]];
+  const [byPair, examples] = [new Column(Float64Array), new Column(Int32Array)];
+  const pairs: number[] = [];
   // A stack is always made after its parent.
   for (let stack = stacks.size - 1; stack >= 0; stack--) {
     if (byStack[stack] === 0) continue;
     const parent = stacks.parent(stack);
     if (parent !== NO_STACK) byStack[parent] += byStack[stack];
-    const pair = pairs.intern(stacks.frame(stack), parent === NO_STACK ? -1 : stacks.frame(parent), 0);
-    examples[pair] = stack;
+    const pair = links.pairOf(stack);
+    if (byPair.get(pair) === 0) pairs.push(pair);
+    examples.set(pair, stack);
     byPair.add(pair, byStack[stack]);
   }
-  return examples.map((stack, pair) => [stack, byPair.get(pair)]);
+  return pairs.map((pair) => [examples.get(pair), byPair.get(pair)]);
 }

@@ -55,11 +55,11 @@ export class Repairer {
       for (const problem of judged.problems) {
         if (problem.at !== at || problem.kind === "debris") continue;
         if (problem.kind === "gap") this.mend(repaired, problem, frames[at + 1]);
-        else repaired.problems.push({ ...problem, at: index });
+        else repaired.note(problem.cause, index, problem.verdict, problem.kind, problem.suspected);
       }
       if (this.addsTailCalls && !isLast && links[at] === Link.Confirmed) this.addTailCalls(repaired, frames[at + 1]);
     }
-    repaired.problems.push(...judged.problems.filter(({ at }) => at < 0));
+    for (const problem of judged.problems) if (problem.at < 0) repaired.problems.push(problem);
     repaired.soundLength = repaired.length;
   }
 
@@ -83,7 +83,7 @@ export class Repairer {
     outer.forEach(append);
     if (standing === "open") {
       stack.links[openAt] = gapLink;
-      stack.problems.push({ ...gap, at: openAt });
+      stack.note(gap.cause, openAt, gap.verdict, gap.kind, gap.suspected);
     } else {
       stack.limitTo(standing);
       if (this.addsTailCalls) this.addTailCalls(stack, upper);

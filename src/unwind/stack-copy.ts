@@ -25,18 +25,20 @@ export class StackCopy implements MachineState {
   end: Address = 0;
   /** The kernel filled all the room it had, rather than stopping at a page that it could not read. */
   isFull = false;
-  private view: DataView = new DataView(new ArrayBuffer(0));
-  private stackAt = 0;
+  view: DataView = new DataView(new ArrayBuffer(0));
+  stackAt = 0;
   private registersAt = 0;
+  private registerMask = -1;
   private layout: Int8Array = new Int8Array(0);
-  private highMask = -1;
+  highMask = -1;
 
   /** `highMask` strips pointer authentication, which must go before a value is rounded into a double. */
   load(sample: SampleRecord, registerMask: number, arch: Arch, highMask: number): void {
     this.view = sample.view;
     this.stackAt = sample.stackAt;
     this.registersAt = sample.registersAt;
-    this.layout = layoutOf(registerMask);
+    if (registerMask !== this.registerMask) this.layout = layoutOf(registerMask);
+    this.registerMask = registerMask;
     this.wordSize = arch.wordSize;
     this.highMask = highMask;
     const { perfRegisters } = arch;
@@ -59,7 +61,7 @@ export class StackCopy implements MachineState {
     return inside ? this.wordAt(this.stackAt + (address - this.start)) : Number.NaN;
   }
 
-  private wordAt(at: number): number {
+  wordAt(at: number): number {
     const low = this.view.getUint32(at, true);
     return this.wordSize === 4 ? low : fromHalves(low, this.view.getInt32(at + 4, true) & this.highMask);
   }

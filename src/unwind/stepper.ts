@@ -31,7 +31,7 @@ export class Stepper {
   cfa: Address = 0;
   private readonly restored = new Float64Array(REGISTER_COUNT);
   /** After an aarch64 frame record, which can lie anywhere in its frame, the stack pointer is only a lower bound. */
-  private spIsExact = true;
+  spIsExact = true;
   private readonly graphs: CallGraphs;
 
   constructor(

@@ -8,9 +8,10 @@ import type { UserStack } from "../profile/builder.ts";
 import { type FrameId, Role } from "../profile/frames.ts";
 import type { Process } from "../profile/process.ts";
 import type { Profile } from "../profile/profile.ts";
-import { linkOf, NO_STACK, type StackId } from "../profile/stacks.ts";
+import { linkOf, NO_STACK, type StackId, Step } from "../profile/stacks.ts";
 import { Ending } from "../profile/traces.ts";
 import { lazy } from "../util/memo.ts";
+import { Base, RULE_SIZE, SimpleRules } from "./simple-rules.ts";
 import { StackCopy } from "./stack-copy.ts";
 import { Stepper } from "./stepper.ts";
 
@@ -30,11 +31,15 @@ export class Unwinder {
   private readonly lastLinks = new Int32Array(MAX_FRAMES);
   private lastDepth = 0;
   private count = 0;
+  /** A rule was applied that may have needed registers which haste had left out. */
+  private lackedRegisters = false;
+  private readonly rules: SimpleRules;
 
   constructor(
     private readonly profile: Profile,
     private readonly sites: Sites,
   ) {
+    this.rules = new SimpleRules(sites);
     this.stepper = new Stepper(this.copy, sites);
   }
 
@@ -51,37 +56,90 @@ export class Unwinder {
     const { stepper } = this;
     stepper.arch = arch;
     stepper.pc = pc;
-    this.count = 0;
     const leaf = this.sites.of(process.frameAt(pc, Role.Instruction));
-    into.ending = this.climb(leaf, process, stepper.step(leaf, process, true));
+    into.ending = this.climb(leaf, process, stepper.step(leaf, process, true), true);
+    if (this.lackedRegisters && into.ending !== Ending.Outermost) {
+      this.load(sample, process);
+      stepper.pc = pc;
+      into.ending = this.climb(leaf, process, stepper.step(leaf, process, true), false);
+    }
     // Hand-written rules can be wrong, as those of glibc's 32-bit memcmp are.
     if (this.count === 1 && leaf.row && (into.ending === Ending.BadRule || into.ending === Ending.NullReturn)) {
       this.load(sample, process);
-      if (stepper.byScan(leaf, process)) into.ending = this.climb(leaf, process, undefined);
+      if (stepper.byScan(leaf, process)) into.ending = this.climb(leaf, process, undefined, false);
     }
     into.stack = this.intern(this.count);
     into.stackPointer = this.copy.start;
   }
 
-  /** Lists frames from the leaf out. The stepper has already tried to leave the leaf, with the given result. */
-  private climb(leaf: Site, process: Process, firstEnding: Ending | undefined): Ending {
-    const { stepper, frames, links } = this;
+  /**
+   * Lists frames from the leaf out. The stepper has already tried to leave the leaf, with the given result.
+   * `inHaste` restores only the stack and frame pointers where it can, which is all that most stacks ever need.
+   */
+  private climb(leaf: Site, process: Process, firstEnding: Ending | undefined, inHaste: boolean): Ending {
+    const { stepper, frames, links, copy } = this;
     let site = leaf;
     let ending = firstEnding;
-    let sp = this.copy.start;
+    let sp = copy.start;
     let empty = 0;
-    for (let count = 0; ; ) {
+    let hastened = false;
+    this.count = 0;
+    this.lackedRegisters = false;
+    for (;;) {
       const bytes = ending === Ending.Outermost ? 0 : stepper.cfa - sp || 0;
-      frames[count] = site.frame;
-      links[count] = linkOf(stepper.how, bytes);
-      this.count = ++count;
-      sp = stepper.cfa;
+      frames[this.count] = site.frame;
+      links[this.count++] = linkOf(stepper.how, bytes);
       empty = bytes > 0 ? 0 : empty + 1;
       if (ending !== undefined) return ending;
-      site = this.sites.of(process.frameAt(stepper.pc, stepper.role));
-      if (site.isJunk || count === MAX_FRAMES || empty > MAX_EMPTY_FRAMES) return Ending.BadRule;
+      const listed = this.count;
+      let frame = process.frameAt(stepper.pc, stepper.role);
+      if (inHaste && stepper.role === Role.Return && stepper.spIsExact) frame = this.climbSimply(frame, process);
+      if (this.count > listed) [hastened, empty] = [true, 0];
+      sp = copy.registers[stepper.arch.sp];
+      site = this.sites.of(frame);
+      if (site.isJunk || this.count >= MAX_FRAMES || empty > MAX_EMPTY_FRAMES) return Ending.BadRule;
+      this.lackedRegisters ||= hastened && site.row !== undefined && this.rules.baseOf(frame) === Base.NotSimple;
       ending = stepper.step(site, process, false);
     }
+  }
+
+  /** Lists frames for as long as their rules are simple and hold, and gives the first one that is left. */
+  private climbSimply(first: FrameId, process: Process): FrameId {
+    const { copy, rules, frames, links, stepper } = this;
+    const { registers, view, stackAt, start, wordSize, highMask } = copy;
+    const { arch } = stepper;
+    const size = (copy.end - start) | 0;
+    // Positions are offsets into the copy, so that all the arithmetic is on small integers.
+    const offsetOf = (address: number): number =>
+      address >= start && address - start <= size ? (address - start) | 0 : -1;
+    let sp = offsetOf(registers[arch.sp]);
+    let fp = registers[arch.fp];
+    let frame = first;
+    let count = this.count;
+    for (; count < MAX_FRAMES && sp >= 0; count++) {
+      const base = rules.baseOf(frame);
+      const from = base === Base.StackPointer ? sp : base === Base.FramePointer ? offsetOf(fp) : -1;
+      const { table } = rules;
+      const cfa = from + table[RULE_SIZE * frame + 1];
+      const returnAt = cfa + table[RULE_SIZE * frame + 2];
+      const fpAt = cfa + table[RULE_SIZE * frame + 3];
+      if (from < sp || cfa + wordSize > size || returnAt < sp || fpAt < sp) break;
+      const low = view.getInt32(stackAt + returnAt, true);
+      const high = wordSize === 4 ? 0 : view.getInt32(stackAt + returnAt + 4, true) & highMask;
+      if (low === 0 && high === 0) break;
+      if (fpAt !== cfa) fp = copy.wordAt(stackAt + fpAt);
+      frames[count] = frame;
+      links[count] = linkOf(Step.Unwind, cfa - sp);
+      sp = cfa;
+      frame = process.frameOfHalves(low, high, Role.Return);
+    }
+    if (count === this.count) return frame;
+    this.count = count;
+    registers.fill(Number.NaN);
+    registers[arch.sp] = start + sp;
+    registers[arch.fp] = fp;
+    stepper.pc = Number.NaN;
+    return frame;
   }
 
   /** On aarch64 a leaf keeps its return address in a register, which perf records beside a frame-pointer chain. */

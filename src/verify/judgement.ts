@@ -105,7 +105,13 @@ export class Judgement {
   }
 
   get causes(): Cause[] {
-    return [...new Set(this.problems.map(({ cause }) => cause))];
+    const causes: Cause[] = [];
+    for (const { cause } of this.problems) if (!causes.includes(cause)) causes.push(cause);
+    return causes;
+  }
+
+  has(cause: Cause): boolean {
+    return this.problems.some((problem) => problem.cause === cause);
   }
 
   /** The cause that best says why the stack is incomplete, if it is. */
@@ -121,7 +127,7 @@ export class Judgement {
     this.firstUser = 0;
     this.soundLength = 0;
     this.root = -1;
-    this.problems = [];
+    if (this.problems.length > 0) this.problems = [];
     this.ceiling = "whole";
   }
 
@@ -143,5 +149,5 @@ export class Judgement {
 }
 
 function worse(a: Verdict, b: Verdict): Verdict {
-  return VERDICTS.indexOf(a) >= VERDICTS.indexOf(b) ? a : b;
+  return a === b || VERDICTS.indexOf(a) >= VERDICTS.indexOf(b) ? a : b;
 }

@@ -16,9 +16,10 @@ export function isUnseen({ kind }: Site): boolean {
 }
 
 export class Links {
-  private readonly byStack = new Column(Uint8Array);
+  /** A stack's pair, plus one. */
+  private readonly pairOfStack = new Column(Int32Array);
   private readonly pairs = new TupleTable();
-  private readonly byPair = new Column(Uint8Array);
+  private readonly byPair: Link[] = [];
   private readonly callees = new Map<Site, Reach>();
   private readonly gapPaths = new Map<CallGraph, GapPaths>();
 
@@ -30,7 +31,12 @@ export class Links {
 
   /** The link between a user stack's leaf and the frame above it. */
   above(stack: StackId): Link {
-    return (this.byStack.get(stack) || this.judgeStack(stack)) as Link;
+    return this.byPair[this.pairOf(stack)];
+  }
+
+  /** A dense id for a stack's leaf, the frame above it, and the step between them. */
+  pairOf(stack: StackId): number {
+    return (this.pairOfStack.get(stack) || this.judgeStack(stack)) - 1;
   }
 
   pathsFor(site: Site): GapPaths {
@@ -58,18 +64,17 @@ export class Links {
     return code && binaries.rootsOf(executable, code).main();
   }
 
-  private judgeStack(stack: StackId): Link {
+  private judgeStack(stack: StackId): number {
     const { stacks, sites } = this;
     const parent = stacks.parent(stack);
-    let link: Link = Link.None;
-    if (parent !== NO_STACK) {
-      const [lower, upper, step] = [stacks.frame(stack), stacks.frame(parent), stacks.step(stack)];
-      const pair = this.pairs.intern(lower, upper, step);
-      link = (this.byPair.get(pair) || this.judge(sites.of(lower), sites.of(upper), step)) as Link;
-      this.byPair.set(pair, link);
-    }
-    this.byStack.set(stack, link);
-    return link;
+    const lower = stacks.frame(stack);
+    const upper = parent === NO_STACK ? -1 : stacks.frame(parent);
+    const step = stacks.step(stack);
+    const pair = this.pairs.intern(lower, upper, step);
+    if (pair === this.byPair.length)
+      this.byPair.push(upper < 0 ? Link.None : this.judge(sites.of(lower), sites.of(upper), step));
+    this.pairOfStack.set(stack, pair + 1);
+    return pair + 1;
   }
 
   private judge(lower: Site, upper: Site, step: Step): Link {

@@ -5,12 +5,13 @@ import type { Module } from "../profile/module.ts";
 import type { Profile } from "../profile/profile.ts";
 import { NO_STACK, Step } from "../profile/stacks.ts";
 import { Ending, type TraceId } from "../profile/traces.ts";
-import { remember } from "../util/memo.ts";
+import { lazy, remember } from "../util/memo.ts";
 import { type Loop, repeatingTail } from "./cycles.ts";
 import { DepthLimits } from "./depth-limits.ts";
 import { explainEnding } from "./endings.ts";
 import { type Cause, Evidence, type Judgement, Link, Origin } from "./judgement.ts";
 import { isUnseen, type Links } from "./links.ts";
+import { SettledStacks } from "./settled.ts";
 
 const ORIGIN_BY_STEP: Record<Step, Origin> = {
   [Step.Walk]: Origin.Recorded,
@@ -29,6 +30,7 @@ const CONVINCING_LINKS = 2;
 export class Verifier {
   readonly limits: DepthLimits;
   private readonly isForeign: boolean;
+  private readonly settled = lazy(() => new SettledStacks(this.profile.stacks, this.sites, this.links));
   private readonly lacksNames = new Map<Module, boolean>();
 
   constructor(
@@ -42,21 +44,33 @@ export class Verifier {
   }
 
   judge(trace: TraceId, stack: Judgement): void {
+    this.judgeUpTo(undefined, trace, stack);
+  }
+
+  /** The same verdict and problems, sooner: the frames may stop at one from which all is confirmed, as if at a root. */
+  judgeAbridged(trace: TraceId, stack: Judgement): void {
+    const isAbridged = this.judgeUpTo(this.limits.reachedBy(trace) ? undefined : this.settled(), trace, stack);
+    if (isAbridged && stack.soundLength < stack.length) this.judge(trace, stack);
+  }
+
+  private judgeUpTo(settled: SettledStacks | undefined, trace: TraceId, stack: Judgement): boolean {
     const { traces, info } = this.profile;
     const ending = traces.ending(trace);
     const checkable = ending !== Ending.NotRecorded && ending !== Ending.Foreign && !this.isForeign;
-    this.list(trace, stack, checkable);
+    const isAbridged = this.list(trace, stack, checkable, checkable ? settled : undefined);
     const leaf = stack.length > stack.firstUser ? stack.firstUser : stack.length - 1;
     if (ending === Ending.NotRecorded) stack.note("no-callchains", leaf, "unknown", "end");
     else if (ending === Ending.InExec) stack.note("in-exec", leaf, "unknown", "end");
     else if (!checkable) stack.note("unsupported-architecture", leaf, "unknown", "end");
     else if (stack.length > stack.firstUser)
-      this.judgeUserFrames(trace, stack, ending, info.events[traces.event(trace)].precise > 0);
+      this.judgeUserFrames(trace, stack, ending, info.events[traces.event(trace)].precise > 0, isAbridged);
     else if (this.limits.reachedBy(trace)?.certain) stack.note("max-stack", leaf, "broken", "end");
     else if (stack.length === 0 || ending === Ending.Elided) stack.limitTo("unknown");
+    return isAbridged;
   }
 
-  private list(trace: TraceId, stack: Judgement, checkable: boolean): void {
+  /** True if it stopped at a settled stack. */
+  private list(trace: TraceId, stack: Judgement, checkable: boolean, settled: SettledStacks | undefined): boolean {
     const { stacks, traces } = this.profile;
     stack.clear();
     for (let at = traces.kernel(trace); at !== NO_STACK; at = stacks.parent(at)) {
@@ -64,25 +78,39 @@ export class Verifier {
     }
     stack.firstUser = stack.length;
     let origin: Origin = Origin.Recorded;
-    for (let at = traces.user(trace); at !== NO_STACK; at = stacks.parent(at)) {
-      stack.add(stacks.frame(at), origin, Evidence.Unchecked, checkable ? this.links.above(at) : Link.Unseen);
+    let stopped = false;
+    for (let at = traces.user(trace); at !== NO_STACK && !stopped; at = stacks.parent(at)) {
+      stopped = settled?.has(at) ?? false;
+      stack.add(
+        stacks.frame(at),
+        origin,
+        Evidence.Unchecked,
+        stopped ? Link.None : checkable ? this.links.above(at) : Link.Unseen,
+      );
       if (origin !== Origin.Joined) origin = ORIGIN_BY_STEP[stacks.step(at)];
     }
     stack.soundLength = stack.length;
+    return stopped;
   }
 
-  private judgeUserFrames(trace: TraceId, stack: Judgement, ending: Ending, isPrecise: boolean): void {
+  private judgeUserFrames(
+    trace: TraceId,
+    stack: Judgement,
+    ending: Ending,
+    isPrecise: boolean,
+    isAbridged: boolean,
+  ): void {
     if (this.siteAt(stack, stack.firstUser).isJunk) {
       this.judgeWithoutMappings(stack);
       return;
     }
     const limit = this.limits.reachedBy(trace);
-    this.findSoundPart(stack, limit !== undefined);
+    this.findSoundPart(stack, isAbridged || limit !== undefined);
+    if (isAbridged && stack.root < 0 && stack.soundLength === stack.length) stack.root = stack.length - 1;
     const loop = limit && this.falseLoop(stack);
     if (loop) stack.soundLength = Math.min(stack.soundLength, loop.start + loop.period);
     const last = this.siteAt(stack, stack.soundLength - 1);
-    if (stack.root < 0 && last.routine && last.roots?.isThreadFunction(last.routine))
-      stack.root = stack.soundLength - 1;
+    if (stack.root < 0 && last.isThreadFunction) stack.root = stack.soundLength - 1;
     this.weighSoundPart(stack, isPrecise);
     if (stack.soundLength < stack.length) this.weighDebris(stack, last, loop);
     if (stack.root < 0) explainEnding(stack, last, ending, limit);
@@ -106,23 +134,30 @@ export class Verifier {
     }
   }
 
-  private findSoundPart(stack: Judgement, isAtLimit: boolean): void {
+  /** `endIsSound`: the frames stop at the depth limit or at a settled stack, and not for want of more. */
+  private findSoundPart(stack: Judgement, endIsSound: boolean): void {
     for (let at = stack.firstUser; at < stack.length; at++) {
-      if (stack.root < 0 && this.siteAt(stack, at).isRoot) stack.root = at;
+      const site = this.siteAt(stack, at);
       const link = stack.links[at];
-      if (link <= Link.Doubtful || (link === Link.Impossible && this.holdsFrom(stack, at + 1, isAtLimit))) continue;
+      if (stack.root < 0 && site.isRoot) stack.root = at;
+      if (link <= Link.Unseen) continue;
+      if (link <= Link.Doubtful) {
+        const nextIsRoot = this.siteAt(stack, at + 1).isRoot;
+        if (stack.root < 0 && nextIsRoot && site.isThreadFunction) stack.root = at;
+        if (stack.root < 0 || nextIsRoot) continue;
+      } else if (link === Link.Impossible && this.holdsFrom(stack, at + 1, endIsSound)) continue;
       stack.soundLength = at + 1;
       return;
     }
   }
 
   /** Whether the frames from an index on hang together well enough to be the real outer stack. */
-  private holdsFrom(stack: Judgement, first: number, isAtLimit: boolean): boolean {
+  private holdsFrom(stack: Judgement, first: number, endIsSound: boolean): boolean {
     for (let at = first; at < stack.length; at++) {
       if (this.siteAt(stack, at).isRoot || at - first >= CONVINCING_LINKS) return true;
       if (stack.links[at] > Link.Skipped) return false;
     }
-    return isAtLimit;
+    return endIsSound;
   }
 
   /** Real recursion repeats addresses too, but each of its links holds. */
