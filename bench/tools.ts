@@ -19,7 +19,7 @@ export function record(path: string, options: string[], command: string[], env: 
   const partial = `${path}.partial`;
   // Stack copies overrun perf's default buffer, but only root may lock a larger one.
   const buffer = process.getuid?.() === 0 ? ["-m", "64M"] : [];
-  const perf = ["perf", "record", "-q", "-N", "-e", "cpu-clock", ...buffer, ...options, "-o", partial];
+  const perf = ["perf", "record", "-N", "-e", "cpu-clock", ...buffer, ...options, "-o", partial];
   run([...perf, "--", ...command], { env, stdio: ["ignore", "ignore", "pipe"] });
   renameSync(partial, path);
 }
