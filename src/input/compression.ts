@@ -8,8 +8,8 @@ export type Compression = "gzip" | "xz" | "zstd";
 
 const FREE_EXPANSION_BYTES = 256 << 20;
 const MAX_EXPANSION_RATIO = 4096;
-/** Deflate expands at most about a thousand times, so this bounds what one write gives back. */
-const GZIP_STEP_BYTES = 1 << 15;
+/** Input counts as used this much at a time, so a bomb is caught early. It also bounds what one write to gunzip gives. */
+const STEP_BYTES = 1 << 15;
 
 export function compressionOf(head: Uint8Array): Compression | undefined {
   const magic = Buffer.from(head.subarray(0, 6)).toString("hex");
@@ -36,8 +36,11 @@ export async function* decompress(
   let expandedBytes = 0;
   async function* counting(): AsyncGenerator<Uint8Array> {
     for await (const chunk of input) {
-      compressedBytes += chunk.length;
-      yield chunk;
+      for (let at = 0; at < chunk.length; at += STEP_BYTES) {
+        const piece = chunk.subarray(at, at + STEP_BYTES);
+        compressedBytes += piece.length;
+        yield piece;
+      }
     }
   }
   const output =
@@ -83,10 +86,8 @@ async function* gunzip(input: AsyncIterable<Uint8Array>, onCut: () => void): Asy
     });
   try {
     for await (const chunk of input) {
-      for (let at = 0; at < chunk.length && !failure; at += GZIP_STEP_BYTES) {
-        await step(() => stream.write(chunk.subarray(at, at + GZIP_STEP_BYTES), () => wake()));
-        yield* output.splice(0);
-      }
+      await step(() => stream.write(chunk, () => wake()));
+      yield* output.splice(0);
       if (failure) break;
     }
     await step(() => stream.end());

@@ -3,9 +3,9 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { ElfFile } from "../binary/elf.ts";
 import { lazy, remember } from "../util/memo.ts";
-import { type FileSource, unlessFileProblem, withFile } from "./files.ts";
+import { unlessFileProblem, withFile } from "./files.ts";
 import { under } from "./manifest.ts";
-import type { LocateOptions } from "./search.ts";
+import { type LocateOptions, OpenFiles } from "./search.ts";
 
 export const SYSTEM_DEBUG_DIR = "/usr/lib/debug";
 const MAX_INDEXED_ENTRIES = 500_000;
@@ -17,7 +17,7 @@ export function buildIdPath(id: string): string {
 
 /** The folders in which files are looked for. */
 export class Places {
-  readonly opened: FileSource[] = [];
+  readonly opened = new OpenFiles();
   readonly debugDirs: string[];
   /** Archives, then perf's build-id cache. */
   readonly caches: string[];
@@ -54,7 +54,7 @@ export class Places {
   }
 
   close(): void {
-    for (const file of this.opened.splice(0)) file.close();
+    this.opened.close();
   }
 
   private readonly debugDirFiles = lazy((): string[] => {

@@ -1,4 +1,5 @@
 import { ElfFile } from "../binary/elf.ts";
+import { remember } from "../util/memo.ts";
 import { FileSource, isFileProblem } from "./files.ts";
 
 export interface LocateOptions {
@@ -44,14 +45,32 @@ export function judgeBuildId(elf: ElfFile, wanted: string): Judgement {
   return mismatch(`its build id is ${elf.buildId() ?? "missing"}, not ${wanted}`);
 }
 
+/** The files that searches have accepted. They stay open until the owner closes them all. */
+export class OpenFiles {
+  private readonly files: FileSource[] = [];
+  private readonly elves = new Map<string, ElfFile>();
+
+  /** A file under several paths, as a library shared by containers is, is held open and parsed only once. */
+  keep<T>(file: FileSource, value: T): T {
+    const identity = `${file.device}:${file.inode}:${file.size}:${file.changedAt}`;
+    const known = value instanceof ElfFile ? remember(this.elves, identity, () => value) : value;
+    if (known === value) this.files.push(file);
+    else file.close();
+    return known as T;
+  }
+
+  close(): void {
+    for (const file of this.files.splice(0)) file.close();
+  }
+}
+
 /** Tries paths until one is accepted, and keeps the reason for each refusal. */
 export class Search<T> {
   readonly attempts: Attempt[] = [];
   found?: { value: T; file: FileSource };
 
-  /** An accepted file stays open, and is added to `opened` for its owner to close. */
   constructor(
-    private readonly opened: FileSource[],
+    private readonly opened: OpenFiles,
     private readonly parse: (file: FileSource) => T,
   ) {}
 
@@ -73,21 +92,20 @@ export class Search<T> {
       if (file.size === 0 && /\/(debuginfo|executable)$/.test(path)) return absent("no debuginfod server has it");
       const value = this.parse(file);
       const judgement = judge(value, file);
-      if (judgement.outcome === "used") this.found = { value, file };
+      if (judgement.outcome === "used") this.found = { value: this.opened.keep(file, value), file };
       return judgement;
     } catch (error) {
       if (!isFileProblem(error)) throw error;
       if (error.code === "ENOENT" || error.code === "ENOTDIR") return absent("no such file");
       return unreadable(error.message.replace(/^E[A-Z]+: ([^,]*),.*/s, "$1"));
     } finally {
-      if (this.found) this.opened.push(this.found.file);
-      else file?.close();
+      if (!this.found) file?.close();
     }
   }
 }
 
 export class ElfSearch extends Search<ElfFile> {
-  constructor(opened: FileSource[]) {
+  constructor(opened: OpenFiles) {
     super(opened, (file) => new ElfFile(file));
   }
 

@@ -45,7 +45,7 @@ type State = { -readonly [K in "cfaRegister" | "cfaOffset" | "cfaExpression" | "
 
 /** Vector registers have higher numbers, and play no part in finding callers. */
 const HIGHEST_REGISTER = 32;
-const MAX_ROWS = 1 << 17;
+const MAX_ROWS = 1 << 16;
 
 const Op = {
   Nop: 0x00,

@@ -8,9 +8,11 @@ import { Encoding, type Fde, FrameSection, readPointer } from "./entries.ts";
 import { type Row, rowsOf } from "./rows.ts";
 
 const MAX_DAMAGED_ENTRIES = 10_000;
-/** For one binary: instruction bytes run, plus words of rows kept. A typical function takes about 150. */
-const MAX_EFFORT = 20_000_000;
+/** Effort is instruction bytes run plus words of rows made. Only what a function takes beyond the usual is counted. */
+const USUAL_EFFORT = 2000;
+const MAX_EFFORT = 8_000_000;
 const WORDS_PER_ROW = 8;
+const MAX_KEPT_WORDS = 4_000_000;
 
 /** A section's FDEs by start address. Each is parsed on first use. */
 class FdeIndex {
@@ -52,6 +54,7 @@ export class UnwindTables {
   private readonly indexes: (() => FdeIndex | undefined)[];
   private readonly compiled = new Map<Fde, { addresses: Address[]; rows: Row[] }>();
   private effort = 0;
+  private keptWords = 0;
 
   constructor(elf: ElfFile, debugFile: () => ElfFile | undefined = () => undefined) {
     this.indexes = [
@@ -90,9 +93,16 @@ export class UnwindTables {
 
   private compile(fde: Fde): { addresses: Address[]; rows: Row[] } {
     return remember(this.compiled, fde, () => {
-      for (const entry of [fde.cie, fde]) this.effort += Math.max(0, entry.instructionsEnd - entry.instructionsAt);
-      const rows = (this.effort < MAX_EFFORT && unlessDamaged(() => rowsOf(fde))) || [];
-      for (const row of rows) this.effort += WORDS_PER_ROW + row.rules.length;
+      if (this.keptWords > MAX_KEPT_WORDS) {
+        this.compiled.clear();
+        this.keptWords = 0;
+      }
+      const bytes = fde.cie.instructionsEnd - fde.cie.instructionsAt + fde.instructionsEnd - fde.instructionsAt;
+      const isAffordable = bytes <= USUAL_EFFORT / 8 || this.effort + bytes < MAX_EFFORT;
+      const rows = (isAffordable && unlessDamaged(() => rowsOf(fde))) || [];
+      const words = rows.reduce((sum, row) => sum + WORDS_PER_ROW + row.rules.length, 0);
+      this.keptWords += words;
+      this.effort += Math.max(0, bytes + words - USUAL_EFFORT);
       return { addresses: rows.map((row) => row.address), rows };
     });
   }
