@@ -1,4 +1,7 @@
+import { chmodSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { build } from "esbuild";
+import { declarationsOf } from "./declarations.mjs";
 
 await build({
   entryPoints: { cli: "src/cli/main.ts" },
@@ -22,3 +25,10 @@ await build({
   target: "es2022",
   logLevel: "warning",
 });
+
+chmodSync("dist/cli.cjs", 0o755);
+
+// The command's bundle holds the library too. Node finds names for `import` only in plain assignments.
+const names = Object.keys(createRequire(import.meta.url)("../dist/cli.cjs"));
+writeFileSync("dist/index.cjs", names.map((name) => `exports.${name} = require("./cli.cjs").${name};\n`).join(""));
+writeFileSync("dist/index.d.cts", declarationsOf("src/index.ts"));

@@ -28,4 +28,3 @@ if (!existsSync("node_modules/esbuild")) {
   execSync(`npm ci ${local} --include=dev --include=optional --ignore-scripts --no-audit`, { stdio: ["ignore", 2, 2] });
 }
 await import("./build.mjs");
-await import("./library.mjs");
