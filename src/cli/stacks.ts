@@ -31,6 +31,7 @@ export function registerStacks(program: Command): void {
     .option("--repair", "cut false frames and put back missing ones")
     .addOption(new Option("--tail-calls", "repair, and also add tail-called functions").implies({ repair: true }))
     .option("--no-inline", "leave out inlined frames")
+    .option("--full-names", "in folded output, keep the template arguments of very long names")
     .option("--no-cause-root", "do not hang stacks that repair leaves incomplete under [broken: CAUSE]")
     .addOption(new Option("--weight <weight>", "what a stack's width counts").choices(WEIGHTS).default("samples"))
     .addHelpText("after", EXAMPLES);
@@ -38,13 +39,19 @@ export function registerStacks(program: Command): void {
 }
 
 async function exportStacks(file: string, flags: StacksFlags): Promise<void> {
-  const { repair = false, tailCalls, inline, weight } = flags;
+  const { repair = false, tailCalls, inline, weight, fullNames } = flags;
   const output = flags.output === "-" ? undefined : flags.output;
   if (output !== undefined) refuseToOverwrite(output, [file, ...(flags.archive ?? [])]);
   const format = chooseFormat(flags.format, output);
   await withAnalysis(file, flags, { keepSamples: true, tailCalls }, (analysis) => {
     clearProgress();
-    const chunks = FORMATS[format].write(analysis, { repair, inline, weight, causeRoot: repair && flags.causeRoot });
+    const chunks = FORMATS[format].write(analysis, {
+      repair,
+      inline,
+      weight,
+      fullNames,
+      causeRoot: repair && flags.causeRoot,
+    });
     return output === undefined ? printChunks(chunks) : saveChunks(chunks, output);
   });
 }

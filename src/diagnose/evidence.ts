@@ -61,18 +61,18 @@ const UNCHECKABLE: Partial<Record<SiteKind, string>> = {
 };
 
 const BY_LINK: Partial<Record<Link, string>> = {
-  [Link.Unchecked]: "follows a call; the frame below cannot be checked",
-  [Link.Unseen]: "follows a call; the code of the frame below is not at hand",
-  [Link.Skipped]: "a true frame, but not the caller: its call leads to the frame below only through others",
-  [Link.Doubtful]: "follows a call, but is not the caller: at least one frame below it is missing",
-  [Link.Impossible]: "its call cannot lead to the frame below, even by tail calls",
+  [Link.Unchecked]: "follows a call; its callee cannot be checked",
+  [Link.Unseen]: "follows a call; its callee's code is not at hand",
+  [Link.Skipped]: "a true frame, but not the caller: its call leads to the inner frame only through others",
+  [Link.Doubtful]: "follows a call, but is not the caller: at least one frame is missing between it and the inner one",
+  [Link.Impossible]: "its call cannot lead to the inner frame, even by tail calls",
 };
 
 const BY_ORIGIN: Partial<Record<Origin, string>> = {
-  [Origin.Inferred]: "added: the call graph leads from the frame above to the one below through this function",
+  [Origin.Inferred]: "added: the call graph leads from the outer frame to the inner one through this function",
   [Origin.Joined]:
     "added from another sample of this thread that has the same three frames at the same stack addresses",
-  [Origin.TailCall]: "added: it jumped to the frame below, and so was never on the stack",
+  [Origin.TailCall]: "added: it jumped to the inner frame's function, and so was never on the stack",
 };
 
 /** Why a frame is, or is not, believed in this stack. */
@@ -93,8 +93,7 @@ export function conclusionAt(analysis: Analysis, stack: Judgement, at: number): 
   if (site.isSignalReturn) return "the signal trampoline, which a handler returns to without a call";
   if (!site.call)
     return `${site.role ? "a return address that the runtime planted" : "interrupted by the signal"}${root}`;
-  const how =
-    stack.origins[at] === Origin.Unwound ? "unwound from the frame below" : "the frame below names it as its caller";
+  const how = stack.origins[at] === Origin.Unwound ? "unwound from its callee" : "its callee's frame names it";
   return (BY_LINK[link] ?? `${how}, and its call can lead there`) + root;
 }
 

@@ -1,4 +1,5 @@
 /** Works out the callers that are missing between two frames. */
+import { OpKind } from "../arch/arch.ts";
 import type { CallSite } from "../code/call-sites.ts";
 import { GapPaths, type Path, type Paths } from "../code/gap-paths.ts";
 import type { ModuleCode } from "../code/module-code.ts";
@@ -44,8 +45,11 @@ export class Bridges {
     const all = search(starts);
     const only = onlyPath(all);
     if (only) return { outer: only.hops, inner: [], standing: only.leans || called.open ? "plausible" : "whole" };
-    if (all.found.length > 0)
-      return narrowed(all, [this.observed().samples, seen.samples], (allows) => search(starts, allows));
+    const anywhere = (routine: Routine): number => this.observed().samples.get(routine) ?? 0;
+    // Samples in a routine that reuses the frame pointer derail, so they never show up under this caller.
+    const here = (routine: Routine): number =>
+      reusesFramePointer(routine) ? anywhere(routine) : (seen.samples.get(routine) ?? 0);
+    if (all.found.length > 0) return narrowed(all, [anywhere, here], (allows) => search(starts, allows));
 
     // No sample shows what this pointer holds, but other calls through pointers may show a function that fits.
     const isUnseenPointer = called.open && called.routines.size === 0;
@@ -73,4 +77,8 @@ export class Bridges {
       keepsFramePointers(surveyFramePointers(code.elf, FUNCTIONS_TO_SURVEY)),
     );
   }
+}
+
+function reusesFramePointer({ ops }: Routine): boolean {
+  return ops.some(({ kind }) => kind === OpKind.ClobberFrame || kind === OpKind.LoadFrame);
 }

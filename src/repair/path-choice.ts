@@ -23,12 +23,15 @@ export type Allows = (routine: Routine) => boolean;
  * Of several paths, sets aside those that need a routine which no sample shows, such as an error path or an ifunc's
  * version for another processor, provided that many samples show the routines that remain.
  */
-export function narrowed(all: Paths, evidence: Map<Routine, number>[], searchAmong: (allows: Allows) => Paths): Bridge {
+export function narrowed(
+  all: Paths,
+  evidence: ((routine: Routine) => number)[],
+  searchAmong: (allows: Allows) => Paths,
+): Bridge {
   let best = sharedParts(all);
-  for (const samples of evidence) {
+  for (const samplesOf of evidence) {
     const settled = new Set(hopsOf(best).map(({ site }) => site.routine));
-    const isShown = (routine: Routine, least: number): boolean =>
-      settled.has(routine) || (samples.get(routine) ?? 0) >= least;
+    const isShown = (routine: Routine, least: number): boolean => settled.has(routine) || samplesOf(routine) >= least;
     const among = searchAmong((routine) => isShown(routine, 1));
     if (among.found.length === 0) continue;
     const bridge = sharedParts(among);

@@ -118,3 +118,11 @@ test("a call tree lists every path once, in order, with its weight", () => {
   };
   fc.assert(fc.property(paths, holds), { seed: 4 });
 });
+
+test("folded drops the template arguments of very long names, unless told to keep them", () => {
+  const argument = `std::vector<${"Item".repeat(60)}>`;
+  const name = `Table<${argument}>::operator<<(Key<int> const&)`;
+  writeFileSync(join(folder, "long.txt"), `app 7 1.0: 1 cpu-clock: \n\t2001 ${name}+0x1 (/nowhere/app)\n\n`);
+  expect(stacks(folder, "long.txt", "--format", "folded")).toBe("app;Table<...>::operator<<(Key<...> const&) 1\n");
+  expect(stacks(folder, "long.txt", "--format", "folded", "--full-names")).toBe(`app;${name} 1\n`);
+});

@@ -82,7 +82,7 @@ export const FRAME_POINTER_CAUSES = {
     cures: framePointerCures,
   },
   "skipped-caller": {
-    title: "a caller is missing, because the function below it had no frame at that moment",
+    title: "a caller is missing, because the function that it called had no frame at that moment",
     mark: "has no frame here: its caller is missing",
     cures(context) {
       const { mended, samples } = context.tally;

@@ -98,7 +98,7 @@ export const UNWINDING_CAUSES = {
     ],
   },
   "impossible-call": {
-    title: "a caller's call instruction cannot lead to the frame below it",
+    title: "a caller's call instruction cannot lead to its supposed callee",
     mark: "the next frame does not call this function",
     cures: (context) => [
       {

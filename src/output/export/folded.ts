@@ -4,10 +4,12 @@ import { onlyEvent } from "./groups.ts";
 import { NameTree } from "./name-tree.ts";
 import type { ExportSettings } from "./settings.ts";
 
+const LONGEST_FULL_NAME = 200;
+
 /** `thread;outer;inner weight`, a line for each distinct stack. */
 export function* folded(analysis: Analysis, settings: ExportSettings): Generator<Uint8Array> {
   onlyEvent(analysis, "folded");
-  const { tree, names } = NameTree.ofSamples(analysis, settings);
+  const { tree, names } = NameTree.ofSamples(analysis, settings, settings.fullNames ? undefined : shortened);
   const fields = names.map((name) => Buffer.from(`${fieldOf(name)};`));
   const [line, out] = [new ByteRun(), new ByteRun()];
   const lineLengths = new Uint32Array(tree.size);
@@ -31,4 +33,17 @@ export function* folded(analysis: Analysis, settings: ExportSettings): Generator
  */
 function fieldOf(name: string): string {
   return name.replaceAll(";", ":").replace(/ (?=[\d.]* *$)|(?<=^#) /g, "_");
+}
+
+/** `std::map<...>::find(Key<...> const&)`. A name whose brackets do not pair up is left alone. */
+function shortened(name: string): string {
+  if (name.length <= LONGEST_FULL_NAME) return name;
+  let [short, from, depth] = ["", 0, 0];
+  for (const { 0: token, index } of name.matchAll(/operator(?:<=>|<<=?|>>=?|[<>]=?|->)|->|[<>]/g)) {
+    // Rust starts a name with `<Type as Trait>`, which says what the function belongs to.
+    if (token === "<" && (depth > 0 || /\w/.test(name.charAt(index - 1))) && depth++ === 0)
+      short += `${name.slice(from, index)}<...`;
+    else if (token === ">" && depth > 0 && --depth === 0) from = index;
+  }
+  return depth === 0 ? short + name.slice(from) : name;
 }

@@ -25,17 +25,24 @@ export class NameTree {
   constructor(
     private readonly analysis: Analysis,
     private readonly settings: ExportSettings,
+    shown: (name: string) => string = String,
   ) {
+    const shownNames = new Map<string, string>();
     this.frameLabels = new FrameCache((stack, at) =>
       namedFramesAt(analysis, stack, at, settings.inline)
-        .map(({ name }) => this.labelOf(name, isAdded(stack.origins[at]) ? stack.origins[at] : Origin.Recorded))
+        .map(({ name }) =>
+          this.labelOf(
+            remember(shownNames, name, shown),
+            isAdded(stack.origins[at]) ? stack.origins[at] : Origin.Recorded,
+          ),
+        )
         .reverse(),
     );
   }
 
   /** Every sample, under its thread's name. */
-  static ofSamples(analysis: Analysis, settings: ExportSettings): NameTree {
-    const names = new NameTree(analysis, settings);
+  static ofSamples(analysis: Analysis, settings: ExportSettings, shown?: (name: string) => string): NameTree {
+    const names = new NameTree(analysis, settings, shown);
     const threads: NodeId[] = [];
     for (const group of sampleGroups(analysis, settings.repair, threadName)) {
       threads[group.task.id] ??= names.tree.child(ROOT, names.labelOf(threadName(group.task)));

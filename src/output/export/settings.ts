@@ -11,6 +11,8 @@ export interface ExportSettings {
   /** Hang a stack that repair leaves incomplete under a frame that names the cause. */
   causeRoot: boolean;
   weight: (typeof WEIGHTS)[number];
+  /** Keep every template argument in `folded`, which spells out each name on each line. */
+  fullNames?: boolean;
 }
 
 export const NO_STACK_NAME = "[no stack]";
