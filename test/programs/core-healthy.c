@@ -35,7 +35,10 @@ FUNCTION __attribute__((cold)) void cold_leaf(void) { SPIN(); }
 FUNCTION void nothing(void) { __asm__ volatile(""); }
 FUNCTION void has_cold_part(void) {
   CALL(nothing());
-  if (one) CALL(cold_leaf());
+  if (one) {
+    CALL(cold_leaf());
+    SPIN();
+  }
   CALL(nothing());
 }
 

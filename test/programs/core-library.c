@@ -1,5 +1,6 @@
 #include "core.h"
 
+FUNCTION void library_empty(void) { __asm__ volatile(""); }
 FUNCTION void library_leaf(void) { SPIN(); }
 FUNCTION void library_bare_leaf(void) { SPIN_FRAMELESS(); }
 FUNCTION static void library_tail_leaf(void) { SPIN(); }
