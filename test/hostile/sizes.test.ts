@@ -2,7 +2,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { Field, rawRecord, TestEvent, USUAL_FIELDS, u32, u64 } from "../support/perf-data-writer.ts";
+import { compressed, Field, rawRecord, TestEvent, USUAL_FIELDS, u32, u64 } from "../support/perf-data-writer.ts";
 import { run, scratchFolder } from "../support/tools.ts";
 import {
   BASE,
@@ -184,6 +184,10 @@ const BOMBS = {
       zstd(Buffer.concat([Buffer.from("PERFILE2"), u64(16), rawRecord(64, 0, event.attr(), u64(1))])),
       repeat(rounds, 2000),
     ]);
+  },
+  "-z around padding": () => {
+    const pieces = compressed([repeat(rawRecord(68, 0, Buffer.alloc(65_000)), 1000)], 81);
+    return recordingOf(path, times(2000, () => pieces).flat());
   },
   "xz around one endless line": () =>
     repeat(run("xz", ["-0c"], { input: Buffer.alloc(MEGABYTES << 20, "a"), encoding: "buffer" }), 4),
