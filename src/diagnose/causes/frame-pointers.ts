@@ -66,7 +66,10 @@ function debrisCures(context: CauseContext, what: string): Cure[] {
   const { falseFrames, harmless, samples } = context.tally;
   const waste = `${counted(falseFrames, "false frame")} took ${grouped(CHAIN_ENTRY_BYTES * falseFrames)} bytes of the ring buffer`;
   const harm = harmless === samples ? "They lie beyond the root, so the stacks are still whole." : what;
-  return [repairCure(context, `${waste}. ${harm} Cut them:`)];
+  const cut = repairCure(context, `${waste}. ${harm} Cut them:`);
+  // Where the code is not at hand, no other finding says what derailed the walk.
+  const isUnexplained = context.tally.primary > samples / 2;
+  return isUnexplained ? [cut, dwarfCure(context, "The usual reason is code without frame pointers. Stack copies need none:")] : [cut];
 }
 
 function deeperLimit({ analysis, event }: CauseContext): number {
