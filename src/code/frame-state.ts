@@ -23,17 +23,24 @@ const DW_OP_BREG0 = 0x70;
 /** The state, where the row alone decides it. A saved frame pointer may or may not have been changed since. */
 export function stateByRow(row: Row, arch: Arch): FrameState | undefined {
   const saved = ruleFor(row, arch.fp);
-  // A realigned stack: GCC says that the old value is where the register points.
-  const [op, offset, more] = saved?.kind === RuleKind.Expression ? (saved.expression ?? []) : [];
-  if (op === DW_OP_BREG0 + arch.fp && offset === 0 && more === undefined) return FrameState.Framed;
+  // GCC leaves a realigned frame's rule in place after `leave`, when only the CFA's rule has changed.
+  if (isRealigned(row, arch)) return row.cfaExpression ? FrameState.Framed : undefined;
   if (row.cfaRegister === arch.fp && !row.cfaExpression) {
     return hasFrameRecord(row, arch) && saved?.value === -row.cfaOffset ? FrameState.Framed : FrameState.Reused;
   }
   return saved ? undefined : FrameState.Untouched;
 }
 
+/** In a realigned frame, GCC says that the old frame pointer is where the register points. */
+export function isRealigned(row: Row, arch: Arch): boolean {
+  const saved = ruleFor(row, arch.fp);
+  const [op, offset, more] = saved?.kind === RuleKind.Expression ? (saved.expression ?? []) : [];
+  return op === DW_OP_BREG0 + arch.fp && offset === 0 && more === undefined;
+}
+
 /** Whether the old frame pointer is saved next to the return address, as the walk expects. */
 export function hasFrameRecord(row: Row, arch: Arch): boolean {
+  if (isRealigned(row, arch)) return true;
   const [saved, returns] = [ruleFor(row, arch.fp), ruleFor(row, row.returnRegister)];
   return (
     saved?.kind === RuleKind.Offset &&

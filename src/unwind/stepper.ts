@@ -4,7 +4,7 @@ import { X86_64 } from "../arch/x86/x86.ts";
 import { evaluate } from "../binary/cfi/expression.ts";
 import { type Row, type Rule, RuleKind, ruleFor } from "../binary/cfi/rows.ts";
 import { CallGraphs } from "../code/call-graph.ts";
-import { FrameState } from "../code/frame-state.ts";
+import { FrameState, isRealigned } from "../code/frame-state.ts";
 import { switchesStacks } from "../code/go-runtime.ts";
 import { type Site, SiteKind, type Sites } from "../code/sites.ts";
 import { Role } from "../profile/frames.ts";
@@ -64,10 +64,14 @@ export class Stepper {
     const sp = registers[arch.sp];
     const cfa = this.cfaOf(site, row);
     this.cfa = cfa;
+    const fp = registers[arch.fp];
     for (let index = 0; index < rules.length; index++) restored[index] = this.restore(rules[index], cfa, isLeaf);
     // A link register holds the return address only until the function makes a call.
     if (arch.link === undefined || site.role === Role.Return) registers[returnRegister] = Number.NaN;
     for (let index = 0; index < rules.length; index++) registers[rules[index].register] = restored[index];
+    // In the epilogue of a realigned frame, GCC's rule reads through a frame pointer that is already restored.
+    if (site.role === Role.Instruction && isRealigned(row, arch) && site.state === FrameState.Untouched)
+      registers[arch.fp] = fp;
     if (site.code?.tablesOmitFramePointer && site.state === FrameState.Framed) {
       registers[arch.fp] = copy.readWord(registers[arch.fp]);
     }

@@ -69,7 +69,9 @@ function debrisCures(context: CauseContext, what: string): Cure[] {
   const cut = repairCure(context, `${waste}. ${harm} Cut them:`);
   // Where the code is not at hand, no other finding says what derailed the walk.
   const isUnexplained = context.tally.primary > samples / 2;
-  return isUnexplained ? [cut, dwarfCure(context, "The usual reason is code without frame pointers. Stack copies need none:")] : [cut];
+  return isUnexplained
+    ? [cut, dwarfCure(context, "The usual reason is code without frame pointers. Stack copies need none:")]
+    : [cut];
 }
 
 function deeperLimit({ analysis, event }: CauseContext): number {
