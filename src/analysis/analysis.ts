@@ -9,7 +9,7 @@ import { Repairer } from "../repair/repairer.ts";
 import { lazy } from "../util/memo.ts";
 import { Judgement } from "../verify/judgement.ts";
 import { Links } from "../verify/links.ts";
-import { Verifier } from "../verify/verifier.ts";
+import { Shape, Verifier } from "../verify/verifier.ts";
 import { FrameNames } from "./frame-names.ts";
 import { restoreJudgement } from "./stored-judgement.ts";
 import type { Workspace } from "./workspace.ts";
@@ -70,11 +70,16 @@ export class Analysis {
     return repair ? this.repair(this.judged) : this.judged;
   }
 
-  /** For counting: the verdict and problems are `judge`'s, but outer frames that hold no problem may be left out. */
-  judgeAbridged(trace: TraceId): Judgement {
+  /** The frames and origins that `judge` gives without repair, for a fraction of its cost. Nothing else can be relied on. */
+  recordedFrames(trace: TraceId): Judgement {
     if (this.amend || this.profile.traces.notes(trace)) return this.judge(trace, false);
-    this.verifier.judgeAbridged(trace, this.judged);
+    this.verifier.listUnchecked(trace, this.judged);
     return this.judged;
+  }
+
+  /** See `Verifier.shapeOf`. */
+  shapeOf(trace: TraceId): number {
+    return this.amend ? Shape.Unique : this.verifier.shapeOf(trace);
   }
 
   /** The repaired form of what `judge` gave. The result is overwritten by the next call. */

@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import { Command, CommanderError } from "commander";
 import { version } from "../../package.json";
 import { InputError, systemReason } from "../util/errors.ts";
@@ -31,6 +32,9 @@ const COMMANDS = [
 ];
 
 function main(): void {
+  // A run lasts seconds, and most of its code is only briefly hot. V8's usual inlining makes optimising it cost about as
+  // much as running it.
+  setFlagsFromString("--max-inlined-bytecode-size-cumulative=200");
   const program = new Command("stackproof")
     .description("Checks the call stacks in a perf recording against the machine code, and repairs what it can.")
     .version(version)

@@ -96,7 +96,8 @@ export class Roots {
 
   private readonly threadFunctions = lazy((): Set<Address | undefined> => {
     const { code } = this;
-    if ((code.elf.section(".text")?.size ?? 0) > MOST_CODE_TO_SEARCH) return new Set();
+    const isSharedLibc = code.exported("pthread_create").length > 0;
+    if (isSharedLibc || (code.elf.section(".text")?.size ?? 0) > MOST_CODE_TO_SEARCH) return new Set();
     const creators = new Set([
       ...code.got.slotsOf("pthread_create"),
       ...this.named("pthread_create").map((r) => r.start),

@@ -1,6 +1,5 @@
 import type { Analysis } from "../analysis/analysis.ts";
 import type { FrameId } from "../profile/frames.ts";
-import { NO_STACK } from "../profile/stacks.ts";
 import type { TraceId } from "../profile/traces.ts";
 import { Column } from "../util/column.ts";
 import { remember } from "../util/memo.ts";
@@ -15,10 +14,19 @@ export interface Shift {
   repaired: number;
 }
 
+/** What repair does to some samples of a group of traces, by function. */
+interface Change {
+  samples: number;
+  added: number[];
+  /** All that is left of the recorded stack, if any function was cut from it. */
+  kept: number[] | undefined;
+}
+
 /** Smaller changes, in percentage points, alter no conclusion. */
 const SMALLEST_SHIFT = 0.1;
-/** Each is a bit in a mask. */
 const MAX_SHIFTS = 20;
+/** Exact shares are worked out for the functions that repair adds or cuts most often, as bits of a mask. */
+const CANDIDATES = 31;
 const NOT_A_FUNCTION = 1;
 
 /** How repair changes the number of samples that have each user function on their stack, for the commonest event. */
@@ -28,10 +36,8 @@ export class InclusiveShares {
   private readonly ids = new Map<unknown, number>();
   private readonly idOfFrame = new Column(Int32Array);
   private readonly someFrame: FrameId[] = [-1, -1];
-  private readonly changes = new Column(Float64Array);
-  /** The comparison that last met each function, so that recursion counts once. */
-  private readonly lastMet = new Column(Int32Array);
-  private comparisons = 0;
+  private readonly timesChanged = new Column(Float64Array);
+  private readonly changes: Change[][] = [];
 
   constructor(
     private readonly analysis: Analysis,
@@ -41,73 +47,76 @@ export class InclusiveShares {
     this.event = samplesByEvent.indexOf(this.total);
   }
 
-  /** Counts the functions that repair adds to a recorded trace, and those that it cuts. */
-  compare(trace: TraceId, repaired: Judgement, wasCut: boolean, samples: number): void {
-    const { stacks, traces } = this.analysis.profile;
-    if (traces.event(trace) !== this.event) return;
+  /** The functions that repair would cut from a stack. */
+  cutFrom({ frames, soundLength, length }: Judgement): number[] {
+    return frames
+      .slice(soundLength, length)
+      .map((frame) => this.idOf(frame))
+      .filter((id) => id !== NOT_A_FUNCTION);
+  }
+
+  note(group: number, trace: TraceId, repaired: Judgement, cut: number[], samples: number): void {
+    if (this.analysis.profile.traces.event(trace) !== this.event) return;
+    const { frames, origins, firstUser, length, root } = repaired;
+    const added: number[] = [];
     // The start-up code beyond a root is in every stack, and no conclusion rests on it.
-    const end = repaired.root < 0 ? repaired.length : repaired.root + 1;
-    this.comparisons++;
-    for (let at = repaired.firstUser; at < end; at++) {
-      if (repaired.origins[at] <= Origin.Unwound) continue;
-      const id = this.idOf(repaired.frames[at]);
-      if (this.isNew(id) && !this.isRecorded(trace, id)) this.changes.add(id, samples);
+    for (let at = firstUser; at < (root < 0 ? length : root + 1); at++) {
+      if (origins[at] > Origin.Unwound) added.push(this.idOf(frames[at]));
     }
-    if (!wasCut) return;
-    for (let at = repaired.firstUser; at < repaired.length; at++) this.isNew(this.idOf(repaired.frames[at]));
-    for (let stack = traces.user(trace); stack !== NO_STACK; stack = stacks.parent(stack)) {
-      const id = this.idOf(stacks.frame(stack));
-      if (this.isNew(id)) this.changes.add(id, -samples);
-    }
+    if (added.length + cut.length === 0) return;
+    for (const id of new Set([...added, ...cut])) this.timesChanged.add(id, samples);
+    const kept = cut.length > 0 ? frames.slice(firstUser, length).map((frame) => this.idOf(frame)) : undefined;
+    this.changes[group] ??= [];
+    this.changes[group].push({ samples, added, kept });
   }
 
-  largestShifts(): Shift[] {
+  largestShifts(groupOf: Int32Array): Shift[] {
     const { names, profile } = this.analysis;
-    const size = (id: number): number => Math.abs(this.changes.get(id));
+    const share = (samples: number): number => (100 * samples) / this.total;
     const ids = [...this.ids.values()]
-      .filter((id) => (100 * size(id)) / this.total >= SMALLEST_SHIFT)
-      .sort((a, b) => size(b) - size(a))
-      .slice(0, MAX_SHIFTS);
-    const share = (samples: number): number => Number(((100 * samples) / this.total).toFixed(2));
-    return this.recordedSamples(ids).map((samples, index) => ({
-      function: names.label(this.someFrame[ids[index]]),
-      module: profile.frames.module(this.someFrame[ids[index]]).path,
-      event: profile.info.events[this.event].name,
-      recorded: share(samples),
-      repaired: share(samples + this.changes.get(ids[index])),
-    }));
+      .filter((id) => share(this.timesChanged.get(id)) >= SMALLEST_SHIFT)
+      .sort((a, b) => this.timesChanged.get(b) - this.timesChanged.get(a))
+      .slice(0, CANDIDATES);
+    if (ids.length === 0) return [];
+    const { recorded, change } = this.exactSamples(ids, groupOf);
+    return [...ids.keys()]
+      .filter((bit) => share(Math.abs(change[bit])) >= SMALLEST_SHIFT)
+      .sort((a, b) => Math.abs(change[b]) - Math.abs(change[a]))
+      .slice(0, MAX_SHIFTS)
+      .map((bit) => ({
+        function: names.label(this.someFrame[ids[bit]]),
+        module: profile.frames.module(this.someFrame[ids[bit]]).path,
+        event: profile.info.events[this.event].name,
+        recorded: Number(share(recorded[bit]).toFixed(2)),
+        repaired: Number(share(recorded[bit] + change[bit]).toFixed(2)),
+      }));
   }
 
-  private recordedSamples(ids: number[]): number[] {
-    if (ids.length === 0) return [];
+  private exactSamples(ids: number[], groupOf: Int32Array): { recorded: Float64Array; change: Float64Array } {
     const { stacks, traces, frames } = this.analysis.profile;
-    const bits = new Int32Array(frames.size).map((_, frame) => {
-      const index = frames.module(frame).kind === "kernel" ? -1 : ids.indexOf(this.idOf(frame));
-      return index < 0 ? 0 : 1 << index;
-    });
+    const bitOfId = new Int32Array(this.someFrame.length + frames.size);
+    for (const [bit, id] of ids.entries()) bitOfId[id] = 1 << bit;
+    const maskOf = (functions: number[]): number => functions.reduce((mask, id) => mask | bitOfId[id], 0);
+    const bits = new Int32Array(frames.size).map((_, frame) =>
+      frames.module(frame).kind === "kernel" ? 0 : bitOfId[this.idOf(frame)],
+    );
     const masks = new Int32Array(stacks.size + 1);
     for (let stack = 0; stack < stacks.size; stack++)
       masks[stack + 1] = masks[stacks.parent(stack) + 1] | bits[stacks.frame(stack)];
-    const samples = ids.map(() => 0);
-    for (let trace = 0; trace < this.analysis.recordedTraces; trace++) {
-      let mask = traces.event(trace) === this.event ? masks[traces.user(trace) + 1] : 0;
-      for (; mask !== 0; mask &= mask - 1) samples[31 - Math.clz32(mask & -mask)] += traces.samples.get(trace);
-    }
-    return samples;
-  }
 
-  private isNew(id: number): boolean {
-    const isNew = this.lastMet.get(id) !== this.comparisons;
-    this.lastMet.set(id, this.comparisons);
-    return isNew;
-  }
-
-  private isRecorded(trace: TraceId, id: number): boolean {
-    const { stacks, traces } = this.analysis.profile;
-    for (let stack = traces.user(trace); stack !== NO_STACK; stack = stacks.parent(stack)) {
-      if (this.idOf(stacks.frame(stack)) === id) return true;
+    const [recorded, change] = [new Float64Array(ids.length), new Float64Array(ids.length)];
+    for (let trace = 0; trace < groupOf.length; trace++) {
+      if (traces.event(trace) !== this.event) continue;
+      const [mask, samples] = [masks[traces.user(trace) + 1], traces.samples.get(trace)];
+      addToBits(recorded, mask, samples);
+      for (const { added, kept, samples: part } of (groupOf[trace] >= 0 && this.changes[groupOf[trace]]) || []) {
+        // Either the group has many traces and one change, or one trace whose samples are joined in several ways.
+        const repaired = kept ? maskOf(kept) : mask | maskOf(added);
+        addToBits(change, repaired & ~mask, Math.min(samples, part));
+        addToBits(change, mask & ~repaired, -Math.min(samples, part));
+      }
     }
-    return false;
+    return { recorded, change };
   }
 
   private idOf(frame: FrameId): number {
@@ -121,4 +130,8 @@ export class InclusiveShares {
     this.idOfFrame.set(frame, id);
     return id;
   }
+}
+
+function addToBits(counts: Float64Array, bits: number, amount: number): void {
+  for (let mask = bits; mask !== 0; mask &= mask - 1) counts[31 - Math.clz32(mask & -mask)] += amount;
 }

@@ -1,5 +1,6 @@
 import type { Analysis } from "../analysis/analysis.ts";
 import type { EventInfo } from "../input/records.ts";
+import type { FrameId } from "../profile/frames.ts";
 import type { Module } from "../profile/module.ts";
 import { remember } from "../util/memo.ts";
 import { shellCommand } from "../util/text.ts";
@@ -31,7 +32,7 @@ const CHECK_THE_ORIGINAL: Cure = {
 /** `readerFlags` are those that the input was read with, for the commands in the advice. */
 export function diagnose(analysis: Analysis, readerFlags: readonly string[] = []): Report {
   const { info, samples, filteredOut } = analysis.profile;
-  const { verdicts, repaired, causes, samplesByEvent, shares } = tally(analysis);
+  const { verdicts, repaired, causes, samplesByEvent, shifts } = tally(analysis);
   if (info.lostSamples > 0) {
     causes.set(
       "lost-samples",
@@ -52,7 +53,7 @@ export function diagnose(analysis: Analysis, readerFlags: readonly string[] = []
     })),
     verdicts,
     findings: ranked.map(([cause, counts]) => findingOf(analysis, cause, counts, readerFlags)),
-    repair: { verdicts: repaired, shifts: shares.largestShifts() },
+    repair: { verdicts: repaired, shifts },
     filteredOut,
     lostSamples: info.lostSamples,
     skippedRecords: [...info.skippedRecords.values()].reduce((sum, count) => sum + count, 0),
@@ -88,7 +89,7 @@ function findingOf(analysis: Analysis, cause: Cause, counts: CauseTally, readerF
     advice: cures.map(({ text, command }) => (command ? `${text}\n  ${command}` : text)).join("\n"),
     cures,
     ...(text.suggestion && !needsOriginal && { suggestion: text.suggestion(context) }),
-    culprits: culprits.slice(0, MAX_CULPRITS).map(([culprit]) => culprit),
+    culprits: culprits.map(([culprit]) => culprit),
     example: typical ? exampleOf(analysis, typical.example, cause) : [],
   };
 }
@@ -102,17 +103,21 @@ function blamedModules({ profile }: Analysis, blames: Blame[]): BlamedModule[] {
   return [...modules.values()].sort((a, b) => b.samples - a.samples);
 }
 
-/** Each function with its most blamed frame. */
-function culpritsOf({ profile, names }: Analysis, blames: Blame[]): [Culprit, Blame][] {
-  const culprits = new Map<string, [Culprit, Blame]>();
+/** The most blamed functions, each with its most blamed frame. Only those are named, since names are dear. */
+function culpritsOf({ profile, names, sites }: Analysis, blames: Blame[]): [Culprit, Blame][] {
+  const functions = new Map<unknown, { frame: FrameId; samples: number; blame: Blame }>();
   for (const blame of blames) {
-    if (blame.frame === undefined) continue;
-    const [module, name] = [profile.frames.module(blame.frame).path, names.label(blame.frame)];
-    const [culprit] = remember(culprits, `${module}\0${name}`, (): [Culprit, Blame] => [
-      { module, function: name, samples: 0 },
+    const { frame } = blame;
+    if (frame === undefined) continue;
+    const { routine, image } = sites.of(frame);
+    const key = routine ?? `${image.module.path}\0${names.label(frame)}`;
+    remember(functions, key, () => ({ frame, samples: 0, blame })).samples += blame.samples;
+  }
+  return [...functions.values()]
+    .sort((a, b) => b.samples - a.samples)
+    .slice(0, MAX_CULPRITS)
+    .map(({ frame, samples, blame }) => [
+      { module: profile.frames.module(frame).path, function: names.label(frame), samples },
       blame,
     ]);
-    culprit.samples += blame.samples;
-  }
-  return [...culprits.values()].sort(([a], [b]) => b.samples - a.samples);
 }

@@ -4,7 +4,8 @@ import type { FrameId } from "../profile/frames.ts";
 import type { TraceId } from "../profile/traces.ts";
 import { remember } from "../util/memo.ts";
 import type { Cause, Judgement, Verdict } from "../verify/judgement.ts";
-import { InclusiveShares } from "./inclusive-shares.ts";
+import { InclusiveShares, type Shift } from "./inclusive-shares.ts";
+import { groupTraces } from "./trace-groups.ts";
 
 export type VerdictCounts = Record<Verdict, number>;
 
@@ -38,7 +39,7 @@ export interface Tally {
   repaired: VerdictCounts;
   causes: Map<Cause, CauseTally>;
   samplesByEvent: number[];
-  shares: InclusiveShares;
+  shifts: Shift[];
 }
 
 const noVerdicts = (): VerdictCounts => ({ whole: 0, plausible: 0, broken: 0, unknown: 0 });
@@ -50,32 +51,21 @@ export function tally(analysis: Analysis): Tally {
   for (let trace = 0; trace < analysis.recordedTraces; trace++)
     samplesByEvent[traces.event(trace)] += traces.samples.get(trace);
   const shares = new InclusiveShares(analysis, samplesByEvent);
-  const result: Tally = { verdicts: noVerdicts(), repaired: noVerdicts(), causes: new Map(), samplesByEvent, shares };
-
+  const { groups, groupOf, flawlessSamples } = groupTraces(analysis);
+  const verdicts = { ...noVerdicts(), whole: flawlessSamples };
+  const repaired = { ...verdicts };
+  const tallies = new Map<Cause, CauseTally>();
   const joins = new Map<TraceId, { current: TraceId; samples: number }[]>();
   for (const stump of analysis.joiner().stumps) remember(joins, stump.recorded, () => []).push(stump);
 
-  const countRepaired = (trace: TraceId, stack: Judgement, wasCut: boolean, samples: number, causes: Cause[]): void => {
-    result.repaired[stack.verdict] += samples;
-    shares.compare(trace, stack, wasCut, samples);
-    for (const cause of causes) if (!stack.has(cause)) (result.causes.get(cause) as CauseTally).mended += samples;
-  };
-  let flawless = 0;
-  for (let trace = 0; trace < analysis.recordedTraces; trace++) {
-    const samples = traces.samples.get(trace);
-    if (samples === 0) continue;
-    const stack = analysis.judgeAbridged(trace);
-    const joined = joins.size > 0 ? joins.get(trace) : undefined;
-    if (stack.problems.length === 0 && stack.ceiling === "whole" && !joined) {
-      flawless += samples;
-      continue;
-    }
-    const { causes, verdict } = stack;
-    const wasCut = stack.soundLength < stack.length;
-    result.verdicts[verdict] += samples;
+  groups.forEach(({ trace, samples }, group) => {
+    const stack = analysis.judge(trace, false);
+    const { causes } = stack;
+    const cut = shares.cutFrom(stack);
+    verdicts[stack.verdict] += samples;
     for (const cause of causes) {
       countCause(
-        remember(result.causes, cause, () => new CauseTally()),
+        remember(tallies, cause, () => new CauseTally()),
         cause,
         trace,
         traces.event(trace),
@@ -83,13 +73,14 @@ export function tally(analysis: Analysis): Tally {
         samples,
       );
     }
-    if (!joined) countRepaired(trace, analysis.repair(stack), wasCut, samples, causes);
-    else
-      for (const join of joined) countRepaired(trace, analysis.judge(join.current, true), wasCut, join.samples, causes);
-  }
-  result.verdicts.whole += flawless;
-  result.repaired.whole += flawless;
-  return result;
+    for (const part of joins.get(trace) ?? [{ current: undefined, samples }]) {
+      const mended = part.current === undefined ? analysis.repair(stack) : analysis.judge(part.current, true);
+      repaired[mended.verdict] += part.samples;
+      shares.note(group, trace, mended, cut, part.samples);
+      for (const cause of causes) if (!mended.has(cause)) (tallies.get(cause) as CauseTally).mended += part.samples;
+    }
+  });
+  return { verdicts, repaired, causes: tallies, samplesByEvent, shifts: shares.largestShifts(groupOf) };
 }
 
 function countCause(

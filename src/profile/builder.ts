@@ -1,7 +1,6 @@
 import {
   ChainMarker,
   CpuMode,
-  type EventInfo,
   type FixNotes,
   type MappingRecord,
   type RecordSink,
@@ -9,6 +8,7 @@ import {
   type SampleRecord,
 } from "../input/records.ts";
 import { type Address, fromHalves } from "../util/address.ts";
+import { HashMemo, nextHigh, nextLow } from "../util/hash-memo.ts";
 import { remember } from "../util/memo.ts";
 import { ChainInterner } from "./chain-interner.ts";
 import { type FrameId, type Image, Role } from "./frames.ts";
@@ -18,7 +18,7 @@ import type { Process } from "./process.ts";
 import type { Profile, Task } from "./profile.ts";
 import { emptyRow } from "./sample-log.ts";
 import { linkOf, NO_STACK, type StackId, Step } from "./stacks.ts";
-import { Ending } from "./traces.ts";
+import { Ending, type TraceId } from "./traces.ts";
 
 export interface UserStack {
   stack: StackId;
@@ -41,6 +41,7 @@ export interface BuilderServices {
 export class ProfileBuilder implements RecordSink {
   private readonly machine: Machine;
   private readonly chains: ChainInterner;
+  private readonly knownTraces = new HashMemo();
   private readonly row = emptyRow();
   private readonly user: UserStack = { stack: NO_STACK, ending: Ending.Walked, stackPointer: 0 };
   private readonly jitImages = new Map<string, Image>();
@@ -86,17 +87,36 @@ export class ProfileBuilder implements RecordSink {
 
     const userMarker = userMarkerIndex(sample);
     const kernel = this.kernelStack(sample, userMarker);
-    this.readUserStack(sample, process, userMarker + 1);
-    if (process.previous) task = this.allowForExec(process, process.previous, task, kernel !== NO_STACK);
-
-    row.trace = sample.notes
-      ? profile.traces.internFixed(sample.event, kernel, this.withRoles(user.stack, sample.notes), sample.notes)
-      : profile.traces.intern(sample.event, kernel, user.stack, user.ending);
+    row.trace = this.plainWalk(sample, process, userMarker + 1, kernel);
+    if (row.trace < 0) {
+      this.readUserStack(sample, process, userMarker + 1);
+      if (process.previous) task = this.allowForExec(process, process.previous, task, kernel !== NO_STACK);
+      row.trace = sample.notes
+        ? profile.traces.internFixed(sample.event, kernel, this.withRoles(user.stack, sample.notes), sample.notes)
+        : profile.traces.intern(sample.event, kernel, user.stack, user.ending);
+    }
     row.task = task.id;
     row.cpu = sample.cpu;
     row.period = sample.period;
     row.stackPointer = user.stackPointer;
     profile.addSample(row);
+  }
+
+  /** The trace of an ordinary frame-pointer sample, found by its hash if it has been seen before; otherwise -1. */
+  private plainWalk(sample: SampleRecord, process: Process, first: number, kernel: StackId): TraceId {
+    if (first >= sample.chainLength || sample.registerAbi !== RegisterAbi.None || sample.notes || process.previous)
+      return -1;
+    const { chains, knownTraces } = this;
+    const leaf = this.readChain(sample, process, first);
+    const low = nextLow(nextLow(nextLow(chains.hashLow, leaf), kernel), sample.event);
+    const high = nextHigh(nextHigh(nextHigh(chains.hashHigh, leaf), kernel), sample.event);
+    this.user.stackPointer = 0;
+    let trace = knownTraces.get(low, high);
+    if (trace < 0) {
+      trace = this.profile.traces.intern(sample.event, kernel, this.walkedStack(sample, process, leaf), Ending.Walked);
+      knownTraces.add(low, high, trace);
+    }
+    return trace;
   }
 
   /** All that precedes the user chain: the kernel, or a guest or hypervisor. */
@@ -126,7 +146,7 @@ export class ProfileBuilder implements RecordSink {
     if (event.dumpSize > 0 && sample.registerAbi !== RegisterAbi.None) {
       this.services.unwind(sample, process, user);
     } else if (first < sample.chainLength) {
-      user.stack = this.walkedStack(sample, process, first, event);
+      user.stack = this.walkedStack(sample, process, this.readChain(sample, process, first));
       user.ending = Ending.Walked;
     } else if (sample.cpuMode === CpuMode.User && sample.hasIp) {
       const leaf = process.frameOfHalves(sample.ipLow, sample.ipHigh, Role.Instruction);
@@ -138,18 +158,22 @@ export class ProfileBuilder implements RecordSink {
     }
   }
 
-  private walkedStack(sample: SampleRecord, process: Process, first: number, event: EventInfo): StackId {
+  /** Gives the leaf, and leaves its callers with `chains`. */
+  private readChain({ view, chainAt, chainLength, tid }: SampleRecord, process: Process, first: number): FrameId {
+    const at = chainAt + 8 * first;
+    const highMask = this.profile.info.arch === "aarch64" ? process.highAddressMask : -1;
+    this.chains.read(view, at + 8, chainLength - first - 1, process, tid, highMask);
+    return process.frameOfHalves(view.getInt32(at, true), view.getInt32(at + 4, true), Role.Instruction);
+  }
+
+  private walkedStack(sample: SampleRecord, process: Process, leaf: FrameId): StackId {
     const { stacks, info } = this.profile;
-    const { view, tid } = sample;
-    const at = sample.chainAt + 8 * first;
-    const highMask = info.arch === "aarch64" ? process.highAddressMask : -1;
-    const callers = this.chains.callers(view, at + 8, sample.chainLength - first - 1, process, tid, highMask);
-    const leaf = process.frameOfHalves(view.getInt32(at, true), view.getInt32(at + 4, true), Role.Instruction);
+    const callers = this.chains.stack();
     const linked =
       sample.registerAbi === RegisterAbi.None ? undefined : this.services.linkedCaller(sample, process, leaf);
     if (linked !== undefined)
       return stacks.push(stacks.push(callers, linked, linkOf(Step.Walk)), leaf, linkOf(Step.Unwind));
-    this.firstSteps[sample.event] ??= event.name.includes("probe") ? Step.WalkFromProbe : Step.Walk;
+    this.firstSteps[sample.event] ??= info.events[sample.event].name.includes("probe") ? Step.WalkFromProbe : Step.Walk;
     return stacks.push(callers, leaf, this.firstSteps[sample.event]);
   }
 

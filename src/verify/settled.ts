@@ -22,6 +22,6 @@ export class SettledStacks {
   }
 
   has(stack: StackId): boolean {
-    return stack < this.states.length && this.states[stack] === ROOTED;
+    return stack !== NO_STACK && stack < this.states.length && this.states[stack] === ROOTED;
   }
 }

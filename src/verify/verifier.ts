@@ -26,6 +26,9 @@ const ORIGIN_BY_STEP: Record<Step, Origin> = {
 /** After an impossible call, this many confirmed ones in a row are no accident. */
 const CONVINCING_LINKS = 2;
 
+/** Shapes other than these are from 0 up. */
+export const Shape = { Flawless: -2, Unique: -1 } as const;
+
 /** Gives a trace its verdict, evidence and causes, from the links between its frames. */
 export class Verifier {
   readonly limits: DepthLimits;
@@ -43,34 +46,43 @@ export class Verifier {
     this.isForeign = arch !== undefined && !archOfProcess(arch, false);
   }
 
+  /**
+   * Traces of one event with the same shape have the same verdict and problems, and gain the same frames from repair.
+   * That is so of a leaf on top of a settled stack, where all depends on the leaf and the frame above it.
+   */
+  shapeOf(trace: TraceId): number {
+    const { traces, stacks } = this.profile;
+    const [user, ending] = [traces.user(trace), traces.ending(trace)];
+    const isComplete = ending === Ending.Walked || ending === Ending.Outermost;
+    if (user === NO_STACK || !isComplete || this.isForeign || this.limits.reachedBy(trace)) return Shape.Unique;
+    const settled = this.settled();
+    if (settled.has(user)) return Shape.Flawless;
+    if (!settled.has(stacks.parent(user)) || this.links.above(user) > Link.Doubtful) return Shape.Unique;
+    return 2 * this.links.pairOf(user) + Number(traces.kernel(trace) !== NO_STACK);
+  }
+
   judge(trace: TraceId, stack: Judgement): void {
-    this.judgeUpTo(undefined, trace, stack);
-  }
-
-  /** The same verdict and problems, sooner: the frames may stop at one from which all is confirmed, as if at a root. */
-  judgeAbridged(trace: TraceId, stack: Judgement): void {
-    const isAbridged = this.judgeUpTo(this.limits.reachedBy(trace) ? undefined : this.settled(), trace, stack);
-    if (isAbridged && stack.soundLength < stack.length) this.judge(trace, stack);
-  }
-
-  private judgeUpTo(settled: SettledStacks | undefined, trace: TraceId, stack: Judgement): boolean {
     const { traces, info } = this.profile;
     const ending = traces.ending(trace);
     const checkable = ending !== Ending.NotRecorded && ending !== Ending.Foreign && !this.isForeign;
-    const isAbridged = this.list(trace, stack, checkable, checkable ? settled : undefined);
+    this.list(trace, stack, checkable);
     const leaf = stack.length > stack.firstUser ? stack.firstUser : stack.length - 1;
     if (ending === Ending.NotRecorded) stack.note("no-callchains", leaf, "unknown", "end");
     else if (ending === Ending.InExec) stack.note("in-exec", leaf, "unknown", "end");
     else if (!checkable) stack.note("unsupported-architecture", leaf, "unknown", "end");
     else if (stack.length > stack.firstUser)
-      this.judgeUserFrames(trace, stack, ending, info.events[traces.event(trace)].precise > 0, isAbridged);
+      this.judgeUserFrames(trace, stack, ending, info.events[traces.event(trace)].precise > 0);
     else if (this.limits.reachedBy(trace)?.certain) stack.note("max-stack", leaf, "broken", "end");
     else if (stack.length === 0 || ending === Ending.Elided) stack.limitTo("unknown");
-    return isAbridged;
   }
 
-  /** True if it stopped at a settled stack. */
-  private list(trace: TraceId, stack: Judgement, checkable: boolean, settled: SettledStacks | undefined): boolean {
+  /** Only the frames and their origins, with nothing checked. */
+  listUnchecked(trace: TraceId, stack: Judgement): void {
+    this.list(trace, stack, false);
+    stack.limitTo("unknown");
+  }
+
+  private list(trace: TraceId, stack: Judgement, checkable: boolean): void {
     const { stacks, traces } = this.profile;
     stack.clear();
     for (let at = traces.kernel(trace); at !== NO_STACK; at = stacks.parent(at)) {
@@ -78,35 +90,20 @@ export class Verifier {
     }
     stack.firstUser = stack.length;
     let origin: Origin = Origin.Recorded;
-    let stopped = false;
-    for (let at = traces.user(trace); at !== NO_STACK && !stopped; at = stacks.parent(at)) {
-      stopped = settled?.has(at) ?? false;
-      stack.add(
-        stacks.frame(at),
-        origin,
-        Evidence.Unchecked,
-        stopped ? Link.None : checkable ? this.links.above(at) : Link.Unseen,
-      );
+    for (let at = traces.user(trace); at !== NO_STACK; at = stacks.parent(at)) {
+      stack.add(stacks.frame(at), origin, Evidence.Unchecked, checkable ? this.links.above(at) : Link.Unseen);
       if (origin !== Origin.Joined) origin = ORIGIN_BY_STEP[stacks.step(at)];
     }
     stack.soundLength = stack.length;
-    return stopped;
   }
 
-  private judgeUserFrames(
-    trace: TraceId,
-    stack: Judgement,
-    ending: Ending,
-    isPrecise: boolean,
-    isAbridged: boolean,
-  ): void {
+  private judgeUserFrames(trace: TraceId, stack: Judgement, ending: Ending, isPrecise: boolean): void {
     if (this.siteAt(stack, stack.firstUser).isJunk) {
       this.judgeWithoutMappings(stack);
       return;
     }
     const limit = this.limits.reachedBy(trace);
-    this.findSoundPart(stack, isAbridged || limit !== undefined);
-    if (isAbridged && stack.root < 0 && stack.soundLength === stack.length) stack.root = stack.length - 1;
+    this.findSoundPart(stack, limit !== undefined);
     const loop = limit && this.falseLoop(stack);
     if (loop) stack.soundLength = Math.min(stack.soundLength, loop.start + loop.period);
     const last = this.siteAt(stack, stack.soundLength - 1);
@@ -134,8 +131,7 @@ export class Verifier {
     }
   }
 
-  /** `endIsSound`: the frames stop at the depth limit or at a settled stack, and not for want of more. */
-  private findSoundPart(stack: Judgement, endIsSound: boolean): void {
+  private findSoundPart(stack: Judgement, isAtLimit: boolean): void {
     for (let at = stack.firstUser; at < stack.length; at++) {
       const site = this.siteAt(stack, at);
       const link = stack.links[at];
@@ -145,19 +141,19 @@ export class Verifier {
         const nextIsRoot = this.siteAt(stack, at + 1).isRoot;
         if (stack.root < 0 && nextIsRoot && site.isThreadFunction) stack.root = at;
         if (stack.root < 0 || nextIsRoot) continue;
-      } else if (link === Link.Impossible && this.holdsFrom(stack, at + 1, endIsSound)) continue;
+      } else if (link === Link.Impossible && this.holdsFrom(stack, at + 1, isAtLimit)) continue;
       stack.soundLength = at + 1;
       return;
     }
   }
 
   /** Whether the frames from an index on hang together well enough to be the real outer stack. */
-  private holdsFrom(stack: Judgement, first: number, endIsSound: boolean): boolean {
+  private holdsFrom(stack: Judgement, first: number, isAtLimit: boolean): boolean {
     for (let at = first; at < stack.length; at++) {
       if (this.siteAt(stack, at).isRoot || at - first >= CONVINCING_LINKS) return true;
       if (stack.links[at] > Link.Skipped) return false;
     }
-    return endIsSound;
+    return isAtLimit;
   }
 
   /** Real recursion repeats addresses too, but each of its links holds. */

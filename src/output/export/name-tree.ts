@@ -52,7 +52,7 @@ export class NameTree {
   }
 
   leafOf(trace: TraceId, under: NodeId): NodeId {
-    const stack = this.analysis.judge(trace, this.settings.repair);
+    const stack = this.settings.repair ? this.analysis.judge(trace, true) : this.analysis.recordedFrames(trace);
     const cause = this.settings.causeRoot ? causeRootOf(stack) : undefined;
     const base = cause ? this.tree.child(under, this.labelOf(cause)) : under;
     return stack.length === 0 ? this.tree.child(base, this.labelOf(NO_STACK_NAME)) : this.descend(stack, base);
