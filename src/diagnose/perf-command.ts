@@ -1,21 +1,8 @@
 /** The recording's own `perf record` command line, changed so that it can be pasted as a cure. */
 import { basename } from "node:path";
 import { shellCommand } from "../util/text.ts";
+import { type PerfOption, parsePerfArguments } from "./perf-arguments.ts";
 
-interface PerfOption {
-  name: string;
-  value?: string;
-}
-
-const SHORT_WITH_VALUE = "cCDeFGjkmoprtu";
-/** These take a value only when it is attached. */
-const SHORT_WITH_OPTIONAL_VALUE = "ISz";
-const LONG_WITH_VALUE = new Set(
-  `affinity branch-filter call-graph cgroup clang-opt clang-path clockid control count cpu delay event filter freq
-   max-size mmap-flush mmap-pages num-thread-synthesize off-cpu-thresh output pid proc-map-timeout realtime
-   setup-filter switch-max-files switch-output-event synth tid uid vmlinux`.split(/\s+/),
-);
-const LOOK_ABBREVIATED = ["switch-output", "off-cpu"];
 const CALL_GRAPH_OPTIONS = ["-g", "--call-graph", "--kernel-callchains"];
 
 export class PerfCommand {
@@ -32,19 +19,13 @@ export class PerfCommand {
     if (!commandLine || at < 1 || !basename(commandLine[0]).startsWith("perf")) {
       return new PerfCommand([{ name: "-g" }], ["YOUR_COMMAND"]);
     }
-    const words = commandLine.slice(at + 1);
-    const options: PerfOption[] = [];
-    while (words[0]?.startsWith("-") && words[0] !== "-") {
-      const word = words.shift() as string;
-      if (word === "--") break;
-      options.push(...(word.startsWith("--") ? [longOption(word, words)] : shortOptions(word, words)));
-    }
+    const { options, workload } = parsePerfArguments(commandLine.slice(at + 1));
     // A pasted command must not pour a recording into the terminal.
     const toTerminal = ({ name, value }: PerfOption): boolean =>
       (name === "-o" || name === "--output") && value === "-";
     return new PerfCommand(
       options.filter((option) => !toTerminal(option)),
-      words,
+      workload,
       commandLine.slice(1, at + 1),
     );
   }
@@ -114,26 +95,4 @@ function withTerm(event: string, term: string): string {
   if (withTerms) return `${withTerms[1]}/${[withTerms[2], term].filter(Boolean)}/${withTerms[3]}`;
   const plain = /^([^/{,]+?)(?::([ukhpPGHSDIWe]{1,6}))?$/.exec(event);
   return plain ? `${plain[1]}/${term}/${plain[2] ?? ""}` : event;
-}
-
-function longOption(word: string, rest: string[]): PerfOption {
-  const [, name, value] = /^([^=]*)(?:=(.*))?$/s.exec(word) as (string | undefined)[] as [string, string, string?];
-  // perf accepts any abbreviation that fits one option alone.
-  const given = name.slice(2);
-  const full = LONG_WITH_VALUE.has(given) ? given : [...LONG_WITH_VALUE].find((known) => known.startsWith(given));
-  return full && !LOOK_ABBREVIATED.includes(given)
-    ? { name: `--${full}`, value: value ?? rest.shift() }
-    : { name: word };
-}
-
-/** `-agF99` is three options. */
-function shortOptions(word: string, rest: string[]): PerfOption[] {
-  const options: PerfOption[] = [];
-  for (let at = 1; at < word.length; at++) {
-    const [letter, attached] = [word[at], word.slice(at + 1)];
-    if (SHORT_WITH_VALUE.includes(letter)) return [...options, { name: `-${letter}`, value: attached || rest.shift() }];
-    if (SHORT_WITH_OPTIONAL_VALUE.includes(letter)) return [...options, { name: `-${letter}${attached}` }];
-    options.push({ name: `-${letter}` });
-  }
-  return options;
 }
