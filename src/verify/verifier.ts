@@ -23,7 +23,7 @@ const ORIGIN_BY_STEP: Record<Step, Origin> = {
   [Step.Scan]: Origin.Unwound,
 };
 
-/** After an impossible call, this many confirmed ones in a row are no accident. */
+/** After an impossible call, or a gap beyond a root, this many confirmed ones in a row are no accident. */
 const CONVINCING_LINKS = 2;
 
 /** Shapes other than these are from 0 up. */
@@ -140,7 +140,7 @@ export class Verifier {
       if (link <= Link.Doubtful) {
         const nextIsRoot = this.siteAt(stack, at + 1).isRoot;
         if (stack.root < 0 && nextIsRoot && site.isThreadFunction) stack.root = at;
-        if (stack.root < 0 || nextIsRoot) continue;
+        if (stack.root < 0 || nextIsRoot || this.holdsFrom(stack, at + 1, isAtLimit)) continue;
       } else if (link === Link.Impossible && this.holdsFrom(stack, at + 1, isAtLimit)) continue;
       stack.soundLength = at + 1;
       return;

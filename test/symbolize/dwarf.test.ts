@@ -50,7 +50,7 @@ describe("inline chains and lines equal llvm-symbolizer's", () => {
 
   test.each([
     "g++ -gdwarf-2",
-    "g++ -gdwarf-3 -m32",
+    "g++ -gdwarf-3 -m32 -I/usr/include/x86_64-linux-gnu",
     "g++ -gdwarf-4 -flto -no-pie",
     "g++ -g -gdwarf64 -gno-as-loc-support",
     "g++ -g -ffunction-sections -Wl,--gc-sections",

@@ -91,7 +91,13 @@ export const FRAME_POINTER_CAUSES = {
     mark: "has no frame here: its caller is missing",
     cures(context) {
       const { mended, samples } = context.tally;
-      const byDwarf = (text: string): Cure => dwarfCure(context, `${text} stack copies, which skip nothing:`);
+      const isGo = context.analysis.sites.binaries.of(context.modules[0].module).code?.tablesOmitFramePointer;
+      const byDwarf = (text: string): Cure =>
+        isGo
+          ? {
+              text: "Stack copies would not help with the rest: Go's runtime switches stacks, and a copy holds only one.",
+            }
+          : dwarfCure(context, `${text} stack copies, which skip nothing:`);
       if (mended === 0) return [byDwarf("The machine code does not settle who is missing. Record")];
       const share = mended === samples ? "all" : percent(mended, samples);
       const repair = repairCure(
