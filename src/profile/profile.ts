@@ -83,7 +83,6 @@ export class Profile {
   addSample(row: SampleRow): void {
     this.samples += row.weight;
     this.traces.samples.add(row.trace, row.weight);
-    this.traces.period.add(row.trace, row.period);
     if (this.keepSamples || row.stackPointer !== 0) this.log.append(row);
   }
 

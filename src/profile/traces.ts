@@ -40,7 +40,6 @@ const ENDING_BITS = 5;
 /** All that a verdict depends on: an event, a kernel stack, a user stack and its ending. Judged once each. */
 export class TraceTable {
   readonly samples = new Column(Float64Array);
-  readonly period = new Column(Float64Array);
   private readonly tuples = new TupleTable();
   /** A fixed trace holds an index into this list where others hold their event. */
   private readonly fixed: { event: number; notes: FixNotes }[] = [];
