@@ -55,8 +55,12 @@ export function tally(analysis: Analysis): Tally {
   const verdicts = { ...noVerdicts(), whole: flawlessSamples };
   const repaired = { ...verdicts };
   const tallies = new Map<Cause, CauseTally>();
-  const joins = new Map<TraceId, { current: TraceId; samples: number }[]>();
-  for (const stump of analysis.joiner().stumps) remember(joins, stump.recorded, () => []).push(stump);
+  /** For each cut trace, the samples of each trace that joining makes of it. */
+  const joins = new Map<TraceId, Map<TraceId, number>>();
+  for (const { recorded, current, samples } of analysis.joiner().stumps) {
+    const outcomes = remember(joins, recorded, () => new Map<TraceId, number>());
+    outcomes.set(current, (outcomes.get(current) ?? 0) + samples);
+  }
 
   groups.forEach(({ trace, samples }, group) => {
     const stack = analysis.judge(trace, false);
@@ -73,11 +77,12 @@ export function tally(analysis: Analysis): Tally {
         samples,
       );
     }
-    for (const part of joins.get(trace) ?? [{ current: undefined, samples }]) {
-      const mended = part.current === undefined ? analysis.repair(stack) : analysis.judge(part.current, true);
-      repaired[mended.verdict] += part.samples;
-      shares.note(group, trace, mended, cut, part.samples);
-      for (const cause of causes) if (!mended.has(cause)) (tallies.get(cause) as CauseTally).mended += part.samples;
+    const outcomes = joins.get(trace);
+    for (const [joined, part] of outcomes ?? [[trace, samples]]) {
+      const mended = outcomes ? analysis.judge(joined, true) : analysis.repair(stack);
+      repaired[mended.verdict] += part;
+      shares.note(group, trace, mended, cut, part);
+      for (const cause of causes) if (!mended.has(cause)) (tallies.get(cause) as CauseTally).mended += part;
     }
   });
   return { verdicts, repaired, causes: tallies, samplesByEvent, shifts: shares.largestShifts(groupOf) };

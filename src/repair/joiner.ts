@@ -84,12 +84,11 @@ export class Joiner {
   private joinOnce(): boolean {
     const { traces, log } = this.profile;
     const anchors = new Anchors(this.profile);
-    const waiting = this.stumps.flatMap((stump): [Stump, number][] =>
-      this.isCut(stump.current)
-        ? [[stump, anchors.add(traces.user(stump.current), stump.task, stump.stackPointer)]]
-        : [],
-    );
+    const waiting = this.stumps.filter(({ current }) => this.isCut(current));
     if (waiting.length === 0) return false;
+    const anchorOf = Int32Array.from(waiting, ({ current, task, stackPointer }) =>
+      anchors.add(traces.user(current), task, stackPointer),
+    );
 
     const offers: Offer[] = [];
     let [lastTrace, lastTask] = [-1, -1];
@@ -103,8 +102,8 @@ export class Joiner {
     }
 
     let changed = false;
-    for (const [stump, anchor] of waiting) {
-      const offer = offers[anchor];
+    for (const [index, stump] of waiting.entries()) {
+      const offer = offers[anchorOf[index]];
       if (!offer || offer.disputed) continue;
       stump.current = this.extend(stump.current, offer);
       changed = true;

@@ -1,5 +1,6 @@
 /** What goes wrong in unwinding stack copies, and calls that cannot have happened. */
 import { Ending } from "../../profile/traces.ts";
+import { remember } from "../../util/memo.ts";
 import { grouped, percent } from "../../util/text.ts";
 import { type CauseContext, type CauseText, type Cure, listed, mainModules, moduleName, repairCure } from "./cause.ts";
 
@@ -11,16 +12,22 @@ const SHARE_TO_COVER = 0.99;
 /** The copy that would have held nearly all of the cut stacks. */
 function dumpNeeded({ analysis }: CauseContext): { bytes: number; exact: boolean } {
   const joiner = analysis.joiner();
-  const needs = joiner.stumps
-    .filter(({ recorded }) => analysis.profile.traces.ending(recorded) === Ending.ShortDump)
-    .map((stump) => ({ ...joiner.bytesNeeded(stump), samples: stump.samples }))
-    .sort((a, b) => a.bytes - b.bytes);
-  let left = SHARE_TO_COVER * needs.reduce((sum, { samples }) => sum + samples, 0);
-  const enough = needs.find(({ samples }) => {
-    left -= samples;
-    return left <= 0;
-  });
-  return enough ?? { bytes: 0, exact: false };
+  const needs = new Map<number, { bytes: number; exact: boolean; samples: number }>();
+  let total = 0;
+  for (const stump of joiner.stumps) {
+    if (analysis.profile.traces.ending(stump.recorded) !== Ending.ShortDump) continue;
+    const { bytes, exact } = joiner.bytesNeeded(stump);
+    const need = remember(needs, bytes, () => ({ bytes, exact, samples: 0 }));
+    need.exact &&= exact;
+    need.samples += stump.samples;
+    total += stump.samples;
+  }
+  let covered = 0;
+  for (const need of [...needs.values()].sort((a, b) => a.bytes - b.bytes)) {
+    covered += need.samples;
+    if (covered >= SHARE_TO_COVER * total) return need;
+  }
+  return { bytes: 0, exact: false };
 }
 
 function dumpToSuggest(context: CauseContext): number {
