@@ -58,8 +58,13 @@ export function listed(names: string[]): string {
   return names.length < 2 ? names.join("") : `${names.slice(0, -1).join(", ")} and ${names.at(-1)}`;
 }
 
-export function dwarfCure({ perf }: CauseContext, text: string): Cure {
-  return { text, command: `${perf.withCallGraph("dwarf")}` };
+/** Programs with this much code in one file, such as clang and rustc, rarely fit in perf's default 8 KiB copy. */
+const LARGE_CODE_BYTES = 16 << 20;
+
+export function dwarfCure({ perf, analysis, modules }: CauseContext, text: string): Cure {
+  const isLarge = ({ module }: BlamedModule): boolean =>
+    (analysis.sites.binaries.of(module).code?.elf.section(".text")?.size ?? 0) > LARGE_CODE_BYTES;
+  return { text, command: `${perf.withCallGraph(modules.some(isLarge) ? "dwarf,65528" : "dwarf")}` };
 }
 
 export function repairCure(context: CauseContext, text: string): Cure {
