@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { Dwarf, type DwarfLinks } from "../binary/dwarf/dwarf.ts";
 import type { ElfFile } from "../binary/elf.ts";
 import type { MappingRecord, RecordingInfo } from "../input/records.ts";
-import type { Module } from "../profile/module.ts";
+import { KERNEL_PATH, type Module } from "../profile/module.ts";
 import type { Warn } from "../util/errors.ts";
 import { remember } from "../util/memo.ts";
 import { printable } from "../util/text.ts";
@@ -12,7 +12,7 @@ import { Debuginfod } from "./debuginfod.ts";
 import { unlessFileProblem } from "./files.ts";
 import { JitFiles } from "./jit.ts";
 import { findKallsyms, findVmlinux, type LocatedKallsyms } from "./kernel.ts";
-import { KERNEL_PATH, Origin, withoutDeleted } from "./origin.ts";
+import { Origin, withoutDeleted } from "./origin.ts";
 import { Places } from "./places.ts";
 import type { Attempt, Located, LocateOptions } from "./search.ts";
 

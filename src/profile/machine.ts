@@ -3,11 +3,10 @@ import { fromHalves } from "../util/address.ts";
 import { lazy, remember } from "../util/memo.ts";
 import { AddressSpace } from "./address-space.ts";
 import { type FrameId, type Image, Program, type Role } from "./frames.ts";
-import type { Module, ModuleKind } from "./module.ts";
+import { KERNEL_PATH, type Module, type ModuleKind } from "./module.ts";
 import { Process } from "./process.ts";
 import type { Profile, Task } from "./profile.ts";
 
-const KERNEL_PATH = "[kernel.kallsyms]";
 // `perf inject` writes a file for each JIT function; they stand for the anonymous memory that they replace.
 const ANONYMOUS = /^(\/\/anon|\/anon_hugepage|\/dev\/zero|\/memfd:|\/SYSV|\[(heap|stack|anon)|$)|\/jitted-\d+-\d+\.so$/;
 

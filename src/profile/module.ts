@@ -1,5 +1,7 @@
 import type { MappingRecord } from "../input/records.ts";
 
+export const KERNEL_PATH = "[kernel.kallsyms]";
+
 /**
  * - `file`: a mapped file; a frame's offset is a file offset.
  * - `vdso`: the same, with no file on disk.

@@ -1,7 +1,6 @@
 import { type PrintedFrame, UNKNOWN } from "../../input/text/printed.ts";
-import { KERNEL_PATH } from "../../locate/origin.ts";
 import { kindOfPath } from "../../profile/machine.ts";
-import type { Module, ModuleKind } from "../../profile/module.ts";
+import { KERNEL_PATH, type Module, type ModuleKind } from "../../profile/module.ts";
 import type { Profile } from "../../profile/profile.ts";
 import { Column } from "../../util/column.ts";
 import { remember } from "../../util/memo.ts";
