@@ -9,6 +9,11 @@ export function bufferOf(bytes: Uint8Array): Buffer {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 
+/** For a single read, where making a view would cost far more. */
+export function int32At(bytes: Uint8Array, at: number): number {
+  return bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16) | (bytes[at + 3] << 24);
+}
+
 const MAX_STRING_BYTES = 128 << 10;
 
 /** The text from `at` up to the next zero byte, the end or the limit. */

@@ -1,7 +1,7 @@
 /** x86 calls and jumps by their byte patterns, for the many places where no decoder is needed. */
-import { viewOf } from "../../binary/cursor.ts";
+import { int32At } from "../../binary/cursor.ts";
 import type { Address } from "../../util/address.ts";
-import { type CallInstruction, type CodeRange, type Destination, INDIRECT, throughSlot, toAddress } from "../arch.ts";
+import { type CallInstruction, type CodeRange, type Destination, INDIRECT, throughSlot } from "../arch.ts";
 
 const [CALL_RELATIVE, JUMP_RELATIVE, GROUP_5] = [0xe8, 0xe9, 0xff];
 const [CALL_EXTENSION, JUMP_EXTENSION] = [2, 4];
@@ -14,7 +14,7 @@ export function wrap(address: Address, wordSize: number): Address {
 }
 
 /** The bytes that a ModRM byte and what follows it take up. */
-function operandLength(modrm: number, sib: number): number {
+export function operandLength(modrm: number, sib: number): number {
   const [mode, rm] = [modrm >> 6, modrm & 7];
   if (mode === 3) return 1;
   const hasSib = rm === 4;
@@ -23,10 +23,10 @@ function operandLength(modrm: number, sib: number): number {
 }
 
 /** The slot named by a memory operand whose ModRM byte is at `at`, and whose displacement ends the instruction. */
-export function memoryOperand(code: CodeRange, view: DataView, at: number, wordSize: number): Destination {
+export function memoryOperand(code: CodeRange, at: number, wordSize: number): Destination {
   const form = code.bytes[at] & 0xc7;
   if (at + 5 > code.bytes.length) return INDIRECT;
-  const displacement = view.getInt32(at + 1, true);
+  const displacement = int32At(code.bytes, at + 1);
   if (form === MODRM_DISPLACEMENT_ONLY) {
     if (wordSize === 8) return throughSlot(code.address + at + 5 + displacement);
     // So small a number is an offset in the thread's own block, as in `call *%gs:0x10`.
@@ -39,17 +39,17 @@ export function memoryOperand(code: CodeRange, view: DataView, at: number, wordS
 
 export function callsEnding(code: CodeRange, wordSize: number): CallInstruction[] {
   const { bytes, address } = code;
-  const view = viewOf(bytes);
   const end = bytes.length;
   const calls: CallInstruction[] = [];
   if (end >= 5 && bytes[end - 5] === CALL_RELATIVE) {
-    const target = wrap(address + end + view.getInt32(end - 4, true), wordSize);
-    calls.push({ start: address + end - 5, ...toAddress(target) });
+    const target = wrap(address + end + int32At(bytes, end - 4), wordSize);
+    calls.push({ start: address + end - 5, target, slot: undefined, certain: true });
   }
   for (let at = end - 2; at >= Math.max(0, end - 7); at--) {
     const isCall = bytes[at] === GROUP_5 && ((bytes[at + 1] >> 3) & 7) === CALL_EXTENSION;
     if (isCall && at + 1 + operandLength(bytes[at + 1], bytes[at + 2]) === end) {
-      calls.push({ start: address + at, ...memoryOperand(code, view, at + 1, wordSize) });
+      const { target, slot, certain } = memoryOperand(code, at + 1, wordSize);
+      calls.push({ start: address + at, target, slot, certain });
     }
   }
   return calls;
@@ -57,16 +57,15 @@ export function callsEnding(code: CodeRange, wordSize: number): CallInstruction[
 
 export function findReferences(code: CodeRange, targets: ReadonlySet<Address>, wordSize: number): Address[] {
   const { bytes, address } = code;
-  const view = viewOf(bytes);
   const [lowest, highest] = [Math.min(...targets), Math.max(...targets)];
   const found: Address[] = [];
   for (let at = 0; at + 6 <= bytes.length; at++) {
     const byte = bytes[at];
     if (byte === CALL_RELATIVE || byte === JUMP_RELATIVE) {
-      const target = address + at + 5 + view.getInt32(at + 1, true);
+      const target = address + at + 5 + int32At(bytes, at + 1);
       if (target >= lowest && target <= highest && targets.has(target)) found.push(address + at);
     } else if (byte === GROUP_5 && ((bytes[at + 1] >> 3) & 7) === CALL_EXTENSION) {
-      const { slot } = memoryOperand(code, view, at + 1, wordSize);
+      const { slot } = memoryOperand(code, at + 1, wordSize);
       if (slot !== undefined && targets.has(slot)) found.push(address + at);
     }
   }
@@ -82,6 +81,6 @@ export function stubSlot(code: CodeRange, wordSize: number): Address | undefined
   const hasBoundsPrefix = bytes[at] === 0xf2;
   if (hasBoundsPrefix) at++;
   if (bytes[at] !== GROUP_5 || ((bytes[at + 1] >> 3) & 7) !== JUMP_EXTENSION) return undefined;
-  const { slot, certain } = memoryOperand(code, viewOf(bytes), at + 1, wordSize);
+  const { slot, certain } = memoryOperand(code, at + 1, wordSize);
   return certain || (bytes[at + 1] & 0xc7) === MODRM_EBX_PLUS_DISPLACEMENT ? slot : undefined;
 }

@@ -1,7 +1,8 @@
 import { bufferOf } from "../../binary/cursor.ts";
 import type { Arch } from "../arch.ts";
+import { format } from "./assembly.ts";
 import { callsEnding, findReferences, stubSlot } from "./calls.ts";
-import { format, scan } from "./scan.ts";
+import { scan } from "./scan.ts";
 
 type Shared = "wordSize" | "link" | "perfPc" | "callsEnding" | "scan" | "findReferences" | "stubSlot" | "format";
 

@@ -1,6 +1,8 @@
 /** What a function's machine code says about how it ends, and where it can be probed. */
-import type * as Iced from "iced-x86";
+
 import { type Op, OpKind } from "../../arch/arch.ts";
+import { Decoder } from "../../arch/x86/decoder.ts";
+import { Flow as X86Flow } from "../../arch/x86/opcodes.ts";
 import type { Address } from "../../util/address.ts";
 import { inRanges, type Range } from "../probe/model.ts";
 import { cfaAt } from "../probe/places.ts";
@@ -58,13 +60,8 @@ export class Flow {
 
 /** The length of an x86 instruction that goes on to the next; NaN for any other. */
 function straightLength(bytes: Uint8Array, wordSize: number): number {
-  const iced: typeof Iced = require("iced-x86");
-  const decoder = new iced.Decoder(8 * wordSize, bytes, iced.DecoderOptions.None);
-  const instruction = decoder.decode();
-  const length = instruction.flowControl === iced.FlowControl.Next ? instruction.length : Number.NaN;
-  instruction.free();
-  decoder.free();
-  return length;
+  const decoder = new Decoder(bytes, wordSize);
+  return decoder.next() && decoder.flow === X86Flow.Next ? decoder.end : Number.NaN;
 }
 
 /** The return instructions of the functions in this binary that tail calls lead to, directly or in turn. */
