@@ -45,8 +45,11 @@ export async function analyzeWithInput(file: string, options: AnalyzeOptions): P
       () => workspace.profile.log.close(),
     );
     let amend: Amend | undefined;
-    if (input.kind === "perf.data") await input.read(builderFor(workspace), options.onProgress);
-    else amend = await readText(input, name, workspace, warn);
+    if (input.kind === "perf.data") {
+      const builder = builderFor(workspace);
+      await input.read(builder, options.onProgress);
+      builder.finish();
+    } else amend = await readText(input, name, workspace, warn);
     reportOmissions(workspace.profile, name, options, warn);
     rejectWrongBinaries(workspace.profile, workspace.sites);
     return { analysis: new Analysis(file, workspace, amend, options.tailCalls ?? false, close), input };

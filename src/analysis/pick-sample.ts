@@ -24,7 +24,7 @@ export function typicalSample(analysis: Analysis, cause: Cause | undefined): Pic
     const { causes, verdict } = analysis.judge(trace, false);
     for (const found of causes) present.add(found);
     if (cause && !causes.includes(cause)) continue;
-    const score = samples.get(trace) + (!cause && verdict === "broken" ? analysis.profile.samples : 0);
+    const score = samples[trace] + (!cause && verdict === "broken" ? analysis.profile.samples : 0);
     if (!best || score > best.score) best = { trace, score };
   }
   if (cause && !best) {

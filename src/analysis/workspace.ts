@@ -41,11 +41,10 @@ export function createWorkspace(input: Input, options: WorkspaceOptions, warn: W
   return { profile, locator, symbolizer, sites: new Sites(profile.frames, binaries, options.minAddress) };
 }
 
-/** The sink for records, whether they come from a perf.data or from a dump of one. */
 export function builderFor({ profile, locator, symbolizer, sites }: Workspace): ProfileBuilder {
   const unwinder = new Unwinder(profile, sites);
   return new ProfileBuilder(profile, {
-    unwind: (sample, process, into) => unwinder.unwind(sample, process, into),
+    unwind: (sample, process, into, row) => unwinder.unwind(sample, process, into, row),
     linkedCaller: (sample, process, leaf) => unwinder.linkedCaller(sample, process, leaf),
     noteMapping: (record) => locator.noteMapping(record),
     addKernelSymbol: (start, size, name) => symbolizer.addKernelSymbol(start, size, name),

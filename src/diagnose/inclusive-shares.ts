@@ -107,7 +107,7 @@ export class InclusiveShares {
     const [recorded, change] = [new Float64Array(ids.length), new Float64Array(ids.length)];
     for (let trace = 0; trace < groupOf.length; trace++) {
       if (traces.event(trace) !== this.event) continue;
-      const [mask, samples] = [masks[traces.user(trace) + 1], traces.samples.get(trace)];
+      const [mask, samples] = [masks[traces.user(trace) + 1], traces.samples[trace]];
       addToBits(recorded, mask, samples);
       for (const { added, kept, samples: part } of (groupOf[trace] >= 0 && this.changes[groupOf[trace]]) || []) {
         // Either the group has many traces and one change, or one trace whose samples are joined in several ways.

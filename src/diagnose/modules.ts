@@ -30,7 +30,7 @@ export function summarizeModules(analysis: Analysis): ModuleSummary[] {
     remember(counts, module, () => ({ samples: 0, broken: 0 }));
   for (let trace = 0; trace < analysis.recordedTraces; trace++) {
     const stack = analysis.judge(trace, false);
-    const samples = traces.samples.get(trace);
+    const samples = traces.samples[trace];
     const moduleAt = (at: number): Module => frames.module(stack.frames[at]);
     const present = new Set<Module>();
     for (let at = 0; at < stack.soundLength; at++) present.add(moduleAt(at));

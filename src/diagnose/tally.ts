@@ -49,7 +49,7 @@ export function tally(analysis: Analysis): Tally {
   const { traces, info } = analysis.profile;
   const samplesByEvent = info.events.map(() => 0);
   for (let trace = 0; trace < analysis.recordedTraces; trace++)
-    samplesByEvent[traces.event(trace)] += traces.samples.get(trace);
+    samplesByEvent[traces.event(trace)] += traces.samples[trace];
   const shares = new InclusiveShares(analysis, samplesByEvent);
   const { groups, groupOf, flawlessSamples } = groupTraces(analysis);
   const verdicts = { ...noVerdicts(), whole: flawlessSamples };

@@ -23,7 +23,7 @@ export function groupTraces(analysis: Analysis): TraceGroups {
   const keys = new TupleTable();
   let flawlessSamples = 0;
   for (let trace = 0; trace < groupOf.length; trace++) {
-    const samples = traces.samples.get(trace);
+    const samples = traces.samples[trace];
     const shape = analysis.shapeOf(trace);
     if (shape === Shape.Flawless) flawlessSamples += samples;
     if (shape === Shape.Flawless || samples === 0) continue;
@@ -31,7 +31,7 @@ export function groupTraces(analysis: Analysis): TraceGroups {
     groupOf[trace] = id;
     if (id === groups.length) groups.push({ trace, samples: 0 });
     groups[id].samples += samples;
-    if (samples > traces.samples.get(groups[id].trace)) groups[id].trace = trace;
+    if (samples > traces.samples[groups[id].trace]) groups[id].trace = trace;
   }
   return { groups, groupOf, flawlessSamples };
 }

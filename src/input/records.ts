@@ -85,6 +85,7 @@ export interface SampleRecord {
   period: number;
   cpuMode: number;
   hasIp: boolean;
+  /** In signed halves. */
   ipLow: number;
   ipHigh: number;
   /** Holds the chain, the registers and the stack copy, at the byte offsets below. */
@@ -126,7 +127,6 @@ export interface RecordSink {
   comm(pid: number, tid: number, name: string, isExec: boolean): void;
   /** `existing` marks the forks that perf makes up for tasks that were already running: they inherit no mappings. */
   fork(pid: number, tid: number, parentPid: number, parentTid: number, existing: boolean): void;
-  exit(pid: number, tid: number): void;
   /** Code that the kernel made at run time, such as a BPF program. */
   kernelSymbol(start: Address, size: number, name: string): void;
   sample(record: SampleRecord): void;

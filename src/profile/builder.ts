@@ -8,27 +8,23 @@ import {
   type SampleRecord,
 } from "../input/records.ts";
 import { type Address, fromHalves } from "../util/address.ts";
-import { HashMemo, nextHigh, nextLow } from "../util/hash-memo.ts";
 import { remember } from "../util/memo.ts";
-import { ChainInterner } from "./chain-interner.ts";
+import { FrameList } from "./frame-list.ts";
 import { type FrameId, type Image, Role } from "./frames.ts";
 import { Machine } from "./machine.ts";
 import type { Module } from "./module.ts";
 import type { Process } from "./process.ts";
 import type { Profile, Task } from "./profile.ts";
-import { emptyRow } from "./sample-log.ts";
+import { NOT_RECENT, RecentChains } from "./recent-chains.ts";
+import { SampleBatch } from "./sample-batch.ts";
+import type { SampleRow } from "./sample-log.ts";
 import { linkOf, NO_STACK, type StackId, Step } from "./stacks.ts";
-import { Ending, type TraceId } from "./traces.ts";
-
-export interface UserStack {
-  stack: StackId;
-  ending: Ending;
-  stackPointer: Address;
-}
+import { Ending, kindOf, NO_FRAME } from "./traces.ts";
 
 /** What the builder asks of later stages while a sample's bytes are still at hand. */
 export interface BuilderServices {
-  unwind(sample: SampleRecord, process: Process, into: UserStack): void;
+  /** Lists the frames, and fills in the row's stack pointer. */
+  unwind(sample: SampleRecord, process: Process, into: FrameList, row: SampleRow): Ending;
   /** The caller that the link register names, if the leaf has not stored it in a frame record. */
   linkedCaller(sample: SampleRecord, process: Process, leaf: FrameId): FrameId | undefined;
   noteMapping(record: MappingRecord): void;
@@ -40,19 +36,21 @@ export interface BuilderServices {
 /** Turns records, in time order, into a profile. */
 export class ProfileBuilder implements RecordSink {
   private readonly machine: Machine;
-  private readonly chains: ChainInterner;
-  private readonly knownTraces = new HashMemo();
-  private readonly row = emptyRow();
-  private readonly user: UserStack = { stack: NO_STACK, ending: Ending.Walked, stackPointer: 0 };
+  private readonly batch: SampleBatch;
+  private readonly list = new FrameList();
+  private readonly recent = new RecentChains();
   private readonly jitImages = new Map<string, Image>();
   private readonly firstSteps: Step[] = [];
+  /** The last sample's, until another kind of record comes. */
+  private thread: { process: Process; task: Task } | undefined = undefined;
+  private isAarch64 = false;
 
   constructor(
     private readonly profile: Profile,
     private readonly services: BuilderServices,
   ) {
     this.machine = new Machine(profile);
-    this.chains = new ChainInterner(profile.stacks);
+    this.batch = new SampleBatch(profile);
   }
 
   mapping(record: MappingRecord): void {
@@ -63,150 +61,184 @@ export class ProfileBuilder implements RecordSink {
   }
 
   comm(pid: number, tid: number, name: string, isExec: boolean): void {
+    this.thread = undefined;
     this.machine.comm(pid, tid, name, isExec);
   }
 
   fork(pid: number, tid: number, parentPid: number, parentTid: number, existing: boolean): void {
+    this.thread = undefined;
     this.machine.fork(pid, tid, parentPid, parentTid, existing);
   }
-
-  /** A thread is still sampled after its exit record, so nothing can be forgotten yet. */
-  exit(): void {}
 
   kernelSymbol(start: Address, size: number, name: string): void {
     this.services.addKernelSymbol(start, size, name);
   }
 
   sample(sample: SampleRecord): void {
-    const { profile, machine, row, user } = this;
-    const process = machine.process(sample.pid);
-    let task = machine.task(process, sample.tid);
+    const { profile } = this;
+    const { row } = this.batch;
+    const { process, task } = this.threadOf(sample);
     if (!profile.admits(sample.event, task)) return;
-    row.timeLow = sample.timeLow;
-    row.timeHigh = sample.timeHigh;
-
-    const userMarker = userMarkerIndex(sample);
-    const kernel = this.kernelStack(sample, userMarker);
-    row.trace = this.plainWalk(sample, process, userMarker + 1, kernel);
-    if (row.trace < 0) {
-      this.readUserStack(sample, process, userMarker + 1);
-      if (process.previous) task = this.allowForExec(process, process.previous, task, kernel !== NO_STACK);
-      row.trace = sample.notes
-        ? profile.traces.internFixed(sample.event, kernel, this.withRoles(user.stack, sample.notes), sample.notes)
-        : profile.traces.intern(sample.event, kernel, user.stack, user.ending);
-    }
     row.task = task.id;
     row.cpu = sample.cpu;
+    row.timeLow = sample.timeLow;
+    row.timeHigh = sample.timeHigh;
     row.period = sample.period;
-    row.stackPointer = user.stackPointer;
-    profile.addSample(row);
+    row.stackPointer = 0;
+
+    const userMarker = userMarkerIndex(sample);
+    const kernel = userMarker <= 0 && sample.cpuMode === CpuMode.User ? NO_STACK : this.kernelStack(sample, userMarker);
+    const first = userMarker + 1;
+    const isPlainWalk =
+      first < sample.chainLength &&
+      sample.registerAbi === RegisterAbi.None &&
+      !sample.notes &&
+      !process.previous &&
+      !process.jitResolver;
+    if (isPlainWalk) this.addPlainWalk(sample, process, first, kernel);
+    else this.addAnyStack(sample, task, process, first, kernel);
   }
 
-  /** The trace of an ordinary frame-pointer sample, found by its hash if it has been seen before; otherwise -1. */
-  private plainWalk(sample: SampleRecord, process: Process, first: number, kernel: StackId): TraceId {
-    if (first >= sample.chainLength || sample.registerAbi !== RegisterAbi.None || sample.notes || process.previous)
-      return -1;
-    const { chains, knownTraces } = this;
-    const leaf = this.readChain(sample, process, first);
-    const low = nextLow(nextLow(nextLow(chains.hashLow, leaf), kernel), sample.event);
-    const high = nextHigh(nextHigh(nextHigh(chains.hashHigh, leaf), kernel), sample.event);
-    this.user.stackPointer = 0;
-    let trace = knownTraces.get(low, high);
-    if (trace < 0) {
-      trace = this.profile.traces.intern(sample.event, kernel, this.walkedStack(sample, process, leaf), Ending.Walked);
-      knownTraces.add(low, high, trace);
+  /** The profile is complete only after this. */
+  finish(): void {
+    this.batch.flush();
+  }
+
+  private threadOf({ pid, tid }: SampleRecord): { process: Process; task: Task } {
+    if (this.thread?.task.tid === tid && this.thread.task.pid === pid) return this.thread;
+    const process = this.machine.process(pid);
+    this.thread = { process, task: this.machine.task(process, tid) };
+    // A pipe names its machine only as it goes.
+    this.isAarch64 = this.profile.info.arch === "aarch64";
+    return this.thread;
+  }
+
+  private addPlainWalk(sample: SampleRecord, process: Process, first: number, kernel: StackId): void {
+    const { view, chainAt, chainLength, event } = sample;
+    const leafAt = chainAt + 8 * first;
+    let callers = this.recent.get(view, leafAt + 8, chainAt + 8 * chainLength, process.stamp);
+    if (callers === NOT_RECENT) {
+      this.list.length = 0;
+      this.listCallers(sample, process, first + 1);
+      callers = this.recent.keep(this.profile.stacks.intern(this.list, 0));
     }
-    return trace;
+    const leaf = process.frameOfHalves(view.getInt32(leafAt, true), view.getInt32(leafAt + 4, true), Role.Instruction);
+    const step = this.firstSteps[event] ?? this.firstStepOf(event);
+    this.batch.add(kindOf(event, Ending.Walked), kernel, callers, leaf, step);
+  }
+
+  private addAnyStack(sample: SampleRecord, task: Task, process: Process, first: number, kernel: StackId): void {
+    const { list } = this;
+    const { stacks, traces } = this.profile;
+    const { event, notes } = sample;
+    list.length = 0;
+    let ending = this.listUserFrames(sample, process, first);
+    if (process.previous && this.allowForExec(process, process.previous, task, kernel !== NO_STACK))
+      ending = Ending.InExec;
+    if (notes) this.restoreRoles(notes);
+    const owner = notes ? traces.indexOfFixed(event, notes) : event;
+    if (notes) ending = Ending.Fixed;
+    if (list.length === 0) this.batch.add(kindOf(owner, ending), kernel, NO_STACK, NO_FRAME, 0);
+    else this.batch.add(kindOf(owner, ending), kernel, stacks.intern(list, 1), list.frames[0], list.links[0]);
   }
 
   /** All that precedes the user chain: the kernel, or a guest or hypervisor. */
   private kernelStack(sample: SampleRecord, count: number): StackId {
     const { view, chainAt, cpuMode } = sample;
-    const { stacks, frames } = this.profile;
+    const { list, recent } = this;
+    const { stacks } = this.profile;
+    const end = chainAt + 8 * count;
     const context = count > 0 ? markerAt(view, chainAt) : 0;
-    if (context === 0 && cpuMode === CpuMode.User) return NO_STACK;
+    const known = context ? recent.get(view, chainAt, end, this.machine.kernelStamp) : NOT_RECENT;
+    if (known !== NOT_RECENT) return known;
     const isHost = context ? context === ChainMarker.Kernel : cpuMode <= CpuMode.Kernel;
-    const frameOf = (low: number, high: number, role: Role): FrameId =>
-      isHost ? this.machine.kernelFrame(low, high, role) : frames.internHalves(this.machine.guest(), low, high, role);
-    let stack = NO_STACK;
-    for (let index = count - 1; index >= 0; index--) {
-      const at = chainAt + 8 * index;
-      if (markerAt(view, at)) continue;
-      const role = index === 0 || markerAt(view, at - 8) ? Role.Instruction : Role.Return;
-      stack = stacks.push(stack, frameOf(view.getInt32(at, true), view.getInt32(at + 4, true), role), 0);
+    list.length = 0;
+    let role: Role = Role.Instruction;
+    for (let at = chainAt; at < end; at += 8) {
+      const isMarker = markerAt(view, at) !== 0;
+      if (!isMarker) list.add(this.systemFrame(isHost, view.getInt32(at, true), view.getInt32(at + 4, true), role), 0);
+      role = isMarker ? Role.Instruction : Role.Return;
     }
-    if (stack !== NO_STACK || !sample.hasIp || cpuMode === CpuMode.User) return stack;
-    return stacks.push(NO_STACK, frameOf(sample.ipLow, sample.ipHigh, Role.Instruction), 0);
+    if (list.length > 0) return context ? recent.keep(stacks.intern(list, 0)) : stacks.intern(list, 0);
+    if (!sample.hasIp || cpuMode === CpuMode.User) return NO_STACK;
+    return stacks.push(NO_STACK, this.systemFrame(isHost, sample.ipLow, sample.ipHigh, Role.Instruction), 0);
   }
 
-  private readUserStack(sample: SampleRecord, process: Process, first: number): void {
-    const { user } = this;
-    const event = this.profile.info.events[sample.event];
-    user.stackPointer = 0;
-    if (event.dumpSize > 0 && sample.registerAbi !== RegisterAbi.None) {
-      this.services.unwind(sample, process, user);
-    } else if (first < sample.chainLength) {
-      user.stack = this.walkedStack(sample, process, this.readChain(sample, process, first));
-      user.ending = Ending.Walked;
-    } else if (sample.cpuMode === CpuMode.User && sample.hasIp) {
-      const leaf = process.frameOfHalves(sample.ipLow, sample.ipHigh, Role.Instruction);
-      user.stack = this.profile.stacks.push(NO_STACK, leaf, 0);
-      user.ending = Ending.NotRecorded;
-    } else {
-      user.stack = NO_STACK;
-      user.ending = sample.chainLength > 0 ? Ending.Walked : Ending.NotRecorded;
+  private systemFrame(isHost: boolean, low: number, high: number, role: Role): FrameId {
+    const { machine } = this;
+    return isHost
+      ? machine.kernelFrame(low, high, role)
+      : this.profile.frames.internHalves(machine.guest(), low, high, role);
+  }
+
+  private listUserFrames(sample: SampleRecord, process: Process, first: number): Ending {
+    if (sample.registerAbi !== RegisterAbi.None && this.profile.info.events[sample.event].dumpSize > 0) {
+      return this.services.unwind(sample, process, this.list, this.batch.row);
     }
+    if (first < sample.chainLength) this.listWalk(sample, process, first);
+    else if (sample.cpuMode === CpuMode.User && sample.hasIp) {
+      this.list.add(process.frameOfHalves(sample.ipLow, sample.ipHigh, Role.Instruction), 0);
+      return Ending.NotRecorded;
+    }
+    return sample.chainLength > 0 ? Ending.Walked : Ending.NotRecorded;
   }
 
-  /** Gives the leaf, and leaves its callers with `chains`. */
-  private readChain({ view, chainAt, chainLength, tid }: SampleRecord, process: Process, first: number): FrameId {
-    const at = chainAt + 8 * first;
-    const highMask = this.profile.info.arch === "aarch64" ? process.highAddressMask : -1;
-    this.chains.read(view, at + 8, chainLength - first - 1, process, tid, highMask);
-    return process.frameOfHalves(view.getInt32(at, true), view.getInt32(at + 4, true), Role.Instruction);
-  }
-
-  private walkedStack(sample: SampleRecord, process: Process, leaf: FrameId): StackId {
-    const { stacks, info } = this.profile;
-    const callers = this.chains.stack();
+  private listWalk(sample: SampleRecord, process: Process, first: number): void {
+    const { view, event } = sample;
+    const leafAt = sample.chainAt + 8 * first;
+    const leaf = process.frameOfHalves(view.getInt32(leafAt, true), view.getInt32(leafAt + 4, true), Role.Instruction);
     const linked =
       sample.registerAbi === RegisterAbi.None ? undefined : this.services.linkedCaller(sample, process, leaf);
-    if (linked !== undefined)
-      return stacks.push(stacks.push(callers, linked, linkOf(Step.Walk)), leaf, linkOf(Step.Unwind));
-    this.firstSteps[sample.event] ??= info.events[sample.event].name.includes("probe") ? Step.WalkFromProbe : Step.Walk;
-    return stacks.push(callers, leaf, this.firstSteps[sample.event]);
+    this.list.add(leaf, linked === undefined ? (this.firstSteps[event] ?? this.firstStepOf(event)) : Step.Unwind);
+    if (linked !== undefined) this.list.add(linked, Step.Walk);
+    this.listCallers(sample, process, first + 1);
+  }
+
+  private listCallers({ view, chainAt, chainLength }: SampleRecord, process: Process, first: number): void {
+    const highMask = this.isAarch64 ? process.highAddressMask : -1;
+    for (let at = chainAt + 8 * first; at < chainAt + 8 * chainLength; at += 8) {
+      this.list.add(
+        process.frameOfHalves(view.getInt32(at, true), view.getInt32(at + 4, true) & highMask, Role.Return),
+        Step.Walk,
+      );
+    }
+  }
+
+  private firstStepOf(event: number): Step {
+    this.firstSteps[event] = this.profile.info.events[event].name.includes("probe") ? Step.WalkFromProbe : Step.Walk;
+    return this.firstSteps[event];
   }
 
   /** A chain cannot say which of its addresses a signal interrupted, but the notes of a fixed file do. */
-  private withRoles(stack: StackId, { interrupted }: FixNotes): StackId {
-    if (interrupted.length === 0) return stack;
-    const { frames, stacks } = this.profile;
-    const chain: FrameId[] = [];
-    for (let at = stack; at !== NO_STACK; at = stacks.parent(at)) chain.push(stacks.frame(at));
+  private restoreRoles({ interrupted }: FixNotes): void {
+    if (interrupted.length === 0) return;
+    const table = this.profile.frames;
+    const { frames, links, length } = this.list;
     for (const at of interrupted) {
-      if (at in chain) chain[at] = frames.intern(frames.image(chain[at]), frames.offset(chain[at]), Role.Instruction);
+      if (at >= 0 && at < length)
+        frames[at] = table.intern(table.image(frames[at]), table.offset(frames[at]), Role.Instruction);
     }
-    return chain.reduceRight((parent, frame) => stacks.push(parent, frame, linkOf(Step.Given)), NO_STACK);
+    links.fill(linkOf(Step.Given), 0, length);
   }
 
-  /** Until exec returns, the saved user registers are the old image's, and its stack is gone. */
-  private allowForExec(process: Process, previous: Process, task: Task, inKernel: boolean): Task {
-    const { frames, stacks, unmapped } = this.profile;
-    const { user } = this;
-    if (user.stack === NO_STACK) return task;
-    const leaf = stacks.frame(user.stack);
-    if (!inKernel || frames.image(leaf) !== unmapped) {
-      // Without address randomisation, an old address may happen to be mapped anew, so only user code ends the exec.
-      if (!inKernel) process.previous = undefined;
-      return task;
-    }
-    user.stack = stacks.push(NO_STACK, previous.frameAt(frames.offset(leaf), Role.Instruction), 0);
-    user.ending = Ending.InExec;
-    return this.machine.taskInExec(task, previous);
+  /** Until exec returns, the saved user registers are the old image's, and its stack is gone. True if that is so now. */
+  private allowForExec(process: Process, previous: Process, task: Task, inKernel: boolean): boolean {
+    const { frames, unmapped } = this.profile;
+    const { list } = this;
+    if (list.length === 0) return false;
+    const leaf = list.frames[0];
+    // Without address randomisation, an old address may happen to be mapped anew, so only user code ends the exec.
+    if (!inKernel) process.previous = undefined;
+    if (!inKernel || frames.image(leaf) !== unmapped) return false;
+    list.length = 0;
+    list.add(previous.frameAt(frames.offset(leaf), Role.Instruction), 0);
+    this.batch.row.task = this.machine.taskInExec(task, previous).id;
+    return true;
   }
 
   private readonly jitImageNow = (image: Image, address: Address): Image => {
-    const epoch = this.services.jitEpoch(image.module, address, fromHalves(this.row.timeLow, this.row.timeHigh));
+    const { timeLow, timeHigh } = this.batch.row;
+    const epoch = this.services.jitEpoch(image.module, address, fromHalves(timeLow, timeHigh));
     if (epoch === 0) return image;
     const key = `${image.id} ${epoch}`;
     return remember(this.jitImages, key, () => this.profile.frames.addImage(image.module, image.program, epoch));

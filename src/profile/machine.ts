@@ -30,8 +30,12 @@ export class Machine {
   private readonly programs = new Map<Module, Program>();
   private readonly kernelSpace = new AddressSpace();
   private kernel: Image | undefined;
+  /** New whenever a kernel address may resolve differently. */
+  kernelStamp: number;
 
-  constructor(private readonly profile: Profile) {}
+  constructor(private readonly profile: Profile) {
+    this.kernelStamp = profile.recentFrames.newStamp();
+  }
 
   /** Where the frames of a guest or a hypervisor go: they belong to no address space that we know. */
   readonly guest = lazy((): Image => this.systemImage({ kind: "special", path: "[guest]" }));
@@ -95,6 +99,7 @@ export class Machine {
   private mapKernel(record: MappingRecord): void {
     const isCore = record.path.startsWith(KERNEL_PATH.slice(0, -1));
     const image = this.systemImage({ kind: "kernel", path: isCore ? KERNEL_PATH : record.path, mapping: record });
+    this.kernelStamp = this.profile.recentFrames.newStamp();
     if (isCore) this.kernel = image;
     else this.kernelSpace.map({ start: record.start, end: record.end, image, bias: 0 });
   }

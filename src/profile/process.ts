@@ -1,9 +1,9 @@
 import { type Address, fromHalves, highHalf, lowHalf } from "../util/address.ts";
 import { AddressSpace } from "./address-space.ts";
-import type { FrameCache } from "./frame-cache.ts";
 import type { FrameId, Image, Program, Role } from "./frames.ts";
 import type { Module } from "./module.ts";
 import type { Profile } from "./profile.ts";
+import type { RecentFrames } from "./recent-frames.ts";
 
 /** Picks the image for JIT code whose addresses are reused over time. */
 export type JitResolver = (image: Image, address: Address) => Image;
@@ -23,13 +23,13 @@ export class Process {
   previous: Process | undefined;
   /** Unique to this process, and new whenever an address may resolve differently. */
   stamp: number;
-  private readonly cache: FrameCache;
+  private readonly cache: RecentFrames;
 
   constructor(
     private readonly profile: Profile,
     readonly pid: number,
   ) {
-    this.cache = profile.frameCache;
+    this.cache = profile.recentFrames;
     this.stamp = this.cache.newStamp();
   }
 
@@ -54,13 +54,15 @@ export class Process {
     return this.frameOfHalves(lowHalf(address), highHalf(address), role);
   }
 
+  /** The halves are signed. */
   frameOfHalves(low: number, high: number, role: Role): FrameId {
-    if (this.jitResolver) return this.resolve(low, high, role);
-    let frame = this.cache.get(low | 0, high | 0, this.stamp + role);
-    if (frame < 0) {
-      frame = this.resolve(low, high, role);
-      this.cache.set(low | 0, high | 0, this.stamp + role, frame);
-    }
+    const frame = this.cache.get(low, high, this.stamp + role);
+    return frame >= 0 ? frame : this.resolveAndKeep(low, high, role);
+  }
+
+  private resolveAndKeep(low: number, high: number, role: Role): FrameId {
+    const frame = this.resolve(low, high, role);
+    if (!this.jitResolver) this.cache.set(low, high, this.stamp + role, frame);
     return frame;
   }
 

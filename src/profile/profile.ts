@@ -1,9 +1,9 @@
 import type { RecordingInfo } from "../input/records.ts";
 import { InputError } from "../util/errors.ts";
 import { grouped } from "../util/text.ts";
-import { FrameCache } from "./frame-cache.ts";
 import { type FrameId, FrameTable, type Image, Program } from "./frames.ts";
 import type { Module } from "./module.ts";
+import { RecentFrames } from "./recent-frames.ts";
 import { SampleLog, type SampleRow } from "./sample-log.ts";
 import { StackTable } from "./stacks.ts";
 import { TraceTable } from "./traces.ts";
@@ -34,9 +34,9 @@ export class Profile {
   readonly modules: Module[] = [];
   readonly tasks: Task[] = [];
   readonly frames = new FrameTable();
-  readonly frameCache = new FrameCache();
+  readonly recentFrames = new RecentFrames();
   readonly stacks = new StackTable();
-  readonly traces = new TraceTable();
+  readonly traces = new TraceTable(this.stacks);
   /** Every sample if `keepSamples` is set; otherwise only those with a stack copy, which joining needs. */
   readonly log = new SampleLog();
   /** Holds the images that belong to no process. */
@@ -82,8 +82,20 @@ export class Profile {
 
   addSample(row: SampleRow): void {
     this.samples += row.weight;
-    this.traces.samples.add(row.trace, row.weight);
-    if (this.keepSamples || row.stackPointer !== 0) this.log.append(row);
+    this.traces.samples[row.trace] += row.weight;
+    if (this.keepSamples) this.log.append(row);
+  }
+
+  /** Single samples, whose traces are given apart. */
+  addSamples(rows: readonly SampleRow[], traces: Int32Array, count: number): void {
+    const { samples } = this.traces;
+    for (let index = 0; index < count; index++) samples[traces[index]]++;
+    this.samples += count;
+    for (let index = 0; index < count; index++) {
+      const row = rows[index];
+      row.trace = traces[index];
+      if (this.keepSamples || row.stackPointer !== 0) this.log.append(row);
+    }
   }
 
   /** What to add to a frame's offset to get its run-time address in a task. */

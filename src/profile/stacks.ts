@@ -1,4 +1,6 @@
-import { TupleTable } from "../util/tuple-table.ts";
+import { doubled } from "../util/column.ts";
+import { HashMemo, nextHigh, nextLow } from "../util/hash-memo.ts";
+import { type FrameList, MAX_FRAMES } from "./frame-list.ts";
 import type { FrameId } from "./frames.ts";
 
 export type StackId = number;
@@ -31,37 +33,93 @@ export function linkOf(step: Step, frameBytes = 0): number {
   return (Math.min(Math.max(frameBytes, 0), MAX_FRAME_BYTES) << STEP_BITS) | step;
 }
 
-/** Stacks as a trie: a stack is its leaf frame, the stack of its callers, and the link between them. */
-export class StackTable {
-  private readonly tuples = new TupleTable();
+const EMPTY_HASH = 1;
+/** The hash of a list from each entry outwards. */
+const listHashes = new Int32Array(2 * MAX_FRAMES);
 
-  get size(): number {
-    return this.tuples.size;
-  }
+/**
+ * Stacks as a trie: a stack is its leaf frame, the stack of its callers, and the link between them. Its id is always
+ * above its parent's, and is found by the hash of all its frames and links.
+ */
+export class StackTable {
+  size = 0;
+  private readonly ids = new HashMemo();
+  private rows: Int32Array = new Int32Array(3 * 512);
+  private hashes: Int32Array = new Int32Array(2 * 512);
 
   push(parent: StackId, frame: FrameId, link: number): StackId {
-    return this.tuples.intern(parent, frame, link);
+    const low = nextLow(parent === NO_STACK ? EMPTY_HASH : this.hashes[2 * parent], frame, link);
+    const high = nextHigh(parent === NO_STACK ? EMPTY_HASH : this.hashes[2 * parent + 1], frame, link);
+    const stack = this.ids.intern(low, high, this.size);
+    return stack < this.size ? stack : this.append(low, high, parent, frame, link);
+  }
+
+  /** The list's frames from an index outwards. */
+  intern({ frames, links, length }: FrameList, first: number): StackId {
+    let low = EMPTY_HASH;
+    let high = EMPTY_HASH;
+    for (let at = length - 1; at >= first; at--) {
+      const frame = frames[at];
+      const link = links[at];
+      listHashes[2 * at] = low = nextLow(low, frame, link);
+      listHashes[2 * at + 1] = high = nextHigh(high, frame, link);
+    }
+    let stack = NO_STACK;
+    let known = first;
+    for (; known < length; known++) {
+      stack = this.ids.get(listHashes[2 * known], listHashes[2 * known + 1]);
+      if (stack !== NO_STACK) break;
+    }
+    for (let at = known - 1; at >= first; at--) {
+      this.ids.intern(listHashes[2 * at], listHashes[2 * at + 1], this.size);
+      stack = this.append(listHashes[2 * at], listHashes[2 * at + 1], stack, frames[at], links[at]);
+    }
+    return stack;
+  }
+
+  /** A stack that nothing will look for. Most stacks are leaves, which their traces tell apart already. */
+  addLeaf(parent: StackId, frame: FrameId, link: number): StackId {
+    return this.append(nextLow(0, this.size, -1), nextHigh(0, this.size, -1), parent, frame, link);
   }
 
   parent(stack: StackId): StackId {
-    return this.tuples.first(stack);
+    return this.rows[3 * stack];
   }
 
   frame(stack: StackId): FrameId {
-    return this.tuples.second(stack);
+    return this.rows[3 * stack + 1];
+  }
+
+  link(stack: StackId): number {
+    return this.rows[3 * stack + 2];
   }
 
   step(stack: StackId): Step {
-    return (this.tuples.third(stack) & ((1 << STEP_BITS) - 1)) as Step;
+    return (this.rows[3 * stack + 2] & ((1 << STEP_BITS) - 1)) as Step;
   }
 
   frameBytes(stack: StackId): number {
-    return this.tuples.third(stack) >> STEP_BITS;
+    return this.rows[3 * stack + 2] >> STEP_BITS;
   }
 
   depth(stack: StackId): number {
     let depth = 0;
     for (let at = stack; at !== NO_STACK; at = this.parent(at)) depth++;
     return depth;
+  }
+
+  private append(low: number, high: number, parent: StackId, frame: FrameId, link: number): StackId {
+    const stack = this.size;
+    if (3 * stack === this.rows.length) {
+      this.rows = doubled(this.rows);
+      this.hashes = doubled(this.hashes);
+    }
+    const { rows, hashes } = this;
+    rows[3 * stack] = parent;
+    rows[3 * stack + 1] = frame;
+    rows[3 * stack + 2] = link;
+    hashes[2 * stack] = low;
+    hashes[2 * stack + 1] = high;
+    return this.size++;
   }
 }

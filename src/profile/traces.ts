@@ -1,8 +1,9 @@
 import type { FixNotes } from "../input/records.ts";
-import { Column } from "../util/column.ts";
+import { doubled } from "../util/column.ts";
+import { HashMemo, nextHigh, nextLow } from "../util/hash-memo.ts";
 import { remember } from "../util/memo.ts";
-import { TupleTable } from "../util/tuple-table.ts";
-import type { StackId } from "./stacks.ts";
+import type { FrameId } from "./frames.ts";
+import { NO_STACK, type StackId, type StackTable } from "./stacks.ts";
 
 export type TraceId = number;
 
@@ -36,47 +37,112 @@ export const Ending = {
 export type Ending = (typeof Ending)[keyof typeof Ending];
 
 const ENDING_BITS = 5;
+export const NO_FRAME: FrameId = -1;
+
+/** A trace in parts, as a row of integers. With no user stack, the leaf is `NO_FRAME`. */
+export const Key = { Kind: 0, Kernel: 1, Callers: 2, Leaf: 3, Link: 4, Size: 5 } as const;
+const MOST_KEYS = 256;
+const [lows, highs] = [new Int32Array(MOST_KEYS), new Int32Array(MOST_KEYS)];
+const oneKey = new Int32Array(Key.Size);
+
+/** An event and an ending in one number. */
+export function kindOf(event: number, ending: Ending): number {
+  return (event << ENDING_BITS) | ending;
+}
 
 /** All that a verdict depends on: an event, a kernel stack, a user stack and its ending. Judged once each. */
 export class TraceTable {
-  readonly samples = new Column(Float64Array);
-  private readonly tuples = new TupleTable();
+  size = 0;
+  private readonly ids = new HashMemo();
+  private rows: Int32Array = new Int32Array(3 * 512);
+  /** By trace. */
+  samples: Float64Array = new Float64Array(512);
   /** A fixed trace holds an index into this list where others hold their event. */
   private readonly fixed: { event: number; notes: FixNotes }[] = [];
   private readonly fixedIndexes = new Map<FixNotes, number[]>();
 
-  get size(): number {
-    return this.tuples.size;
-  }
+  constructor(private readonly stacks: StackTable) {}
 
   intern(event: number, kernel: StackId, user: StackId, ending: Ending): TraceId {
-    return this.tuples.intern(kernel, user, (event << ENDING_BITS) | ending);
+    const { stacks } = this;
+    const kind = kindOf(event, ending);
+    const hasUser = user !== NO_STACK;
+    oneKey[Key.Kind] = kind;
+    oneKey[Key.Kernel] = kernel;
+    oneKey[Key.Callers] = hasUser ? stacks.parent(user) : NO_STACK;
+    oneKey[Key.Leaf] = hasUser ? stacks.frame(user) : NO_FRAME;
+    oneKey[Key.Link] = hasUser ? stacks.link(user) : 0;
+    hashKeys(oneKey, 1);
+    const trace = this.ids.intern(lows[0], highs[0], this.size);
+    return trace < this.size ? trace : this.append(kind, kernel, user);
   }
 
-  internFixed(event: number, kernel: StackId, user: StackId, notes: FixNotes): TraceId {
+  /** The same for up to 256 keys, whose user stacks need not exist yet. */
+  internAll(keys: Int32Array, count: number, into: Int32Array): void {
+    const { ids } = this;
+    hashKeys(keys, count);
+    into[0] = ids.prefetch(lows, count);
+    for (let index = 0; index < count; index++) {
+      const trace = ids.intern(lows[index], highs[index], this.size);
+      into[index] = trace;
+      if (trace < this.size) continue;
+      const at = Key.Size * index;
+      const leaf = keys[at + Key.Leaf];
+      const user =
+        leaf === NO_FRAME ? NO_STACK : this.stacks.addLeaf(keys[at + Key.Callers], leaf, keys[at + Key.Link]);
+      this.append(keys[at + Key.Kind], keys[at + Key.Kernel], user);
+    }
+  }
+
+  /** What a trace that ends as `Fixed` takes in place of its event. */
+  indexOfFixed(event: number, notes: FixNotes): number {
     const byEvent = remember(this.fixedIndexes, notes, () => []);
     byEvent[event] ??= this.fixed.push({ event, notes }) - 1;
-    return this.intern(byEvent[event], kernel, user, Ending.Fixed);
+    return byEvent[event];
   }
 
   notes(trace: TraceId): FixNotes | undefined {
-    return this.ending(trace) === Ending.Fixed ? this.fixed[this.tuples.third(trace) >> ENDING_BITS].notes : undefined;
+    return this.ending(trace) === Ending.Fixed ? this.fixed[this.rows[3 * trace + 2] >> ENDING_BITS].notes : undefined;
   }
 
   kernel(trace: TraceId): StackId {
-    return this.tuples.first(trace);
+    return this.rows[3 * trace];
   }
 
   user(trace: TraceId): StackId {
-    return this.tuples.second(trace);
+    return this.rows[3 * trace + 1];
   }
 
   event(trace: TraceId): number {
-    const index = this.tuples.third(trace) >> ENDING_BITS;
+    const index = this.rows[3 * trace + 2] >> ENDING_BITS;
     return this.ending(trace) === Ending.Fixed ? this.fixed[index].event : index;
   }
 
   ending(trace: TraceId): Ending {
-    return (this.tuples.third(trace) & ((1 << ENDING_BITS) - 1)) as Ending;
+    return (this.rows[3 * trace + 2] & ((1 << ENDING_BITS) - 1)) as Ending;
+  }
+
+  private append(kind: number, kernel: StackId, user: StackId): TraceId {
+    const at = 3 * this.size;
+    if (at === this.rows.length) {
+      this.rows = doubled(this.rows);
+      this.samples = doubled(this.samples);
+    }
+    this.rows[at] = kernel;
+    this.rows[at + 1] = user;
+    this.rows[at + 2] = kind;
+    return this.size++;
+  }
+}
+
+function hashKeys(keys: Int32Array, count: number): void {
+  for (let index = 0, at = 0; index < count; index++, at += Key.Size) {
+    const kind = keys[at + Key.Kind];
+    const kernel = keys[at + Key.Kernel];
+    const callers = keys[at + Key.Callers];
+    const leaf = keys[at + Key.Leaf];
+    const link = keys[at + Key.Link];
+    lows[index] = nextLow(nextLow(nextLow(0, kind, kernel), callers, link), leaf, 0);
+    highs[index] = nextHigh(nextHigh(nextHigh(0, kind, kernel), callers, link), leaf, 0);
   }
 }

@@ -56,7 +56,7 @@ function add(counts: Map<Routine, number>, routine: Routine, samples: number): v
 function distinctPairs({ stacks, traces }: Profile, links: Links): [StackId, number][] {
   const byStack = new Float64Array(stacks.size);
   for (let trace = 0; trace < traces.size; trace++) {
-    if (traces.user(trace) !== NO_STACK) byStack[traces.user(trace)] += traces.samples.get(trace);
+    if (traces.user(trace) !== NO_STACK) byStack[traces.user(trace)] += traces.samples[trace];
   }
   const [byPair, examples] = [new Column(Float64Array), new Column(Int32Array)];
   const pairs: number[] = [];

@@ -21,8 +21,8 @@ export class StackCopy implements MachineState {
   readonly registers = new Float64Array(REGISTER_COUNT);
   wordSize = 8;
   /** The addresses that were copied. */
-  start: Address = 0;
-  end: Address = 0;
+  start: Address = Number.NaN;
+  end: Address = Number.NaN;
   /** The kernel filled all the room it had, rather than stopping at a page that it could not read. */
   isFull = false;
   view: DataView = new DataView(new ArrayBuffer(0));
@@ -33,7 +33,7 @@ export class StackCopy implements MachineState {
   highMask = -1;
 
   /** `highMask` strips pointer authentication, which must go before a value is rounded into a double. */
-  load(sample: SampleRecord, registerMask: number, arch: Arch, highMask: number): void {
+  open(sample: SampleRecord, registerMask: number, arch: Arch, highMask: number): void {
     this.view = sample.view;
     this.stackAt = sample.stackAt;
     this.registersAt = sample.registersAt;
@@ -41,13 +41,16 @@ export class StackCopy implements MachineState {
     this.registerMask = registerMask;
     this.wordSize = arch.wordSize;
     this.highMask = highMask;
-    const { perfRegisters } = arch;
+    this.start = this.sampled(arch.perfRegisters[arch.sp]);
+    this.end = this.start + sample.stackSize;
+    this.isFull = sample.stackSize >= sample.stackCapacity;
+  }
+
+  /** Sets `registers` to what was sampled. */
+  loadRegisters({ perfRegisters }: Arch): void {
     for (let number = 0; number < REGISTER_COUNT; number++) {
       this.registers[number] = number < perfRegisters.length ? this.sampled(perfRegisters[number]) : Number.NaN;
     }
-    this.start = this.registers[arch.sp];
-    this.end = this.start + sample.stackSize;
-    this.isFull = sample.stackSize >= sample.stackCapacity;
   }
 
   /** A register as sampled, by perf's number. */
@@ -59,6 +62,19 @@ export class StackCopy implements MachineState {
   readWord(address: Address): number {
     const inside = address >= this.start && address + this.wordSize <= this.end;
     return inside ? this.wordAt(this.stackAt + (address - this.start)) : Number.NaN;
+  }
+
+  /** Where an address is in the copy, or -1. */
+  offsetOf(address: Address): number {
+    return address >= this.start && address <= this.end ? (address - this.start) | 0 : -1;
+  }
+
+  /** The same for the address that the copy holds at an offset. */
+  offsetAt(offset: number): number {
+    const { view, stackAt, start } = this;
+    const high = this.wordSize === 4 ? 0 : view.getInt32(stackAt + offset + 4, true) & this.highMask;
+    const address = high * 2 ** 32 + view.getUint32(stackAt + offset, true);
+    return address >= start && address <= this.end ? (address - start) | 0 : -1;
   }
 
   wordAt(at: number): number {

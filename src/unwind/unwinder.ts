@@ -4,35 +4,30 @@ import { ruleFor } from "../binary/cfi/rows.ts";
 import { FrameState } from "../code/frame-state.ts";
 import type { Site, Sites } from "../code/sites.ts";
 import { CpuMode, RegisterAbi, type SampleRecord } from "../input/records.ts";
-import type { UserStack } from "../profile/builder.ts";
+import { type FrameList, MAX_FRAMES } from "../profile/frame-list.ts";
 import { type FrameId, Role } from "../profile/frames.ts";
 import type { Process } from "../profile/process.ts";
 import type { Profile } from "../profile/profile.ts";
-import { linkOf, NO_STACK, type StackId, Step } from "../profile/stacks.ts";
+import type { SampleRow } from "../profile/sample-log.ts";
+import { linkOf, Step } from "../profile/stacks.ts";
 import { Ending } from "../profile/traces.ts";
 import { lazy } from "../util/memo.ts";
 import { Base, RULE_SIZE, SimpleRules } from "./simple-rules.ts";
 import { StackCopy } from "./stack-copy.ts";
 import { Stepper } from "./stepper.ts";
 
-/** More frames than 64 KiB of stack can hold, so reaching it means that the rules loop. */
-const MAX_FRAMES = 1 << 14;
 /** Frames that take no stack at all follow each other only in a loop. */
 const MAX_EMPTY_FRAMES = 4;
+const ENDED: FrameId = -1;
 
 /** Turns a sample's registers and stack copy into a stack. */
 export class Unwinder {
   private readonly copy = new StackCopy();
   private readonly stepper: Stepper;
-  private readonly frames = new Int32Array(MAX_FRAMES);
-  private readonly links = new Int32Array(MAX_FRAMES);
-  /** The last stack's nodes, outermost first: the next one usually starts with the same. */
-  private readonly lastNodes = new Int32Array(MAX_FRAMES);
-  private readonly lastLinks = new Int32Array(MAX_FRAMES);
-  private lastDepth = 0;
-  private count = 0;
   /** A rule was applied that may have needed registers which haste had left out. */
   private lackedRegisters = false;
+  /** Why the stack ended, when simple rules took it to the end. */
+  private simpleEnding: Ending = Ending.Outermost;
   private readonly rules: SimpleRules;
 
   constructor(
@@ -43,109 +38,138 @@ export class Unwinder {
     this.stepper = new Stepper(this.copy, sites);
   }
 
-  unwind(sample: SampleRecord, process: Process, into: UserStack): void {
-    const arch = this.load(sample, process);
-    const pc = arch ? this.copy.sampled(arch.perfPc) : Number.NaN;
-    if (!arch || Number.isNaN(pc + this.copy.start)) {
+  unwind(sample: SampleRecord, process: Process, list: FrameList, row: SampleRow): Ending {
+    const { copy, stepper } = this;
+    const arch = this.open(sample, process);
+    const pc = arch ? copy.sampled(arch.perfPc) : Number.NaN;
+    if (!arch || Number.isNaN(pc + copy.start)) {
       const inUserCode = sample.hasIp && sample.cpuMode === CpuMode.User;
-      const leaf = inUserCode ? process.frameOfHalves(sample.ipLow, sample.ipHigh, Role.Instruction) : undefined;
-      into.stack = leaf === undefined ? NO_STACK : this.profile.stacks.push(NO_STACK, leaf, 0);
-      into.ending = arch ? Ending.NotRecorded : Ending.Foreign;
-      return;
+      if (inUserCode) list.add(process.frameOfHalves(sample.ipLow, sample.ipHigh, Role.Instruction), 0);
+      return arch ? Ending.NotRecorded : Ending.Foreign;
     }
-    const { stepper } = this;
+    row.stackPointer = copy.start;
     stepper.arch = arch;
-    stepper.pc = pc;
-    const leaf = this.sites.of(process.frameAt(pc, Role.Instruction));
-    into.ending = this.climb(leaf, process, stepper.step(leaf, process, true), true);
-    if (this.lackedRegisters && into.ending !== Ending.Outermost) {
-      this.load(sample, process);
-      stepper.pc = pc;
-      into.ending = this.climb(leaf, process, stepper.step(leaf, process, true), false);
+    const leaf = process.frameAt(pc, Role.Instruction);
+    copy.registers[arch.sp] = copy.start;
+    copy.registers[arch.fp] = copy.sampled(arch.perfRegisters[arch.fp]);
+    const next = this.climbSimply(leaf, process, list);
+    if (next === ENDED) return this.simpleEnding;
+    return this.unwindFully(this.sites.of(leaf), next, process, list);
+  }
+
+  /** `next` is where the simple rules stopped. */
+  private unwindFully(leaf: Site, next: FrameId, process: Process, list: FrameList): Ending {
+    const { stepper } = this;
+    this.lackedRegisters = false;
+    if (list.length === 0) this.restart(list);
+    let ending = this.climb(next, process, list, true);
+    if (this.lackedRegisters && ending !== Ending.Outermost) {
+      this.restart(list);
+      ending = this.climb(leaf.frame, process, list, false);
     }
     // Hand-written rules can be wrong, as those of glibc's 32-bit memcmp are.
-    if (this.count === 1 && leaf.row && (into.ending === Ending.BadRule || into.ending === Ending.NullReturn)) {
-      this.load(sample, process);
-      if (stepper.byScan(leaf, process)) into.ending = this.climb(leaf, process, undefined, false);
-    }
-    into.stack = this.intern(this.count);
-    into.stackPointer = this.copy.start;
+    if (list.length > 1 || !leaf.row || (ending !== Ending.BadRule && ending !== Ending.NullReturn)) return ending;
+    this.copy.loadRegisters(stepper.arch);
+    if (!stepper.byScan(leaf, process)) return ending;
+    list.length = 0;
+    list.add(leaf.frame, linkOf(stepper.how, stepper.cfa - this.copy.start));
+    return this.climb(process.frameAt(stepper.pc, stepper.role), process, list, false);
+  }
+
+  private restart(list: FrameList): void {
+    const { copy, stepper } = this;
+    list.length = 0;
+    copy.loadRegisters(stepper.arch);
+    stepper.pc = copy.sampled(stepper.arch.perfPc);
   }
 
   /**
-   * Lists frames from the leaf out. The stepper has already tried to leave the leaf, with the given result.
-   * `inHaste` restores only the stack and frame pointers where it can, which is all that most stacks ever need.
+   * Lists frames from this one out. `inHaste` restores only the stack and frame pointers where it can, which is all that
+   * most stacks ever need.
    */
-  private climb(leaf: Site, process: Process, firstEnding: Ending | undefined, inHaste: boolean): Ending {
-    const { stepper, frames, links, copy } = this;
-    let site = leaf;
-    let ending = firstEnding;
-    let sp = copy.start;
+  private climb(first: FrameId, process: Process, list: FrameList, inHaste: boolean): Ending {
+    const { stepper, copy } = this;
     let empty = 0;
-    let hastened = false;
-    this.count = 0;
-    this.lackedRegisters = false;
-    for (;;) {
-      const bytes = ending === Ending.Outermost ? 0 : stepper.cfa - sp || 0;
-      frames[this.count] = site.frame;
-      links[this.count++] = linkOf(stepper.how, bytes);
-      empty = bytes > 0 ? 0 : empty + 1;
-      if (ending !== undefined) return ending;
-      const listed = this.count;
-      let frame = process.frameAt(stepper.pc, stepper.role);
-      if (inHaste && stepper.role === Role.Return && stepper.spIsExact) frame = this.climbSimply(frame, process);
-      if (this.count > listed) [hastened, empty] = [true, 0];
-      sp = copy.registers[stepper.arch.sp];
-      site = this.sites.of(frame);
-      if (site.isJunk || this.count >= MAX_FRAMES || empty > MAX_EMPTY_FRAMES) return Ending.BadRule;
+    let hastened = inHaste && list.length > 0;
+    for (let frame = first; ; ) {
+      const site = this.sites.of(frame);
+      const isLeaf = list.length === 0;
+      if ((site.isJunk && !isLeaf) || list.length >= MAX_FRAMES || empty > MAX_EMPTY_FRAMES) return Ending.BadRule;
       this.lackedRegisters ||= hastened && site.row !== undefined && this.rules.baseOf(frame) === Base.NotSimple;
-      ending = stepper.step(site, process, false);
+      const sp = copy.registers[stepper.arch.sp];
+      const ending = stepper.step(site, process, isLeaf);
+      const bytes = ending === Ending.Outermost ? 0 : stepper.cfa - sp || 0;
+      list.add(frame, linkOf(stepper.how, bytes));
+      if (ending !== undefined) return ending;
+      empty = bytes > 0 ? 0 : empty + 1;
+      const listed = list.length;
+      frame = process.frameAt(stepper.pc, stepper.role);
+      if (inHaste && stepper.role === Role.Return && stepper.spIsExact) frame = this.climbSimply(frame, process, list);
+      if (frame === ENDED) return this.simpleEnding;
+      if (list.length > listed) [hastened, empty] = [true, 0];
     }
   }
 
   /** Lists frames for as long as their rules are simple and hold, and gives the first one that is left. */
-  private climbSimply(first: FrameId, process: Process): FrameId {
-    const { copy, rules, frames, links, stepper } = this;
+  private climbSimply(first: FrameId, process: Process, list: FrameList): FrameId {
+    const { copy, rules, stepper } = this;
     const { registers, view, stackAt, start, wordSize, highMask } = copy;
+    const { frames, links } = list;
     const { arch } = stepper;
     const size = (copy.end - start) | 0;
     // Positions are offsets into the copy, so that all the arithmetic is on small integers.
-    const offsetOf = (address: number): number =>
-      address >= start && address - start <= size ? (address - start) | 0 : -1;
-    let sp = offsetOf(registers[arch.sp]);
-    let fp = registers[arch.fp];
+    let sp = copy.offsetOf(registers[arch.sp]);
+    let fp = copy.offsetOf(registers[arch.fp]);
+    let lastFpAt = -1;
     let frame = first;
-    let count = this.count;
+    let count = list.length;
     for (; count < MAX_FRAMES && sp >= 0; count++) {
       const base = rules.baseOf(frame);
-      const from = base === Base.StackPointer ? sp : base === Base.FramePointer ? offsetOf(fp) : -1;
+      if (base === Base.Outermost) return this.endWith(list, count, frame, 0, Ending.Outermost);
+      const from = base === Base.StackPointer ? sp : base === Base.FramePointer ? fp : -1;
+      if (from < sp) break;
       const { table } = rules;
       const cfa = from + table[RULE_SIZE * frame + 1];
       const returnAt = cfa + table[RULE_SIZE * frame + 2];
       const fpAt = cfa + table[RULE_SIZE * frame + 3];
-      if (from < sp || cfa + wordSize > size || returnAt < sp || fpAt < sp) break;
+      if (returnAt + wordSize > size && copy.isFull)
+        return this.endWith(list, count, frame, cfa - sp, Ending.ShortDump);
+      // In an epilogue the rule still names the frame pointer's slot, though it has been popped.
+      if (cfa + wordSize > size || returnAt < sp || (fpAt < sp && count > 0)) break;
       const low = view.getInt32(stackAt + returnAt, true);
       const high = wordSize === 4 ? 0 : view.getInt32(stackAt + returnAt + 4, true) & highMask;
-      if (low === 0 && high === 0) break;
-      if (fpAt !== cfa) fp = copy.wordAt(stackAt + fpAt);
+      if ((low === 0 && high === 0) || high < 0) break;
+      if (fpAt !== cfa && fpAt >= sp) {
+        lastFpAt = fpAt;
+        fp = copy.offsetAt(fpAt);
+      }
       frames[count] = frame;
       links[count] = linkOf(Step.Unwind, cfa - sp);
       sp = cfa;
       frame = process.frameOfHalves(low, high, Role.Return);
     }
-    if (count === this.count) return frame;
-    this.count = count;
+    if (count === list.length) return frame;
+    list.length = count;
+    const framePointer = lastFpAt < 0 ? registers[arch.fp] : copy.wordAt(stackAt + lastFpAt);
     registers.fill(Number.NaN);
     registers[arch.sp] = start + sp;
-    registers[arch.fp] = fp;
+    registers[arch.fp] = framePointer;
     stepper.pc = Number.NaN;
+    stepper.spIsExact = true;
     return frame;
+  }
+
+  private endWith(list: FrameList, count: number, frame: FrameId, bytes: number, ending: Ending): FrameId {
+    list.length = count;
+    list.add(frame, linkOf(Step.Unwind, bytes));
+    this.simpleEnding = ending;
+    return ENDED;
   }
 
   /** On aarch64 a leaf keeps its return address in a register, which perf records beside a frame-pointer chain. */
   linkedCaller(sample: SampleRecord, process: Process, leaf: FrameId): FrameId | undefined {
-    const link = this.load(sample, process)?.link;
-    const returnAddress = link === undefined ? Number.NaN : this.copy.registers[link];
+    const { link, perfRegisters } = this.open(sample, process) ?? {};
+    const returnAddress = link === undefined || !perfRegisters ? Number.NaN : this.copy.sampled(perfRegisters[link]);
     if (link === undefined || !(returnAddress > 0)) return undefined;
     const site = this.sites.of(leaf);
     if (site.state !== FrameState.Untouched) return undefined;
@@ -162,32 +186,10 @@ export class Unwinder {
     return { [RegisterAbi.Bits32]: archOfProcess(machine, true), [RegisterAbi.Bits64]: archOfProcess(machine, false) };
   });
 
-  private load(sample: SampleRecord, process: Process): Arch | undefined {
+  private open(sample: SampleRecord, process: Process): Arch | undefined {
     const arch = this.archs()[sample.registerAbi];
     const { registerMask } = this.profile.info.events[sample.event];
-    if (arch) this.copy.load(sample, registerMask, arch, arch.link === undefined ? -1 : process.highAddressMask);
+    if (arch) this.copy.open(sample, registerMask, arch, arch.link === undefined ? -1 : process.highAddressMask);
     return arch;
-  }
-
-  private intern(count: number): StackId {
-    const { frames, links, lastNodes, lastLinks } = this;
-    const { stacks } = this.profile;
-    const shared = Math.min(count, this.lastDepth);
-    let depth = 0;
-    while (
-      depth < shared &&
-      links[count - 1 - depth] === lastLinks[depth] &&
-      frames[count - 1 - depth] === stacks.frame(lastNodes[depth])
-    ) {
-      depth++;
-    }
-    let stack = depth > 0 ? lastNodes[depth - 1] : NO_STACK;
-    for (; depth < count; depth++) {
-      stack = stacks.push(stack, frames[count - 1 - depth], links[count - 1 - depth]);
-      lastNodes[depth] = stack;
-      lastLinks[depth] = links[count - 1 - depth];
-    }
-    this.lastDepth = count;
-    return stack;
   }
 }

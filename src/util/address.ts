@@ -7,7 +7,8 @@ export type Address = number;
 const TWO_32 = 0x1_0000_0000;
 
 export function fromHalves(low: number, high: number): Address {
-  return (high | 0) * TWO_32 + (low >>> 0);
+  // Link-time addresses are small, and V8 keeps them unboxed only if they never pass through this arithmetic.
+  return high === 0 && low >= 0 ? low : (high | 0) * TWO_32 + (low >>> 0);
 }
 
 export function lowHalf(address: Address): number {
@@ -19,7 +20,7 @@ export function highHalf(address: Address): number {
 }
 
 export function readAddress(view: DataView, at: number): Address {
-  return view.getInt32(at + 4, true) * TWO_32 + view.getUint32(at, true);
+  return fromHalves(view.getInt32(at, true), view.getInt32(at + 4, true));
 }
 
 /** Lower-case hex digits, unsigned, with no prefix. */

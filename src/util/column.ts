@@ -25,3 +25,10 @@ export class Column<T extends Numbers = Numbers> {
     this.set(id, this.get(id) + amount);
   }
 }
+
+/** A copy with twice the room. */
+export function doubled<T extends Numbers>(values: T): T {
+  const grown = new (values.constructor as new (length: number) => T)(2 * values.length);
+  grown.set(values);
+  return grown;
+}

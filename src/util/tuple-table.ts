@@ -1,7 +1,9 @@
+import { doubled } from "./column.ts";
+
 /** Interns triples of 32-bit integers as dense ids, without an object for each. */
 export class TupleTable {
   size = 0;
-  private rows = new Int32Array(3 * 512);
+  private rows: Int32Array = new Int32Array(3 * 512);
   /** Open addressing, at most half full. A slot holds an id plus one. */
   private slots = new Int32Array(1024);
 
@@ -37,22 +39,29 @@ export class TupleTable {
   private slotOf(a: number, b: number, c: number): number {
     const { rows, slots } = this;
     const mask = slots.length - 1;
-    let hash = Math.imul(a, 0x9e3779b1);
-    hash = Math.imul(hash ^ (hash >>> 15) ^ b, 0x85ebca6b);
-    hash = Math.imul(hash ^ (hash >>> 13) ^ c, 0xc2b2ae35);
-    for (let slot = (hash ^ (hash >>> 16)) & mask; ; slot = (slot + 1) & mask) {
+    for (let slot = hashOf(a, b, c) & mask; ; slot = (slot + 1) & mask) {
       const at = 3 * (slots[slot] - 1);
       if (at < 0 || (rows[at] === a && rows[at + 1] === b && rows[at + 2] === c)) return slot;
     }
   }
 
   private grow(): void {
-    const rows = new Int32Array(2 * this.rows.length);
-    rows.set(this.rows);
-    this.rows = rows;
-    this.slots = new Int32Array(2 * this.slots.length);
+    const rows = doubled(this.rows);
+    const slots = new Int32Array(2 * this.slots.length);
+    const mask = slots.length - 1;
     for (let id = 0; id < this.size; id++) {
-      this.slots[this.slotOf(rows[3 * id], rows[3 * id + 1], rows[3 * id + 2])] = id + 1;
+      let slot = hashOf(rows[3 * id], rows[3 * id + 1], rows[3 * id + 2]) & mask;
+      while (slots[slot] !== 0) slot = (slot + 1) & mask;
+      slots[slot] = id + 1;
     }
+    this.rows = rows;
+    this.slots = slots;
   }
+}
+
+function hashOf(a: number, b: number, c: number): number {
+  let hash = Math.imul(a, 0x9e3779b1);
+  hash = Math.imul(hash ^ (hash >>> 15) ^ b, 0x85ebca6b);
+  hash = Math.imul(hash ^ (hash >>> 13) ^ c, 0xc2b2ae35);
+  return hash ^ (hash >>> 16);
 }

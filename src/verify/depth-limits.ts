@@ -33,7 +33,7 @@ export class DepthLimits {
       const histogram = remember(histograms, traces.event(trace), () => []);
       const depth = this.recordedDepth(trace);
       while (histogram.length <= depth) histogram.push(0);
-      histogram[depth] += traces.samples.get(trace);
+      histogram[depth] += traces.samples[trace];
     }
     for (const [event, histogram] of histograms) {
       const deepest = histogram.length - 1;

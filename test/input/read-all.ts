@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { openInput } from "../../src/input/open.ts";
 
-const whole = (low, high) => (BigInt(high) << 32n) | BigInt(low);
+const whole = (low, high) => (BigInt(high >>> 0) << 32n) | BigInt(low >>> 0);
 
 function copyOf(sample) {
   const { view, event, pid, tid, cpu, period, registerAbi, registersAt, stackCapacity } = sample;
@@ -31,7 +31,6 @@ export async function readAll(path, keep = copyOf) {
       mapping: (mapping) => records.push({ kind: "mapping", ...mapping }),
       comm: (pid, tid, name, isExec) => records.push({ kind: "comm", pid, tid, name, isExec }),
       fork: (pid, tid, parentPid) => records.push({ kind: "fork", pid, tid, parentPid }),
-      exit: (pid, tid) => records.push({ kind: "exit", pid, tid }),
       kernelSymbol: (start, size, name) => records.push({ kind: "kernelSymbol", start, size, name }),
       sample: (sample) => {
         samples.push(keep(sample));

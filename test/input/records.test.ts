@@ -117,11 +117,12 @@ describe("deferred chains", () => {
       [
         ...[waiting(100, 1, 1), rich.comm("next", { tid: 1, time: 2, exec: true })],
         rich.deferredChain(100, [1n], { tid: 1, time: 3 }),
-        ...[waiting(200, 2, 4), rich.exit({ tid: 2, time: 5 }), waiting(300, 3, 6)],
+        ...[waiting(200, 2, 4), rich.exit({ tid: 2, time: 5 }), rich.comm("later", { tid: 4, time: 6 })],
+        waiting(300, 3, 7),
       ],
       [rich],
     );
-    expect(records.map(({ kind }) => kind)).toEqual(["sample", "comm", "sample", "exit", "sample"]);
+    expect(records.map(({ kind }) => kind)).toEqual(["sample", "comm", "sample", "comm", "sample"]);
     for (const sample of samples)
       expect(sample).toMatchObject({ raw, chain: [Marker.kernel, -9000n, Marker.deferred] });
     expect(warnings).toEqual([expect.stringContaining("3 samples")]);

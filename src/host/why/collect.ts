@@ -81,7 +81,6 @@ async function readCalls(path: string, events: ProbeEvents, onCall: (call: Call)
         started ||= isExec;
       },
       fork: ignore,
-      exit: ignore,
       kernelSymbol: ignore,
       sample: (sample) => tracker.add(events.decode(sample, input.info.events[sample.event].name)),
     });

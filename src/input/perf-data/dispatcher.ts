@@ -134,8 +134,8 @@ export class Dispatcher implements RecordHandler {
         sink.fork(word(8), word(16), word(12), word(20), (misc & Misc.ForkOfExisting) !== 0);
         break;
       case RecordType.Exit:
+        // A thread is still sampled after its exit record, so the sink can forget nothing yet.
         this.deferred.giveUpOnThread(word(16));
-        sink.exit(word(8), word(16));
         break;
       case RecordType.KernelSymbol:
         if (!(record[22] & SYMBOL_REMOVED))

@@ -45,7 +45,7 @@ export class PerfDataInput {
   readAgain(sink: RawRecordSink, progress?: Progress): Promise<void> {
     const ignore = (): void => {};
     const samplesOnly: RecordSink = {
-      ...{ mapping: ignore, comm: ignore, fork: ignore, exit: ignore, kernelSymbol: ignore },
+      ...{ mapping: ignore, comm: ignore, fork: ignore, kernelSymbol: ignore },
       sample: (sample) => sink.sample(sample as Sample, dispatcher.deferred.holdsSamples),
     };
     // Reading changes a pipe's header as it goes, so this pass needs one of its own.

@@ -3,6 +3,8 @@ import type { PerfEvent } from "./event.ts";
 import { BranchFormat, Misc, ReadFormat, readUnsigned, SampleField } from "./format.ts";
 
 const BRANCH_BYTES = 24;
+/** A field that starts as a small integer and later holds a larger number makes V8 discard all code that reads it. */
+const UNSET = Number.NaN;
 
 /** A sample record's fields, and where its parts lie in `view`. One object serves every sample. */
 export class Sample implements SampleRecord {
@@ -10,7 +12,7 @@ export class Sample implements SampleRecord {
   pid = -1;
   tid = -1;
   cpu = -1;
-  timeLow = 0;
+  timeLow = UNSET;
   timeHigh = 0;
   period = 1;
   cpuMode = 0;
@@ -49,8 +51,8 @@ export class Sample implements SampleRecord {
     this.end = start + size;
     this.cpuMode = view.getUint16(start + 4, true) & Misc.CpuMode;
     this.hasIp = ipAt !== 0;
-    this.ipLow = ipAt === 0 ? 0 : view.getUint32(start + ipAt, true);
-    this.ipHigh = ipAt === 0 ? 0 : view.getUint32(start + ipAt + 4, true);
+    this.ipLow = ipAt === 0 ? 0 : view.getInt32(start + ipAt, true);
+    this.ipHigh = ipAt === 0 ? 0 : view.getInt32(start + ipAt + 4, true);
     this.pid = tidAt === 0 ? -1 : view.getInt32(start + tidAt, true);
     this.tid = tidAt === 0 ? -1 : view.getInt32(start + tidAt + 4, true);
     this.timeLow = timeAt === 0 ? 0 : view.getUint32(start + timeAt, true);

@@ -114,7 +114,7 @@ export class Scanner {
       if (size === 0 || view.getUint32(at, true) >= RecordType.Attr) break;
       const time = inFileOrder ? UNTIMED : events.timeOf(view, at, size);
       if (time < previous || (previous === UNTIMED && time !== UNTIMED)) {
-        if (at > runStart) order.addRun(chunk, runStart, at, runTime);
+        if (at > runStart) order.addRun(chunk, runStart, at, runTime, previous);
         runStart = at;
         runTime = time;
       }
@@ -122,7 +122,7 @@ export class Scanner {
       previous = time;
       at += size;
     }
-    if (at > runStart) order.addRun(chunk, runStart, at, runTime);
+    if (at > runStart) order.addRun(chunk, runStart, at, runTime, previous);
     this.latestTime = latest;
     return at;
   }
@@ -136,7 +136,7 @@ export class Scanner {
     }
     try {
       this.context.header.takeRecord(type, bytesAt(view, at, size), chunk.file && chunk.offset + at);
-      this.context.order.addRun(chunk, at, at + size, UNTIMED);
+      this.context.order.addRun(chunk, at, at + size, UNTIMED, UNTIMED);
     } catch (error) {
       if (!(error instanceof RangeError)) throw error;
       this.context.damagedRecord();

@@ -25,7 +25,8 @@ interface Run {
   end: number;
   /** The next record's. Records without a time all keep the one that the run started with. */
   time: number;
-  timed: boolean;
+  /** The last record's. */
+  lastTime: number;
   /** Keeps file order between equal times. */
   serial: number;
   window: Window | undefined;
@@ -61,11 +62,12 @@ export class TimeOrder {
 
   constructor(private readonly events: EventTable) {}
 
-  /** Adds records whose times ascend from `time`. Those that are `UNTIMED` go out as soon as they can. */
-  addRun(chunk: Chunk, at: number, end: number, time: number): void {
+  /** Adds records whose times ascend. Those that are `UNTIMED` go out as soon as they can. */
+  addRun(chunk: Chunk, at: number, end: number, time: number, lastTime: number): void {
     const { heap } = this;
     const timed = time !== UNTIMED;
-    const run = { chunk, at, end, time: timed ? time : this.safeTime, timed, serial: this.serial++, window: undefined };
+    const run = { chunk, at, end, time, lastTime, serial: this.serial++, window: undefined };
+    if (!timed) run.time = run.lastTime = this.safeTime;
     if (timed && time < this.forcedTime) this.overflowed = true;
     chunk.users++;
     let index = heap.length;
@@ -86,15 +88,38 @@ export class TimeOrder {
         if (heap.length <= MAX_RUNS) return false;
         this.forcedTime = run.time;
       }
-      const block = run.chunk.block ?? this.load(run);
-      const at = run.window ? run.at - run.window.from : run.at;
-      const size = block.view.getUint16(at + 6, true);
-      handler.record(block.view, at, size);
-      run.at += size;
+      if (run.chunk.block && this.isUnrivalled(run)) count += this.deliverWhole(run, run.chunk.block, handler);
+      else {
+        const { view } = run.chunk.block ?? this.load(run);
+        const at = run.window ? run.at - run.window.from : run.at;
+        const size = view.getUint16(at + 6, true);
+        handler.record(view, at, size);
+        run.at += size;
+      }
       if (run.at >= run.end) this.removeFirst();
-      else if (run.timed) this.advance(run);
+      else if (run.time !== run.lastTime) this.advance(run);
     }
     return true;
+  }
+
+  /** Whether all of the first run is due before any other record, as when one processor is busy at a time. */
+  private isUnrivalled({ lastTime }: Run): boolean {
+    const { heap } = this;
+    return (
+      lastTime <= this.safeTime &&
+      (heap.length < 2 || lastTime < heap[1].time) &&
+      (heap.length < 3 || lastTime < heap[2].time)
+    );
+  }
+
+  private deliverWhole(run: Run, { view }: Block, handler: RecordHandler): number {
+    let count = 0;
+    for (let at = run.at, size = 0; at < run.end; at += size, count++) {
+      size = view.getUint16(at + 6, true);
+      handler.record(view, at, size);
+    }
+    run.at = run.end;
+    return count;
   }
 
   private advance(run: Run): void {

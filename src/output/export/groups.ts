@@ -41,7 +41,7 @@ export function* sampleGroups(
 /** The indexes of the events that have samples. */
 export function sampledEvents({ profile: { traces } }: Analysis): number[] {
   const events = new Set<number>();
-  for (let trace = 0; trace < traces.size; trace++) if (traces.samples.get(trace) > 0) events.add(traces.event(trace));
+  for (let trace = 0; trace < traces.size; trace++) if (traces.samples[trace] > 0) events.add(traces.event(trace));
   return [...events].sort((a, b) => a - b);
 }
 

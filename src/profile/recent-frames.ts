@@ -3,7 +3,7 @@ import type { FrameId } from "./frames.ts";
 const ENTRIES = 1 << 14;
 
 /** The frames that run-time addresses last resolved to. A stamp stands for one state of one address space. */
-export class FrameCache {
+export class RecentFrames {
   /** Four numbers for each entry: the address's halves, the stamp with the role, and the frame. */
   private readonly entries = new Int32Array(4 * ENTRIES);
   private stamps = 0;

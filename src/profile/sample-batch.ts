@@ -1,0 +1,42 @@
+import type { FrameId } from "./frames.ts";
+import type { Profile } from "./profile.ts";
+import { emptyRow, type SampleRow } from "./sample-log.ts";
+import type { StackId } from "./stacks.ts";
+import { Key } from "./traces.ts";
+
+const SAMPLES = 128;
+
+/**
+ * Adds samples to a profile many at a time. Its tables outgrow the processor's cache, and the processor can wait for ten
+ * reads from memory as quickly as for one, provided that they come close together.
+ */
+export class SampleBatch {
+  private readonly rows = Array.from({ length: SAMPLES }, emptyRow);
+  /** The next sample, to be filled in apart from its trace. */
+  row: SampleRow = this.rows[0];
+  private readonly keys = new Int32Array(Key.Size * SAMPLES);
+  private readonly traces = new Int32Array(SAMPLES);
+  private count = 0;
+
+  constructor(private readonly profile: Profile) {}
+
+  /** Takes `row`, with the parts of its trace. */
+  add(kind: number, kernel: StackId, callers: StackId, leaf: FrameId, link: number): void {
+    const { keys } = this;
+    const at = Key.Size * this.count++;
+    keys[at + Key.Kind] = kind;
+    keys[at + Key.Kernel] = kernel;
+    keys[at + Key.Callers] = callers;
+    keys[at + Key.Leaf] = leaf;
+    keys[at + Key.Link] = link;
+    if (this.count === SAMPLES) this.flush();
+    this.row = this.rows[this.count];
+  }
+
+  flush(): void {
+    const { profile, traces, rows, count } = this;
+    profile.traces.internAll(this.keys, count, traces);
+    profile.addSamples(rows, traces, count);
+    this.count = 0;
+  }
+}
