@@ -9,7 +9,7 @@ import { Repairer } from "../repair/repairer.ts";
 import { lazy } from "../util/memo.ts";
 import { Judgement } from "../verify/judgement.ts";
 import { Links } from "../verify/links.ts";
-import { Shape, Verifier } from "../verify/verifier.ts";
+import { UNLIKE_ANY, Verifier } from "../verify/verifier.ts";
 import { FrameNames } from "./frame-names.ts";
 import { restoreJudgement } from "./stored-judgement.ts";
 import type { Workspace } from "./workspace.ts";
@@ -39,7 +39,7 @@ export class Analysis {
     readonly file: string,
     { profile, locator, symbolizer, sites }: Workspace,
     private readonly amend: Amend | undefined,
-    addsTailCalls: boolean,
+    readonly addsTailCalls: boolean,
     /** Releases files and temporary space. Names and samples cannot be read afterwards. */
     readonly close: () => void,
   ) {
@@ -70,16 +70,14 @@ export class Analysis {
     return repair ? this.repair(this.judged) : this.judged;
   }
 
-  /** The frames and origins that `judge` gives without repair, for a fraction of its cost. Nothing else can be relied on. */
-  recordedFrames(trace: TraceId): Judgement {
-    if (this.amend || this.profile.traces.notes(trace)) return this.judge(trace, false);
-    this.verifier.listUnchecked(trace, this.judged);
-    return this.judged;
+  /** Whether `judge` gives just the trace's own frames, none of them marked as added, unless it repairs. */
+  isShownAsRecorded(trace: TraceId): boolean {
+    return !this.amend && !this.profile.traces.notes(trace);
   }
 
-  /** See `Verifier.shapeOf`. */
-  shapeOf(trace: TraceId): number {
-    return this.amend ? Shape.Unique : this.verifier.shapeOf(trace);
+  /** See `Verifier.likenessOf`. */
+  likenessOf(trace: TraceId): number {
+    return this.amend ? UNLIKE_ANY : this.verifier.likenessOf(trace);
   }
 
   /** The repaired form of what `judge` gave. The result is overwritten by the next call. */

@@ -37,14 +37,17 @@ export interface Sample {
   frames: Frame[];
 }
 
-/**
- * The functions to show for one frame, innermost first. An added frame's address may be any of several calls in its
- * function, and then it says nothing of the line or of what was inlined there.
- */
+/** An added frame's address may be any of several calls in its function, and then says nothing of lines or inlining. */
+export function isVague(stack: Judgement, at: number): boolean {
+  return stack.origins[at] === Origin.Inferred && stack.evidence[at] !== Evidence.Confirmed;
+}
+
+/** The functions to show for one frame, innermost first. */
 export function sourceFramesAt({ names }: Analysis, stack: Judgement, at: number, inline: boolean): SourceFrame[] {
   const frame = stack.frames[at];
-  const isVague = stack.origins[at] === Origin.Inferred && stack.evidence[at] !== Evidence.Confirmed;
-  return inline && !isVague ? names.sourceFrames(frame) : [{ name: names.symbol(frame)?.name, inlined: false }];
+  return inline && !isVague(stack, at)
+    ? names.sourceFrames(frame)
+    : [{ name: names.symbol(frame)?.name, inlined: false }];
 }
 
 export function addressOf({ profile }: Analysis, frame: FrameId, task: Task | undefined): string | null {

@@ -43,6 +43,19 @@ export class FrameNames {
     });
   }
 
+  /** The names of `sourceFrames` that are inlined, outermost first, without the cost of finding lines. */
+  inlinedNames(frame: FrameId): readonly (string | undefined)[] {
+    if (this.frames.printed.has(frame)) {
+      return this.sourceFrames(frame)
+        .slice(0, -1)
+        .map(({ name }) => name)
+        .reverse();
+    }
+    return this.canLookUp(frame)
+      ? this.symbolizer.inlinedNames(this.frames.module(frame), this.frames.lookupOffset(frame))
+      : [];
+  }
+
   /** The function's name, or else the module's in brackets, so that nameless samples still group together. */
   label(frame: FrameId): string {
     const { path, kind } = this.frames.module(frame);
@@ -63,7 +76,7 @@ export class FrameNames {
     const planted =
       role === Role.Return && !call ? this.symbolizer.symbol(module, this.frames.offset(frame)) : undefined;
     if (planted?.named) return planted;
-    const name = code.tablesOmitFramePointer && routine ? code.namesAt(routine.start)[0] : undefined;
+    const name = code.isGo && routine ? code.namesAt(routine.start)[0] : undefined;
     return name && routine ? { name, distance: address - role - routine.start, named: true } : undefined;
   }
 

@@ -96,9 +96,13 @@ export class ElfFile {
 
   /** A section that has contents in this file. `.debug_x` also finds the older `.zdebug_x`. */
   section(name: string): Section | undefined {
-    const oldName = name.replace(/^\.debug_/, ".zdebug_");
-    return this.sections.find((s) => (s.name === name || s.name === oldName) && s.type !== SectionType.NoBits);
+    return this.byName().get(name);
   }
+
+  private readonly byName = lazy(() => {
+    const filled = this.sections.filter(({ type }) => type !== SectionType.NoBits);
+    return new Map(filled.reverse().map((section) => [section.name.replace(/^\.zdebug_/, ".debug_"), section]));
+  });
 
   /** A section's contents, decompressed and kept. Throws what `isDamage` recognises. */
   sectionBytes(section: Section): Uint8Array {
@@ -116,12 +120,21 @@ export class ElfFile {
 
   /** The loaded segment whose file contents cover an address. */
   segmentAt(address: Address): Segment | undefined {
-    return this.loads.find((load) => address >= load.address && address < load.address + load.fileSize);
+    const { loads } = this;
+    for (let index = 0; index < loads.length; index++) {
+      const load = loads[index];
+      if (address >= load.address && address < load.address + load.fileSize) return load;
+    }
+    return undefined;
   }
 
   addressOfOffset(offset: number): Address | undefined {
-    const load = this.loads.find((load) => offset >= load.offset && offset < load.offset + load.fileSize);
-    return load && offset - load.offset + load.address;
+    const { loads } = this;
+    for (let index = 0; index < loads.length; index++) {
+      const load = loads[index];
+      if (offset >= load.offset && offset < load.offset + load.fileSize) return offset - load.offset + load.address;
+    }
+    return undefined;
   }
 
   offsetOfAddress(address: Address): number | undefined {

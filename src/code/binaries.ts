@@ -29,8 +29,8 @@ export class Binaries {
   }
 
   rootsOf({ module, program }: Image, code: ModuleCode): Roots {
-    const isProgram = program.images[0].module === module || /^ld[-.].*\.so|^ld64\.so/.test(basename(module.path));
-    return remember(this.roots, code, () => new Roots(code, isProgram));
+    const isLoader = (): boolean => /^ld[-.].*\.so|^ld64\.so/.test(basename(module.path));
+    return remember(this.roots, code, () => new Roots(code, program.images[0].module === module || isLoader()));
   }
 
   /** Whether only its path says that the file is the one that ran. */

@@ -5,7 +5,7 @@ import { FrameState } from "./frame-state.ts";
 import type { Routine } from "./routine.ts";
 
 export class CallSite {
-  private known: Reach | undefined;
+  private known: Reach | undefined = undefined;
 
   constructor(
     readonly routine: Routine,

@@ -34,14 +34,15 @@ export function stateByRow(row: Row, arch: Arch): FrameState | undefined {
 /** In a realigned frame, GCC says that the old frame pointer is where the register points. */
 export function isRealigned(row: Row, arch: Arch): boolean {
   const saved = ruleFor(row, arch.fp);
-  const [op, offset, more] = saved?.kind === RuleKind.Expression ? (saved.expression ?? []) : [];
-  return op === DW_OP_BREG0 + arch.fp && offset === 0 && more === undefined;
+  const expression = saved?.kind === RuleKind.Expression ? saved.expression : undefined;
+  return expression?.length === 2 && expression[0] === DW_OP_BREG0 + arch.fp && expression[1] === 0;
 }
 
 /** Whether the old frame pointer is saved next to the return address, as the walk expects. */
 export function hasFrameRecord(row: Row, arch: Arch): boolean {
   if (isRealigned(row, arch)) return true;
-  const [saved, returns] = [ruleFor(row, arch.fp), ruleFor(row, row.returnRegister)];
+  const saved = ruleFor(row, arch.fp);
+  const returns = ruleFor(row, row.returnRegister);
   return (
     saved?.kind === RuleKind.Offset &&
     returns?.kind === RuleKind.Offset &&

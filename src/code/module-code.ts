@@ -1,4 +1,5 @@
 import { type Arch, type CallInstruction, type CodeRange, OpKind } from "../arch/arch.ts";
+import type { Fde } from "../binary/cfi/entries.ts";
 import { UnwindTables } from "../binary/cfi/tables.ts";
 import type { ElfFile } from "../binary/elf.ts";
 import { exportsNamed } from "../binary/exports.ts";
@@ -20,8 +21,8 @@ export class ModuleCode {
   readonly tables: UnwindTables;
   readonly got: GlobalOffsetTable;
   readonly stubs: Stubs;
-  /** Go keeps frame pointers, but its tables never mention the register. */
-  readonly tablesOmitFramePointer: boolean;
+  /** Go keeps frame pointers, but its unwind tables never mention the register. */
+  readonly isGo: boolean;
   private readonly blocks = new Map<Address, Uint8Array>();
   private readonly routines = new Map<Address, Routine>();
   private readonly dynamicSymbols = lazy(() => SymbolTable.of(this.elf, "dynamic"));
@@ -36,7 +37,7 @@ export class ModuleCode {
     this.tables = new UnwindTables(elf, debugFile);
     this.got = new GlobalOffsetTable(elf, this.dynamicSymbols);
     this.stubs = new Stubs(this);
-    this.tablesOmitFramePointer = elf.sections.some(({ name }) => /^\.(go\.buildinfo|gopclntab)$/.test(name));
+    this.isGo = elf.sections.some(({ name }) => /^\.(go\.buildinfo|gopclntab)$/.test(name));
   }
 
   isCode(address: Address): boolean {
@@ -52,23 +53,34 @@ export class ModuleCode {
     const segment = this.elf.segmentAt(address);
     const skip = segment ? (address - segment.address) % CODE_BLOCK : CODE_BLOCK;
     if (skip + length > CODE_BLOCK) return this.elf.bytesAtAddress(address, length);
+    return (this.blocks.get(address - skip) ?? this.readBlock(address - skip)).subarray(skip, skip + length);
+  }
+
+  private readBlock(start: Address): Uint8Array {
     if (this.blocks.size > MAX_CODE_BLOCKS) this.blocks.clear();
-    return remember(this.blocks, address - skip, (start) => this.elf.bytesAtAddress(start, CODE_BLOCK)).subarray(
-      skip,
-      skip + length,
-    );
+    return remember(this.blocks, start, () => this.elf.bytesAtAddress(start, CODE_BLOCK));
   }
 
   routineAt(address: Address): Routine | undefined {
     const stub = this.stubs.at(address);
     if (stub) return stub;
     const fde = this.tables.fdeAt(address);
-    if (fde) return remember(this.routines, fde.start, () => new Routine(this, fde.start, fde.end, fde, false));
+    if (!fde) return this.namedRoutineAt(address);
+    return this.routines.get(fde.start) ?? this.addRoutine(fde.start, fde.end, fde);
+  }
+
+  private addRoutine(start: Address, end: Address, fde: Fde | undefined): Routine {
+    const routine = new Routine(this, start, end, fde, false);
+    this.routines.set(start, routine);
+    return routine;
+  }
+
+  private namedRoutineAt(address: Address): Routine | undefined {
     for (const symbols of [this.ownSymbols, this.goFunctions, this.dynamicSymbols, this.debugSymbols]) {
       const [symbol] = symbols()?.covering(address) ?? [];
       if (!symbol) continue;
       const end = symbol.size ? symbol.address + symbol.size : (symbols()?.nextAfter(address) ?? address + 1);
-      return remember(this.routines, symbol.address, () => new Routine(this, symbol.address, end, undefined, false));
+      return this.routines.get(symbol.address) ?? this.addRoutine(symbol.address, end, undefined);
     }
     return undefined;
   }

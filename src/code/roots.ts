@@ -44,14 +44,16 @@ export class Roots {
   isRoot(address: Address, routine: Routine | undefined): boolean {
     const { entry } = this.code.elf;
     if (!routine) return this.isProgram && address >= entry && address < entry + ENTRY_BYTES;
-    return remember(this.known, routine, () => {
-      if (this.isProgram && (routine.contains(entry) || routine === this.main())) return true;
-      const names = this.code.namesAt(routine.start);
-      // Most of clone runs in the parent; its unwind rows mark the child's part as outermost.
-      if (names.length > 0)
-        return names.some((name) => !/^_*(GI_+)?clone/.test(name) && isRootName(name, this.holdsLibc()));
-      return !routine.isStub && this.holdsLibc() && (this.startsProcess(routine) || startsThread(routine));
-    });
+    return this.known.get(routine) ?? remember(this.known, routine, (routine) => this.decide(routine));
+  }
+
+  private decide(routine: Routine): boolean {
+    if (this.isProgram && (routine.contains(this.code.elf.entry) || routine === this.main())) return true;
+    const names = this.code.namesAt(routine.start);
+    // Most of clone runs in the parent; its unwind rows mark the child's part as outermost.
+    if (names.length > 0)
+      return names.some((name) => !/^_*(GI_+)?clone/.test(name) && isRootName(name, this.holdsLibc()));
+    return !routine.isStub && this.holdsLibc() && (this.startsProcess(routine) || startsThread(routine));
   }
 
   /** A function that is only ever started as a thread. Ask only when it matters: the search reads all the code. */

@@ -1,5 +1,6 @@
 import { type Op, OpKind } from "../arch/arch.ts";
 import type { Fde } from "../binary/cfi/entries.ts";
+import type { Row } from "../binary/cfi/rows.ts";
 import type { Address } from "../util/address.ts";
 import { FrameFlow, FrameState, hasFrameRecord, stateByRow } from "./frame-state.ts";
 import type { ModuleCode } from "./module-code.ts";
@@ -11,9 +12,9 @@ const MAX_ROUTINE_BYTES = 8 << 20;
 export class Routine {
   private static made = 0;
   readonly id = Routine.made++;
-  private scanned: Op[] | undefined;
-  private flow: FrameFlow | undefined;
-  private cold: boolean | undefined;
+  private scanned: Op[] | undefined = undefined;
+  private flow: FrameFlow | undefined = undefined;
+  private cold: boolean | undefined = undefined;
 
   constructor(
     readonly code: ModuleCode,
@@ -44,10 +45,14 @@ export class Routine {
     return this.ops.filter((op) => op.kind === OpKind.Call && !this.isLocalCall(op));
   }
 
+  rowAt(address: Address): Row | undefined {
+    return this.fde ? this.code.tables.rowIn(this.fde, address) : this.code.tables.rowAt(address);
+  }
+
   stateAt(address: Address): FrameState {
     if (this.isStub) return FrameState.Untouched;
-    const { arch, tables, tablesOmitFramePointer } = this.code;
-    const row = this.fde && !tablesOmitFramePointer ? tables.rowAt(address) : undefined;
+    const { arch, isGo } = this.code;
+    const row = this.fde && !isGo ? this.rowAt(address) : undefined;
     const byRow = row && stateByRow(row, arch);
     if (byRow) return byRow;
     const state = this.flowAt(address);

@@ -3,6 +3,7 @@ import type { CallInstruction } from "../arch/arch.ts";
 import { type Row, RuleKind, ruleFor } from "../binary/cfi/rows.ts";
 import { type FrameId, type FrameTable, type Image, Role } from "../profile/frames.ts";
 import type { Address } from "../util/address.ts";
+import { remember } from "../util/memo.ts";
 import type { Binaries } from "./binaries.ts";
 import { FrameState } from "./frame-state.ts";
 import { isLentFrame } from "./go-runtime.ts";
@@ -92,6 +93,7 @@ export class Site {
 /** Looks at each distinct frame once. */
 export class Sites {
   private sites: (Site | undefined)[] = [];
+  private readonly codeOfImage = new Map<Image, { code: ModuleCode; roots: Roots }>();
 
   constructor(
     private readonly frames: FrameTable,
@@ -106,6 +108,7 @@ export class Sites {
   /** For when a binary has been rejected. */
   forget(): void {
     this.sites = [];
+    this.codeOfImage.clear();
   }
 
   private add(frame: FrameId): Site {
@@ -117,15 +120,24 @@ export class Sites {
   private examine(frame: FrameId): Site {
     const { frames } = this;
     const image = frames.image(frame);
-    const site = new Site(frame, image, frames.role(frame), this.kindOf(frame));
-    const code = site.kind === SiteKind.Code ? this.binaries.of(image.module).code : undefined;
-    if (code) this.readCode(site, code, frames.offset(frame));
-    else {
+    const known = frames.printed.size === 0 ? this.codeOfImage.get(image) : undefined;
+    const site = new Site(frame, image, frames.role(frame), known ? SiteKind.Code : this.kindOf(frame));
+    if (site.kind === SiteKind.Code) {
+      const { code, roots } = known ?? this.openImage(image);
+      this.readCode(site, code, roots, frames.offset(frame));
+    } else {
       const name = frames.printed.get(frame)?.symbol;
       site.isJunk = site.kind === SiteKind.Zero || site.kind === SiteKind.Unmapped;
       site.root = !site.isJunk && name !== undefined && isRootName(name, isLibc(image.module.path));
     }
     return site;
+  }
+
+  private openImage(image: Image): { code: ModuleCode; roots: Roots } {
+    return remember(this.codeOfImage, image, () => {
+      const code = this.binaries.of(image.module).code as ModuleCode;
+      return { code, roots: this.binaries.rootsOf(image, code) };
+    });
   }
 
   private kindOf(frame: FrameId): SiteKind {
@@ -147,20 +159,20 @@ export class Sites {
     return module.kind === "special" ? SiteKind.Trampoline : SiteKind.Unmapped;
   }
 
-  private readCode(site: Site, code: ModuleCode, offset: number): void {
+  private readCode(site: Site, code: ModuleCode, roots: Roots, offset: number): void {
     const inside = code.elf.addressOfOffset(offset - site.role);
     if (inside === undefined || !code.isCode(inside)) {
       site.isJunk = true;
       return;
     }
     site.code = code;
-    site.roots = this.binaries.rootsOf(site.image, code);
+    site.roots = roots;
     site.address = inside + site.role;
     site.routine = code.routineAt(inside);
-    site.row = code.tables.rowAt(inside);
+    site.row = (site.routine ?? code.tables).rowAt(inside);
     site.call = site.role === Role.Return ? code.callEndingAt(site.address) : undefined;
     site.isSignalReturn = site.row?.signalFrame ?? false;
-    if (site.role === Role.Return && !site.call) this.readPlantedReturn(site, code, site.roots);
+    if (site.role === Role.Return && !site.call) this.readPlantedReturn(site, code, roots);
   }
 
   /** A return address that follows no call is junk, unless a runtime plants it to catch the return. */

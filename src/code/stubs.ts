@@ -17,8 +17,16 @@ export class Stubs {
   }
 
   at(address: Address): Routine | undefined {
-    const section = this.sections.find((s) => address >= s.address && address < s.address + s.size);
-    if (!section) return undefined;
+    const { sections } = this;
+    for (let index = 0; index < sections.length; index++) {
+      const section = sections[index];
+      if (address >= section.address && address < section.address + section.size)
+        return this.inSection(section, address);
+    }
+    return undefined;
+  }
+
+  private inSection(section: Section, address: Address): Routine {
     // Counted from the end, since the header at the start need not be a whole number of stubs.
     const [size, end] = [this.stubSize(section), section.address + section.size];
     const start = end - Math.ceil((end - address) / size) * size;

@@ -19,14 +19,28 @@ export interface Survey {
   largestFrame: number;
 }
 
+const NO_COUNTS = { functions: 0, withFramePointer: 0, codeBytes: 0, bytesWithFramePointer: 0 };
 const FUNCTIONS_TO_DECODE = 400;
+const FUNCTIONS_TO_SAMPLE = 200;
+const sampled = new WeakMap<ModuleCode, boolean>();
 
 /** How much of a binary keeps frame pointers, from all of its functions or about `limit` of them. */
 export function surveyFramePointers(elf: ElfFile, limit = Number.POSITIVE_INFINITY): Survey {
-  const survey = { functions: 0, withFramePointer: 0, codeBytes: 0, bytesWithFramePointer: 0 };
   const arch = archOfElf(elf);
-  if (!arch) return { ...survey, hasUnwindTables: false, largestFrame: 0 };
-  const code = new ModuleCode(elf, arch);
+  return arch
+    ? surveyCode(new ModuleCode(elf, arch), limit)
+    : { ...NO_COUNTS, hasUnwindTables: false, largestFrame: 0 };
+}
+
+/** From a sample of its functions. */
+export function mostlyKeepsFramePointers(code: ModuleCode): boolean {
+  if (!sampled.has(code)) sampled.set(code, keepsFramePointers(surveyCode(code, FUNCTIONS_TO_SAMPLE)));
+  return sampled.get(code) === true;
+}
+
+function surveyCode(code: ModuleCode, limit: number): Survey {
+  const { elf, arch } = code;
+  const survey = { ...NO_COUNTS };
   const count = ({ start, end }: Routine | Fde, framed: boolean): void => {
     survey.functions++;
     survey.codeBytes += end - start;
@@ -37,7 +51,7 @@ export function surveyFramePointers(elf: ElfFile, limit = Number.POSITIVE_INFINI
   const fdes = [...code.tables.fdes(limit)].filter(({ start }) => !code.stubs.at(start) && start !== elf.entry);
   const usingStack = fdes.filter((fde) => code.tables.rows(fde).length > 1);
   const hasUnwindTables = usingStack.length > 0 || fdes.length > 1;
-  if (hasUnwindTables && !code.tablesOmitFramePointer) for (const fde of usingStack) count(fde, isFramed(code, fde));
+  if (hasUnwindTables && !code.isGo) for (const fde of usingStack) count(fde, isFramed(code, fde));
   else
     for (const routine of someNamedRoutines(code)) if (routine.calls().length > 0) count(routine, setsFrame(routine));
 

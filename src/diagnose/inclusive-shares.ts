@@ -1,8 +1,10 @@
 import type { Analysis } from "../analysis/analysis.ts";
 import type { FrameId } from "../profile/frames.ts";
+import { NO_STACK, type StackId, type StackTable } from "../profile/stacks.ts";
 import type { TraceId } from "../profile/traces.ts";
 import { Column } from "../util/column.ts";
 import { remember } from "../util/memo.ts";
+import { TupleTable } from "../util/tuple-table.ts";
 import { type Judgement, Origin } from "../verify/judgement.ts";
 
 /** A function whose inclusive share the broken profile got wrong. Shares are percentages of one event's samples. */
@@ -18,8 +20,8 @@ export interface Shift {
 interface Change {
   samples: number;
   added: number[];
-  /** All that is left of the recorded stack, if any function was cut from it. */
-  kept: number[] | undefined;
+  /** How many of the outermost frames go, if any of them is in a function. */
+  cut: number;
 }
 
 /** Smaller changes, in percentage points, alter no conclusion. */
@@ -28,6 +30,7 @@ const MAX_SHIFTS = 20;
 /** Exact shares are worked out for the functions that repair adds or cuts most often, as bits of a mask. */
 const CANDIDATES = 31;
 const NOT_A_FUNCTION = 1;
+const NONE: readonly never[] = [];
 
 /** How repair changes the number of samples that have each user function on their stack, for the commonest event. */
 export class InclusiveShares {
@@ -37,7 +40,7 @@ export class InclusiveShares {
   private readonly idOfFrame = new Column(Int32Array);
   private readonly someFrame: FrameId[] = [-1, -1];
   private readonly timesChanged = new Column(Float64Array);
-  private readonly changes: Change[][] = [];
+  private readonly changes = new Map<number, Change[]>();
 
   constructor(
     private readonly analysis: Analysis,
@@ -47,15 +50,14 @@ export class InclusiveShares {
     this.event = samplesByEvent.indexOf(this.total);
   }
 
-  /** The functions that repair would cut from a stack. */
-  cutFrom({ frames, soundLength, length }: Judgement): number[] {
-    return frames
-      .slice(soundLength, length)
-      .map((frame) => this.idOf(frame))
-      .filter((id) => id !== NOT_A_FUNCTION);
+  /** The function of each frame that repair would cut from a stack, unless none has one. */
+  cutFrom({ frames, soundLength, length }: Judgement): readonly number[] {
+    let at = soundLength;
+    while (at < length && this.idOf(frames[at]) === NOT_A_FUNCTION) at++;
+    return at < length ? frames.slice(soundLength, length).map((frame) => this.idOf(frame)) : NONE;
   }
 
-  note(group: number, trace: TraceId, repaired: Judgement, cut: number[], samples: number): void {
+  note(group: number, trace: TraceId, repaired: Judgement, cut: readonly number[], samples: number): void {
     if (this.analysis.profile.traces.event(trace) !== this.event) return;
     const { frames, origins, firstUser, length, root } = repaired;
     const added: number[] = [];
@@ -64,10 +66,8 @@ export class InclusiveShares {
       if (origins[at] > Origin.Unwound) added.push(this.idOf(frames[at]));
     }
     if (added.length + cut.length === 0) return;
-    for (const id of new Set([...added, ...cut])) this.timesChanged.add(id, samples);
-    const kept = cut.length > 0 ? frames.slice(firstUser, length).map((frame) => this.idOf(frame)) : undefined;
-    this.changes[group] ??= [];
-    this.changes[group].push({ samples, added, kept });
+    for (const id of new Set(added.concat(cut))) this.timesChanged.add(id, samples);
+    remember(this.changes, group, () => []).push({ samples, added, cut: cut.length });
   }
 
   largestShifts(groupOf: Int32Array): Shift[] {
@@ -96,24 +96,33 @@ export class InclusiveShares {
     const { stacks, traces, frames } = this.analysis.profile;
     const bitOfId = new Int32Array(this.someFrame.length + frames.size);
     for (const [bit, id] of ids.entries()) bitOfId[id] = 1 << bit;
-    const maskOf = (functions: number[]): number => functions.reduce((mask, id) => mask | bitOfId[id], 0);
     const bits = new Int32Array(frames.size).map((_, frame) =>
       frames.module(frame).kind === "kernel" ? 0 : bitOfId[this.idOf(frame)],
     );
-    const masks = new Int32Array(stacks.size + 1);
-    for (let stack = 0; stack < stacks.size; stack++)
-      masks[stack + 1] = masks[stacks.parent(stack) + 1] | bits[stacks.frame(stack)];
-
     const [recorded, change] = [new Float64Array(ids.length), new Float64Array(ids.length)];
+    // Traces of one group with the same functions among the candidates change in the same way.
+    const alike = new TupleTable();
+    const samplesOfAlike = new Float64Array(groupOf.length);
+    const masks = masksOfStacks(stacks, bits);
+    const cuts = new Int32Array(groupOf.length);
+    for (const [group, [{ cut }]] of this.changes) cuts[group] = cut;
     for (let trace = 0; trace < groupOf.length; trace++) {
-      if (traces.event(trace) !== this.event) continue;
-      const [mask, samples] = [masks[traces.user(trace) + 1], traces.samples[trace]];
-      addToBits(recorded, mask, samples);
-      for (const { added, kept, samples: part } of (groupOf[trace] >= 0 && this.changes[groupOf[trace]]) || []) {
+      const group = groupOf[trace];
+      if (group < 0 || traces.event(trace) !== this.event) continue;
+      const user = traces.user(trace);
+      const mask = masks[user - NO_STACK];
+      const kept = cuts[group] > 0 ? maskOfInner(stacks, bits, user, cuts[group]) : mask;
+      samplesOfAlike[alike.intern(group, mask, kept)] += traces.samples[trace];
+    }
+    for (let id = 0; id < alike.size; id++) {
+      const mask = alike.second(id);
+      addToBits(recorded, mask, samplesOfAlike[id]);
+      for (const { added, samples } of this.changes.get(alike.first(id)) ?? NONE) {
         // Either the group has many traces and one change, or one trace whose samples are joined in several ways.
-        const repaired = kept ? maskOf(kept) : mask | maskOf(added);
-        addToBits(change, repaired & ~mask, Math.min(samples, part));
-        addToBits(change, mask & ~repaired, -Math.min(samples, part));
+        const part = Math.min(samplesOfAlike[id], samples);
+        const repaired = added.reduce((sum, id) => sum | bitOfId[id], alike.third(id));
+        addToBits(change, repaired & ~mask, part);
+        addToBits(change, mask & ~repaired, -part);
       }
     }
     return { recorded, change };
@@ -130,6 +139,23 @@ export class InclusiveShares {
     this.idOfFrame.set(frame, id);
     return id;
   }
+}
+
+/** By stack, counted from `NO_STACK`: the bits of all its frames. */
+function masksOfStacks(stacks: StackTable, bits: Int32Array): Int32Array {
+  const masks = new Int32Array(stacks.size + 1);
+  for (let stack = 0; stack < stacks.size; stack++) {
+    masks[stack - NO_STACK] = masks[stacks.parent(stack) - NO_STACK] | bits[stacks.frame(stack)];
+  }
+  return masks;
+}
+
+function maskOfInner(stacks: StackTable, bits: Int32Array, stack: StackId, outerFrames: number): number {
+  let mask = 0;
+  for (let at = stack, left = stacks.depth(stack) - outerFrames; left > 0; at = stacks.parent(at), left--) {
+    mask |= bits[stacks.frame(at)];
+  }
+  return mask;
 }
 
 function addToBits(counts: Float64Array, bits: number, amount: number): void {

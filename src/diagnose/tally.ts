@@ -48,12 +48,10 @@ const isTrusted = (verdict: Verdict): boolean => verdict === "whole" || verdict 
 export function tally(analysis: Analysis): Tally {
   const { traces, info } = analysis.profile;
   const samplesByEvent = info.events.map(() => 0);
-  for (let trace = 0; trace < analysis.recordedTraces; trace++)
-    samplesByEvent[traces.event(trace)] += traces.samples[trace];
+  const { groups, groupOf } = groupTraces(analysis);
+  for (const { trace, samples } of groups) samplesByEvent[traces.event(trace)] += samples;
   const shares = new InclusiveShares(analysis, samplesByEvent);
-  const { groups, groupOf, flawlessSamples } = groupTraces(analysis);
-  const verdicts = { ...noVerdicts(), whole: flawlessSamples };
-  const repaired = { ...verdicts };
+  const [verdicts, repaired] = [noVerdicts(), noVerdicts()];
   const tallies = new Map<Cause, CauseTally>();
   /** For each cut trace, the samples of each trace that joining makes of it. */
   const joins = new Map<TraceId, Map<TraceId, number>>();

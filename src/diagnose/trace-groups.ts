@@ -1,7 +1,5 @@
 import type { Analysis } from "../analysis/analysis.ts";
 import type { TraceId } from "../profile/traces.ts";
-import { TupleTable } from "../util/tuple-table.ts";
-import { Shape } from "../verify/verifier.ts";
 
 /** Traces that differ only in frames that hold no problem. The one with the most samples stands for them all. */
 export interface TraceGroup {
@@ -11,27 +9,25 @@ export interface TraceGroup {
 
 export interface TraceGroups {
   groups: TraceGroup[];
-  /** By trace; -1 for one that is whole and has no problem at all. */
+  /** By trace; -1 for one without samples. */
   groupOf: Int32Array;
-  flawlessSamples: number;
 }
 
 export function groupTraces(analysis: Analysis): TraceGroups {
-  const { traces } = analysis.profile;
+  const { samples } = analysis.profile.traces;
   const groups: TraceGroup[] = [];
   const groupOf = new Int32Array(analysis.recordedTraces).fill(-1);
-  const keys = new TupleTable();
-  let flawlessSamples = 0;
+  const groupOfLikeness = new Int32Array(groupOf.length);
   for (let trace = 0; trace < groupOf.length; trace++) {
-    const samples = traces.samples[trace];
-    const shape = analysis.shapeOf(trace);
-    if (shape === Shape.Flawless) flawlessSamples += samples;
-    if (shape === Shape.Flawless || samples === 0) continue;
-    const id = keys.intern(shape, shape === Shape.Unique ? trace : -1, traces.event(trace));
+    if (samples[trace] === 0) continue;
+    const likeness = analysis.likenessOf(trace);
+    const known = likeness < 0 ? 0 : groupOfLikeness[likeness];
+    const id = (known || groups.push({ trace, samples: 0 })) - 1;
+    if (likeness >= 0) groupOfLikeness[likeness] = id + 1;
     groupOf[trace] = id;
-    if (id === groups.length) groups.push({ trace, samples: 0 });
-    groups[id].samples += samples;
-    if (samples > traces.samples[groups[id].trace]) groups[id].trace = trace;
+    const group = groups[id];
+    group.samples += samples[trace];
+    if (samples[trace] > samples[group.trace]) group.trace = trace;
   }
-  return { groups, groupOf, flawlessSamples };
+  return { groups, groupOf };
 }

@@ -49,17 +49,15 @@ export class SampleLog {
   *rows(): Generator<SampleRow> {
     const row = emptyRow();
     for (const [block, length] of this.blocks()) {
-      for (let at = 0; at < length; at += ROW_BYTES) {
-        row.trace = block.getInt32(at, true);
-        row.task = block.getInt32(at + 4, true);
-        row.cpu = block.getInt32(at + 8, true);
-        row.timeLow = block.getUint32(at + 12, true);
-        row.timeHigh = block.getUint32(at + 16, true);
-        row.weight = block.getFloat64(at + 20, true);
-        row.period = block.getFloat64(at + 28, true);
-        row.stackPointer = block.getFloat64(at + 36, true);
-        yield row;
-      }
+      for (let at = 0; at < length; at += ROW_BYTES) yield readRow(block, at, row);
+    }
+  }
+
+  /** The same, without a generator's cost for each row. */
+  visit(take: (row: SampleRow) => void): void {
+    const row = emptyRow();
+    for (const [block, length] of this.blocks()) {
+      for (let at = 0; at < length; at += ROW_BYTES) take(readRow(block, at, row));
     }
   }
 
@@ -82,4 +80,16 @@ export class SampleLog {
     this.file.write(new Uint8Array(this.block.buffer), this.file.size);
     this.used = 0;
   }
+}
+
+function readRow(block: DataView, at: number, row: SampleRow): SampleRow {
+  row.trace = block.getInt32(at, true);
+  row.task = block.getInt32(at + 4, true);
+  row.cpu = block.getInt32(at + 8, true);
+  row.timeLow = block.getUint32(at + 12, true);
+  row.timeHigh = block.getUint32(at + 16, true);
+  row.weight = block.getFloat64(at + 20, true);
+  row.period = block.getFloat64(at + 28, true);
+  row.stackPointer = block.getFloat64(at + 36, true);
+  return row;
 }

@@ -37,6 +37,7 @@ export const Ending = {
 export type Ending = (typeof Ending)[keyof typeof Ending];
 
 const ENDING_BITS = 5;
+const ENDING_MASK = (1 << ENDING_BITS) - 1;
 export const NO_FRAME: FrameId = -1;
 
 /** A trace in parts, as a row of integers. With no user stack, the leaf is `NO_FRAME`. */
@@ -53,6 +54,7 @@ export function kindOf(event: number, ending: Ending): number {
 /** All that a verdict depends on: an event, a kernel stack, a user stack and its ending. Judged once each. */
 export class TraceTable {
   size = 0;
+  private endings = 0;
   private readonly ids = new HashMemo();
   private rows: Int32Array = new Int32Array(3 * 512);
   /** By trace. */
@@ -119,7 +121,11 @@ export class TraceTable {
   }
 
   ending(trace: TraceId): Ending {
-    return (this.rows[3 * trace + 2] & ((1 << ENDING_BITS) - 1)) as Ending;
+    return (this.rows[3 * trace + 2] & ENDING_MASK) as Ending;
+  }
+
+  hasEnding(ending: Ending): boolean {
+    return (this.endings & (1 << ending)) !== 0;
   }
 
   private append(kind: number, kernel: StackId, user: StackId): TraceId {
@@ -128,6 +134,7 @@ export class TraceTable {
       this.rows = doubled(this.rows);
       this.samples = doubled(this.samples);
     }
+    this.endings |= 1 << (kind & ENDING_MASK);
     this.rows[at] = kernel;
     this.rows[at + 1] = user;
     this.rows[at + 2] = kind;

@@ -2,23 +2,20 @@
 import { OpKind } from "../arch/arch.ts";
 import type { CallSite } from "../code/call-sites.ts";
 import { GapPaths, type Path, type Paths } from "../code/gap-paths.ts";
-import type { ModuleCode } from "../code/module-code.ts";
 import type { Routine } from "../code/routine.ts";
 import type { Site } from "../code/sites.ts";
-import { keepsFramePointers, surveyFramePointers } from "../code/survey.ts";
+import { mostlyKeepsFramePointers } from "../code/survey.ts";
 import { remember } from "../util/memo.ts";
 import type { Links } from "../verify/links.ts";
 import type { ObservedCalls } from "./observed-calls.ts";
 import { type Allows, type Bridge, narrowed, onlyPath, sharedParts } from "./path-choice.ts";
 
 const NO_BRIDGE: Bridge = { outer: [], inner: [], standing: "open" };
-const FUNCTIONS_TO_SURVEY = 200;
 
 export class Bridges {
   private readonly known = new Map<Site, Map<Routine | undefined, Bridge>>();
   /** For each program, the verifier's paths with the edges that samples show added. */
   private readonly paths = new Map<GapPaths, GapPaths>();
-  private readonly framedModules = new Map<ModuleCode, boolean>();
 
   constructor(
     private readonly links: Links,
@@ -53,13 +50,13 @@ export class Bridges {
 
     // No sample shows what this pointer holds, but other calls through pointers may show a function that fits.
     const isUnseenPointer = called.open && called.routines.size === 0;
-    const elsewhere = isUnseenPointer ? onlyPath(search(this.observed().calledByPointer)) : undefined;
+    const elsewhere = isUnseenPointer ? onlyPath(search(this.observed().calledByPointer())) : undefined;
     if (elsewhere) return { outer: elsewhere.hops, inner: [], standing: "plausible" };
 
     const bridge = this.outermostOnly(paths, [...starts], ({ callees }) => callees.open);
     // Where every caller keeps a frame, nothing can stand between a call through a pointer and a frameless leaf.
     const codes = [goal.code, ...bridge.outer.map(({ site }) => site.routine.code)];
-    const isClosed = bridge.outer.length > 0 && codes.every((code) => this.keepsFrames(code));
+    const isClosed = bridge.outer.length > 0 && codes.every(mostlyKeepsFramePointers);
     return isClosed ? { ...bridge, standing: "plausible" } : bridge;
   }
 
@@ -70,12 +67,6 @@ export class Bridges {
       return sites.length > 0 ? [{ hops: [{ site: sites[0], oneOfSeveral: sites.length > 1 }], leans: true }] : [];
     });
     return found.length > 0 ? sharedParts({ found, exhaustive: false }) : NO_BRIDGE;
-  }
-
-  private keepsFrames(code: ModuleCode): boolean {
-    return remember(this.framedModules, code, () =>
-      keepsFramePointers(surveyFramePointers(code.elf, FUNCTIONS_TO_SURVEY)),
-    );
   }
 }
 

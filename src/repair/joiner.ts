@@ -43,15 +43,13 @@ export class Joiner {
     private readonly sites: Sites,
   ) {
     const { traces, log } = profile;
-    let anyCut = false;
-    for (let trace = 0; trace < traces.size; trace++) anyCut ||= this.isCut(trace);
-    if (!anyCut) return;
-    for (const row of log.rows()) this.note(row);
+    if (!traces.hasEnding(Ending.ShortDump) && !traces.hasEnding(Ending.UnreadStack)) return;
+    log.visit((row) => this.note(row));
     for (let round = 0; round < MAX_ROUNDS && this.joinOnce(); round++);
   }
 
   traceOf({ trace, task, stackPointer }: SampleRow): TraceId {
-    return this.isCut(trace)
+    return this.stumps.length > 0 && this.isCut(trace)
       ? (this.stumps[this.stumpIds.find(trace, task, stackPointer | 0)]?.current ?? trace)
       : trace;
   }
@@ -91,15 +89,16 @@ export class Joiner {
     );
 
     const offers: Offer[] = [];
-    let [lastTrace, lastTask] = [-1, -1];
-    for (const row of log.rows()) {
+    let ending: Ending = Ending.Outermost;
+    const offer = (anchor: number, node: StackId): void => {
+      offers[anchor] = this.merge(offers[anchor], node, ending);
+    };
+    log.visit((row) => {
+      if (row.stackPointer === 0) return;
       const trace = this.traceOf(row);
-      if (row.stackPointer === 0 || (trace === lastTrace && row.task === lastTask)) continue;
-      [lastTrace, lastTask] = [trace, row.task];
-      anchors.match(traces.user(trace), row.task, row.stackPointer, (anchor, node) => {
-        offers[anchor] = this.merge(offers[anchor], node, traces.ending(trace));
-      });
-    }
+      ending = traces.ending(trace);
+      anchors.match(traces.user(trace), row.task, row.stackPointer, offer);
+    });
 
     let changed = false;
     for (const [index, stump] of waiting.entries()) {

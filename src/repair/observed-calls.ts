@@ -1,10 +1,9 @@
 import type { Routine } from "../code/routine.ts";
-import type { Sites } from "../code/sites.ts";
+import type { Site, Sites } from "../code/sites.ts";
 import type { Profile } from "../profile/profile.ts";
-import { NO_STACK, type StackId } from "../profile/stacks.ts";
+import { NO_STACK } from "../profile/stacks.ts";
 import type { Address } from "../util/address.ts";
-import { Column } from "../util/column.ts";
-import { remember } from "../util/memo.ts";
+import { lazy, remember } from "../util/memo.ts";
 import { Link } from "../verify/judgement.ts";
 import type { Links } from "../verify/links.ts";
 
@@ -16,35 +15,79 @@ export class SeenBelow {
   readonly samples = new Map<Routine, number>();
 }
 
+/** One call, as frames of any image and program return to it. */
+interface Call {
+  sites: Site[];
+  seen: SeenBelow | undefined;
+}
+
 const NOTHING = new SeenBelow();
+const NO_PAIR = -1;
 
 /** What the recording's other samples show of the code that really ran. */
 export class ObservedCalls {
-  private readonly byCall = new Map<Routine, Map<Address, SeenBelow>>();
   /** Samples by routine, wherever it is on the stack. */
   readonly samples = new Map<Routine, number>();
-  /** Routines seen running under any call through a pointer. */
-  readonly calledByPointer = new Set<Routine>();
+  private readonly calls = new Map<Routine, Map<Address, Call>>();
+  private readonly samplesByPair: Float64Array;
+  /** The pairs that have samples, as a list for each upper frame. */
+  private readonly firstPair: Int32Array;
+  private readonly nextPair: Int32Array;
 
-  constructor(profile: Profile, sites: Sites, links: Links) {
-    const { stacks } = profile;
-    for (const [stack, samples] of distinctPairs(profile, links)) {
-      const { routine, isJunk } = sites.of(stacks.frame(stack));
-      if (!routine || isJunk) continue;
-      add(this.samples, routine, samples);
-      const caller = stacks.parent(stack) === NO_STACK ? undefined : sites.of(stacks.frame(stacks.parent(stack)));
-      if (!caller?.routine || !caller.call) continue;
-      const byAddress = remember(this.byCall, caller.routine, () => new Map<Address, SeenBelow>());
-      const seen = remember(byAddress, caller.address, () => new SeenBelow());
-      add(seen.samples, routine, samples);
-      if (links.above(stack) !== Link.Confirmed) continue;
-      seen.callees.add(routine);
-      if (caller.call.target === undefined && caller.call.slot === undefined) this.calledByPointer.add(routine);
+  constructor(
+    profile: Profile,
+    private readonly sites: Sites,
+    private readonly links: Links,
+  ) {
+    this.samplesByPair = samplesByPair(profile, links);
+    this.firstPair = new Int32Array(profile.frames.size).fill(NO_PAIR);
+    this.nextPair = new Int32Array(this.samplesByPair.length);
+    const samplesByFrame = new Float64Array(profile.frames.size);
+    for (let pair = this.nextPair.length - 1; pair >= 0; pair--) {
+      const upper = links.upperOf(pair);
+      samplesByFrame[links.lowerOf(pair)] += this.samplesByPair[pair];
+      if (upper < 0 || this.samplesByPair[pair] === 0) continue;
+      this.nextPair[pair] = this.firstPair[upper];
+      this.firstPair[upper] = pair;
+    }
+    for (let frame = 0; frame < samplesByFrame.length; frame++) {
+      if (samplesByFrame[frame] > 0) this.note(sites.of(frame), samplesByFrame[frame]);
     }
   }
 
   below(caller: Routine, returnAddress: Address): SeenBelow {
-    return this.byCall.get(caller)?.get(returnAddress) ?? NOTHING;
+    const call = this.calls.get(caller)?.get(returnAddress);
+    return call ? this.seenBelow(call) : NOTHING;
+  }
+
+  /** Routines seen running under any call through a pointer. */
+  readonly calledByPointer = lazy((): Set<Routine> => {
+    const calls = [...this.calls.values()].flatMap((byAddress) => [...byAddress.values()]);
+    const indirect = calls.filter(({ sites: [{ call }] }) => call?.target === undefined && call?.slot === undefined);
+    return new Set(indirect.flatMap((call) => [...this.seenBelow(call).callees]));
+  });
+
+  private note(site: Site, samples: number): void {
+    const { routine } = site;
+    if (!routine || site.isJunk) return;
+    add(this.samples, routine, samples);
+    if (!site.call) return;
+    const byAddress = remember(this.calls, routine, () => new Map<Address, Call>());
+    remember(byAddress, site.address, () => ({ sites: [], seen: undefined })).sites.push(site);
+  }
+
+  private seenBelow(call: Call): SeenBelow {
+    if (call.seen) return call.seen;
+    call.seen = new SeenBelow();
+    for (const { frame } of call.sites) {
+      for (let pair = this.firstPair[frame]; pair !== NO_PAIR; pair = this.nextPair[pair]) {
+        const { routine, isJunk } = this.sites.of(this.links.lowerOf(pair));
+        if (!routine || isJunk) continue;
+        add(call.seen.samples, routine, this.samplesByPair[pair]);
+        if (this.links.between(pair) === Link.Confirmed) call.seen.callees.add(routine);
+      }
+    }
+    return call.seen;
   }
 }
 
@@ -52,23 +95,16 @@ function add(counts: Map<Routine, number>, routine: Routine, samples: number): v
   counts.set(routine, (counts.get(routine) ?? 0) + samples);
 }
 
-/** One user stack for each distinct pair of a frame and the frame above it, with the samples that have that pair. */
-function distinctPairs({ stacks, traces }: Profile, links: Links): [StackId, number][] {
-  const byStack = new Float64Array(stacks.size);
-  for (let trace = 0; trace < traces.size; trace++) {
-    if (traces.user(trace) !== NO_STACK) byStack[traces.user(trace)] += traces.samples[trace];
-  }
-  const [byPair, examples] = [new Column(Float64Array), new Column(Int32Array)];
-  const pairs: number[] = [];
-  // A stack is always made after its parent.
+/** For each pair of a user frame and the frame above it, the samples that have it. */
+function samplesByPair({ stacks, traces }: Profile, links: Links): Float64Array {
+  const pairs = links.pairsOfStacks();
+  const byStack = new Float64Array(stacks.size + 1);
+  for (let trace = 0; trace < traces.size; trace++) byStack[traces.user(trace) - NO_STACK] += traces.samples[trace];
+  const byPair = new Float64Array(links.pairCount);
   for (let stack = stacks.size - 1; stack >= 0; stack--) {
-    if (byStack[stack] === 0) continue;
-    const parent = stacks.parent(stack);
-    if (parent !== NO_STACK) byStack[parent] += byStack[stack];
-    const pair = links.pairOf(stack);
-    if (byPair.get(pair) === 0) pairs.push(pair);
-    examples.set(pair, stack);
-    byPair.add(pair, byStack[stack]);
+    const samples = byStack[stack - NO_STACK];
+    byStack[stacks.parent(stack) - NO_STACK] += samples;
+    byPair[pairs[stack]] += samples;
   }
-  return pairs.map((pair) => [examples.get(pair), byPair.get(pair)]);
+  return byPair;
 }

@@ -75,6 +75,12 @@ export class Symbolizer {
     return frames;
   }
 
+  /** The functions inlined at an offset, outermost first. */
+  inlinedNames(module: Module, offset: number): (string | undefined)[] {
+    const names = this.fromDwarf(module, offset, (index, address) => index.inlinedAt(address)) ?? [];
+    return names.map((name) => name && this.shown(name));
+  }
+
   language(module: Module, offset: number): Language {
     const address = this.linkAddress(module, offset);
     const symbol = address === undefined ? undefined : this.symbolsOf(module).covering(address);

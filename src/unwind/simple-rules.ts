@@ -25,7 +25,7 @@ export class SimpleRules {
     const at = RULE_SIZE * frame;
     while (at >= this.table.length) this.table = doubled(this.table);
     const { row, code, isJunk, isSignalReturn, isOutermost } = this.sites.of(frame);
-    const isUsual = row && code && !isJunk && !isSignalReturn && !row.cfaExpression && !code.tablesOmitFramePointer;
+    const isUsual = row && code && !isJunk && !isSignalReturn && !row.cfaExpression && !code.isGo;
     this.table[at] = !isUsual ? Base.NotSimple : isOutermost ? Base.Outermost : this.compile(row, code.arch, at);
     return this.table[at];
   }

@@ -49,7 +49,7 @@ export class Stepper {
     this.how = Step.Unwind;
     this.cfa = Number.NaN;
     if (site.isSignalReturn && site.role === Role.Return) return this.bySignalContext();
-    if (!isLeaf && site.code?.tablesOmitFramePointer && switchesStacks(site)) return Ending.UnreadStack;
+    if (!isLeaf && switchesStacks(site)) return Ending.UnreadStack;
     if (site.row) return this.byRow(site, site.row, isLeaf);
     if (site.kind === SiteKind.BlindVdso && site.role === Role.Return && this.isAtSignalContext())
       return this.bySignalContext();
@@ -72,7 +72,7 @@ export class Stepper {
     // In the epilogue of a realigned frame, GCC's rule reads through a frame pointer that is already restored.
     if (site.role === Role.Instruction && isRealigned(row, arch) && site.state === FrameState.Untouched)
       registers[arch.fp] = fp;
-    if (site.code?.tablesOmitFramePointer && site.state === FrameState.Framed) {
+    if (site.code?.isGo && site.state === FrameState.Framed) {
       registers[arch.fp] = copy.readWord(registers[arch.fp]);
     }
     registers[arch.sp] = row.signalFrame && ruleFor(row, arch.sp) ? registers[arch.sp] : cfa;

@@ -4,7 +4,7 @@ type Numbers = Uint8Array | Int32Array | Float64Array;
 export class Column<T extends Numbers = Numbers> {
   private values: T;
 
-  constructor(private readonly Type: new (length: number) => T) {
+  constructor(Type: new (length: number) => T) {
     this.values = new Type(256);
   }
 
@@ -13,11 +13,7 @@ export class Column<T extends Numbers = Numbers> {
   }
 
   set(id: number, value: number): void {
-    if (id >= this.values.length) {
-      const grown = new this.Type(Math.max(2 * this.values.length, id + 1));
-      grown.set(this.values);
-      this.values = grown;
-    }
+    if (id >= this.values.length) this.values = resized(this.values, Math.max(2 * this.values.length, id + 1));
     this.values[id] = value;
   }
 
@@ -26,9 +22,13 @@ export class Column<T extends Numbers = Numbers> {
   }
 }
 
-/** A copy with twice the room. */
-export function doubled<T extends Numbers>(values: T): T {
-  const grown = new (values.constructor as new (length: number) => T)(2 * values.length);
+/** A longer copy. */
+export function resized<T extends Numbers>(values: T, length: number): T {
+  const grown = new (values.constructor as new (length: number) => T)(length);
   grown.set(values);
   return grown;
+}
+
+export function doubled<T extends Numbers>(values: T): T {
+  return resized(values, 2 * values.length);
 }

@@ -5,8 +5,9 @@ import { FrameState } from "../code/frame-state.ts";
 import { GapPaths } from "../code/gap-paths.ts";
 import type { Routine } from "../code/routine.ts";
 import { type Site, SiteKind, type Sites } from "../code/sites.ts";
+import type { FrameId } from "../profile/frames.ts";
 import { NO_STACK, type StackId, type StackTable, Step } from "../profile/stacks.ts";
-import { Column } from "../util/column.ts";
+import { resized } from "../util/column.ts";
 import { remember } from "../util/memo.ts";
 import { TupleTable } from "../util/tuple-table.ts";
 import { Link } from "./judgement.ts";
@@ -16,10 +17,10 @@ export function isUnseen({ kind }: Site): boolean {
 }
 
 export class Links {
-  /** A stack's pair, plus one. */
-  private readonly pairOfStack = new Column(Int32Array);
+  private pairOfStack = new Int32Array(0);
   private readonly pairs = new TupleTable();
-  private readonly byPair: Link[] = [];
+  /** 0 until it is judged. */
+  private byPair = new Uint8Array(0);
   private readonly callees = new Map<Site, Reach>();
   private readonly gapPaths = new Map<CallGraph, GapPaths>();
 
@@ -31,21 +32,52 @@ export class Links {
 
   /** The link between a user stack's leaf and the frame above it. */
   above(stack: StackId): Link {
-    return this.byPair[this.pairOf(stack)];
+    return this.between((stack < this.pairOfStack.length ? this.pairOfStack : this.pairsOfStacks())[stack]);
   }
 
-  /** A dense id for a stack's leaf, the frame above it, and the step between them. */
-  pairOf(stack: StackId): number {
-    return (this.pairOfStack.get(stack) || this.judgeStack(stack)) - 1;
+  /** By stack: a dense id for its leaf, the frame above that, and the step between them. */
+  pairsOfStacks(): Int32Array {
+    const { stacks, pairs } = this;
+    const known = this.pairOfStack.length;
+    if (known === stacks.size) return this.pairOfStack;
+    const byStack = resized(this.pairOfStack, stacks.size);
+    for (let stack = known; stack < byStack.length; stack++) {
+      const parent = stacks.parent(stack);
+      byStack[stack] = pairs.intern(
+        stacks.frame(stack),
+        parent === NO_STACK ? -1 : stacks.frame(parent),
+        stacks.step(stack),
+      );
+    }
+    this.pairOfStack = byStack;
+    this.byPair = resized(this.byPair, pairs.size);
+    return byStack;
+  }
+
+  get pairCount(): number {
+    return this.pairs.size;
+  }
+
+  lowerOf(pair: number): FrameId {
+    return this.pairs.first(pair);
+  }
+
+  /** -1 if there is none. */
+  upperOf(pair: number): FrameId {
+    return this.pairs.second(pair);
+  }
+
+  between(pair: number): Link {
+    return (this.byPair[pair] || this.judgePair(pair)) as Link;
   }
 
   pathsFor(site: Site): GapPaths {
-    return remember(this.gapPaths, this.graphs.of(site.image.program), (graph) => new GapPaths(new CallSites(graph)));
+    return remember(this.gapPaths, this.graphs.of(site.image.program), pathsIn);
   }
 
   /** What can be running under a caller's call. libc's call through a pointer at start-up is to `main`. */
   calleesOf(caller: Site): Reach {
-    return remember(this.callees, caller, () => this.findCallees(caller));
+    return this.callees.get(caller) ?? remember(this.callees, caller, () => this.findCallees(caller));
   }
 
   private findCallees(caller: Site): Reach {
@@ -64,17 +96,13 @@ export class Links {
     return code && binaries.rootsOf(executable, code).main();
   }
 
-  private judgeStack(stack: StackId): number {
-    const { stacks, sites } = this;
-    const parent = stacks.parent(stack);
-    const lower = stacks.frame(stack);
-    const upper = parent === NO_STACK ? -1 : stacks.frame(parent);
-    const step = stacks.step(stack);
-    const pair = this.pairs.intern(lower, upper, step);
-    if (pair === this.byPair.length)
-      this.byPair.push(upper < 0 ? Link.None : this.judge(sites.of(lower), sites.of(upper), step));
-    this.pairOfStack.set(stack, pair + 1);
-    return pair + 1;
+  private judgePair(pair: number): Link {
+    const { sites } = this;
+    const upper = this.upperOf(pair);
+    const link =
+      upper < 0 ? Link.None : this.judge(sites.of(this.lowerOf(pair)), sites.of(upper), this.pairs.third(pair) as Step);
+    this.byPair[pair] = link;
+    return link;
   }
 
   private judge(lower: Site, upper: Site, step: Step): Link {
@@ -119,6 +147,10 @@ export class Links {
     const keepsFrame = open || [...routines].some((routine) => paths.sites.framed(routine).length > 0);
     return keepsFrame && !isData ? Link.Doubtful : Link.Derailed;
   }
+}
+
+function pathsIn(graph: CallGraph): GapPaths {
+  return new GapPaths(new CallSites(graph));
 }
 
 /** The first call through a PLT stub goes by way of the PLT's header and the dynamic linker. */

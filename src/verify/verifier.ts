@@ -4,14 +4,15 @@ import { isLibc, type Site, SiteKind, type Sites } from "../code/sites.ts";
 import type { Module } from "../profile/module.ts";
 import type { Profile } from "../profile/profile.ts";
 import { NO_STACK, Step } from "../profile/stacks.ts";
-import { Ending, type TraceId } from "../profile/traces.ts";
+import { Ending, kindOf, type TraceId } from "../profile/traces.ts";
 import { lazy, remember } from "../util/memo.ts";
+import { TupleTable } from "../util/tuple-table.ts";
 import { type Loop, repeatingTail } from "./cycles.ts";
 import { DepthLimits } from "./depth-limits.ts";
 import { explainEnding } from "./endings.ts";
 import { type Cause, Evidence, type Judgement, Link, Origin } from "./judgement.ts";
 import { isUnseen, type Links } from "./links.ts";
-import { SettledStacks } from "./settled.ts";
+import { Outlines } from "./outlines.ts";
 
 const ORIGIN_BY_STEP: Record<Step, Origin> = {
   [Step.Walk]: Origin.Recorded,
@@ -26,14 +27,14 @@ const ORIGIN_BY_STEP: Record<Step, Origin> = {
 /** After an impossible call, or a gap beyond a root, this many confirmed ones in a row are no accident. */
 const CONVINCING_LINKS = 2;
 
-/** Shapes other than these are from 0 up. */
-export const Shape = { Flawless: -2, Unique: -1 } as const;
+export const UNLIKE_ANY = -1;
 
 /** Gives a trace its verdict, evidence and causes, from the links between its frames. */
 export class Verifier {
   readonly limits: DepthLimits;
   private readonly isForeign: boolean;
-  private readonly settled = lazy(() => new SettledStacks(this.profile.stacks, this.sites, this.links));
+  readonly outlines = lazy(() => new Outlines(this.profile.stacks, this.sites, this.links));
+  private readonly likenesses = new TupleTable();
   private readonly lacksNames = new Map<Module, boolean>();
 
   constructor(
@@ -46,19 +47,17 @@ export class Verifier {
     this.isForeign = arch !== undefined && !archOfProcess(arch, false);
   }
 
-  /**
-   * Traces of one event with the same shape have the same verdict and problems, and gain the same frames from repair.
-   * That is so of a leaf on top of a settled stack, where all depends on the leaf and the frame above it.
-   */
-  shapeOf(trace: TraceId): number {
-    const { traces, stacks } = this.profile;
-    const [user, ending] = [traces.user(trace), traces.ending(trace)];
+  /** A dense id that traces share only if their events, outlines, verdicts and problems are the same. */
+  likenessOf(trace: TraceId): number {
+    const { traces } = this.profile;
+    const ending = traces.ending(trace);
     const isComplete = ending === Ending.Walked || ending === Ending.Outermost;
-    if (user === NO_STACK || !isComplete || this.isForeign || this.limits.reachedBy(trace)) return Shape.Unique;
-    const settled = this.settled();
-    if (settled.has(user)) return Shape.Flawless;
-    if (!settled.has(stacks.parent(user)) || this.links.above(user) > Link.Doubtful) return Shape.Unique;
-    return 2 * this.links.pairOf(user) + Number(traces.kernel(trace) !== NO_STACK);
+    if (!isComplete || this.isForeign || this.limits.reachedBy(trace)) return UNLIKE_ANY;
+    const outlines = this.outlines();
+    const user = traces.user(trace);
+    if (!outlines.has(user)) return UNLIKE_ANY;
+    const details = (outlines.isPlain(user) ? 2 : 0) | (traces.kernel(trace) === NO_STACK ? 0 : 1);
+    return this.likenesses.intern(outlines.of(user), kindOf(traces.event(trace), ending), details);
   }
 
   judge(trace: TraceId, stack: Judgement): void {
@@ -74,12 +73,6 @@ export class Verifier {
       this.judgeUserFrames(trace, stack, ending, info.events[traces.event(trace)].precise > 0);
     else if (this.limits.reachedBy(trace)?.certain) stack.note("max-stack", leaf, "broken", "end");
     else if (stack.length === 0 || ending === Ending.Elided) stack.limitTo("unknown");
-  }
-
-  /** Only the frames and their origins, with nothing checked. */
-  listUnchecked(trace: TraceId, stack: Judgement): void {
-    this.list(trace, stack, false);
-    stack.limitTo("unknown");
   }
 
   private list(trace: TraceId, stack: Judgement, checkable: boolean): void {

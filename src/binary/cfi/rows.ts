@@ -38,7 +38,12 @@ export interface Row {
 }
 
 export function ruleFor(row: Row, register: number): Rule | undefined {
-  return row.rules.find((rule) => rule.register === register);
+  return ruleAmong(row.rules, register);
+}
+
+function ruleAmong(rules: readonly Rule[], register: number): Rule | undefined {
+  for (let index = 0; index < rules.length; index++) if (rules[index].register === register) return rules[index];
+  return undefined;
 }
 
 type State = { -readonly [K in "cfaRegister" | "cfaOffset" | "cfaExpression" | "rules"]: Row[K] };
@@ -102,7 +107,7 @@ class RowMachine {
     this.execute(cie.instructionsAt, cie.instructionsEnd);
     this.initialRules = this.state.rules;
     this.execute(instructionsAt, instructionsEnd);
-    this.moveTo(Number.POSITIVE_INFINITY);
+    this.endRow();
     return this.rows;
   }
 
@@ -119,16 +124,15 @@ class RowMachine {
 
   private locationOp(op: number, operand: number, cursor: Cursor): boolean {
     const { cie, section } = this.fde;
-    const advance = (delta: number): true => this.moveTo(this.address + delta * cie.codeAlignment);
     switch (op) {
       case Op.Advance:
-        return advance(operand);
+        return this.advance(operand);
       case Op.Advance1:
-        return advance(cursor.u8());
+        return this.advance(cursor.u8());
       case Op.Advance2:
-        return advance(cursor.u16());
+        return this.advance(cursor.u16());
       case Op.Advance4:
-        return advance(cursor.u32());
+        return this.advance(cursor.u32());
       case Op.SetLocation:
         return this.moveTo(readPointer(cursor, cie.pointerEncoding, section.wordSize, section.address));
       case Op.ArgumentsSize:
@@ -179,22 +183,23 @@ class RowMachine {
 
   private cfaOp(op: number, cursor: Cursor): boolean {
     const scale = this.fde.cie.dataAlignment;
+    const { cfaRegister, cfaOffset, cfaExpression, rules } = this.state;
     switch (op) {
       case Op.DefineCfa:
         return this.setCfa(cursor.uleb(), cursor.uleb());
       case Op.DefineCfaSigned:
         return this.setCfa(cursor.uleb(), cursor.sleb() * scale);
       case Op.DefineCfaRegister:
-        return this.setCfa(cursor.uleb(), this.state.cfaOffset);
+        return this.setCfa(cursor.uleb(), cfaOffset);
       case Op.DefineCfaOffset:
-        return this.setCfa(this.state.cfaRegister, cursor.uleb());
+        return this.setCfa(cfaRegister, cursor.uleb());
       case Op.DefineCfaOffsetSigned:
-        return this.setCfa(this.state.cfaRegister, cursor.sleb() * scale);
+        return this.setCfa(cfaRegister, cursor.sleb() * scale);
       case Op.DefineCfaExpression:
         this.state.cfaExpression = cursor.take(cursor.uleb());
         return true;
       case Op.RememberState:
-        return this.remembered.push({ ...this.state }) < MAX_ROWS;
+        return this.remembered.push({ cfaRegister, cfaOffset, cfaExpression, rules }) < MAX_ROWS;
       case Op.RestoreState:
         this.state = this.remembered.pop() ?? this.state;
         return true;
@@ -203,24 +208,23 @@ class RowMachine {
     }
   }
 
+  private advance(delta: number): true {
+    return this.moveTo(this.address + delta * this.fde.cie.codeAlignment);
+  }
+
   private moveTo(address: Address): true {
     if (!(address >= this.address) || this.rows.length > MAX_ROWS)
       throw new FormatError("unwind rows are out of order");
-    if (address > this.address) {
-      const { cfaRegister, cfaOffset, cfaExpression, rules } = this.state;
-      const { returnRegister, signalFrame } = this.fde.cie;
-      this.rows.push({
-        address: this.address,
-        cfaRegister,
-        cfaOffset,
-        cfaExpression,
-        rules,
-        returnRegister,
-        signalFrame,
-      });
-    }
+    if (address > this.address) this.endRow();
     this.address = address;
     return true;
+  }
+
+  private endRow(): void {
+    const { address } = this;
+    const { cfaRegister, cfaOffset, cfaExpression, rules } = this.state;
+    const { returnRegister, signalFrame } = this.fde.cie;
+    this.rows.push({ address, cfaRegister, cfaOffset, cfaExpression, rules, returnRegister, signalFrame });
   }
 
   private setCfa(register: number, offset: number): true {
@@ -235,17 +239,16 @@ class RowMachine {
   }
 
   private restoreRule(register: number): true {
-    return this.replaceRule(
-      register,
-      this.initialRules.find((rule) => rule.register === register),
-    );
+    return this.replaceRule(register, ruleAmong(this.initialRules, register));
   }
 
+  /** Rows share their lists of rules, so a change makes a new one. */
   private replaceRule(register: number, rule: Rule | undefined): true {
-    if (register <= HIGHEST_REGISTER) {
-      const others = this.state.rules.filter((other) => other.register !== register);
-      this.state.rules = rule ? others.concat(rule) : others;
-    }
+    if (register > HIGHEST_REGISTER) return true;
+    const rules: Rule[] = rule ? [rule] : [];
+    const old = this.state.rules;
+    for (let index = 0; index < old.length; index++) if (old[index].register !== register) rules.push(old[index]);
+    this.state.rules = rules;
     return true;
   }
 }

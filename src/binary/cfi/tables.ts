@@ -21,7 +21,7 @@ class FdeIndex {
   constructor(
     private readonly section: FrameSection,
     readonly starts: Float64Array,
-    private readonly positions: Float64Array,
+    private readonly positions: Int32Array,
   ) {}
 
   static byScanning(section: FrameSection): FdeIndex {
@@ -34,11 +34,19 @@ class FdeIndex {
       if (fde && fde.start !== 0 && fde.end > fde.start) found.push([fde.start, position]);
     }
     found.sort((a, b) => a[0] - b[0]);
-    const column = (index: number): Float64Array => Float64Array.from(found, (entry) => entry[index]);
-    return new FdeIndex(section, column(0), column(1));
+    const starts = Float64Array.from(found, ([start]) => start);
+    return new FdeIndex(
+      section,
+      starts,
+      Int32Array.from(found, ([, position]) => position),
+    );
   }
 
   at(index: number): Fde | undefined {
+    return this.parsed.get(index) ?? this.parse(index);
+  }
+
+  private parse(index: number): Fde | undefined {
     return remember(this.parsed, index, () => unlessDamaged(() => this.section.fde(this.positions[index])));
   }
 
@@ -69,8 +77,11 @@ export class UnwindTables {
 
   rowAt(address: Address): Row | undefined {
     const fde = this.fdeAt(address);
-    if (!fde) return undefined;
-    const { addresses, rows } = this.compile(fde);
+    return fde && this.rowIn(fde, address);
+  }
+
+  rowIn(fde: Fde, address: Address): Row | undefined {
+    const { addresses, rows } = this.compiled.get(fde) ?? this.compile(fde);
     return rows[lastAtMost(addresses, address)];
   }
 
@@ -125,7 +136,7 @@ function indexFromHeader(elf: ElfFile): FdeIndex | undefined {
     const address = readPointer(header, addressEncoding, elf.wordSize, segment.address);
     const count = readPointer(header, countEncoding, elf.wordSize, segment.address);
     const table = new Cursor(header.take(8 * count));
-    const [starts, positions] = [new Float64Array(count), new Float64Array(count)];
+    const [starts, positions] = [new Float64Array(count), new Int32Array(count)];
     for (let index = 0; index < count; index++) {
       starts[index] = segment.address + table.i32();
       positions[index] = segment.address + table.i32() - address;

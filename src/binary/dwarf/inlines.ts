@@ -20,7 +20,8 @@ interface Scope {
   parent?: Scope;
   depth: number;
   /** Filled in on first use: its name, and the place in `parent` that called it. */
-  call?: DwarfFrame;
+  call: DwarfFrame | undefined;
+  inlined: readonly (string | undefined)[] | undefined;
 }
 
 const MAX_INLINE_DEPTH = 1000;
@@ -35,25 +36,36 @@ export class InlineIndex {
 
   /** Innermost first, ending with the physical function. Empty where the debug information says nothing. */
   framesAt(address: Address): DwarfFrame[] {
-    const units = this.dwarf.unitsAt(address);
-    for (const unit of units) {
-      const body = remember(this.functions, unit, indexFunctions).at(address).at(-1);
-      if (body) return this.chain(body, address);
-    }
+    const innermost = this.scopeAt(address);
     // Assembly has lines but often no functions, as has a skeleton without its .dwo file.
-    const place = units[0]?.lines()?.at(address);
-    return place ? [place] : [];
-  }
-
-  private chain(body: Die, address: Address): DwarfFrame[] {
+    let place = (innermost?.die.unit ?? this.dwarf.unitsAt(address)[0])?.lines()?.at(address);
+    if (!innermost) return place ? [place] : [];
     const frames: DwarfFrame[] = [];
-    let place = body.unit.lines()?.at(address);
-    for (let scope = remember(this.scopes, body, indexScopes).at(address).at(-1); scope; scope = scope.parent) {
+    for (let scope: Scope | undefined = innermost; scope; scope = scope.parent) {
       scope.call ??= this.describeCall(scope.die);
       frames.push({ name: scope.call.name, file: place?.file, line: place?.line });
       place = scope.call;
     }
     return frames;
+  }
+
+  /** The names of the functions that are inlined at an address, outermost first. */
+  inlinedAt(address: Address): readonly (string | undefined)[] {
+    const scope = this.scopeAt(address);
+    return scope ? this.namesDownTo(scope) : [];
+  }
+
+  private namesDownTo(scope: Scope): readonly (string | undefined)[] {
+    scope.inlined ??= scope.parent ? [...this.namesDownTo(scope.parent), this.nameOf(scope.die)] : [];
+    return scope.inlined;
+  }
+
+  private scopeAt(address: Address): Scope | undefined {
+    for (const unit of this.dwarf.unitsAt(address)) {
+      const body = remember(this.functions, unit, indexFunctions).at(address).at(-1);
+      if (body) return remember(this.scopes, body, indexScopes).at(address).at(-1);
+    }
+    return undefined;
   }
 
   private describeCall(die: Die): DwarfFrame {
@@ -94,7 +106,13 @@ function indexScopes(body: Die): Intervals<Scope> {
     const parent = depth === 0 ? undefined : enclosing[depth - 1];
     enclosing[depth] = tag === Tag.Subprogram ? undefined : parent;
     if (depth > 0 && !(parent && tag === Tag.InlinedSubroutine)) return;
-    const scope = { die: body.unit.dieAt(offset), parent, depth: (parent?.depth ?? 0) + 1 };
+    const scope = {
+      die: body.unit.dieAt(offset),
+      parent,
+      depth: (parent?.depth ?? 0) + 1,
+      call: undefined,
+      inlined: undefined,
+    };
     if (scope.depth > MAX_INLINE_DEPTH) throw new FormatError("functions are inlined too deeply");
     enclosing[depth] = scope;
     for (const { start, end } of scope.die.ranges()) index.add(start, end, scope);

@@ -1,5 +1,5 @@
 /** What goes wrong in the kernel's frame-pointer walk. */
-import { keepsFramePointers, surveyFramePointers } from "../../code/survey.ts";
+import { mostlyKeepsFramePointers } from "../../code/survey.ts";
 import { counted, grouped, percent } from "../../util/text.ts";
 import { DEFAULT_MAX_STACK } from "../../verify/depth-limits.ts";
 import {
@@ -16,7 +16,6 @@ import {
 import { runtimeCure } from "./runtimes.ts";
 
 const SYSTEM_PATH = /^(\/usr)?\/(lib(32|64|exec)?|s?bin)\/|^\[/;
-const FUNCTIONS_TO_SURVEY = 300;
 const CHAIN_ENTRY_BYTES = 8;
 const FRAME_FLAGS = "-fno-omit-frame-pointer -mno-omit-leaf-frame-pointer";
 
@@ -31,7 +30,7 @@ function buildCure({ analysis }: CauseContext, { module, frame }: BlamedModule):
 
 function keepsFrames({ analysis }: CauseContext, { module }: BlamedModule): boolean {
   const { code } = analysis.sites.binaries.of(module);
-  return code !== undefined && keepsFramePointers(surveyFramePointers(code.elf, FUNCTIONS_TO_SURVEY));
+  return code !== undefined && mostlyKeepsFramePointers(code);
 }
 
 function framePointerCures(context: CauseContext): Cure[] {
@@ -91,7 +90,7 @@ export const FRAME_POINTER_CAUSES = {
     mark: "has no frame here: its caller is missing",
     cures(context) {
       const { mended, samples } = context.tally;
-      const isGo = context.analysis.sites.binaries.of(context.modules[0].module).code?.tablesOmitFramePointer;
+      const isGo = context.analysis.sites.binaries.of(context.modules[0].module).code?.isGo;
       const byDwarf = (text: string): Cure =>
         isGo
           ? {

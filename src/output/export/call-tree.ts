@@ -22,6 +22,12 @@ export class CallTree {
     return this.nodes.intern(parent, label, 0);
   }
 
+  descend(from: NodeId, labels: readonly number[]): NodeId {
+    let node = from;
+    for (let index = 0; index < labels.length; index++) node = this.nodes.intern(node, labels[index], 0);
+    return node;
+  }
+
   parent(node: NodeId): NodeId {
     return this.nodes.first(node);
   }

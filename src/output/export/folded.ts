@@ -9,7 +9,8 @@ const LONGEST_FULL_NAME = 200;
 /** `thread;outer;inner weight`, a line for each distinct stack. */
 export function* folded(analysis: Analysis, settings: ExportSettings): Generator<Uint8Array> {
   onlyEvent(analysis, "folded");
-  const { tree, names } = NameTree.ofSamples(analysis, settings, settings.fullNames ? undefined : shortened);
+  const { tree, labels } = NameTree.ofSamples(analysis, settings, settings.fullNames ? undefined : shortened);
+  const { names } = labels;
   const fields = names.map((name) => Buffer.from(`${fieldOf(name)};`));
   const [line, out] = [new ByteRun(), new ByteRun()];
   const lineLengths = new Uint32Array(tree.size);

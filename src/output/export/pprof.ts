@@ -2,9 +2,10 @@ import { pipeline, Readable } from "node:stream";
 import type * as Format from "pprof-format";
 import type { Analysis } from "../../analysis/analysis.ts";
 import type { EventInfo } from "../../input/records.ts";
+import type { Task } from "../../profile/profile.ts";
 import { remember } from "../../util/memo.ts";
 import type { Judgement } from "../../verify/judgement.ts";
-import { type SampleGroup, sampledEvents, sampleGroups, threadName } from "./groups.ts";
+import { SampleGroups, sampledEvents, threadName } from "./groups.ts";
 import { PprofTables } from "./pprof-tables.ts";
 import { causeRootOf, type ExportSettings, NO_STACK_NAME, WEIGHTS } from "./settings.ts";
 
@@ -26,16 +27,18 @@ function* messages(format: typeof Format, analysis: Analysis, settings: ExportSe
   const events = sampledEvents(analysis);
   const labels = new Map<string, Format.LabelInput[]>();
   let batch: Format.SampleInput[] = [];
-  for (const group of sampleGroups(analysis, settings.repair, ({ pid, tid, comm }) => `${pid} ${tid} ${comm}`)) {
-    const stack = analysis.judge(group.trace, settings.repair);
+  const groups = new SampleGroups(analysis, settings.repair, ({ pid, tid, comm }) => `${pid} ${tid} ${comm}`);
+  for (let group = 0; group < groups.size; group++) {
+    const [trace, task] = [groups.trace(group), groups.task(group)];
+    const stack = analysis.judge(trace, settings.repair);
     const locationId = stack.length > 0 ? tables.locationsOf(stack) : [tables.synthetic(NO_STACK_NAME)];
     const cause = settings.causeRoot ? causeRootOf(stack) : undefined;
     if (cause) locationId.push(tables.synthetic(cause));
     const value = events.flatMap((event) =>
-      WEIGHTS.map((weight) => (event === traces.event(group.trace) ? Math.round(group[weight]) : 0)),
+      WEIGHTS.map((weight) => (event === traces.event(trace) ? Math.round(groups[weight].get(group)) : 0)),
     );
-    const kind = `${group.task.id} ${stack.verdict} ${stack.mainCause}`;
-    batch.push({ locationId, value, label: remember(labels, kind, () => labelsOf(tables, group, stack)) });
+    const kind = `${task.id} ${stack.verdict} ${stack.mainCause}`;
+    batch.push({ locationId, value, label: remember(labels, kind, () => labelsOf(tables, task, stack)) });
     if (batch.length < SAMPLES_PER_MESSAGE) continue;
     yield new Profile({ sample: batch, stringTable: new StringTable(format.emptyTableToken) }).encode();
     batch = [];
@@ -63,7 +66,7 @@ function columnsOf(events: EventInfo[]): [type: string, unit: string][] {
   ]);
 }
 
-function labelsOf(tables: PprofTables, { task }: SampleGroup, stack: Judgement): Format.LabelInput[] {
+function labelsOf(tables: PprofTables, task: Task, stack: Judgement): Format.LabelInput[] {
   const labels = {
     verdict: stack.verdict,
     cause: stack.mainCause,

@@ -34,7 +34,7 @@ function* document(analysis: Analysis, settings: ExportSettings): Generator<stri
     activeProfileIndex: heaviest,
   });
   yield '"shared":{"frames":[';
-  for (const [index, name] of names.names.entries()) yield `${index > 0 ? "," : ""}${JSON.stringify({ name })}`;
+  for (const [index, name] of names.labels.names.entries()) yield `${index > 0 ? "," : ""}${JSON.stringify({ name })}`;
   yield ']},"profiles":[';
   for (const [index, { name, event, stacks, weights, total }] of timelines.entries()) {
     const unit = unitOf(event, settings) === "nanoseconds" ? "nanoseconds" : "none";

@@ -63,19 +63,19 @@ function layOut(marked: NameTree): Box[] {
   const nextStart = new Float64Array(tree.size);
   const depths = new Int32Array(tree.size);
   const boxes: Box[] = [{ name: "all", depth: 0, start: 0, weight: totals[ROOT], added: undefined }];
-  for (const node of tree.preorder(marked.plainNames)) {
+  for (const node of tree.preorder(marked.labels.plainNames)) {
     const [parent, weight] = [tree.parent(node), totals[node]];
     const [start, depth] = [nextStart[parent], depths[parent] + 1];
     nextStart[parent] += weight;
     nextStart[node] = start;
     depths[node] = depth;
     if (weight < least) continue;
-    boxes.push({ name: marked.plainNames[tree.label(node)], depth, start, weight, added: added.get(node) });
+    boxes.push({ name: marked.labels.plainNames[tree.label(node)], depth, start, weight, added: added.get(node) });
   }
   return boxes;
 }
 
-function withoutMarks({ tree: marked, plainNames, origins }: NameTree): {
+function withoutMarks({ tree: marked, labels: { plainNames, origins } }: NameTree): {
   tree: CallTree;
   added: Map<NodeId, Map<Origin, number>>;
 } {
