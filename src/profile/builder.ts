@@ -33,6 +33,13 @@ export interface BuilderServices {
   jitEpoch(module: Module, address: Address, timeNs: number): number;
 }
 
+interface Thread {
+  process: Process;
+  task: Task;
+}
+
+const RECENT_THREADS = 64;
+
 /** Turns records, in time order, into a profile. */
 export class ProfileBuilder implements RecordSink {
   private readonly machine: Machine;
@@ -41,8 +48,8 @@ export class ProfileBuilder implements RecordSink {
   private readonly recent = new RecentChains();
   private readonly jitImages = new Map<string, Image>();
   private readonly firstSteps: Step[] = [];
-  /** The last sample's, until another kind of record comes. */
-  private thread: { process: Process; task: Task } | undefined = undefined;
+  /** Threads that were sampled since the last fork or change of name, by the low bits of their ids. */
+  private readonly threads: (Thread | undefined)[] = new Array(RECENT_THREADS).fill(undefined);
   private isAarch64 = false;
 
   constructor(
@@ -61,12 +68,12 @@ export class ProfileBuilder implements RecordSink {
   }
 
   comm(pid: number, tid: number, name: string, isExec: boolean): void {
-    this.thread = undefined;
+    this.threads.fill(undefined);
     this.machine.comm(pid, tid, name, isExec);
   }
 
   fork(pid: number, tid: number, parentPid: number, parentTid: number, existing: boolean): void {
-    this.thread = undefined;
+    this.threads.fill(undefined);
     this.machine.fork(pid, tid, parentPid, parentTid, existing);
   }
 
@@ -76,25 +83,22 @@ export class ProfileBuilder implements RecordSink {
 
   sample(sample: SampleRecord): void {
     const { profile } = this;
-    const { row } = this.batch;
-    const { process, task } = this.threadOf(sample);
-    if (!profile.admits(sample.event, task)) return;
-    row.task = task.id;
-    row.cpu = sample.cpu;
-    row.timeLow = sample.timeLow;
-    row.timeHigh = sample.timeHigh;
-    row.period = sample.period;
-    row.stackPointer = 0;
-
+    const { tid, event, chainLength } = sample;
+    const recent = this.threads[tid & (RECENT_THREADS - 1)];
+    const { process, task } =
+      recent?.task.tid === tid && recent.task.pid === sample.pid ? recent : this.threadOf(sample);
+    if (profile.hasFilter && !profile.admits(event, task)) return;
     const userMarker = userMarkerIndex(sample);
     const kernel = userMarker <= 0 && sample.cpuMode === CpuMode.User ? NO_STACK : this.kernelStack(sample, userMarker);
     const first = userMarker + 1;
     const isPlainWalk =
-      first < sample.chainLength &&
+      first < chainLength &&
       sample.registerAbi === RegisterAbi.None &&
       !sample.notes &&
       !process.previous &&
       !process.jitResolver;
+    if (isPlainWalk && !profile.keepSamples) this.batch.row.stackPointer = 0;
+    else this.fillRow(sample, task);
     if (isPlainWalk) this.addPlainWalk(sample, process, first, kernel);
     else this.addAnyStack(sample, task, process, first, kernel);
   }
@@ -104,27 +108,39 @@ export class ProfileBuilder implements RecordSink {
     this.batch.flush();
   }
 
-  private threadOf({ pid, tid }: SampleRecord): { process: Process; task: Task } {
-    if (this.thread?.task.tid === tid && this.thread.task.pid === pid) return this.thread;
+  private threadOf({ pid, tid }: SampleRecord): Thread {
     const process = this.machine.process(pid);
-    this.thread = { process, task: this.machine.task(process, tid) };
+    const thread = { process, task: this.machine.task(process, tid) };
+    this.threads[tid & (RECENT_THREADS - 1)] = thread;
     // A pipe names its machine only as it goes.
     this.isAarch64 = this.profile.info.arch === "aarch64";
-    return this.thread;
+    return thread;
+  }
+
+  private fillRow(sample: SampleRecord, task: Task): void {
+    const { row } = this.batch;
+    row.task = task.id;
+    row.cpu = sample.cpu;
+    row.timeLow = sample.timeLow;
+    row.timeHigh = sample.timeHigh;
+    row.period = sample.period;
+    row.stackPointer = 0;
   }
 
   private addPlainWalk(sample: SampleRecord, process: Process, first: number, kernel: StackId): void {
     const { view, chainAt, chainLength, event } = sample;
     const leafAt = chainAt + 8 * first;
     let callers = this.recent.get(view, leafAt + 8, chainAt + 8 * chainLength, process.stamp);
-    if (callers === NOT_RECENT) {
-      this.list.length = 0;
-      this.listCallers(sample, process, first + 1);
-      callers = this.recent.keep(this.profile.stacks.intern(this.list, 0));
-    }
+    if (callers === NOT_RECENT) callers = this.recent.keep(this.internCallers(sample, process, first + 1));
     const leaf = process.frameOfHalves(view.getInt32(leafAt, true), view.getInt32(leafAt + 4, true), Role.Instruction);
     const step = this.firstSteps[event] ?? this.firstStepOf(event);
     this.batch.add(kindOf(event, Ending.Walked), kernel, callers, leaf, step);
+  }
+
+  private internCallers(sample: SampleRecord, process: Process, first: number): StackId {
+    this.list.length = 0;
+    this.listCallers(sample, process, first);
+    return this.profile.stacks.intern(this.list, 0);
   }
 
   private addAnyStack(sample: SampleRecord, task: Task, process: Process, first: number, kernel: StackId): void {

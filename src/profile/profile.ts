@@ -46,12 +46,15 @@ export class Profile {
   /** Samples that passed the filter, and those that did not. */
   samples = 0;
   filteredOut = 0;
+  readonly hasFilter: boolean;
 
   constructor(
     readonly info: RecordingInfo,
     private readonly filter: SampleFilter,
     readonly keepSamples: boolean,
-  ) {}
+  ) {
+    this.hasFilter = Boolean(filter.events ?? filter.pids ?? filter.tids ?? filter.comms);
+  }
 
   addModule(description: Omit<Module, "id">): Module {
     if (this.modules.length > MAX_MODULES) {

@@ -149,7 +149,7 @@ function hashKeys(keys: Int32Array, count: number): void {
     const callers = keys[at + Key.Callers];
     const leaf = keys[at + Key.Leaf];
     const link = keys[at + Key.Link];
-    lows[index] = nextLow(nextLow(nextLow(0, kind, kernel), callers, link), leaf, 0);
-    highs[index] = nextHigh(nextHigh(nextHigh(0, kind, kernel), callers, link), leaf, 0);
+    lows[index] = nextLow(nextLow(Math.imul(callers, 0x1e3779b1), kernel, kind), leaf, link);
+    highs[index] = nextHigh(nextHigh(Math.imul(callers, 0x3c6ef373), kernel, kind), leaf, link);
   }
 }

@@ -18,8 +18,12 @@ function isMarker(view: DataView, at: number, marker: number): boolean {
   return view.getInt32(at, true) === marker && view.getInt32(at + 4, true) === -1;
 }
 
-export function awaitsUserChain({ view, chainAt, chainLength, chainEnd }: Sample): boolean {
-  if (chainLength < 2 || !isMarker(view, chainEnd - 16, ChainMarker.UserDeferred)) return false;
+export function awaitsUserChain(sample: Sample): boolean {
+  return sample.chainLength > 1 && sample.view.getInt32(sample.chainEnd - 12, true) === -1 && endsWithCookie(sample);
+}
+
+function endsWithCookie({ view, chainAt, chainEnd }: Sample): boolean {
+  if (!isMarker(view, chainEnd - 16, ChainMarker.UserDeferred)) return false;
   // Inside a user chain the same value is junk that the walk picked up.
   for (let at = chainAt; at < chainEnd - 16; at += 8) if (isMarker(view, at, ChainMarker.User)) return false;
   return true;

@@ -87,13 +87,22 @@ export class Dispatcher implements RecordHandler {
 
   record(view: DataView, at: number, size: number): void {
     const type = view.getUint32(at, true);
-    if (type === RecordType.Sample) {
-      const { sample } = this;
-      const event = this.header.events.ofSample(view, at, size);
-      if (!event || !sample.parse(event, view, at, size)) this.unreadableSamples++;
-      else if (awaitsUserChain(sample)) this.deferred.hold(event, sample);
-      else this.sink.sample(this.annotated(sample));
-    } else if (size < (MINIMUM_SIZES.get(type) ?? 0)) {
+    if (type !== RecordType.Sample) {
+      this.otherRecord(type, view, at, size);
+      return;
+    }
+    const { sample } = this;
+    const event = this.header.events.ofSample(view, at, size);
+    if (!event || !sample.parse(event, view, at, size)) this.unreadableSamples++;
+    else if (awaitsUserChain(sample)) this.deferred.hold(event, sample);
+    else {
+      if (sample.notes || sample.end > sample.userStateEnd) this.annotate(sample);
+      this.sink.sample(sample);
+    }
+  }
+
+  private otherRecord(type: number, view: DataView, at: number, size: number): void {
+    if (size < (MINIMUM_SIZES.get(type) ?? 0)) {
       this.damagedRecords++;
     } else {
       if (MINIMUM_SIZES.has(type)) this.dispatch(type, bytesAt(view, at, size));
@@ -109,11 +118,10 @@ export class Dispatcher implements RecordHandler {
     if (this.raw) this.traces.push([file, section]);
   }
 
-  private annotated(sample: Sample): Sample {
+  private annotate(sample: Sample): void {
     const index = noteIndexOf(sample);
     sample.notes = index < 0 ? undefined : (this.header.notes?.get(index) ?? LOST_NOTES);
     if (sample.notes === LOST_NOTES) this.samplesWithLostNotes++;
-    return sample;
   }
 
   private dispatch(type: number, record: Uint8Array): void {

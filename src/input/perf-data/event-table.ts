@@ -14,6 +14,9 @@ export class EventTable {
   readonly all: PerfEvent[] = [];
   private readonly byId = new Map<number, PerfEvent>();
   private idCount = 0;
+  private only: PerfEvent | undefined = undefined;
+  /** Where every event's samples keep their time, or 0 if they differ. */
+  private sampleTimeAt = 0;
   /** The high half of the first time that was seen. Times relative to it are exact in a double. */
   private epoch = -1;
 
@@ -24,6 +27,9 @@ export class EventTable {
     }
     const event = new PerfEvent(this.all.length, attr, ids);
     this.all.push(event);
+    this.only = this.all.length === 1 ? event : undefined;
+    const isSame = this.all.length === 1 ? event.timesAllRecords : event.timeAt === this.sampleTimeAt;
+    this.sampleTimeAt = isSame ? event.timeAt : 0;
     const view = viewOf(ids);
     for (let at = 0; at + 8 <= ids.length; at += 8) this.byId.set(readUnsigned(view, at), event);
     return event;
@@ -35,7 +41,11 @@ export class EventTable {
 
   /** Events may differ in their fields, but perf makes them all keep the id in the same place. */
   ofSample(view: DataView, at: number, size: number): PerfEvent | undefined {
-    if (this.all.length <= 1) return this.all[0];
+    return this.only ?? this.ofSampleById(view, at, size);
+  }
+
+  private ofSampleById(view: DataView, at: number, size: number): PerfEvent | undefined {
+    if (this.all.length === 0) return undefined;
     const first = this.all[0];
     if (first.idAt === 0) return first;
     if (first.idAt + 8 > size) return undefined;
@@ -52,16 +62,19 @@ export class EventTable {
 
   /** A record's time, for ordering only. When mappings have no times, the file's own order is the best there is. */
   timeOf(view: DataView, at: number, size: number): number {
-    if (this.all.length === 0 || !this.all[0].timesAllRecords) return UNTIMED;
-    const type = view.getUint32(at, true);
-    let offset = 0;
-    if (type === RecordType.Sample) offset = this.ofSample(view, at, size)?.timeAt ?? 0;
-    else if (type < RecordType.Attr) offset = size - this.ofOtherRecord(view, at, size).timeFromEnd;
+    const offset = (view.getInt32(at, true) === RecordType.Sample && this.sampleTimeAt) || this.timeAt(view, at, size);
     if (offset < RECORD_HEADER_BYTES || offset + 8 > size) return UNTIMED;
     const low = view.getInt32(at + offset, true);
     const high = view.getInt32(at + offset + 4, true);
     if (low === high && (low === 0 || low === -1)) return UNTIMED;
     if (this.epoch < 0) this.epoch = high >>> 0;
     return ((high >>> 0) - this.epoch) * 2 ** 32 + (low >>> 0);
+  }
+
+  private timeAt(view: DataView, at: number, size: number): number {
+    if (this.all.length === 0 || !this.all[0].timesAllRecords) return 0;
+    const type = view.getUint32(at, true);
+    if (type === RecordType.Sample) return this.ofSample(view, at, size)?.timeAt ?? 0;
+    return type < RecordType.Attr ? size - this.ofOtherRecord(view, at, size).timeFromEnd : 0;
   }
 }

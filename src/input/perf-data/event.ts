@@ -4,6 +4,7 @@ import { countsNanoseconds, nameFromAttr } from "./event-names.ts";
 import { AttrField, AttrFlag, BranchFormat, ReadFormat, readUnsigned, SampleField } from "./format.ts";
 
 const { Identifier, Ip, Tid, Time, Address, Id, StreamId, Cpu, Period } = SampleField;
+const { Read, Chain, Raw, Branches, UserRegisters, UserStack } = SampleField;
 /** The fields of fixed size that start a sample, in their order. */
 const LEADING_FIELDS = [Identifier, Ip, Tid, Time, Address, Id, StreamId, Cpu, Period];
 /** The fields that end every other kernel record, last first. */
@@ -34,6 +35,8 @@ export class PerfEvent {
   readonly registerBytes: number;
   readonly defaultPeriod: number;
   readonly timesAllRecords: boolean;
+  /** Of the fields that `Sample` reads, only a chain varies in size. */
+  readonly hasOnlyChain: boolean;
 
   /** From the start of a sample record. */
   readonly ipAt: number;
@@ -63,6 +66,7 @@ export class PerfEvent {
     this.type = word(AttrField.Type) >>> 0;
     this.config = readUnsigned(view, AttrField.Config);
     this.fields = fields;
+    this.hasOnlyChain = (fields & (Read | Chain | Raw | Branches | UserRegisters | UserStack)) === Chain;
     this.readFormat = word(AttrField.ReadFormat);
     this.branchFormat = word(AttrField.BranchFormat);
     this.registerBytes = 8 * (countBits(word(AttrField.UserRegisters)) + countBits(word(AttrField.UserRegisters + 4)));

@@ -3,22 +3,14 @@ import type { PerfEvent } from "./event.ts";
 import { BranchFormat, Misc, ReadFormat, readUnsigned, SampleField } from "./format.ts";
 
 const BRANCH_BYTES = 24;
-/** A field that starts as a small integer and later holds a larger number makes V8 discard all code that reads it. */
-const UNSET = Number.NaN;
+const TOO_MANY = 1 << 20;
 
 /** A sample record's fields, and where its parts lie in `view`. One object serves every sample. */
 export class Sample implements SampleRecord {
   event = 0;
   pid = -1;
   tid = -1;
-  cpu = -1;
-  timeLow = UNSET;
-  timeHigh = 0;
-  period = 1;
   cpuMode = 0;
-  hasIp = false;
-  ipLow = 0;
-  ipHigh = 0;
   view: DataView = new DataView(new ArrayBuffer(0));
   chainAt = 0;
   chainLength = 0;
@@ -34,36 +26,83 @@ export class Sample implements SampleRecord {
   /** The whole record. With a deferred chain spliced in, it can be longer than its own header says. */
   start = 0;
   end = 0;
-  hasChain = false;
   /** Where the chain field ends, or where it would be. */
   chainEnd = 0;
   /** The registers and the stack copy with their length words, or where they would be. */
   userStateStart = 0;
   userStateEnd = 0;
+  private layout!: PerfEvent;
+
+  // Most samples are only counted, so these are read on request.
+  get hasIp(): boolean {
+    return this.layout.ipAt !== 0;
+  }
+
+  get ipLow(): number {
+    return this.wordAt(this.layout.ipAt, 0, 0);
+  }
+
+  get ipHigh(): number {
+    return this.wordAt(this.layout.ipAt, 4, 0);
+  }
+
+  get timeLow(): number {
+    return this.wordAt(this.layout.timeAt, 0, 0) >>> 0;
+  }
+
+  get timeHigh(): number {
+    return this.wordAt(this.layout.timeAt, 4, 0) >>> 0;
+  }
+
+  get cpu(): number {
+    return this.wordAt(this.layout.cpuAt, 0, -1);
+  }
+
+  get period(): number {
+    const { periodAt, defaultPeriod } = this.layout;
+    return periodAt === 0 ? defaultPeriod : readUnsigned(this.view, this.start + periodAt);
+  }
+
+  get hasChain(): boolean {
+    return (this.layout.fields & SampleField.Chain) !== 0;
+  }
 
   /** False if the fields run past the end of the record. */
   parse(event: PerfEvent, view: DataView, start: number, size: number): boolean {
-    if (event.variableAt > size) return false;
-    const { ipAt, tidAt, timeAt, cpuAt, periodAt } = event;
-    this.event = event.index;
-    this.view = view;
+    const { variableAt, tidAt } = event;
+    if (variableAt > size) return false;
+    if (event !== this.layout) this.adopt(event);
+    if (view !== this.view) this.view = view;
     this.start = start;
     this.end = start + size;
-    this.cpuMode = view.getUint16(start + 4, true) & Misc.CpuMode;
-    this.hasIp = ipAt !== 0;
-    this.ipLow = ipAt === 0 ? 0 : view.getInt32(start + ipAt, true);
-    this.ipHigh = ipAt === 0 ? 0 : view.getInt32(start + ipAt + 4, true);
+    this.cpuMode = view.getUint8(start + 4) & Misc.CpuMode;
     this.pid = tidAt === 0 ? -1 : view.getInt32(start + tidAt, true);
     this.tid = tidAt === 0 ? -1 : view.getInt32(start + tidAt + 4, true);
-    this.timeLow = timeAt === 0 ? 0 : view.getUint32(start + timeAt, true);
-    this.timeHigh = timeAt === 0 ? 0 : view.getUint32(start + timeAt + 4, true);
-    this.cpu = cpuAt === 0 ? -1 : view.getInt32(start + cpuAt, true);
-    this.period = periodAt === 0 ? event.defaultPeriod : readUnsigned(view, start + periodAt);
+    if (!event.hasOnlyChain) return this.parseVaryingFields(event);
+    this.chainLength = this.countAt(start + variableAt);
+    this.chainAt = start + variableAt + 8;
+    this.chainEnd = this.userStateStart = this.userStateEnd = this.chainAt + 8 * this.chainLength;
+    return this.chainEnd <= this.end;
+  }
 
+  private adopt(event: PerfEvent): void {
+    this.layout = event;
+    this.event = event.index;
+    this.rawSize = 0;
+    this.registerAbi = RegisterAbi.None;
+    this.stackCapacity = 0;
+    this.stackSize = 0;
+  }
+
+  private wordAt(field: number, half: number, ifAbsent: number): number {
+    return field === 0 ? ifAbsent : this.view.getInt32(this.start + field + half, true);
+  }
+
+  private parseVaryingFields(event: PerfEvent): boolean {
+    const { view, start } = this;
     let at = start + event.variableAt;
     if (event.fields & SampleField.Read) at = this.skipCounters(event, at);
     this.chainLength = 0;
-    this.hasChain = (event.fields & SampleField.Chain) !== 0;
     if (this.hasChain) {
       this.chainLength = this.countAt(at);
       at += 8;
@@ -71,7 +110,6 @@ export class Sample implements SampleRecord {
     this.chainAt = at;
     at += 8 * this.chainLength;
     this.chainEnd = at;
-    this.rawSize = 0;
     if (event.fields & SampleField.Raw) {
       if (at + 4 > this.end) return false;
       this.rawSize = view.getUint32(at, true);
@@ -84,7 +122,9 @@ export class Sample implements SampleRecord {
 
   /** A length word. One that is missing or absurd comes back too large to fit, and still a small integer. */
   private countAt(at: number): number {
-    return at + 8 <= this.end ? Math.min(readUnsigned(this.view, at), 1 << 20) | 0 : 1 << 20;
+    const isSmall = at + 8 <= this.end && this.view.getInt32(at + 4, true) === 0;
+    const count = isSmall ? this.view.getInt32(at, true) : -1;
+    return count >= 0 && count < TOO_MANY ? count : TOO_MANY;
   }
 
   private skipCounters(event: PerfEvent, at: number): number {
@@ -100,8 +140,6 @@ export class Sample implements SampleRecord {
   private parseUserState(event: PerfEvent, start: number): boolean {
     let at = start;
     this.userStateStart = start;
-    this.registerAbi = RegisterAbi.None;
-    this.stackCapacity = 0;
     this.stackSize = 0;
     if (event.fields & SampleField.UserRegisters) {
       this.registerAbi = this.countAt(at);

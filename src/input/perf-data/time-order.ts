@@ -88,45 +88,44 @@ export class TimeOrder {
         if (heap.length <= MAX_RUNS) return false;
         this.forcedTime = run.time;
       }
-      if (run.chunk.block && this.isUnrivalled(run)) count += this.deliverWhole(run, run.chunk.block, handler);
-      else {
-        const { view } = run.chunk.block ?? this.load(run);
-        const at = run.window ? run.at - run.window.from : run.at;
-        const size = view.getUint16(at + 6, true);
-        handler.record(view, at, size);
-        run.at += size;
-      }
+      if (run.chunk.block) count += this.deliverFromMemory(run, run.chunk.block.view, handler);
+      else this.deliverFromDisk(run, handler);
       if (run.at >= run.end) this.removeFirst();
-      else if (run.time !== run.lastTime) this.advance(run);
+      else this.sink(run);
     }
     return true;
   }
 
-  /** Whether all of the first run is due before any other record, as when one processor is busy at a time. */
-  private isUnrivalled({ lastTime }: Run): boolean {
-    const { heap } = this;
-    return (
-      lastTime <= this.safeTime &&
-      (heap.length < 2 || lastTime < heap[1].time) &&
-      (heap.length < 3 || lastTime < heap[2].time)
-    );
-  }
-
-  private deliverWhole(run: Run, { view }: Block, handler: RecordHandler): number {
-    let count = 0;
-    for (let at = run.at, size = 0; at < run.end; at += size, count++) {
-      size = view.getUint16(at + 6, true);
+  /** Goes on for as long as the first run stays first, and gives the number of records. */
+  private deliverFromMemory(run: Run, view: DataView, handler: RecordHandler): number {
+    const { heap, events } = this;
+    const { end, lastTime } = run;
+    const rivalTime = Math.min(heap.length > 1 ? heap[1].time : Infinity, heap.length > 2 ? heap[2].time : Infinity);
+    const isWhole = run.time === lastTime || (lastTime < rivalTime && lastTime <= this.safeTime);
+    let { at } = run;
+    let size = view.getUint16(at + 6, true);
+    let count = 1;
+    for (; ; count++) {
       handler.record(view, at, size);
+      at += size;
+      if (at >= end) break;
+      size = view.getUint16(at + 6, true);
+      if (isWhole) continue;
+      run.time = events.timeOf(view, at, size);
+      if (run.time >= rivalTime || run.time > this.safeTime) break;
     }
-    run.at = run.end;
+    run.at = at;
     return count;
   }
 
-  private advance(run: Run): void {
-    const { view } = run.chunk.block ?? this.load(run);
-    const at = run.window ? run.at - run.window.from : run.at;
-    run.time = this.events.timeOf(view, at, view.getUint16(at + 6, true));
-    this.sink(run);
+  private deliverFromDisk(run: Run, handler: RecordHandler): void {
+    const { view, from } = this.load(run);
+    const size = view.getUint16(run.at - from + 6, true);
+    handler.record(view, run.at - from, size);
+    run.at += size;
+    if (run.at >= run.end || run.time === run.lastTime) return;
+    const next = this.load(run);
+    run.time = this.events.timeOf(next.view, run.at - next.from, next.view.getUint16(run.at - next.from + 6, true));
   }
 
   private removeFirst(): void {
