@@ -4,7 +4,7 @@ import { build } from "esbuild";
 import { declarationsOf } from "./declarations.mjs";
 
 await build({
-  entryPoints: { cli: "src/cli/main.ts" },
+  entryPoints: { cli: "src/cli/main.ts", "naming-worker": "src/symbolize/thread/worker.ts" },
   outdir: "dist",
   outExtension: { ".js": ".cjs" },
   bundle: true,

@@ -28,7 +28,7 @@ export class Analysis {
   readonly joiner = lazy(() => new Joiner(this.profile, this.sites));
   /** The traces that samples have as recorded. Joining adds more after them. */
   readonly recordedTraces: number;
-  private readonly repairer: Repairer;
+  readonly repairer: Repairer;
   private readonly judged = new Judgement();
   private readonly repaired = new Judgement();
   /** From the notes of a fixed file. It has been repaired already. */

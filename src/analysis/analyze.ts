@@ -3,6 +3,7 @@ import { type Input, openInput } from "../input/open.ts";
 import type { LocateOptions } from "../locate/locator.ts";
 import { looksLikeArchive, openArchive, unpackArchive } from "../locate/unpack.ts";
 import { namesEvent, type Profile, type SampleFilter } from "../profile/profile.ts";
+import { NamingThread } from "../symbolize/thread/naming-thread.ts";
 import { InputError, type Warn } from "../util/errors.ts";
 import { counted, printable } from "../util/text.ts";
 import { rejectWrongBinaries } from "../verify/wrong-binaries.ts";
@@ -15,6 +16,8 @@ export interface AnalyzeOptions extends Omit<WorkspaceOptions, "archiveDirs" | "
   archives?: string[];
   /** Repair also adds tail-called functions. */
   tailCalls?: boolean;
+  /** Every frame's names will be needed, but no lines, so a second thread can find them during the reading. */
+  namesEarly?: "recorded" | "repaired";
   onWarning?: Warn;
   onProgress?: (bytesDone: number, bytesTotal: number | undefined) => void;
 }
@@ -31,7 +34,7 @@ export async function analyze(file: string, options: AnalyzeOptions = {}): Promi
 }
 
 export async function analyzeWithInput(file: string, options: AnalyzeOptions): Promise<OpenAnalysis> {
-  const warn = options.onWarning ?? ((): void => {});
+  const warn = withoutRepeats(options.onWarning);
   const name = file === "-" ? "standard input" : printable(file);
   const cleanUps: (() => void)[] = [];
   const close = (): void => {
@@ -44,19 +47,38 @@ export async function analyzeWithInput(file: string, options: AnalyzeOptions): P
       () => workspace.locator.close(),
       () => workspace.profile.log.close(),
     );
+    const naming = options.namesEarly
+      ? new NamingThread(workspace.profile, workspace.locator, workspace.symbolizer)
+      : undefined;
+    cleanUps.push(() => naming?.close());
     let amend: Amend | undefined;
     if (input.kind === "perf.data") {
       const builder = builderFor(workspace);
-      await input.read(builder, options.onProgress);
+      await input.read(builder, (done, total) => {
+        naming?.catchUp(total ?? done);
+        options.onProgress?.(done, total);
+      });
       builder.finish();
     } else amend = await readText(input, name, workspace, warn);
     reportOmissions(workspace.profile, name, options, warn);
     rejectWrongBinaries(workspace.profile, workspace.sites);
-    return { analysis: new Analysis(file, workspace, amend, options.tailCalls ?? false, close), input };
+    const analysis = new Analysis(file, workspace, amend, options.tailCalls ?? false, close);
+    if (naming?.isRunning && options.namesEarly === "repaired") analysis.repairer.bridgeAllGaps();
+    if (naming) analysis.names.early = await naming.finish();
+    return { analysis, input };
   } catch (error) {
     close();
     throw error;
   }
+}
+
+/** Two threads can come upon the same trouble. */
+function withoutRepeats(warn: Warn | undefined): Warn {
+  const given = new Set<string>();
+  return (message) => {
+    if (!given.has(message)) warn?.(message);
+    given.add(message);
+  };
 }
 
 async function openWithArchives(

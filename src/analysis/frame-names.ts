@@ -2,12 +2,15 @@ import { basename } from "node:path";
 import type { Sites } from "../code/sites.ts";
 import { type FrameId, type FrameTable, Role } from "../profile/frames.ts";
 import type { FoundSymbol, SourceFrame, Symbolizer } from "../symbolize/symbolizer.ts";
+import type { EarlyName } from "../symbolize/thread/naming-thread.ts";
 import { remember } from "../util/memo.ts";
 
 /** Names frames from their binaries, or else as text printed them. A binary that was rejected names nothing. */
 export class FrameNames {
   private readonly symbols = new Map<FrameId, FoundSymbol | undefined>();
   private readonly sources = new Map<FrameId, SourceFrame[]>();
+  /** What a second thread has looked up already. */
+  early: ReadonlyMap<FrameId, EarlyName> = new Map();
 
   constructor(
     private readonly frames: FrameTable,
@@ -24,7 +27,8 @@ export class FrameNames {
         ? { name: printed.symbol, distance: printed.distance ?? 0, named: true }
         : undefined;
       if (!this.canLookUp(frame)) return asPrinted;
-      const found = this.symbolizer.symbol(module, this.frames.lookupOffset(frame), epoch);
+      const early = this.early.get(frame);
+      const found = early ? early.symbol : this.symbolizer.symbol(module, this.frames.lookupOffset(frame), epoch);
       return found?.named ? found : (this.fromCode(frame) ?? asPrinted ?? found);
     });
   }
@@ -51,9 +55,11 @@ export class FrameNames {
         .map(({ name }) => name)
         .reverse();
     }
-    return this.canLookUp(frame)
-      ? this.symbolizer.inlinedNames(this.frames.module(frame), this.frames.lookupOffset(frame))
-      : [];
+    if (!this.canLookUp(frame)) return [];
+    const { frames } = this;
+    return (
+      this.early.get(frame)?.inlined ?? this.symbolizer.inlinedNames(frames.module(frame), frames.lookupOffset(frame))
+    );
   }
 
   /** The function's name, or else the module's in brackets, so that nameless samples still group together. */

@@ -32,12 +32,7 @@ export function createWorkspace(input: Input, options: WorkspaceOptions, warn: W
   const profile = new Profile(info, options, options.keepSamples ?? false);
   const locator = new Locator(info, options, warn);
   const binaries = new Binaries(locator);
-  const symbolizer = new Symbolizer(
-    locator,
-    (module, address) => binaries.of(module).code?.routineAt(address)?.start,
-    (module, address) => binaries.of(module).code?.stubs.name(address),
-    warn,
-  );
+  const symbolizer = new Symbolizer(binaries, warn);
   return { profile, locator, symbolizer, sites: new Sites(profile.frames, binaries, options.minAddress) };
 }
 

@@ -1,7 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import { type Command, Option } from "commander";
 import type { Chunks } from "../output/export/chunks.ts";
-import { FORMAT_NAMES, FORMATS, type FormatName, formatOfPath } from "../output/export/formats.ts";
+import { type ExportFormat, FORMAT_NAMES, FORMATS, type FormatName, formatOfPath } from "../output/export/formats.ts";
 import { type ExportSettings, WEIGHTS } from "../output/export/settings.ts";
 import { refuseToOverwrite, writeAtomically } from "../util/atomic-file.ts";
 import { InputError } from "../util/errors.ts";
@@ -43,9 +43,11 @@ async function exportStacks(file: string, flags: StacksFlags): Promise<void> {
   const output = flags.output === "-" ? undefined : flags.output;
   if (output !== undefined) refuseToOverwrite(output, [file, ...(flags.archive ?? [])]);
   const format = chooseFormat(flags.format, output);
-  await withAnalysis(file, flags, { keepSamples: true, tailCalls }, (analysis) => {
+  const { namesOnly, write }: ExportFormat = FORMATS[format];
+  const namesEarly = namesOnly && inline ? (repair ? "repaired" : "recorded") : undefined;
+  await withAnalysis(file, flags, { keepSamples: true, tailCalls, namesEarly }, (analysis) => {
     clearProgress();
-    const chunks = FORMATS[format].write(analysis, {
+    const chunks = write(analysis, {
       repair,
       inline,
       weight,

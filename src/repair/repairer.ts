@@ -4,7 +4,7 @@ import type { Site, Sites } from "../code/sites.ts";
 import { type FrameId, Role } from "../profile/frames.ts";
 import type { Profile } from "../profile/profile.ts";
 import type { Address } from "../util/address.ts";
-import { lazy } from "../util/memo.ts";
+import { lazy, remember } from "../util/memo.ts";
 import { TupleTable } from "../util/tuple-table.ts";
 import { Evidence, type Judgement, Link, Origin, type Problem } from "../verify/judgement.ts";
 import type { Links } from "../verify/links.ts";
@@ -31,6 +31,7 @@ export class Repairer {
   private readonly bridges: Bridges;
   private readonly pairs = new TupleTable();
   private readonly insertions: Insertion[] = [];
+  private readonly byBridge = new Map<Bridge, Insertion>();
 
   constructor(
     private readonly profile: Profile,
@@ -63,14 +64,32 @@ export class Repairer {
     repaired.soundLength = repaired.length;
   }
 
-  private mend(stack: Judgement, gap: Problem, upper: FrameId): void {
-    const lower = stack.frames[stack.length - 1];
-    const { inner, outer, standing } = this.insertion(lower, upper, Origin.Inferred, () => {
-      const upperSite = this.sites.of(upper);
-      const bridge = this.bridges.between(this.sites.of(lower), upperSite);
-      const added = (hops: Hop[]): Added[] => hops.map((hop) => this.inferred(hop, upperSite, bridge)).reverse();
+  /** Makes now the frames that repairs will infer. */
+  bridgeAllGaps(): void {
+    const { links } = this;
+    links.pairsOfStacks();
+    for (let pair = 0; pair < links.pairCount; pair++) {
+      const link = links.between(pair);
+      if (link === Link.Skipped || link === Link.Doubtful) this.bridge(links.lowerOf(pair), links.upperOf(pair));
+    }
+  }
+
+  private bridge(lower: FrameId, upper: FrameId): Insertion {
+    const pair = this.pairs.intern(lower, upper, Origin.Inferred);
+    this.insertions[pair] ??= this.insertionOf(this.bridges.between(this.sites.of(lower), this.sites.of(upper)), upper);
+    return this.insertions[pair];
+  }
+
+  private insertionOf(bridge: Bridge, upper: FrameId): Insertion {
+    return remember(this.byBridge, bridge, () => {
+      const added = (hops: Hop[]): Added[] =>
+        hops.map((hop) => this.inferred(hop, this.sites.of(upper), bridge)).reverse();
       return { inner: added(bridge.inner), outer: added(bridge.outer), standing: bridge.standing };
     });
+  }
+
+  private mend(stack: Judgement, gap: Problem, upper: FrameId): void {
+    const { inner, outer, standing } = this.bridge(stack.frames[stack.length - 1], upper);
     const link = standing === "plausible" ? Link.Unchecked : Link.Confirmed;
     const gapLink = stack.links[stack.length - 1];
     const append = ({ frame, origin, evidence }: Added): void => {
@@ -97,20 +116,20 @@ export class Repairer {
 
   private addTailCalls(stack: Judgement, upper: FrameId): void {
     const lower = stack.frames[stack.length - 1];
-    const { outer } = this.insertion(lower, upper, Origin.TailCall, () => {
-      const [{ routine }, caller] = [this.sites.of(lower), this.sites.of(upper)];
-      const chain = routine ? tailCallsBetween(this.links.graphs.of(caller.image.program), routine, caller) : [];
-      const frames = chain.map(({ routine, op }) => this.frameAt(routine, op.end, caller)).reverse();
-      const outer = frames.map((frame): Added => ({ frame, origin: Origin.TailCall, evidence: Evidence.Consistent }));
-      return { inner: [], outer, standing: "whole" };
-    });
-    for (const { frame, origin, evidence } of outer) stack.add(frame, origin, evidence, Link.Confirmed);
+    const pair = this.pairs.intern(lower, upper, Origin.TailCall);
+    this.insertions[pair] ??= {
+      inner: [],
+      outer: this.tailCalls(this.sites.of(lower), this.sites.of(upper)),
+      standing: "whole",
+    };
+    for (const { frame, origin, evidence } of this.insertions[pair].outer)
+      stack.add(frame, origin, evidence, Link.Confirmed);
   }
 
-  private insertion(lower: FrameId, upper: FrameId, origin: Origin, find: () => Insertion): Insertion {
-    const pair = this.pairs.intern(lower, upper, origin);
-    this.insertions[pair] ??= find();
-    return this.insertions[pair];
+  private tailCalls({ routine }: Site, caller: Site): Added[] {
+    const chain = routine ? tailCallsBetween(this.links.graphs.of(caller.image.program), routine, caller) : [];
+    const frames = chain.map(({ routine, op }) => this.frameAt(routine, op.end, caller)).reverse();
+    return frames.map((frame) => ({ frame, origin: Origin.TailCall, evidence: Evidence.Consistent }));
   }
 
   private frameAt({ code }: Routine, returnAddress: Address, near: Site): FrameId {

@@ -27,8 +27,12 @@ export class KernelNames {
     this.generated.push({ start, size, name });
   }
 
+  madeAt(address: Address): { start: Address; name: string } | undefined {
+    return this.generated.findLast(({ start, size }) => address >= start && address < start + size);
+  }
+
   find(module: Module, address: Address): Found | undefined {
-    const made = this.generated.findLast(({ start, size }) => address >= start && address < start + size);
+    const made = this.madeAt(address);
     if (made) return { name: made.name, distance: address - made.start };
     const image = this.locator.origin.places.options.kallsyms ? undefined : this.image(module);
     return (image && lookUp(image.table, address + image.shift)) ?? this.inKallsyms(module, address);

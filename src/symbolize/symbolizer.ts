@@ -1,6 +1,7 @@
 import { basename } from "node:path";
 import { InlineIndex } from "../binary/dwarf/inlines.ts";
 import type { JitCode, JitFunction } from "../binary/jit-code.ts";
+import type { Binaries } from "../code/binaries.ts";
 import { isFileProblem } from "../locate/files.ts";
 import type { Locator } from "../locate/locator.ts";
 import { withoutDeleted } from "../locate/origin.ts";
@@ -35,14 +36,14 @@ export class Symbolizer {
   private readonly modules = new Map<Module, ModuleSymbols>();
   private readonly inlineIndexes = new Map<Module, InlineIndex | undefined>();
   private readonly shownNames = new Map<string, string>();
+  private readonly locator: Locator;
 
   constructor(
-    private readonly locator: Locator,
-    private readonly functionStart: (module: Module, linkAddress: number) => number | undefined,
-    private readonly pltTarget: (module: Module, linkAddress: number) => string | undefined,
+    private readonly binaries: Binaries,
     private readonly warn: Warn,
   ) {
-    this.kernel = new KernelNames(locator);
+    this.locator = binaries.locator;
+    this.kernel = new KernelNames(this.locator);
   }
 
   /** From symbol tables alone. `epoch` is `Locator.jitEpoch`'s. */
@@ -94,14 +95,20 @@ export class Symbolizer {
     this.kernel.add(start, size, name);
   }
 
+  /** Whether the name comes from `addKernelSymbol`. */
+  isMadeByKernel(module: Module, address: number): boolean {
+    return module.kind === "kernel" && this.kernel.madeAt(address) !== undefined;
+  }
+
   private fileSymbol(module: Module, address: number): FoundSymbol | undefined {
     const symbol = this.symbolsOf(module).covering(address);
     const bySymbol = symbol && { name: this.shown(symbol.name), distance: address - symbol.address, named: true };
     if (symbol?.size || !this.locator.binary(module).elf) return bySymbol;
-    const target = this.pltTarget(module, address);
+    const { code } = this.binaries.of(module);
+    const target = code?.stubs.name(address);
     // PLT entries are 16 bytes or fewer, and aligned.
     if (target) return { name: `${this.shown(target)}@plt`, distance: address % 16, named: true };
-    const start = this.functionStart(module, address);
+    const start = code?.routineAt(address)?.start;
     // A symbol with no size must not swallow the stripped functions that follow it.
     if (start === undefined || (symbol && start <= symbol.address)) return bySymbol;
     return { name: `${basename(withoutDeleted(module.path))}+${hex(start)}`, distance: address - start, named: false };

@@ -11,6 +11,8 @@ import { svg } from "./svg.ts";
 export interface ExportFormat {
   /** The endings of file names that imply it. */
   extensions: string[];
+  /** It shows functions, but no files or lines. */
+  namesOnly?: boolean;
   /** The analysis must have kept its samples. */
   write(analysis: Analysis, settings: ExportSettings): Chunks;
 }
@@ -18,10 +20,10 @@ export interface ExportFormat {
 export const FORMATS = {
   jsonl: { extensions: [".jsonl", ".ndjson"], write: jsonl },
   script: { extensions: [".script", ".perf", ".txt"], write: script },
-  folded: { extensions: [".folded", ".collapsed"], write: folded },
+  folded: { extensions: [".folded", ".collapsed"], namesOnly: true, write: folded },
   pprof: { extensions: [".pb.gz", ".pprof", ".pprof.gz", ".pb", ".prof"], write: pprof },
-  speedscope: { extensions: [".json", ".speedscope"], write: speedscope },
-  svg: { extensions: [".svg"], write: svg },
+  speedscope: { extensions: [".json", ".speedscope"], namesOnly: true, write: speedscope },
+  svg: { extensions: [".svg"], namesOnly: true, write: svg },
 } satisfies Record<string, ExportFormat>;
 
 export type FormatName = keyof typeof FORMATS;
