@@ -9,13 +9,11 @@ import { Repairer } from "../repair/repairer.ts";
 import { lazy } from "../util/memo.ts";
 import { Judgement } from "../verify/judgement.ts";
 import { Links } from "../verify/links.ts";
+import type { Shapes } from "../verify/text/shapes.ts";
 import { UNLIKE_ANY, Verifier } from "../verify/verifier.ts";
 import { FrameNames } from "./frame-names.ts";
 import { restoreJudgement } from "./stored-judgement.ts";
 import type { Workspace } from "./workspace.ts";
-
-/** Changes a judgement to include what the input says of a trace besides its frames. */
-export type Amend = (trace: TraceId, stack: Judgement) => void;
 
 /** A recording that has been read. Stacks are judged and repaired on request, from cached facts about their frames. */
 export class Analysis {
@@ -38,7 +36,8 @@ export class Analysis {
     /** The input as the user named it. */
     readonly file: string,
     { profile, locator, symbolizer, sites }: Workspace,
-    private readonly amend: Amend | undefined,
+    /** For text: what it says of a trace besides its frames. */
+    private readonly shapes: Shapes | undefined,
     readonly addsTailCalls: boolean,
     /** Releases files and temporary space. Names and samples cannot be read afterwards. */
     readonly close: () => void,
@@ -66,18 +65,18 @@ export class Analysis {
       return this.restored;
     }
     this.verifier.judge(trace, this.judged);
-    this.amend?.(trace, this.judged);
+    this.shapes?.amend(trace, this.judged);
     return repair ? this.repair(this.judged) : this.judged;
   }
 
   /** Whether `judge` gives just the trace's own frames, none of them marked as added, unless it repairs. */
   isShownAsRecorded(trace: TraceId): boolean {
-    return !this.amend && !this.profile.traces.notes(trace);
+    return !this.profile.traces.notes(trace);
   }
 
   /** See `Verifier.likenessOf`. */
   likenessOf(trace: TraceId): number {
-    return this.amend ? UNLIKE_ANY : this.verifier.likenessOf(trace);
+    return this.shapes?.mayAmend(trace) ? UNLIKE_ANY : this.verifier.likenessOf(trace);
   }
 
   /** The repaired form of what `judge` gave. The result is overwritten by the next call. */

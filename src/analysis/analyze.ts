@@ -6,8 +6,9 @@ import { namesEvent, type Profile, type SampleFilter } from "../profile/profile.
 import { NamingThread } from "../symbolize/thread/naming-thread.ts";
 import { InputError, type Warn } from "../util/errors.ts";
 import { counted, printable } from "../util/text.ts";
+import type { Shapes } from "../verify/text/shapes.ts";
 import { rejectWrongBinaries } from "../verify/wrong-binaries.ts";
-import { type Amend, Analysis } from "./analysis.ts";
+import { Analysis } from "./analysis.ts";
 import { readText } from "./text/read-text.ts";
 import { builderFor, createWorkspace, type WorkspaceOptions } from "./workspace.ts";
 
@@ -51,7 +52,7 @@ export async function analyzeWithInput(file: string, options: AnalyzeOptions): P
       ? new NamingThread(workspace.profile, workspace.locator, workspace.symbolizer)
       : undefined;
     cleanUps.push(() => naming?.close());
-    let amend: Amend | undefined;
+    let shapes: Shapes | undefined;
     if (input.kind === "perf.data") {
       const builder = builderFor(workspace);
       await input.read(builder, (done, total) => {
@@ -59,10 +60,10 @@ export async function analyzeWithInput(file: string, options: AnalyzeOptions): P
         options.onProgress?.(done, total);
       });
       builder.finish();
-    } else amend = await readText(input, name, workspace, warn);
+    } else shapes = await readText(input, name, workspace, warn);
     reportOmissions(workspace.profile, name, options, warn);
     rejectWrongBinaries(workspace.profile, workspace.sites);
-    const analysis = new Analysis(file, workspace, amend, options.tailCalls ?? false, close);
+    const analysis = new Analysis(file, workspace, shapes, options.tailCalls ?? false, close);
     if (naming?.isRunning && options.namesEarly === "repaired") analysis.repairer.bridgeAllGaps();
     if (naming) analysis.names.early = await naming.finish();
     return { analysis, input };

@@ -18,6 +18,8 @@ export interface OtherInput {
   head: Uint8Array;
   /** All of it from the start, decompressed. Call it once; the caller may keep the chunks. */
   chunks(): AsyncIterable<Uint8Array>;
+  /** The same in place of `chunks`, for a caller that is done with each chunk when it asks for the next. */
+  passingChunks(): AsyncIterable<Uint8Array>;
   close(): void;
 }
 
@@ -38,7 +40,7 @@ export async function openInput(path: string, warn: Warn): Promise<Input> {
       return await openStream(stream, name, warn, () => stream.destroy());
     }
     const file = path === "-" ? new DataFile(0, stats.size, name) : openFile(path);
-    if (!isPerfData(file.read(0, 8))) return await openStream(chunksOf(file), name, warn, () => file.close());
+    if (!isPerfData(file.read(0, 8))) return await openOtherFile(file, warn);
     const input = new PerfDataInput(file, warn);
     if (input.header.hasThreadFiles) addThreadFilesBeside(input, path, warn);
     return input;
@@ -88,9 +90,18 @@ function addThreadFiles(input: PerfDataInput, folder: string): void {
   }
 }
 
-async function* chunksOf(file: DataFile): AsyncGenerator<Uint8Array> {
+/** Fresh memory for each chunk costs several times as much as reading it. */
+async function openOtherFile(file: DataFile, warn: Warn): Promise<Input> {
+  const input = await openStream(chunksOf(file), file.name, warn, () => file.close());
+  if (input.kind === "other" && !compressionOf(file.read(0, HEAD_BYTES))) {
+    input.passingChunks = () => chunksOf(file, new Uint8Array(CHUNK_BYTES));
+  }
+  return input;
+}
+
+async function* chunksOf(file: DataFile, reused?: Uint8Array): AsyncGenerator<Uint8Array> {
   for (let offset = 0; offset < file.size; offset += CHUNK_BYTES) {
-    yield file.read(offset, CHUNK_BYTES);
+    yield reused ? reused.subarray(0, file.readInto(reused, offset, CHUNK_BYTES)) : file.read(offset, CHUNK_BYTES);
     await setImmediate();
   }
 }
@@ -109,7 +120,7 @@ async function openStream(
       stream = await peek(decompress(compression, stream.chunks(), onCut), name);
     }
     if (stream.head.length === 0) throw new InputError(`${name} is empty`);
-    if (!isPerfData(stream.head)) return { kind: "other", ...stream, close };
+    if (!isPerfData(stream.head)) return { kind: "other", ...stream, passingChunks: stream.chunks, close };
     const input = new PerfDataInput(await spool(stream.chunks(), name), warn);
     if (input.header.hasThreadFiles) warnOfMissingThreadFiles(input, warn);
     close();

@@ -1,6 +1,6 @@
 import { doubled } from "../util/column.ts";
 import { HashMemo, nextHigh, nextLow } from "../util/hash-memo.ts";
-import { type FrameList, MAX_FRAMES } from "./frame-list.ts";
+import type { FrameList } from "./frame-list.ts";
 import type { FrameId } from "./frames.ts";
 
 export type StackId = number;
@@ -34,8 +34,6 @@ export function linkOf(step: Step, frameBytes = 0): number {
 }
 
 const EMPTY_HASH = 1;
-/** The hash of a list from each entry outwards. */
-const listHashes = new Int32Array(2 * MAX_FRAMES);
 
 /**
  * Stacks as a trie: a stack is its leaf frame, the stack of its callers, and the link between them. Its id is always
@@ -55,24 +53,24 @@ export class StackTable {
   }
 
   /** The list's frames from an index outwards. */
-  intern({ frames, links, length }: FrameList, first: number): StackId {
+  intern({ frames, links, hashes, length }: FrameList, first: number): StackId {
     let low = EMPTY_HASH;
     let high = EMPTY_HASH;
     for (let at = length - 1; at >= first; at--) {
       const frame = frames[at];
       const link = links[at];
-      listHashes[2 * at] = low = nextLow(low, frame, link);
-      listHashes[2 * at + 1] = high = nextHigh(high, frame, link);
+      hashes[2 * at] = low = nextLow(low, frame, link);
+      hashes[2 * at + 1] = high = nextHigh(high, frame, link);
     }
     let stack = NO_STACK;
     let known = first;
     for (; known < length; known++) {
-      stack = this.ids.get(listHashes[2 * known], listHashes[2 * known + 1]);
+      stack = this.ids.get(hashes[2 * known], hashes[2 * known + 1]);
       if (stack !== NO_STACK) break;
     }
     for (let at = known - 1; at >= first; at--) {
-      this.ids.intern(listHashes[2 * at], listHashes[2 * at + 1], this.size);
-      stack = this.append(listHashes[2 * at], listHashes[2 * at + 1], stack, frames[at], links[at]);
+      this.ids.intern(hashes[2 * at], hashes[2 * at + 1], this.size);
+      stack = this.append(hashes[2 * at], hashes[2 * at + 1], stack, frames[at], links[at]);
     }
     return stack;
   }

@@ -51,7 +51,7 @@ export class Verifier {
   likenessOf(trace: TraceId): number {
     const { traces } = this.profile;
     const ending = traces.ending(trace);
-    const isComplete = ending === Ending.Walked || ending === Ending.Outermost;
+    const isComplete = ending === Ending.Walked || ending === Ending.Given || ending === Ending.Outermost;
     if (!isComplete || this.isForeign || this.limits.reachedBy(trace)) return UNLIKE_ANY;
     const outlines = this.outlines();
     const user = traces.user(trace);

@@ -1,5 +1,7 @@
 import type { MappingRecord } from "../../input/records.ts";
 import type { PrintedFrame, Task as PrintedTask, TextSample, TextSink } from "../../input/text/printed.ts";
+import { MAX_DEPTH } from "../../input/text/sample-assembler.ts";
+import { FrameList } from "../../profile/frame-list.ts";
 import { Role } from "../../profile/frames.ts";
 import { Machine } from "../../profile/machine.ts";
 import type { Process } from "../../profile/process.ts";
@@ -12,7 +14,6 @@ import { TupleTable } from "../../util/tuple-table.ts";
 import { LineTable } from "./line-table.ts";
 
 const MAX_RECENT_TASKS = 1 << 14;
-const SEEN_BITS = 19;
 
 interface Thread {
   process: Process;
@@ -42,12 +43,7 @@ export class Collector implements TextSink {
   private readonly pids = new Map<number, number>();
   private readonly threads = new Map<Process, Map<string, Thread>>();
   private readonly recent = new Map<PrintedTask, Thread>();
-  /** The last chain, outermost frame first: the next one usually starts the same way. */
-  private readonly lastLines: number[] = [];
-  private readonly lastStacks: StackId[] = [];
-  private lastDepth = 0;
-  /** By the hash of its lines: the last stack that had that hash. */
-  private readonly seen = new Int32Array(1 << SEEN_BITS).fill(NO_STACK);
+  private readonly list = new FrameList(MAX_DEPTH);
   private isAarch64 = false;
 
   constructor(private readonly profile: Profile) {
@@ -105,33 +101,11 @@ export class Collector implements TextSink {
     return thread;
   }
 
-  /** Most chains have been seen before, and checking one touches far less memory than interning it. */
   private printedStack(frames: PrintedFrame[]): StackId {
-    const { lines, stacks, seen } = this;
-    let hash = 0;
-    for (const frame of frames) hash = Math.imul(hash ^ (hash >>> 15) ^ lines.intern(frame), 0x9e3779b1);
-    const slot = hash >>> (32 - SEEN_BITS);
-    let [stack, depth] = [seen[slot], 0];
-    for (; stack !== NO_STACK && depth < frames.length && stacks.frame(stack) === frames[depth].slot; depth++) {
-      stack = stacks.parent(stack);
-    }
-    if (stack !== NO_STACK || depth < frames.length) seen[slot] = this.internChain(frames);
-    return seen[slot];
-  }
-
-  private internChain(frames: PrintedFrame[]): StackId {
-    const { lastLines, lastStacks } = this;
-    const last = frames.length - 1;
-    const shared = Math.min(this.lastDepth, frames.length);
-    let depth = 0;
-    while (depth < shared && lastLines[depth] === frames[last - depth].slot) depth++;
-    let stack = depth > 0 ? lastStacks[depth - 1] : NO_STACK;
-    for (; depth <= last; depth++) {
-      lastLines[depth] = frames[last - depth].slot;
-      stack = lastStacks[depth] = this.stacks.push(stack, lastLines[depth], 0);
-    }
-    this.lastDepth = frames.length;
-    return stack;
+    const { lines, list } = this;
+    for (let at = 0; at < frames.length; at++) list.frames[at] = lines.intern(frames[at]);
+    list.length = frames.length;
+    return this.stacks.intern(list, 0);
   }
 
   /** A dump's own chain and mappings leave nothing to work out. */

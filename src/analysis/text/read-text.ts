@@ -4,7 +4,6 @@ import type { TextSummary } from "../../input/text/printed.ts";
 import { InputError, type Warn } from "../../util/errors.ts";
 import { counted, grouped, printable } from "../../util/text.ts";
 import { Shapes } from "../../verify/text/shapes.ts";
-import type { Amend } from "../analysis.ts";
 import type { Workspace } from "../workspace.ts";
 import { Collector } from "./collector.ts";
 import { Translator } from "./translator.ts";
@@ -15,11 +14,11 @@ const ESTIMATES = {
 };
 
 /** Fills the workspace's profile from text. */
-export async function readText(input: OtherInput, name: string, workspace: Workspace, warn: Warn): Promise<Amend> {
+export async function readText(input: OtherInput, name: string, workspace: Workspace, warn: Warn): Promise<Shapes> {
   const { profile, sites } = workspace;
   const collector = new Collector(profile);
   try {
-    const summary = await parseText(input.chunks(), profile.info, collector).catch((error) => {
+    const summary = await parseText(input.passingChunks(), profile.info, collector).catch((error) => {
       throw error instanceof InputError && !error.message.startsWith(name)
         ? new InputError(`${name}: ${error.message}`)
         : error;
@@ -31,8 +30,7 @@ export async function readText(input: OtherInput, name: string, workspace: Works
       if (unwound) profile.info.events[event].userStacks = callers === "call" ? "lbr" : "dwarf";
     });
     const expandsInlines = translator.conventions.map(({ unwound, marksInlined }) => unwound || marksInlined);
-    const shapes = new Shapes(profile, sites, translator.frames.marks, expandsInlines);
-    return (trace, stack) => shapes.amend(trace, stack);
+    return new Shapes(profile, sites, translator.frames.marks, expandsInlines);
   } finally {
     collector.log.close();
   }

@@ -1,6 +1,8 @@
 import { SegmentType } from "../../binary/elf.ts";
 import { isLibc } from "../../code/sites.ts";
 import { ELIDED, type PrintedFrame } from "../../input/text/printed.ts";
+import { MAX_DEPTH } from "../../input/text/sample-assembler.ts";
+import { FrameList } from "../../profile/frame-list.ts";
 import { type FrameId, type Image, Program } from "../../profile/frames.ts";
 import type { Module } from "../../profile/module.ts";
 import { NO_STACK, type StackId } from "../../profile/stacks.ts";
@@ -24,6 +26,7 @@ export class Translator {
   private readonly modules: TextModules;
   private readonly placement: Placement;
   private readonly reader: ChainReader;
+  private readonly list = new FrameList(MAX_DEPTH);
   private readonly programIds = new Map<Program, number>();
   /** Frames by (innermost line, outermost line, all else that they depend on). */
   private readonly frameKeys = new TupleTable();
@@ -47,12 +50,12 @@ export class Translator {
   addSamples(): void {
     const programs = this.programsOfTasks();
     const hasBiases = this.placement.places.some(({ bias }) => bias !== 0);
-    for (const row of this.collector.log.rows()) {
+    this.collector.log.visit((row) => {
       const chain = row.trace;
       row.trace = chain < 0 ? ~chain : this.traceOf(chain, programs[row.task]);
       if (chain >= 0 && hasBiases) this.noteBiases(chain, row.task, programs[row.task]);
       this.workspace.profile.addSample(row);
-    }
+    });
   }
 
   /** Without mapping lines, a task's program is the executable that its stacks pass through. */
@@ -67,7 +70,9 @@ export class Translator {
       byStack[stack] = outer ?? (place && executables.has(place) ? place.module : undefined);
     }
     const byTask: (Module | undefined)[] = new Array(processes.length);
-    for (const { task, trace } of log.rows()) if (trace >= 0) byTask[task] ??= byStack[chains.first(trace)];
+    log.visit(({ task, trace }) => {
+      if (trace >= 0) byTask[task] ??= byStack[chains.first(trace)];
+    });
     const programs = new Map<Module, Program>();
     const programOf = (executable: Module): Program => this.frames.imageOf(executable, new Program(), 0).program;
     const unknown = this.modules.ofUser(undefined, false);
@@ -102,11 +107,15 @@ export class Translator {
     const split = this.modules.kernelLength(lines);
     const { profile } = this.workspace;
     const { name, userStacks } = profile.info.events[event];
-    const stackOf = (groups: Group[]): StackId =>
-      groups.reduceRight(
-        (callers, group) => profile.stacks.push(callers, this.frameOf(group, program, programId), group.step),
-        NO_STACK,
-      );
+    const stackOf = (groups: Group[]): StackId => {
+      const { list } = this;
+      list.length = groups.length;
+      for (let at = groups.length - 1; at >= 0; at--) {
+        list.frames[at] = this.frameOf(groups[at], program, programId);
+        list.links[at] = groups[at].step;
+      }
+      return profile.stacks.intern(list, 0);
+    };
     const kernel = stackOf(this.reader.kernel(lines.slice(0, split)));
     const user = stackOf(this.reader.user(lines.slice(split), convention, name.includes("probe")));
     // perf prints nothing for a chain that it finds corrupt.

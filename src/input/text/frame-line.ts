@@ -16,7 +16,7 @@ export function hasFrameLayout(line: string): boolean {
 export function parseAddressedFrame(line: string): PrintedFrame | undefined {
   const address = ADDRESS.exec(line);
   if (!address) return undefined;
-  return printedFrame({ ...parseNames(line.slice(address[0].length)), ...hexHalves(address[1]) });
+  return withAddress(parseNames(line.slice(address[0].length)), address[1]);
 }
 
 /** `symbol (module)` as `perf trace` prints it, with `[0xADDRESS]` where it found no symbol. */
@@ -24,19 +24,31 @@ export function parseNamedFrame(line: string): PrintedFrame | undefined {
   const names = parseNames(line.trimStart());
   if (names.module === undefined && !names.inlined) return undefined;
   const address = BRACKETED_ADDRESS.exec(names.symbol ?? "");
-  return printedFrame(address ? { ...names, symbol: undefined, ...hexHalves(address[1] ?? "0") } : names);
+  if (!address) return names;
+  names.symbol = undefined;
+  return withAddress(names, address[1] ?? "0");
 }
 
-function parseNames(text: string): Partial<PrintedFrame> {
+function withAddress(frame: PrintedFrame, digits: string): PrintedFrame {
+  ({ hasAddress: frame.hasAddress, low: frame.low, high: frame.high } = hexHalves(digits));
+  return frame;
+}
+
+function parseNames(text: string): PrintedFrame {
   const open = moduleStart(text);
-  const [symbol, symbolOffset] = splitOffset(open < 0 ? text : text.slice(0, open).trimEnd());
-  const named = { symbol: symbol === "" || symbol === UNKNOWN ? undefined : symbol, symbolOffset };
-  if (open < 0) return named;
-  const [module, moduleOffset] = splitOffset(text.slice(open + 1, -1));
-  if (module !== "inlined") return { ...named, module: module || UNKNOWN, moduleOffset };
+  const before = open < 0 ? text : text.slice(0, open).trimEnd();
+  const [module, moduleOffset] = open < 0 ? [] : splitOffset(text.slice(open + 1, -1));
+  const inlined = module === "inlined";
   // Versions 4.13 and 4.14 print the module as well.
-  const before = text.slice(0, open).trimEnd();
-  return { ...(/ \([/[][^()]*\)$/.test(before.slice(-4096)) ? parseNames(before) : named), inlined: true };
+  if (inlined && / \([/[][^()]*\)$/.test(before.slice(-4096))) return Object.assign(parseNames(before), { inlined });
+  const [symbol, symbolOffset] = splitOffset(before);
+  return printedFrame({
+    symbol: symbol === "" || symbol === UNKNOWN ? undefined : symbol,
+    symbolOffset,
+    module: open < 0 || inlined ? undefined : module || UNKNOWN,
+    moduleOffset: inlined ? undefined : moduleOffset,
+    inlined,
+  });
 }
 
 function splitOffset(text: string): [name: string, offset: number | undefined] {

@@ -1,8 +1,10 @@
 /** What only text shows, and what a stack's shape suggests where its code cannot be read. */
 import { type Site, SiteKind, type Sites } from "../../code/sites.ts";
-import type { FrameId } from "../../profile/frames.ts";
+import { type FrameId, Role } from "../../profile/frames.ts";
 import type { Profile } from "../../profile/profile.ts";
+import { NO_STACK } from "../../profile/stacks.ts";
 import { Ending, type TraceId } from "../../profile/traces.ts";
+import { lazy } from "../../util/memo.ts";
 import { repeatingTail } from "../cycles.ts";
 import type { Cause, Judgement } from "../judgement.ts";
 import { isUnseen } from "../links.ts";
@@ -37,6 +39,31 @@ export class Shapes {
     /** By event: whether perf may have printed a line for each inlined function. */
     private readonly expandsInlines: boolean[],
   ) {}
+
+  /** False if `amend` has nothing to say beyond what the trace's outline decides. */
+  mayAmend(trace: TraceId): boolean {
+    const { traces } = this.profile;
+    const odd = this.oddStacks();
+    const user = traces.user(trace);
+    return user === NO_STACK || odd[user] !== 0 || (odd[traces.kernel(trace)] ?? 0) !== 0;
+  }
+
+  /** By stack: 1 if it has a frame that is marked, or whose code is not at hand. */
+  private readonly oddStacks = lazy((): Uint8Array => {
+    const { stacks, frames } = this.profile;
+    const { repeatedInline, absurdOffset } = this.marks;
+    const oddFrames = new Uint8Array(frames.size).map((_, frame) => {
+      const site = this.sites.of(frame);
+      const isOddLeaf = site.role === Role.Instruction && site.kind !== SiteKind.Code && site.kind !== SiteKind.Kernel;
+      return Number(isOddLeaf || isUnseen(site) || repeatedInline.has(frame) || absurdOffset.has(frame));
+    });
+    const odd = new Uint8Array(stacks.size);
+    for (let stack = 0; stack < odd.length; stack++) {
+      const parent = stacks.parent(stack);
+      odd[stack] = oddFrames[stacks.frame(stack)] | (parent === NO_STACK ? 0 : odd[parent]);
+    }
+    return odd;
+  });
 
   amend(trace: TraceId, stack: Judgement): void {
     const { traces } = this.profile;
