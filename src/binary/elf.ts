@@ -36,6 +36,8 @@ const MAX_SECTION_NAME_BYTES = 128;
 /** Linux loads no program with more than 64 KiB of program headers. */
 const MAX_SEGMENTS = 2048;
 const EXTENDED_INDEX = 0xffff;
+const ET_REL = 1;
+const SHF_EXECINSTR = 4;
 const NT_GNU_BUILD_ID = 3;
 const NO_BYTES = new Uint8Array(0);
 
@@ -43,10 +45,15 @@ export function isElf(head: Uint8Array): boolean {
   return head[0] === 0x7f && head[1] === 0x45 && head[2] === 0x4c && head[3] === 0x46;
 }
 
+export function holdsCode({ flags }: Section): boolean {
+  return (flags & SHF_EXECINSTR) !== 0;
+}
+
 /** A little-endian ELF file. Addresses are link-time addresses; offsets are positions in the file. */
 export class ElfFile {
   readonly wordSize: 4 | 8;
-  readonly type: number;
+  /** An object file or a kernel module, whose addresses are not yet settled. */
+  readonly isRelocatable: boolean;
   readonly machine: number;
   readonly entry: Address;
   readonly segments: Segment[];
@@ -62,7 +69,7 @@ export class ElfFile {
     if (head[5] !== 1) throw new FormatError("a big-endian ELF file");
     this.wordSize = head[4] === 2 ? 8 : 4;
     const header = new Cursor(head, 16);
-    this.type = header.u16();
+    this.isRelocatable = header.u16() === ET_REL;
     this.machine = header.u16();
     header.at += 4;
     this.entry = header.word(this.wordSize);
@@ -93,6 +100,10 @@ export class ElfFile {
     }
     return undefined;
   });
+
+  get isGo(): boolean {
+    return this.sections.some(({ name }) => name === ".go.buildinfo" || name === ".gopclntab");
+  }
 
   /** A section that has contents in this file. `.debug_x` also finds the older `.zdebug_x`. */
   section(name: string): Section | undefined {

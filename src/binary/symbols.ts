@@ -3,7 +3,7 @@ import { unlessDamaged } from "../util/errors.ts";
 import { lazy, remember } from "../util/memo.ts";
 import { lastAtMost } from "../util/search.ts";
 import { bufferOf, stringAt, viewOf } from "./cursor.ts";
-import { type ElfFile, type Section, SectionType } from "./elf.ts";
+import { type ElfFile, holdsCode, type Section, SectionType } from "./elf.ts";
 
 export interface ElfSymbol {
   /** As stored: mangled, and with any `@version`. */
@@ -17,7 +17,6 @@ export interface ElfSymbol {
 
 const BINDINGS = ["local", "global", "weak"] as const;
 const [STT_NOTYPE, STT_FUNC, STT_GNU_IFUNC] = [0, 2, 10];
-const SHF_EXECINSTR = 4;
 const MAX_ALIASES = 1024;
 /** Linkers let names share their endings, which never comes near this. */
 const MAX_NAME_OVERLAP = 4;
@@ -134,7 +133,7 @@ export class SymbolTable {
   private isCode(index: number): boolean {
     const type = this.info(index) & 15;
     const section = this.elf.sections[this.sectionIndex(index)];
-    if (!section || !(section.flags & SHF_EXECINSTR)) return false;
+    if (!section || !holdsCode(section)) return false;
     if (type === STT_FUNC || type === STT_GNU_IFUNC) return true;
     // Assembly leaves functions untyped; its local labels and aarch64's `$x` markers are not functions.
     return type === STT_NOTYPE && (this.info(index) >> 4 !== 0 || this.size(index) > 0);

@@ -37,7 +37,7 @@ export class ModuleCode {
     this.tables = new UnwindTables(elf, debugFile);
     this.got = new GlobalOffsetTable(elf, this.dynamicSymbols);
     this.stubs = new Stubs(this);
-    this.isGo = elf.sections.some(({ name }) => /^\.(go\.buildinfo|gopclntab)$/.test(name));
+    this.isGo = elf.isGo;
   }
 
   isCode(address: Address): boolean {

@@ -3,6 +3,8 @@ import { basename } from "node:path";
 import { shellCommand } from "../util/text.ts";
 import { type PerfOption, parsePerfArguments } from "./perf-arguments.ts";
 
+/** The most stack that fits in a sample. */
+export const MAX_DUMP = 65528;
 const CALL_GRAPH_OPTIONS = ["-g", "--call-graph", "--kernel-callchains"];
 
 export class PerfCommand {

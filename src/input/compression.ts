@@ -6,7 +6,7 @@ import { ZstdDecompressor } from "../util/zstd.ts";
 
 export type Compression = "gzip" | "xz" | "zstd";
 
-const FREE_EXPANSION_BYTES = 256 << 20;
+const FREE_EXPANSION_BYTES = 32 << 20;
 const MAX_EXPANSION_RATIO = 4096;
 /** Input counts as used this much at a time, so a bomb is caught early. It also bounds what one write to gunzip gives. */
 const STEP_BYTES = 1 << 15;

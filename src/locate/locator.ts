@@ -6,7 +6,7 @@ import { KERNEL_PATH, type Module } from "../profile/module.ts";
 import type { Warn } from "../util/errors.ts";
 import { remember } from "../util/memo.ts";
 import { printable } from "../util/text.ts";
-import { Binaries } from "./binaries.ts";
+import { BinaryFiles } from "./binary-files.ts";
 import { DebugFiles, hasDwarf, type Subject, supplementLink } from "./debug-files.ts";
 import { Debuginfod } from "./debuginfod.ts";
 import { unlessFileProblem } from "./files.ts";
@@ -27,13 +27,11 @@ export interface LinkedFile extends Located {
   id: string;
 }
 
-const ET_REL = 1;
-
 /** Finds and verifies the files behind a recording's modules. Each is looked for once. */
 export class Locator {
   readonly origin: Origin;
   readonly jit: JitFiles;
-  private readonly binaries: Binaries;
+  private readonly binaries: BinaryFiles;
   private readonly debugFiles: DebugFiles;
   private readonly foundBinaries = new Map<Module, Located>();
   private readonly foundDebugFiles = new Map<Module, Located>();
@@ -50,7 +48,7 @@ export class Locator {
     const debuginfod = new Debuginfod(warn);
     this.origin = new Origin(info, places, warn);
     this.jit = new JitFiles(this.origin);
-    this.binaries = new Binaries(this.origin, debuginfod);
+    this.binaries = new BinaryFiles(this.origin, debuginfod);
     this.debugFiles = new DebugFiles(places, debuginfod);
   }
 
@@ -79,7 +77,7 @@ export class Locator {
     return remember(this.foundDwarf, module, () => {
       const { elf } = this.debugFile(module);
       // An object file's addresses mean nothing until it is relocated.
-      return elf && hasDwarf(elf) && elf.type !== ET_REL ? Dwarf.of(elf, this.links(module, elf)) : undefined;
+      return elf && hasDwarf(elf) && !elf.isRelocatable ? Dwarf.of(elf, this.links(module, elf)) : undefined;
     });
   }
 

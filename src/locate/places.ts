@@ -5,7 +5,7 @@ import { ElfFile } from "../binary/elf.ts";
 import { lazy, remember } from "../util/memo.ts";
 import { unlessFileProblem, withFile } from "./files.ts";
 import { under } from "./manifest.ts";
-import { type LocateOptions, OpenFiles } from "./search.ts";
+import { comparableBuildId, type LocateOptions, OpenFiles } from "./search.ts";
 
 export const SYSTEM_DEBUG_DIR = "/usr/lib/debug";
 const MAX_INDEXED_ENTRIES = 500_000;
@@ -45,7 +45,7 @@ export class Places {
 
   /** Files anywhere under `--debug-dir` with this build id. */
   withBuildId(id: string): string[] {
-    return this.byBuildId().get(id.slice(0, 40).padEnd(40, "0")) ?? [];
+    return this.byBuildId().get(comparableBuildId(id)) ?? [];
   }
 
   /** Files anywhere under `--debug-dir` with this name. */
@@ -76,7 +76,7 @@ export class Places {
     const index = new Map<string, string[]>();
     for (const path of this.debugDirFiles()) {
       const id = unlessFileProblem(() => withFile(path, (file) => new ElfFile(file).buildId()));
-      if (id) remember(index, id.slice(0, 40).padEnd(40, "0"), () => []).push(path);
+      if (id) remember(index, comparableBuildId(id), () => []).push(path);
     }
     return index;
   });

@@ -35,9 +35,12 @@ export const mismatch = (reason: string): Judgement => ({ outcome: "mismatch", r
 export const unreadable = (reason: string): Judgement => ({ outcome: "unreadable", reason });
 
 /** Old recordings pad short ids with zeros to 20 bytes, and every recording cuts longer ones there. */
+export function comparableBuildId(id: string): string {
+  return id.slice(0, 40).padEnd(40, "0");
+}
+
 export function sameBuildId(one: string | undefined, other: string): boolean {
-  const normal = (id: string): string => id.slice(0, 40).padEnd(40, "0");
-  return one !== undefined && normal(one) === normal(other);
+  return one !== undefined && comparableBuildId(one) === comparableBuildId(other);
 }
 
 export function judgeBuildId(elf: ElfFile, wanted: string): Judgement {

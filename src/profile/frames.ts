@@ -39,7 +39,7 @@ export type Role = (typeof Role)[keyof typeof Role];
 export type FrameId = number;
 
 /** What text said of a frame. It names the frame when the binary is not at hand. */
-export interface PrintedFrame {
+export interface Wording {
   symbol?: string;
   distance?: number;
   file?: string;
@@ -56,7 +56,7 @@ export interface PrintedFrame {
 /** Distinct (image, offset, role). What an offset means depends on the module's kind. */
 export class FrameTable {
   readonly images: Image[] = [];
-  readonly printed = new Map<FrameId, PrintedFrame>();
+  readonly printed = new Map<FrameId, Wording>();
   private readonly tuples = new TupleTable();
 
   get size(): number {

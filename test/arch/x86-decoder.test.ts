@@ -2,7 +2,7 @@ import fc from "fast-check";
 import iced from "iced-x86";
 import { describe, expect, test } from "vitest";
 import { Decoder, NO_REGISTER } from "../../src/arch/x86/decoder.ts";
-import { Flow } from "../../src/arch/x86/opcodes.ts";
+import { Control } from "../../src/arch/x86/opcodes.ts";
 import { readElf, systemLibrary } from "../cfi/support.ts";
 
 const { FlowControl, Mnemonic, OpAccess, OpKind, Register } = iced;
@@ -10,20 +10,20 @@ const instruction = new iced.Instruction();
 const infos = new iced.InstructionInfoFactory();
 const WRITING = [OpAccess.Write, OpAccess.CondWrite, OpAccess.ReadWrite, OpAccess.ReadCondWrite];
 const FLOWS = {
-  [FlowControl.ConditionalBranch]: Flow.Branch,
-  [FlowControl.UnconditionalBranch]: Flow.Jump,
-  [FlowControl.IndirectBranch]: Flow.IndirectJump,
-  [FlowControl.IndirectCall]: Flow.IndirectCall,
-  [FlowControl.Return]: Flow.Return,
-  [FlowControl.Exception]: Flow.Trap,
-  [FlowControl.Interrupt]: Flow.Trap,
-  [FlowControl.Call]: Flow.Call,
+  [FlowControl.ConditionalBranch]: Control.Branch,
+  [FlowControl.UnconditionalBranch]: Control.Jump,
+  [FlowControl.IndirectBranch]: Control.IndirectJump,
+  [FlowControl.IndirectCall]: Control.IndirectCall,
+  [FlowControl.Return]: Control.Return,
+  [FlowControl.Exception]: Control.Trap,
+  [FlowControl.Interrupt]: Control.Trap,
+  [FlowControl.Call]: Control.Call,
 };
 const BY_MNEMONIC = {
-  [Mnemonic.Int]: Flow.SystemCall,
-  [Mnemonic.Syscall]: Flow.SystemCall,
-  [Mnemonic.Sysenter]: Flow.SystemCall,
-  [Mnemonic.Hlt]: Flow.Trap,
+  [Mnemonic.Int]: Control.SystemCall,
+  [Mnemonic.Syscall]: Control.SystemCall,
+  [Mnemonic.Sysenter]: Control.SystemCall,
+  [Mnemonic.Hlt]: Control.Trap,
 };
 
 function generalRegister(register) {
@@ -44,7 +44,7 @@ function theirs() {
   return summary(instruction.length, BY_MNEMONIC[instruction.mnemonic] ?? FLOWS[instruction.flowControl] ?? 0, written);
 }
 
-const ours = ({ start, end, flow, written, alsoWritten }) => summary(end - start, flow, [written, alsoWritten]);
+const ours = ({ start, end, control, written, alsoWritten }) => summary(end - start, control, [written, alsoWritten]);
 
 /** No compiler emits these in a program: system instructions, far transfers, and AMD's abandoned extensions. */
 const isExotic = () =>
@@ -115,6 +115,6 @@ describe.each([8, 4])("the decoder for %i-byte words, against iced-x86", (wordSi
     };
     fc.assert(fc.property(fc.uint8Array({ maxLength: 40 }), coversAll), { seed: 1, numRuns: 2000 });
     const cut = new Decoder(Uint8Array.of(0xe8, 0, 0), wordSize);
-    expect([cut.next(), cut.end, cut.flow]).toEqual([true, 3, Flow.Trap]);
+    expect([cut.next(), cut.end, cut.control]).toEqual([true, 3, Control.Trap]);
   });
 });

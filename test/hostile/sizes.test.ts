@@ -135,8 +135,8 @@ const RECORDINGS = {
   "100,000 mappings of one file": () => [...times(1e5, (at) => mapping(path, at)), sampleOf(outer)],
   "samples in 30,000 missing files": () =>
     times(30_000, (at) => [mapping(`/no/${at}`, at), sampleOf([FAR + at * 4096])]).flat(),
-  "samples in one file under 2,000 names": () =>
-    times(2000, (at) => [
+  "samples in one file under 5,000 names": () =>
+    times(5000, (at) => [
       event.mmap(`${folder}/${at.toString(2).replaceAll("0", "./").replaceAll("1", ".//")}program`, {
         start: FAR + at * 8192 + 4096,
         length: 4096,
@@ -189,6 +189,11 @@ const BOMBS = {
     const pieces = compressed([repeat(rawRecord(68, 0, Buffer.alloc(65_000)), 1000)], 81);
     return recordingOf(path, times(2000, () => pieces).flat());
   },
+  "-z around one sample": () => {
+    const pieces = compressed([repeat(sampleOf(outer), 2 ** 19)], 81);
+    return recordingOf(path, times(2000, () => pieces).flat());
+  },
+  "zstd around empty lines": () => repeat(zstd(Buffer.alloc(MEGABYTES << 20, "\n")), 2000),
   "xz around one endless line": () =>
     repeat(run("xz", ["-0c"], { input: Buffer.alloc(MEGABYTES << 20, "a"), encoding: "buffer" }), 4),
 };

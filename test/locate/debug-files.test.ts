@@ -7,6 +7,7 @@ import { afterEach, beforeAll, describe, expect, onTestFinished, test, vi } from
 import { buildIdOf, COMPILE_SPIN, functionsOf, openNames, shell, strip } from "../support/names.ts";
 import { scratchFolder } from "../support/tools.ts";
 
+const NAMELESS = /^app\+0x[\da-f]+$/;
 const root = scratchFolder();
 let spinAt: number;
 let folders = 0;
@@ -50,7 +51,7 @@ describe.each([
 
   test("is refused when another build's file has its name", () => {
     const found = lookUp(arrange("objcopy --only-keep-debug ../other app.debug", prepare));
-    expect(found.name).toBeUndefined();
+    expect(found.name).toMatch(NAMELESS);
     const reason = prepare
       ? /CRC is \w+, not the debuglink's/
       : `${buildIdOf(`${root}/other`)}, not ${buildIdOf(`${root}/whole`)}`;
@@ -112,5 +113,8 @@ test("a debuginfod server that never answers costs one timeout and a warning", a
   onTestFinished(() => server.close());
   useServer(folder, port);
   vi.stubEnv("DEBUGINFOD_TIMEOUT", "1");
-  expect(lookUp(folder)).toMatchObject({ name: undefined, warnings: [expect.stringMatching(/no answer in 1 s/)] });
+  expect(lookUp(folder)).toMatchObject({
+    name: expect.stringMatching(NAMELESS),
+    warnings: [expect.stringMatching(/no answer in 1 s/)],
+  });
 });

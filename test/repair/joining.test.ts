@@ -30,7 +30,11 @@ describe.skipIf(perfRefused).each(["gcc", "gcc -m32"])("stacks larger than the c
   });
 
   test("with no other samples they stay cut, and the size is a lower bound", () => {
-    const file = recordQuickly(folder, DWARF, binary);
+    // A stray sample on the way down would show where the stack begins.
+    const hasWholeStack = (file) => reportOf(folder, file).verdicts.whole > 0;
+    let file = recordQuickly(folder, DWARF, binary);
+    for (let tries = 0; tries < 20 && hasWholeStack(file); tries++)
+      file = recordQuickly(folder, ["-D", "20", ...DWARF], binary);
     expect(stackAt(samplesOf(folder, file, "--repair"), "leaf")).toMatch(
       /^broken short-dump: leaf l k j i h g( &[a-f])*$/,
     );

@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect } from "vitest";
+import { Binaries } from "../../src/code/binaries.ts";
 import { locateStandalone } from "../../src/locate/standalone.ts";
 import { Symbolizer } from "../../src/symbolize/symbolizer.ts";
 import { program, run, stackproof } from "./tools.ts";
@@ -14,8 +15,7 @@ export function openNames(path, options = {}) {
   const warnings = [];
   const warn = (message) => warnings.push(message);
   const { locator, module } = locateStandalone(path, { buildIdDir: "/nonexistent", ...options }, warn);
-  const nothing = () => undefined;
-  const symbolizer = new Symbolizer(locator, nothing, nothing, warn);
+  const symbolizer = new Symbolizer(new Binaries(locator), warn);
   const offsetOf = (address) => locator.binary(module).elf.offsetOfAddress(address);
   return {
     locator,

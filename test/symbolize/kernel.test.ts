@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
+import { Binaries } from "../../src/code/binaries.ts";
 import { Locator } from "../../src/locate/locator.ts";
 import { Symbolizer } from "../../src/symbolize/symbolizer.ts";
 import { buildIdOf, COMPILE_SPIN, shell } from "../support/names.ts";
@@ -28,12 +29,7 @@ function recorded(slide, options, buildId = buildIdOf(vmlinux)) {
   const mapping = { kernel: true, path: "[kernel.kallsyms]_text", fileOffset: TEXT + slide };
   locator.noteMapping(mapping);
   const kernel = { id: 0, kind: "kernel", path: "[kernel.kallsyms]", mapping };
-  const names = new Symbolizer(
-    locator,
-    () => undefined,
-    () => undefined,
-    () => {},
-  );
+  const names = new Symbolizer(new Binaries(locator), () => {});
   return { kernel, locator, names, warnings };
 }
 

@@ -1,5 +1,5 @@
 import { ELIDED, type PrintedFrame, UNKNOWN } from "../../input/text/printed.ts";
-import { type FrameId, type Image, type Program, Role, type PrintedFrame as Wording } from "../../profile/frames.ts";
+import { type FrameId, type Image, type Program, Role, type Wording } from "../../profile/frames.ts";
 import type { Module } from "../../profile/module.ts";
 import type { Profile } from "../../profile/profile.ts";
 import { displayName } from "../../symbolize/names.ts";

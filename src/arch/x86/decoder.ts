@@ -5,15 +5,15 @@
 import { operandLength } from "./calls.ts";
 import {
   Chooser,
-  Flow,
+  Control,
   formOf,
-  GROUP_5_FLOW,
-  ONE_BYTE_FLOW,
+  GROUP_5_CONTROL,
+  ONE_BYTE_CONTROL,
   ONE_BYTE_OPERANDS,
   ONE_BYTE_WRITES,
   ONLY_32_BIT,
   Operands,
-  TWO_BYTE_FLOW,
+  TWO_BYTE_CONTROL,
   TWO_BYTE_OPERANDS,
   TWO_BYTE_WRITES,
   WRITES_BY_FORM,
@@ -33,7 +33,7 @@ export class Decoder {
   /** The first byte after the prefixes: for a longer opcode, its escape byte. */
   opcode = 0;
   modrm = 0;
-  flow: number = Flow.Next;
+  control: number = Control.Next;
   /** Registers that the instruction names and writes, by their numbers in instructions. */
   written = NO_REGISTER;
   alsoWritten = NO_REGISTER;
@@ -64,12 +64,12 @@ export class Decoder {
     else if (this.startsVex(opcode, second)) this.readVex(at);
     else {
       const operands = this.is64 && ONLY_32_BIT[opcode] ? Operands.Invalid : ONE_BYTE_OPERANDS[opcode];
-      this.flow = opcode === 0xff ? GROUP_5_FLOW[(second >> 3) & 7] : ONE_BYTE_FLOW[opcode];
+      this.control = opcode === 0xff ? GROUP_5_CONTROL[(second >> 3) & 7] : ONE_BYTE_CONTROL[opcode];
       this.readOperands(at + 1, operands, this.oneByteWrites(opcode, second));
     }
     if (this.end > this.length) {
       this.end = this.length;
-      this.flow = Flow.Trap;
+      this.control = Control.Trap;
     }
     return true;
   }
@@ -114,7 +114,7 @@ export class Decoder {
     const { bytes } = this;
     const opcode = bytes[at];
     const chooser = this.chooser || Number(this.hasSizePrefix);
-    this.flow = TWO_BYTE_FLOW[opcode];
+    this.control = TWO_BYTE_CONTROL[opcode];
     if (opcode === 0x38 || opcode === 0x3a) {
       const writes = WRITES_BY_FORM.get(formOf(false, opcode === 0x38 ? 2 : 3, bytes[at + 1], chooser));
       this.readOperands(at + 2, TWO_BYTE_OPERANDS[opcode], writes ?? Writes.None);
@@ -140,7 +140,7 @@ export class Decoder {
     const opcode = bytes[opcodeAt];
     this.rex = this.is64 ? 0x40 | ((~bytes[at + 1] >> 5) & (isShort ? 4 : 7)) : 0;
     this.extraRegister = (~details >> 3) & (this.is64 ? 15 : 7);
-    this.flow = Flow.Next;
+    this.control = Control.Next;
     const writes = WRITES_BY_FORM.get(formOf(true, map, opcode, details & 3)) ?? Writes.None;
     this.readOperands(opcodeAt + 1, vexOperands(map, opcode), writes);
   }
@@ -150,7 +150,7 @@ export class Decoder {
     this.modrm = modrm;
     const hasModrm = operands >= Operands.Modrm && operands <= Operands.ModrmWordIfTest;
     this.end = at + (hasModrm ? this.modrmLength(at) : 0) + (operands > Operands.Modrm ? this.immediate(operands) : 0);
-    if (operands >= Operands.Prefix) this.flow = Flow.Trap;
+    if (operands >= Operands.Prefix) this.control = Control.Trap;
     this.written = NO_REGISTER;
     this.alsoWritten = NO_REGISTER;
     if (writes !== Writes.None) this.findWritten(writes, this.bytes[at - 1] & 7);

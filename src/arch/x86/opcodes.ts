@@ -122,7 +122,8 @@ for (const [encodings, map, opcodes, choosers, writes] of OTHER_WRITES) {
   }
 }
 
-export const Flow = {
+/** Where an instruction sends control. */
+export const Control = {
   Next: 0,
   Branch: 1,
   Jump: 2,
@@ -133,26 +134,26 @@ export const Flow = {
   SystemCall: 7,
   Trap: 8,
 } as const;
-const FLOW_LETTERS = ".bjJcCrst";
+const CONTROL_LETTERS = ".bjJcCrst";
 
 /** FF's flow is in its ModRM byte. */
-export const ONE_BYTE_FLOW = table(
-  FLOW_LETTERS,
+export const ONE_BYTE_CONTROL = table(
+  CONTROL_LETTERS,
   `........ ........ ........ ........ ........ ........ ........ ........
    ........ ........ ........ ........ ........ ........ bbbbbbbb bbbbbbbb
    ........ ........ ........ ..t..... ........ ........ ........ ........
    ..rr.... ..rrtstr ........ ........ bbbb.... cjtj.... .t..t... ........`,
 );
 
-export const TWO_BYTE_FLOW = table(
-  FLOW_LETTERS,
+export const TWO_BYTE_CONTROL = table(
+  CONTROL_LETTERS,
   `.....s.r ...t.... ........ ........ ........ ........ ....sr.. ........
    ........ ........ ........ ........ ........ ........ ........ ........
    bbbbbbbb bbbbbbbb ........ ........ ........ ........ ........ .t......
    ........ ........ ........ ........ ........ ........ ........ .......t`,
 );
 
-export const GROUP_5_FLOW = table(FLOW_LETTERS, "..CCJJ.t");
+export const GROUP_5_CONTROL = table(CONTROL_LETTERS, "..CCJJ.t");
 
 /** One-byte opcodes that 64-bit mode dropped. */
 export const ONLY_32_BIT = new Uint8Array(256);

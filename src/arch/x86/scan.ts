@@ -12,7 +12,7 @@ import {
 } from "../arch.ts";
 import { memoryOperand, wrap } from "./calls.ts";
 import { Decoder, NO_REGISTER } from "./decoder.ts";
-import { Flow } from "./opcodes.ts";
+import { Control } from "./opcodes.ts";
 
 const [SP, BP] = [4, 5];
 /** rdi, rsi and rdx, by their numbers in instructions. */
@@ -62,23 +62,23 @@ class Scanner {
 
   run(): Op[] {
     while (this.ops.length < MAX_OPS && this.decoder.next()) {
-      if (this.decoder.flow === Flow.Next) this.dataInstruction();
-      else this.controlInstruction(this.decoder.flow);
+      if (this.decoder.control === Control.Next) this.dataInstruction();
+      else this.controlInstruction(this.decoder.control);
     }
     return this.ops;
   }
 
-  private controlInstruction(flow: number): void {
-    if (flow === Flow.Branch) this.add(OpKind.Branch, this.relativeTarget());
-    else if (flow === Flow.Jump) this.add(OpKind.Jump, this.relativeTarget());
-    else if (flow === Flow.IndirectJump) this.indirectJump();
-    else if (flow === Flow.Return) this.add(OpKind.Return);
-    else if (flow === Flow.Call) this.call(this.relativeTarget());
-    else if (flow === Flow.IndirectCall) {
+  private controlInstruction(control: number): void {
+    if (control === Control.Branch) this.add(OpKind.Branch, this.relativeTarget());
+    else if (control === Control.Jump) this.add(OpKind.Jump, this.relativeTarget());
+    else if (control === Control.IndirectJump) this.indirectJump();
+    else if (control === Control.Return) this.add(OpKind.Return);
+    else if (control === Control.Call) this.call(this.relativeTarget());
+    else if (control === Control.IndirectCall) {
       // i386's C library enters the kernel through a pointer in the thread's control block.
       if (this.bytes[this.decoder.start] === GS) this.add(OpKind.SystemCall);
       this.call(this.operand());
-    } else this.add(flow === Flow.SystemCall ? OpKind.SystemCall : OpKind.Trap);
+    } else this.add(control === Control.SystemCall ? OpKind.SystemCall : OpKind.Trap);
   }
 
   private call(to: Destination): void {

@@ -1,7 +1,8 @@
 import type { Address } from "../../util/address.ts";
+import { FormatError } from "../../util/errors.ts";
 import type { Cursor } from "../cursor.ts";
 import { type Abbreviation, skipAttribute } from "./abbreviations.ts";
-import { At, Form } from "./constants.ts";
+import { At, Form, Tag } from "./constants.ts";
 import { type RawValue, readForm, sizeOfForm } from "./forms.ts";
 import { type Location, type Range, readLocations, readRanges } from "./lists.ts";
 import type { Unit } from "./unit.ts";
@@ -12,6 +13,7 @@ export interface Attribute {
 }
 
 const MAX_ORIGINS = 16;
+const MAX_SCOPE_DEPTH = 1000;
 const ADDRESS_INDEXES: number[] = [Form.Addrx, Form.Addrx1, Form.Addrx2, Form.Addrx3, Form.Addrx4, Form.GnuAddrIndex];
 
 /** A debugging information entry. Attributes are decoded on request; damage throws what `isDamage` recognises. */
@@ -134,6 +136,20 @@ export class Die {
       if (depth === 1) children.push(this.unit.dieAt(offset));
     });
     return children;
+  }
+
+  /**
+   * Visits this function and each copy that was inlined into it, parents first. What `visit` returns is given to the
+   * copies inside that one. Nested functions are bodies of their own, and are left out.
+   */
+  eachScope<T>(visit: (die: Die, parent: T | undefined) => T): void {
+    const enclosing: (T | undefined)[] = [];
+    this.unit.walk(this.offset, ({ tag }, depth, offset) => {
+      if (depth > MAX_SCOPE_DEPTH) throw new FormatError("scopes are nested too deeply");
+      const parent = depth === 0 ? undefined : enclosing[depth - 1];
+      const isScope = depth === 0 || (parent !== undefined && tag === Tag.InlinedSubroutine);
+      enclosing[depth] = isScope ? visit(this.unit.dieAt(offset), parent) : tag === Tag.Subprogram ? undefined : parent;
+    });
   }
 
   private storedRanges(): Range[] {

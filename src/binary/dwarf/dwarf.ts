@@ -3,7 +3,7 @@ import { FormatError } from "../../util/errors.ts";
 import { lazy, remember } from "../../util/memo.ts";
 import { lastAtMost } from "../../util/search.ts";
 import { Cursor } from "../cursor.ts";
-import type { ElfFile } from "../elf.ts";
+import { type ElfFile, holdsCode } from "../elf.ts";
 import { Intervals } from "../intervals.ts";
 import { AbbreviationReader } from "./abbreviations.ts";
 import { At } from "./constants.ts";
@@ -28,7 +28,6 @@ export interface DwarfLinks {
 }
 
 const NO_LINKS: DwarfLinks = { supplement: () => undefined, split: () => undefined };
-const SHF_EXECINSTR = 4;
 const MAX_UNITS = 200_000;
 export const MAX_INDEXED_RANGES = 3_000_000;
 
@@ -47,7 +46,7 @@ export class Dwarf {
   ) {}
 
   static of(elf: ElfFile, links: DwarfLinks = NO_LINKS): Dwarf {
-    const code = elf.sections.filter((section) => section.flags & SHF_EXECINSTR);
+    const code = elf.sections.filter(holdsCode);
     const isCode = (at: Address): boolean => code.some(({ address, size }) => at >= address && at < address + size);
     return new Dwarf(debugSections(elf), isCode, links);
   }

@@ -1,5 +1,4 @@
 import type { Address } from "../../util/address.ts";
-import { FormatError } from "../../util/errors.ts";
 import { remember } from "../../util/memo.ts";
 import { Intervals } from "../intervals.ts";
 import { At, Tag } from "./constants.ts";
@@ -18,13 +17,10 @@ export interface DwarfFrame {
 interface Scope {
   die: Die;
   parent?: Scope;
-  depth: number;
   /** Filled in on first use: its name, and the place in `parent` that called it. */
   call: DwarfFrame | undefined;
   inlined: readonly (string | undefined)[] | undefined;
 }
-
-const MAX_INLINE_DEPTH = 1000;
 
 /** Answers which source functions an address is in. Only the functions that are asked about are parsed. */
 export class InlineIndex {
@@ -100,22 +96,10 @@ function indexFunctions(skeleton: Unit): Intervals<Die> {
 /** A scope is added after its parent, so the last one that holds an address is the innermost. */
 function indexScopes(body: Die): Intervals<Scope> {
   const index = new Intervals<Scope>(MAX_INDEXED_RANGES);
-  // By depth in the tree of entries; undefined inside a nested function, which is a body of its own.
-  const enclosing: (Scope | undefined)[] = [];
-  body.unit.walk(body.offset, ({ tag }, depth, offset) => {
-    const parent = depth === 0 ? undefined : enclosing[depth - 1];
-    enclosing[depth] = tag === Tag.Subprogram ? undefined : parent;
-    if (depth > 0 && !(parent && tag === Tag.InlinedSubroutine)) return;
-    const scope = {
-      die: body.unit.dieAt(offset),
-      parent,
-      depth: (parent?.depth ?? 0) + 1,
-      call: undefined,
-      inlined: undefined,
-    };
-    if (scope.depth > MAX_INLINE_DEPTH) throw new FormatError("functions are inlined too deeply");
-    enclosing[depth] = scope;
-    for (const { start, end } of scope.die.ranges()) index.add(start, end, scope);
+  body.eachScope<Scope>((die, parent) => {
+    const scope = { die, parent, call: undefined, inlined: undefined };
+    for (const { start, end } of die.ranges()) index.add(start, end, scope);
+    return scope;
   });
   return index;
 }

@@ -2,7 +2,7 @@ import { basename } from "node:path";
 import type { Analysis } from "../../analysis/analysis.ts";
 import type { FrameId } from "../../profile/frames.ts";
 import type { Module } from "../../profile/module.ts";
-import type { PerfCommand } from "../perf-command.ts";
+import { MAX_DUMP, type PerfCommand } from "../perf-command.ts";
 import type { CauseTally } from "../tally.ts";
 
 /** One thing to do. `command` is quoted for a shell. */
@@ -64,7 +64,7 @@ const LARGE_CODE_BYTES = 16 << 20;
 export function dwarfCure({ perf, analysis, modules }: CauseContext, text: string): Cure {
   const isLarge = ({ module }: BlamedModule): boolean =>
     (analysis.sites.binaries.of(module).code?.elf.section(".text")?.size ?? 0) > LARGE_CODE_BYTES;
-  return { text, command: `${perf.withCallGraph(modules.some(isLarge) ? "dwarf,65528" : "dwarf")}` };
+  return { text, command: `${perf.withCallGraph(modules.some(isLarge) ? `dwarf,${MAX_DUMP}` : "dwarf")}` };
 }
 
 export function repairCure(context: CauseContext, text: string): Cure {

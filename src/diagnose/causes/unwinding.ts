@@ -2,10 +2,9 @@
 import { Ending } from "../../profile/traces.ts";
 import { remember } from "../../util/memo.ts";
 import { grouped, percent } from "../../util/text.ts";
+import { MAX_DUMP } from "../perf-command.ts";
 import { type CauseContext, type CauseText, type Cure, listed, mainModules, moduleName, repairCure } from "./cause.ts";
 
-/** A sample must fit in a 64 KiB record. */
-const LARGEST_DUMP = 65528;
 const DUMP_STEP = 4096;
 const SHARE_TO_COVER = 0.99;
 
@@ -34,7 +33,7 @@ function dumpToSuggest(context: CauseContext): number {
   const { bytes, exact } = dumpNeeded(context);
   const { dumpSize } = context.analysis.profile.info.events[context.event];
   const wanted = exact ? bytes + 512 : Math.max(bytes + DUMP_STEP, 2 * dumpSize);
-  return Math.min(Math.ceil(wanted / DUMP_STEP) * DUMP_STEP, LARGEST_DUMP);
+  return Math.min(Math.ceil(wanted / DUMP_STEP) * DUMP_STEP, MAX_DUMP);
 }
 
 function joinCures(context: CauseContext): Cure[] {
@@ -63,7 +62,7 @@ export const UNWINDING_CAUSES = {
       const { dumpSize } = context.analysis.profile.info.events[context.event];
       const need = `These stacks take ${exact ? "up to" : "at least"} ${grouped(Math.max(bytes, dumpSize))} bytes, and ${grouped(dumpSize)} were copied.`;
       const command = `${context.perf.withCallGraph(`dwarf,${dumpToSuggest(context)}`)}`;
-      const isHopeless = bytes > LARGEST_DUMP || dumpSize >= LARGEST_DUMP - 1024;
+      const isHopeless = bytes > MAX_DUMP || dumpSize >= MAX_DUMP - 1024;
       const cure = isHopeless
         ? framePointerCure(context, `${need} No copy can pass 64 KiB.`)
         : { text: `${need} Copy more:`, command };

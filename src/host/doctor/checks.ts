@@ -1,10 +1,11 @@
 /** Draws conclusions from what was observed about the machine. */
+import type { Cure } from "../../diagnose/causes/cause.ts";
 import { byteSize } from "../byte-size.ts";
 import type { Access } from "../machine/access.ts";
 import { type Machine, ringBytes } from "../machine/machine.ts";
 import { kernelText } from "../machine/proc.ts";
 import { MOUNT_TRACEFS } from "../machine/tracefs.ts";
-import { type Cure, grant, installPerf, leaveUserNamespace, perfCapability, seccompCures, sysctl } from "./cures.ts";
+import { grant, installPerf, leaveUserNamespace, perfCapability, seccompCures, sysctl } from "./cures.ts";
 
 export interface Check {
   id: string;

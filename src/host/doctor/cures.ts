@@ -1,11 +1,6 @@
 /** Ways to gain what is missing, for where this process runs. Each list starts with the one that grants least. */
+import type { Cure } from "../../diagnose/causes/cause.ts";
 import { atLeast, type Machine } from "../machine/machine.ts";
-
-export interface Cure {
-  text: string;
-  /** What to run or to add. stackproof never runs it. */
-  command?: string;
-}
 
 export function sysctl(machine: Machine, purpose: string, name: string, value: number): Cure {
   const place = { host: "", docker: "on the host, ", podman: "on the host, ", kubernetes: "on the node, " };

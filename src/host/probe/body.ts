@@ -4,9 +4,9 @@ import type { Die } from "../../binary/dwarf/die.ts";
 import { RowFlag } from "../../binary/dwarf/line-program.ts";
 import { Intervals } from "../../binary/intervals.ts";
 import type { ElfSymbol } from "../../binary/symbols.ts";
+import { languageOfUnit } from "../../symbolize/language.ts";
 import { displayName } from "../../symbolize/names.ts";
 import type { Address } from "../../util/address.ts";
-import { FormatError } from "../../util/errors.ts";
 import { lastAtMost } from "../../util/search.ts";
 import { type Instance, inRanges, type Parameter, type Range, type Site, type SourceLine } from "./model.ts";
 import { type FrameFacts, placesOf } from "./places.ts";
@@ -30,8 +30,6 @@ interface Row extends SourceLine {
 }
 
 const CONVENTION_NO_CALL = 3;
-const [C_LANGUAGES, GO] = [[0x01, 0x02, 0x0c, 0x1d, 0x2c], 0x16];
-const MAX_DEPTH = 1000;
 
 export function functionName(die: Die): string {
   const linkageName = die.linkageName();
@@ -108,7 +106,7 @@ export class Body {
         : [];
     });
     const symbol = parent ? undefined : this.target.symbolAt(entry);
-    const language = die.unit.root().number(At.Language) ?? 0;
+    const language = languageOfUnit(die.unit)?.language;
     return {
       name: functionName(die),
       declared,
@@ -124,7 +122,7 @@ export class Body {
       statements,
       returnType: typeOf(die),
       customCall: symbol !== undefined && this.mayHaveCustomCall(symbol),
-      language: C_LANGUAGES.includes(language) ? "c" : language === GO ? "go" : "other",
+      language: language === "c" || language === "go" ? language : "other",
     };
   }
 
@@ -141,15 +139,8 @@ export class Body {
   }
 
   private readScopes(body: Die): void {
-    // By depth in the tree of entries; undefined inside a nested function, which is a body of its own.
-    const enclosing: (Scope | undefined)[] = [];
-    body.unit.walk(body.offset, ({ tag }, depth, offset) => {
-      if (depth > MAX_DEPTH) throw new FormatError("scopes are nested too deeply");
-      const parent = enclosing[depth - 1];
-      enclosing[depth] = tag === Tag.Subprogram ? undefined : parent;
-      if (depth > 0 && !(parent && tag === Tag.InlinedSubroutine)) return;
-      const die = body.unit.dieAt(offset);
-      if (parent && isRejoinedPart(die, parent.die)) return;
+    body.eachScope<Scope>((die, parent) => {
+      if (parent && isRejoinedPart(die, parent.die)) return parent;
       const ranges = die.ranges().map(({ start, end }): Range => [start, end]);
       const scope = {
         die,
@@ -158,10 +149,10 @@ export class Body {
         entry: die.entryAddress(),
         declared: sourceLine(die, At.DeclFile, At.DeclLine),
       };
-      enclosing[depth] = scope;
-      this.scopes.set(offset, scope);
+      this.scopes.set(die.offset, scope);
       for (const [start, end] of ranges) this.touching.add(start, end + 1, scope);
       if (scope.entry !== undefined) this.touching.add(scope.entry, scope.entry + 1, scope);
+      return scope;
     });
   }
 

@@ -12,8 +12,6 @@ import { InputError, isDamage, type Warn } from "../../util/errors.ts";
 import { findBinary } from "../program/executable.ts";
 import { REGISTERS, type Registers } from "./fetch.ts";
 
-const ET_REL = 1;
-
 /** A binary to probe, with its debug information. */
 export class Target {
   readonly arch: Arch;
@@ -60,7 +58,7 @@ export async function withTarget<T>(
     const { elf, attempts } = locator.binary(module);
     if (!elf)
       throw new InputError(`${name}: ${attempts.find((attempt) => attempt.path === path)?.reason ?? "unreadable"}`);
-    if (elf.type === ET_REL)
+    if (elf.isRelocatable)
       throw new InputError(`${name} is an object file or a kernel module; give a linked program, library or vmlinux`);
     const [dwarf, debugFile] = [locator.dwarf(module), locator.debugFile(module).elf];
     if (!dwarf || !debugFile) {

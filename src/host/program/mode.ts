@@ -1,5 +1,6 @@
 /** Chooses how to record a program's stacks. */
 import { basename } from "node:path";
+import { MAX_DUMP } from "../../diagnose/perf-command.ts";
 import { percent } from "../../util/text.ts";
 import { byteSize } from "../byte-size.ts";
 import type { BinarySurvey, ProgramSurvey } from "./survey.ts";
@@ -11,8 +12,6 @@ export interface ModeChoice {
   reason: string;
 }
 
-/** The most that fits in a sample. */
-export const MAX_DUMP = 65528;
 /** Room for the ordinary frames around a program's largest. perf's own 8 KiB cuts off many real stacks. */
 const BASE_DUMP = 32768;
 const DUMP_STEP = 8192;
@@ -47,7 +46,7 @@ export function chooseMode({ binaries, runtime }: ProgramSurvey): ModeChoice {
   const [dumpSize, frames] = dumpFor(binaries);
   const fp = (reason: string): ModeChoice => ({ mode: "fp", dumpSize, reason });
   const [program] = binaries;
-  if (runtime && runtime !== "python") return fp(`${runtime}'s JIT code has frame pointers but no unwind tables`);
+  if (runtime && runtime.id !== "python") return fp(`${runtime.id}'s JIT code has frame pointers but no unwind tables`);
   if (!program)
     return {
       mode: "dwarf",

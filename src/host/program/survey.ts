@@ -2,11 +2,10 @@
 import { readlinkSync } from "node:fs";
 import { dirname } from "node:path";
 import { type Survey, surveyFramePointers } from "../../code/survey.ts";
+import { type Runtime, runtimeOf } from "../../diagnose/runtimes.ts";
 import { closeElf, isFileProblem, openElf, smallFile, unlessFileProblem } from "../../locate/files.ts";
 import { InputError } from "../../util/errors.ts";
 import { librariesOf } from "./libraries.ts";
-
-export type Runtime = "node" | "java" | "dotnet" | "python";
 
 export interface BinarySurvey extends Survey {
   path: string;
@@ -20,7 +19,6 @@ export interface ProgramSurvey {
   binaries: BinarySurvey[];
   /** Libraries that were not found or could not be read. */
   missing: string[];
-  /** The runtime that makes code as it runs. Python does so from 3.12, and only when asked. */
   runtime?: Runtime;
 }
 
@@ -28,12 +26,6 @@ export const UNKNOWN_PROGRAM: ProgramSurvey = { binaries: [], missing: [] };
 
 /** A larger binary is judged by an even spread of its functions. */
 const SURVEYED_FUNCTIONS = 5000;
-const RUNTIMES: [Runtime, RegExp][] = [
-  ["node", /\/(node(js)?[\d.-]*|libnode\.so[\d.]*)$/],
-  ["java", /\/lib(jli|jvm)\.so$/],
-  ["dotnet", /\/(dotnet|libcoreclr\.so)$/],
-  ["python", /\/(lib)?python3\.(1[2-9]|[2-9]\d)[^/]*$/],
-];
 
 function surveyBinary(path: string, root: string): BinarySurvey {
   const elf = openElf(root + path);
@@ -42,7 +34,7 @@ function surveyBinary(path: string, root: string): BinarySurvey {
     return {
       path,
       system,
-      go: elf.section(".go.buildinfo") !== undefined,
+      go: elf.isGo,
       ...surveyFramePointers(elf, SURVEYED_FUNCTIONS),
     };
   } finally {
@@ -55,7 +47,7 @@ function surveyFiles(paths: string[], missing: string[], root: string): ProgramS
   return {
     binaries: surveys[0] ? surveys.filter((survey) => survey !== undefined) : [],
     missing: [...missing, ...paths.filter((_, index) => !surveys[index])],
-    runtime: RUNTIMES.find(([, pattern]) => paths.some((path) => pattern.test(path)))?.[0],
+    runtime: runtimeOf(paths),
   };
 }
 

@@ -1,9 +1,10 @@
 /** Turns what is known about the machine and the program into a `perf record` command line. */
 import { basename } from "node:path";
+import { NODE_FLAGS, type Runtime } from "../../diagnose/runtimes.ts";
 import { byteSize } from "../byte-size.ts";
 import { atLeast, type Machine, ringBytes } from "../machine/machine.ts";
 import { callGraphOf, chooseMode, type ModeChoice } from "../program/mode.ts";
-import type { ProgramSurvey, Runtime } from "../program/survey.ts";
+import type { ProgramSurvey } from "../program/survey.ts";
 import type { PerfOptions } from "./perf-options.ts";
 
 export interface Request {
@@ -41,18 +42,6 @@ const RATES = [999, 499, 199, 99, 49, 19, 9];
 /** A ring buffer should take this long to fill, since perf may wait for a CPU or the disk. */
 const RING_SECONDS = 0.1;
 const FP_RING_BYTES = 2 << 20;
-const NODE_FLAGS = ["--perf-basic-prof", "--interpreted-frames-native-stack"];
-
-const JIT_SETTINGS: Record<Runtime, [variable: string, value: string, reason: string]> = {
-  node: ["NODE_OPTIONS", NODE_FLAGS.join(" "), "names JavaScript functions; node also leaves an isolate-*.log file"],
-  java: [
-    "JAVA_TOOL_OPTIONS",
-    "-XX:+IgnoreUnrecognizedVMOptions -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit",
-    "keeps frame pointers in Java code and, from JDK 17, names it",
-  ],
-  dotnet: ["DOTNET_PerfMapEnabled", "1", "names .NET methods"],
-  python: ["PYTHONPERFSUPPORT", "1", "shows Python functions"],
-};
 
 function userSpaceOnly(machine: Machine): boolean {
   return machine.access?.kernel !== "ok";
@@ -141,12 +130,11 @@ export function isTracepoint(event: string): boolean {
   return /\w:(?![ukhpPGHSDIWeb]+(,|$))[a-z_*]/i.test(event);
 }
 
-function addJitSettings(plan: Plan, request: Request, runtime: Runtime): string[] {
-  const [variable, value, reason] = JIT_SETTINGS[runtime];
+function addJitSettings(plan: Plan, request: Request, { id, variable, value, effect }: Runtime): string[] {
   const [program, ...args] = request.command;
   if (request.pid) {
-    plan.notes.push(`${runtime} functions get names only if the process was started with ${variable}='${value}'`);
-  } else if (runtime === "node" && /^node(js)?$/.test(basename(program))) {
+    plan.notes.push(`${id} functions get names only if the process was started with ${variable}='${value}'`);
+  } else if (id === "node" && /^node(js)?$/.test(basename(program))) {
     // Only the command line can switch off the log file that comes with the map.
     const flags = [...NODE_FLAGS, "--no-logfile-per-isolate", "--logfile=/dev/null"];
     plan.choices.push({ words: [NODE_FLAGS[0]], reason: "names JavaScript functions, with the node flags after it" });
@@ -155,7 +143,7 @@ function addJitSettings(plan: Plan, request: Request, runtime: Runtime): string[
     const own = process.env[variable];
     // Later options win, so the user's come last. A plain switch of theirs stays as it is.
     plan.environment[variable] = own === undefined ? value : value === "1" ? own : `${value} ${own}`;
-    plan.choices.push({ words: [variable], reason });
+    plan.choices.push({ words: [variable], reason: effect });
   }
   return request.command;
 }
@@ -168,7 +156,7 @@ export function planRecording(machine: Machine, program: ProgramSurvey, request:
   const notes = program.missing.map((name) => `${name} could not be read, so the choices leave it out`);
   const plan: Plan = { command: [], environment: {}, choices, stacks, notes };
   // Python's trampolines have no unwind tables, so in DWARF mode they would cut every stack short.
-  const runtime = program.runtime === "python" && stacks.mode === "dwarf" ? undefined : program.runtime;
+  const runtime = program.runtime?.id === "python" && stacks.mode === "dwarf" ? undefined : program.runtime;
   const command = runtime ? addJitSettings(plan, request, runtime) : request.command;
   plan.command = [
     "perf",

@@ -1,7 +1,9 @@
 /** Reads a first recording's findings for what a second should do differently. */
+
+import { MAX_DUMP } from "../../diagnose/perf-command.ts";
 import type { Report } from "../../diagnose/report.ts";
 import { percent } from "../../util/text.ts";
-import { MAX_DUMP, type ModeChoice } from "../program/mode.ts";
+import type { ModeChoice } from "../program/mode.ts";
 import type { ProgramSurvey } from "../program/survey.ts";
 import type { Tuning } from "./plan.ts";
 
@@ -19,7 +21,7 @@ function betterMode(used: ModeChoice, program: ProgramSurvey, { samples, finding
       ? { mode, dumpSize: MAX_DUMP, reason: `${percent(count, samples)} of the last recording's stacks ${what}` }
       : undefined;
   if (used.mode === "fp") {
-    const hasJitCode = program.runtime !== undefined && program.runtime !== "python";
+    const hasJitCode = program.runtime !== undefined && program.runtime.id !== "python";
     const broken = affected("no-frame-pointer", "skipped-caller", "max-stack", "syscall-clobber");
     return hasJitCode ? undefined : change("dwarf", broken, WORTHWHILE, "were beyond frame pointers");
   }

@@ -2,7 +2,7 @@
 
 import { type Op, OpKind } from "../../arch/arch.ts";
 import { Decoder } from "../../arch/x86/decoder.ts";
-import { Flow as X86Flow } from "../../arch/x86/opcodes.ts";
+import { Control } from "../../arch/x86/opcodes.ts";
 import type { Address } from "../../util/address.ts";
 import { inRanges, type Range } from "../probe/model.ts";
 import { cfaAt } from "../probe/places.ts";
@@ -61,7 +61,7 @@ export class Flow {
 /** The length of an x86 instruction that goes on to the next; NaN for any other. */
 function straightLength(bytes: Uint8Array, wordSize: number): number {
   const decoder = new Decoder(bytes, wordSize);
-  return decoder.next() && decoder.flow === X86Flow.Next ? decoder.end : Number.NaN;
+  return decoder.next() && decoder.control === Control.Next ? decoder.end : Number.NaN;
 }
 
 /** The return instructions of the functions in this binary that tail calls lead to, directly or in turn. */

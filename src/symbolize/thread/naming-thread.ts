@@ -27,6 +27,7 @@ export class NamingThread {
     private readonly profile: Profile,
     private readonly locator: Locator,
     private readonly symbolizer: Symbolizer,
+    private readonly script = join(__dirname, "naming-worker.cjs"),
   ) {}
 
   get isRunning(): boolean {
@@ -57,7 +58,7 @@ export class NamingThread {
       this.locator.origin.places.options;
     const options = { symfs, buildIdDir, debugDirs, kallsyms, vmlinux, archiveDirs, recordedAt };
     const workerData: Setup = { info: this.profile.info, options };
-    const worker = new Worker(join(__dirname, "naming-worker.cjs"), { workerData });
+    const worker = new Worker(this.script, { workerData });
     this.worker = worker;
     // If it fails, the main thread will meet the same trouble and report it.
     this.answer = new Promise((resolve) => worker.once("message", resolve).on("error", () => resolve(undefined)));

@@ -26,7 +26,7 @@ const PAGE_SIZES = [0x1000, 0x4000, 0x10000];
 const MAX_WITNESSES = 32;
 
 /** Finds the file that a process really mapped. */
-export class Binaries {
+export class BinaryFiles {
   private readonly ids = new Map<Module, string | undefined>();
   /** The first files that were mapped, by inode. */
   private readonly witnesses = new Map<string, MappingRecord>();
