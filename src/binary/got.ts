@@ -80,8 +80,13 @@ export class GlobalOffsetTable {
   private readRelocations(section: Section, into: Map<Address, Relocation>): void {
     const { wordSize } = this.elf;
     const cursor = new Cursor(this.elf.bytes(section.offset, section.size));
-    while (!cursor.done) {
+    const entrySize = (section.type === SectionType.Rela ? 3 : 2) * wordSize;
+    const lowest = Math.min(...this.sections.map(({ address }) => address));
+    // A large program has hundreds of thousands, nearly all for data that lies below the table.
+    for (let at = 0; at < section.size; at += entrySize) {
+      cursor.at = at;
       const address = cursor.word(wordSize);
+      if (address < lowest) continue;
       const info = cursor.u32();
       const symbol = wordSize === 8 ? cursor.u32() : info >>> 8;
       const addend = section.type === SectionType.Rela ? cursor.word(wordSize) : undefined;

@@ -21,6 +21,9 @@ const MAX_ALIASES = 1024;
 /** Linkers let names share their endings, which never comes near this. */
 const MAX_NAME_OVERLAP = 4;
 
+/** Checking code and naming it use the same tables, and sorting a large one takes a while. */
+const tables = new WeakMap<Section, SymbolTable | undefined>();
+
 /** One ELF symbol table. Names are decoded only on request, since a large binary has a hundred thousand. */
 export class SymbolTable {
   readonly count: number;
@@ -46,7 +49,12 @@ export class SymbolTable {
   static of(elf: ElfFile, kind: "static" | "dynamic"): SymbolTable | undefined {
     const type = kind === "static" ? SectionType.Symbols : SectionType.DynamicSymbols;
     const section = elf.sections.find((section) => section.type === type);
-    return section && unlessDamaged(() => new SymbolTable(elf, section));
+    if (section && !tables.has(section))
+      tables.set(
+        section,
+        unlessDamaged(() => new SymbolTable(elf, section)),
+      );
+    return section && tables.get(section);
   }
 
   symbol(index: number): ElfSymbol {
@@ -84,16 +92,18 @@ export class SymbolTable {
     return addresses[lastAtMost(addresses, address) + 1];
   }
 
-  /** The functions defined under exactly this name, or under any name that starts with it. */
-  named(name: string, match: "exact" | "prefix" = "exact"): ElfSymbol[] {
+  /** The functions defined under this name. */
+  named(name: string): ElfSymbol[] {
     const strings = bufferOf(this.strings);
-    const wanted = match === "exact" ? `${name}\0` : name;
+    const wanted = `${name}\0`;
+    const places = new Set<number>();
+    for (let at = strings.indexOf(wanted); at >= 0 && at < strings.length; at = strings.indexOf(wanted, at + 1))
+      places.add(at);
+    if (places.size === 0) return [];
+    const { indexes } = this.byAddress();
     const found: ElfSymbol[] = [];
-    for (let at = strings.indexOf(wanted); at >= 0 && at < strings.length; at = strings.indexOf(wanted, at + 1)) {
-      for (let index = this.byName().first.get(at) ?? 0; index; index = this.byName().next[index]) {
-        found.push(this.symbol(index));
-      }
-    }
+    for (let at = 0; at < indexes.length; at++)
+      if (places.has(this.nameAt(indexes[at]))) found.push(this.symbol(indexes[at]));
     return found;
   }
 
@@ -102,38 +112,35 @@ export class SymbolTable {
     for (const index of this.byAddress().indexes) yield this.symbol(index);
   }
 
-  private readonly defined = lazy((): number[] => {
-    const indexes: number[] = [];
-    for (let index = 1; index < this.count; index++) if (this.isCode(index)) indexes.push(index);
-    return indexes;
-  });
-
+  /** Sorting numbers that hold both an address and an index is several times faster than sorting with a comparator. */
   private readonly byAddress = lazy(() => {
-    const addresses = new Float64Array(this.defined().map((index) => this.address(index))).sort();
-    // Sorting bare numbers and then placing the indexes is several times faster than sorting with a comparator.
-    const indexes = new Int32Array(addresses.length);
-    const placed = new Int32Array(addresses.length);
-    for (const index of this.defined()) {
-      const last = lastAtMost(addresses, this.address(index));
-      indexes[last - placed[last]++] = index;
+    const scale = 2 ** (32 - Math.clz32(this.count));
+    const lowest = this.elf.sections.filter(holdsCode).reduce((low, { address }) => Math.min(low, address), Infinity);
+    const keys = this.sortKeys(lowest, scale).sort();
+    const addresses = new Float64Array(keys.length);
+    const indexes = new Int32Array(keys.length);
+    for (let at = 0; at < keys.length; at++) {
+      const distance = Math.floor(keys[at] / scale);
+      addresses[at] = lowest + distance;
+      indexes[at] = (distance + 1) * scale - 1 - keys[at];
     }
     return { addresses, indexes };
   });
 
-  private readonly byName = lazy(() => {
-    const first = new Map<number, number>();
-    const next = new Int32Array(this.count);
-    for (const index of this.defined()) {
-      next[index] = first.get(this.nameAt(index)) ?? 0;
-      first.set(this.nameAt(index), index);
+  private sortKeys(lowest: Address, scale: number): Float64Array {
+    const isCodeSection = Uint8Array.from(this.elf.sections, (section) => Number(holdsCode(section)));
+    const keys = new Float64Array(this.count);
+    let length = 0;
+    for (let index = 1; index < this.count; index++) {
+      if (!isCodeSection[this.sectionIndex(index)] || !this.isFunction(index)) continue;
+      const key = (this.address(index) - lowest + 1) * scale - 1 - index;
+      if (key >= 0 && key < Number.MAX_SAFE_INTEGER) keys[length++] = key;
     }
-    return { first, next };
-  });
+    return keys.subarray(0, length);
+  }
 
-  private isCode(index: number): boolean {
+  private isFunction(index: number): boolean {
     const type = this.info(index) & 15;
-    const section = this.elf.sections[this.sectionIndex(index)];
-    if (!section || !holdsCode(section)) return false;
     if (type === STT_FUNC || type === STT_GNU_IFUNC) return true;
     // Assembly leaves functions untyped; its local labels and aarch64's `$x` markers are not functions.
     return type === STT_NOTYPE && (this.info(index) >> 4 !== 0 || this.size(index) > 0);

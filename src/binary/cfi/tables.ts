@@ -2,7 +2,7 @@ import type { Address } from "../../util/address.ts";
 import { unlessDamaged } from "../../util/errors.ts";
 import { lazy, remember } from "../../util/memo.ts";
 import { lastAtMost } from "../../util/search.ts";
-import { Cursor } from "../cursor.ts";
+import { Cursor, viewOf } from "../cursor.ts";
 import { type ElfFile, SegmentType } from "../elf.ts";
 import { Encoding, type Fde, FrameSection, readPointer } from "./entries.ts";
 import { type Row, rowsOf } from "./rows.ts";
@@ -135,13 +135,19 @@ function indexFromHeader(elf: ElfFile): FdeIndex | undefined {
     if (version !== 1 || tableEncoding !== (Encoding.DataRelative | Encoding.Signed4)) return undefined;
     const address = readPointer(header, addressEncoding, elf.wordSize, segment.address);
     const count = readPointer(header, countEncoding, elf.wordSize, segment.address);
-    const table = new Cursor(header.take(8 * count));
-    const [starts, positions] = [new Float64Array(count), new Int32Array(count)];
-    for (let index = 0; index < count; index++) {
-      starts[index] = segment.address + table.i32();
-      positions[index] = segment.address + table.i32() - address;
-    }
+    const { starts, positions } = readTable(viewOf(header.take(8 * count)), segment.address, address);
     const bytes = elf.bytesAtAddress(address, elf.section(".eh_frame")?.size ?? Number.POSITIVE_INFINITY);
     return new FdeIndex(new FrameSection(bytes, address, elf.wordSize, "eh"), starts, positions);
   });
+}
+
+/** Each entry is a function's start and its FDE's address, both relative to `base`. */
+function readTable(table: DataView, base: Address, section: Address): { starts: Float64Array; positions: Int32Array } {
+  const starts = new Float64Array(table.byteLength / 8);
+  const positions = new Int32Array(starts.length);
+  for (let index = 0; index < starts.length; index++) {
+    starts[index] = base + table.getInt32(8 * index, true);
+    positions[index] = base + table.getInt32(8 * index + 4, true) - section;
+  }
+  return { starts, positions };
 }
