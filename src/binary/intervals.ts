@@ -4,6 +4,8 @@ import { lastAtMost } from "../util/search.ts";
 
 /** So few that looking at each is quicker than building the tree. */
 const FEW = 8;
+/** The same for a search that stops at the first match. */
+const SEARCHED_IN_TURN = 512;
 
 /** Half-open ranges that may overlap, each with a value. Add them all before the first query. */
 export class Intervals<T> {
@@ -23,6 +25,15 @@ export class Intervals<T> {
   /** The values whose ranges hold a point, in the order in which they were added. */
   at(point: number): T[] {
     return this.overlapping(point, point + 1);
+  }
+
+  /** The last of `at`. */
+  lastAt(point: number): T | undefined {
+    const { starts, ends } = this;
+    if (starts.length > SEARCHED_IN_TURN) return this.at(point).at(-1);
+    let index = starts.length - 1;
+    while (index >= 0 && !(starts[index] <= point && point < ends[index])) index--;
+    return index < 0 ? undefined : this.values[index];
   }
 
   overlapping(start: number, end: number): T[] {

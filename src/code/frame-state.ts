@@ -51,6 +51,7 @@ export function hasFrameRecord(row: Row, arch: Arch): boolean {
 }
 
 const UNREACHED = 0;
+const STATE_BITS = 3;
 
 /** Follows the frame pointer through a function's branches, from its instructions alone. */
 export class FrameFlow {
@@ -59,7 +60,7 @@ export class FrameFlow {
   private readonly states: Uint8Array;
   /** For each op, the op that it branches to inside the function, or -1. */
   private readonly targets: number[];
-  private readonly branchedTo: Set<number>;
+  private readonly isBranchedTo: Uint8Array;
 
   constructor(
     private readonly ops: readonly Op[],
@@ -71,7 +72,8 @@ export class FrameFlow {
       const isBranch = (kind === OpKind.Jump || kind === OpKind.Branch) && certain;
       return isBranch && target !== undefined && contains(target) ? this.indexAt(target) : -1;
     });
-    this.branchedTo = new Set(this.targets);
+    this.isBranchedTo = new Uint8Array(ops.length + 1);
+    for (const target of this.targets) if (target >= 0) this.isBranchedTo[target] = 1;
     this.states = new Uint8Array(ops.length + 1);
     this.spread(0, atEntry, false);
     // What no branch reaches is a switch case, a landing pad or padding, and runs in the state of the function's body.
@@ -94,22 +96,26 @@ export class FrameFlow {
 
   private spread(first: number, initial: FrameState, onlyUnreached: boolean): void {
     const { ops, states } = this;
-    const work: [number, FrameState][] = [[first, initial]];
+    // Each entry is an op's index with a state in its low bits.
+    const work = [(first << STATE_BITS) | initial];
     // A call may never return, so where branches lead to what follows it, they go first and decide the framing.
-    const afterCalls: [number, FrameState][] = [];
+    const afterCalls: number[] = [];
     while (work.length + afterCalls.length > 0) {
       const fromCall = work.length === 0;
-      const [index, incoming] = work.pop() ?? (afterCalls.pop() as [number, FrameState]);
+      const entry = (fromCall ? afterCalls : work).pop() as number;
+      const index = entry >> STATE_BITS;
+      const incoming = (entry & ((1 << STATE_BITS) - 1)) as FrameState;
       const old = states[index];
       if (old === incoming || old === FrameState.Mixed) continue;
       if (old !== UNREACHED && (onlyUnreached || (fromCall && incoming === FrameState.Framed))) continue;
       const state = old === UNREACHED ? incoming : FrameState.Mixed;
       states[index] = state;
+      if (index === ops.length) continue;
       const op = ops[index];
-      if (!op) continue;
-      if (this.targets[index] >= 0) work.push([this.targets[index], state]);
-      if (op.kind === OpKind.Call && this.branchedTo.has(index + 1)) afterCalls.push([index + 1, state]);
-      else if (!endsBlock(op)) work.push([index + 1, after(op, state)]);
+      const next = (index + 1) << STATE_BITS;
+      if (this.targets[index] >= 0) work.push((this.targets[index] << STATE_BITS) | state);
+      if (op.kind === OpKind.Call && this.isBranchedTo[index + 1]) afterCalls.push(next | state);
+      else if (!endsBlock(op)) work.push(next | after(op, state));
     }
   }
 }

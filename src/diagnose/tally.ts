@@ -3,7 +3,7 @@ import type { Analysis } from "../analysis/analysis.ts";
 import type { FrameId } from "../profile/frames.ts";
 import type { TraceId } from "../profile/traces.ts";
 import { remember } from "../util/memo.ts";
-import type { Cause, Judgement, Verdict } from "../verify/judgement.ts";
+import type { Cause, Judgement, Problem, Verdict } from "../verify/judgement.ts";
 import { InclusiveShares, type Shift } from "./inclusive-shares.ts";
 import { groupTraces } from "./trace-groups.ts";
 
@@ -43,7 +43,9 @@ export interface Tally {
 }
 
 const noVerdicts = (): VerdictCounts => ({ whole: 0, plausible: 0, broken: 0, unknown: 0 });
-const isTrusted = (verdict: Verdict): boolean => verdict === "whole" || verdict === "plausible";
+const isHarmless = ({ verdict }: Problem): boolean => verdict === "whole" || verdict === "plausible";
+const isDebris = ({ kind }: Problem): boolean => kind === "debris";
+const isSuspected = ({ suspected }: Problem): boolean => suspected === true;
 
 export function tally(analysis: Analysis): Tally {
   const { traces, info } = analysis.profile;
@@ -94,17 +96,18 @@ function countCause(
   stack: Judgement,
   samples: number,
 ): void {
-  const problems = stack.problems.filter((problem) => problem.cause === cause);
   counts.samples += samples;
   counts.falseFrames += samples * (stack.length - stack.soundLength);
   counts.byEvent.set(event, (counts.byEvent.get(event) ?? 0) + samples);
   if (stack.firstUser > 0) counts.inKernel += samples;
-  if (problems.every(({ verdict }) => isTrusted(verdict))) counts.harmless += samples;
-  else if (problems.some(({ kind }) => kind !== "debris")) counts.primary += samples;
-  if (problems.every(({ suspected }) => suspected)) counts.suspected += samples;
+  const { problems } = stack;
+  const own = problems.length === 1 ? problems : problems.filter((problem) => problem.cause === cause);
+  if (own.every(isHarmless)) counts.harmless += samples;
+  else if (!own.every(isDebris)) counts.primary += samples;
+  if (own.every(isSuspected)) counts.suspected += samples;
 
   // Only the innermost place counts, so that the culprits' samples add up to the cause's.
-  const frame = problems[0].at < 0 ? undefined : stack.frames[problems[0].at];
+  const frame = own[0].at < 0 ? undefined : stack.frames[own[0].at];
   const blame = remember(counts.blames, frame, () => ({ frame, samples: 0, example: trace, exampleSamples: 0 }));
   blame.samples += samples;
   if (samples > blame.exampleSamples) {

@@ -11,6 +11,7 @@ test("a query gives exactly the ranges that overlap it, in the order added", () 
       size && start <= from + extra && start + size > from ? value : [],
     );
     expect(index.overlapping(from, from + extra + 1)).toEqual(expected);
+    expect(index.lastAt(from)).toBe(index.at(from).at(-1));
   });
   fc.assert(property, { seed: 1, numRuns: 500 });
 });

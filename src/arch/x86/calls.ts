@@ -59,17 +59,22 @@ export function findReferences(code: CodeRange, targets: ReadonlySet<Address>, w
   const { bytes, address } = code;
   const [lowest, highest] = [Math.min(...targets), Math.max(...targets)];
   const found: Address[] = [];
-  for (let at = 0; at + 6 <= bytes.length; at++) {
-    const byte = bytes[at];
-    if (byte === CALL_RELATIVE || byte === JUMP_RELATIVE) {
-      const target = address + at + 5 + int32At(bytes, at + 1);
-      if (target >= lowest && target <= highest && targets.has(target)) found.push(address + at);
-    } else if (byte === GROUP_5 && ((bytes[at + 1] >> 3) & 7) === CALL_EXTENSION) {
-      const { slot } = memoryOperand(code, at + 1, wordSize);
-      if (slot !== undefined && targets.has(slot)) found.push(address + at);
-    }
+  for (let at = nextCandidate(bytes, 0); at >= 0; at = nextCandidate(bytes, at + 1)) {
+    const isRelative = bytes[at] !== GROUP_5;
+    const to = isRelative ? address + at + 5 + int32At(bytes, at + 1) : memoryOperand(code, at + 1, wordSize).slot;
+    if (to !== undefined && to >= lowest && to <= highest && targets.has(to)) found.push(address + at);
   }
   return found;
+}
+
+/** Where the next direct call or jump, or call through a 32-bit displacement, may start; -1 if nowhere. */
+function nextCandidate(bytes: Uint8Array, from: number): number {
+  for (let at = from, end = bytes.length - 5; at < end; at++) {
+    const byte = bytes[at];
+    if (byte < CALL_RELATIVE) continue;
+    if (byte <= JUMP_RELATIVE || (byte === GROUP_5 && (bytes[at + 1] & 0x78) === CALL_EXTENSION << 3)) return at;
+  }
+  return -1;
 }
 
 export function stubSlot(code: CodeRange, wordSize: number): Address | undefined {

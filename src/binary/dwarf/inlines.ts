@@ -58,8 +58,8 @@ export class InlineIndex {
 
   private scopeAt(address: Address): Scope | undefined {
     for (const unit of this.dwarf.unitsAt(address)) {
-      const body = remember(this.functions, unit, indexFunctions).at(address).at(-1);
-      if (body) return remember(this.scopes, body, indexScopes).at(address).at(-1);
+      const body = remember(this.functions, unit, indexFunctions).lastAt(address);
+      if (body) return remember(this.scopes, body, indexScopes).lastAt(address);
     }
     return undefined;
   }

@@ -2,62 +2,69 @@ import type { Analysis } from "../../analysis/analysis.ts";
 import type { EventInfo } from "../../input/records.ts";
 import type { Task } from "../../profile/profile.ts";
 import type { TraceId } from "../../profile/traces.ts";
-import { Column } from "../../util/column.ts";
+import { doubled } from "../../util/column.ts";
 import { InputError } from "../../util/errors.ts";
 import { remember } from "../../util/memo.ts";
 import { printable } from "../../util/text.ts";
 import { TupleTable } from "../../util/tuple-table.ts";
 import type { ExportSettings } from "./settings.ts";
 
-/** The samples that share a trace and a task, by a dense id. */
+const [TASK, SAMPLES, PERIOD, STRIDE] = [0, 1, 2, 3];
+
+/**
+ * The samples that share a trace and a task. A trace's samples nearly always come from one task, so the group of its
+ * first task has the trace's own id, and may be empty. Other groups come after those.
+ */
 export class SampleGroups {
-  readonly samples = new Column(Float64Array);
-  readonly period = new Column(Float64Array);
-  private readonly keys = new TupleTable();
+  private readonly traceCount: number;
+  private readonly others = new TupleTable();
+  /** For each group: its task's id plus one, and its weights. */
+  private rows: Float64Array;
   private readonly tasks: readonly Task[];
 
   /** Tasks with the same key count as the first of them. */
   constructor(analysis: Analysis, repair: boolean, keyOf: (task: Task) => string) {
     const { log, tasks, traces } = analysis.profile;
-    this.tasks = tasks;
     const firstTasks = new Map<string, number>();
     const standIns = tasks.map((task) => remember(firstTasks, keyOf(task), () => task.id));
-    const joiner = repair ? analysis.joiner() : undefined;
-    // A trace's samples nearly always come from one task, so they are summed in place until another's turn comes.
-    const sums = new Float64Array(3 * traces.size);
+    const joiner = repair && analysis.joiner().stumps.length > 0 ? analysis.joiner() : undefined;
+    this.tasks = tasks;
+    this.traceCount = traces.size;
+    this.rows = new Float64Array(STRIDE * (traces.size + 1));
     log.visit((row) => {
       const trace = joiner ? joiner.traceOf(row) : row.trace;
-      const at = 3 * trace;
-      if (sums[at] !== standIns[row.task] + 1) {
-        this.take(sums, trace);
-        sums[at] = standIns[row.task] + 1;
-      }
-      sums[at + 1] += row.weight;
-      sums[at + 2] += row.period;
+      const task = standIns[row.task];
+      const owner = this.rows[STRIDE * trace + TASK];
+      const at = STRIDE * (owner === 0 || owner === task + 1 ? trace : this.otherGroup(trace, task));
+      const { rows } = this;
+      rows[at + TASK] = task + 1;
+      rows[at + SAMPLES] += row.weight;
+      rows[at + PERIOD] += row.period;
     });
-    for (let trace = 0; trace < traces.size; trace++) this.take(sums, trace);
   }
 
   get size(): number {
-    return this.keys.size;
+    return this.traceCount + this.others.size;
   }
 
   trace(group: number): TraceId {
-    return this.keys.first(group);
+    return group < this.traceCount ? group : this.others.first(group - this.traceCount);
   }
 
-  task(group: number): Task {
-    return this.tasks[this.keys.second(group)];
+  /** Undefined for an empty group. */
+  task(group: number): Task | undefined {
+    const stored = this.rows[STRIDE * group + TASK] | 0;
+    return stored === 0 ? undefined : this.tasks[stored - 1];
   }
 
-  private take(sums: Float64Array, trace: TraceId): void {
-    const at = 3 * trace;
-    if (sums[at] === 0) return;
-    const group = this.keys.intern(trace, (sums[at] - 1) | 0, 0);
-    this.samples.add(group, sums[at + 1]);
-    this.period.add(group, sums[at + 2]);
-    sums[at + 1] = 0;
-    sums[at + 2] = 0;
+  weight(group: number, weight: ExportSettings["weight"]): number {
+    return this.rows[STRIDE * group + (weight === "samples" ? SAMPLES : PERIOD)];
+  }
+
+  private otherGroup(trace: TraceId, task: number): number {
+    const group = this.traceCount + this.others.intern(trace, task, 0);
+    if (STRIDE * group >= this.rows.length) this.rows = doubled(this.rows);
+    return group;
   }
 }
 

@@ -41,20 +41,24 @@ export class NameTree {
   static ofSamples(analysis: Analysis, settings: ExportSettings, shown?: (name: string) => string): NameTree {
     const names = new NameTree(analysis, settings, shown);
     const groups = new SampleGroups(analysis, settings.repair, threadName);
-    const weights = groups[settings.weight];
     const threads: NodeId[] = [];
     /** Stacks under one node are placed together, since each remembers only its last place. */
     const byBase = new Map<NodeId, number[]>();
     for (let group = 0; group < groups.size; group++) {
       const task = groups.task(group);
+      if (!task) continue;
       threads[task.id] ??= names.tree.child(ROOT, names.labels.ofText(threadName(task)));
       const base = names.baseOf(groups.trace(group), threads[task.id]);
       if (base === undefined)
-        names.tree.self.add(names.judgedLeafOf(groups.trace(group), threads[task.id]), weights.get(group));
-      else remember(byBase, base, newList).push(group);
+        names.tree.self.add(
+          names.judgedLeafOf(groups.trace(group), threads[task.id]),
+          groups.weight(group, settings.weight),
+        );
+      else (byBase.get(base) ?? remember(byBase, base, () => [])).push(group);
     }
     for (const [base, members] of byBase) {
-      for (const group of members) names.tree.self.add(names.place(groups.trace(group), base), weights.get(group));
+      for (const group of members)
+        names.tree.self.add(names.place(groups.trace(group), base), groups.weight(group, settings.weight));
     }
     return names;
   }
@@ -126,8 +130,4 @@ export class NameTree {
     const cause = this.settings.causeRoot ? causeRootOf(stack) : undefined;
     return cause ? this.labels.ofText(cause) : NO_LABEL;
   }
-}
-
-function newList(): number[] {
-  return [];
 }

@@ -30,12 +30,13 @@ function* messages(format: typeof Format, analysis: Analysis, settings: ExportSe
   const groups = new SampleGroups(analysis, settings.repair, ({ pid, tid, comm }) => `${pid} ${tid} ${comm}`);
   for (let group = 0; group < groups.size; group++) {
     const [trace, task] = [groups.trace(group), groups.task(group)];
+    if (!task) continue;
     const stack = analysis.judge(trace, settings.repair);
     const locationId = stack.length > 0 ? tables.locationsOf(stack) : [tables.synthetic(NO_STACK_NAME)];
     const cause = settings.causeRoot ? causeRootOf(stack) : undefined;
     if (cause) locationId.push(tables.synthetic(cause));
     const value = events.flatMap((event) =>
-      WEIGHTS.map((weight) => (event === traces.event(trace) ? Math.round(groups[weight].get(group)) : 0)),
+      WEIGHTS.map((weight) => (event === traces.event(trace) ? Math.round(groups.weight(group, weight)) : 0)),
     );
     const kind = `${task.id} ${stack.verdict} ${stack.mainCause}`;
     batch.push({ locationId, value, label: remember(labels, kind, () => labelsOf(tables, task, stack)) });
