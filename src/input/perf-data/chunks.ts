@@ -41,9 +41,9 @@ export class ChunkStore {
   }
 
   /** Ends the scanner's use of a chunk. Over budget the newest chunk goes, as the oldest are needed first. */
-  seal(chunk: Chunk, length: number): void {
+  seal(chunk: Chunk, length: number, budget = MAX_CHUNKS_IN_MEMORY): void {
     this.release(chunk);
-    if (!chunk.block || this.inMemory <= MAX_CHUNKS_IN_MEMORY) return;
+    if (!chunk.block || this.inMemory <= budget) return;
     if (!chunk.file) {
       this.spill ??= DataFile.temporary("a temporary file");
       chunk.file = this.spill;

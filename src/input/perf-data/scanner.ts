@@ -95,7 +95,9 @@ export class Scanner {
       at += size;
     }
     if (hasImpossibleSize(view, at, length)) throw new FormatError("a record has an impossible size");
-    chunks.seal(chunk, length);
+    // Stack copies leave the processor's cache while they wait, and reading them again costs less than the misses.
+    const hasStackCopies = this.context.header.info.events.some(({ dumpSize }) => dumpSize > 0);
+    chunks.seal(chunk, length, hasStackCopies ? 0 : undefined);
     return at > 0;
   }
 

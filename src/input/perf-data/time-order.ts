@@ -10,6 +10,8 @@ import { MAX_RECORD_BYTES, RECORD_HEADER_BYTES } from "./format.ts";
 
 const MAX_RUNS = 1 << 18;
 const MAX_WINDOWS = 384;
+/** The first few are larger, for fewer system calls where few processors were busy. */
+const [LARGE_WINDOWS, LARGE_WINDOW_BYTES] = [8, 1 << 18];
 /** How much to read at a time for a run that has no window to itself. */
 const SHARED_READ_BYTES = 1024;
 const RECORDS_PER_TURN = 1 << 12;
@@ -34,12 +36,19 @@ interface Run {
 
 /** Part of a run whose chunk is no longer in memory. */
 class Window extends Block {
-  owner: Run | undefined;
+  owner: Run | undefined = undefined;
   from = 0;
   to = 0;
 
-  constructor() {
-    super(MAX_RECORD_BYTES + 1);
+  constructor(size = MAX_RECORD_BYTES + 1) {
+    super(size);
+  }
+
+  fill(run: Run, length: number): void {
+    const { chunk, at, end } = run;
+    this.owner = run;
+    this.from = at;
+    this.to = at + (chunk.file as DataFile).readInto(this.bytes, chunk.offset + at, Math.min(length, end - at));
   }
 }
 
@@ -153,23 +162,19 @@ export class TimeOrder {
   private load(run: Run): Window {
     if (!run.window || (run.window === this.sharedWindow && this.freeWindows.length > 0)) run.window = this.newWindow();
     const { window, at } = run;
-    const file = run.chunk.file as DataFile;
-    const fill = (length: number): void => {
-      window.owner = run;
-      window.from = at;
-      window.to = at + file.readInto(window.bytes, run.chunk.offset + at, Math.min(length, run.end - at));
-    };
     const usual = window === this.sharedWindow ? SHARED_READ_BYTES : window.bytes.length;
-    if (window.owner !== run || at + RECORD_HEADER_BYTES > window.to) fill(usual);
+    if (window.owner !== run || at + RECORD_HEADER_BYTES > window.to) window.fill(run, usual);
     const size = window.view.getUint16(at - window.from + 6, true);
-    if (at + size > window.to) fill(Math.max(size, usual));
+    if (at + size > window.to) window.fill(run, Math.max(size, usual));
     if (size < RECORD_HEADER_BYTES || at + size > window.to) {
-      throw new InputError(`${file.name} changed while it was being read`);
+      throw new InputError(`${run.chunk.file?.name} changed while it was being read`);
     }
     return window;
   }
 
   private newWindow(): Window {
-    return this.freeWindows.pop() ?? (this.windowCount++ < MAX_WINDOWS ? new Window() : this.sharedWindow);
+    if (this.freeWindows.length > 0) return this.freeWindows.pop() as Window;
+    if (this.windowCount === MAX_WINDOWS) return this.sharedWindow;
+    return new Window(++this.windowCount <= LARGE_WINDOWS ? LARGE_WINDOW_BYTES : undefined);
   }
 }
