@@ -1,7 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { AddressSpace } from "../../src/profile/address-space.ts";
+import { FrameList } from "../../src/profile/frame-list.ts";
 import { SampleLog } from "../../src/profile/sample-log.ts";
+import { NO_STACK, StackTable } from "../../src/profile/stacks.ts";
+import { Ending, Key, kindOf, TraceTable } from "../../src/profile/traces.ts";
 import { TupleTable } from "../../src/util/tuple-table.ts";
 
 test("TupleTable numbers triples in the order first seen, as it grows", () => {
@@ -18,6 +21,47 @@ test("TupleTable numbers triples in the order first seen, as it grows", () => {
     return [...model].every(([key, id]) => key === [table.first(id), table.second(id), table.third(id)].join());
   };
   fc.assert(fc.property(triples, holds), { seed: 1, numRuns: 20 });
+});
+
+const pairs = fc.array(fc.tuple(fc.nat(5), fc.nat(2)), { minLength: 1, maxLength: 7 });
+const manyStacks = fc.array(pairs, { maxLength: 2000, size: "max" });
+const pushAll = (stacks, leafFirst) => leafFirst.reduceRight((parent, pair) => stacks.push(parent, ...pair), NO_STACK);
+function pairsOf(stacks, stack) {
+  return stack === NO_STACK
+    ? []
+    : [[stacks.frame(stack), stacks.link(stack)], ...pairsOf(stacks, stacks.parent(stack))];
+}
+
+test("StackTable gives a stack one id, whether it is built frame by frame or from a list", () => {
+  const list = new FrameList();
+  const check = (all) => {
+    const stacks = new StackTable();
+    const ids = all.map((leafFirst, index) => {
+      list.length = 0;
+      for (const pair of leafFirst) list.add(...pair);
+      return index % 2 ? stacks.intern(list, 0) : pushAll(stacks, leafFirst);
+    });
+    expect(ids.map((stack) => pairsOf(stacks, stack))).toEqual(all);
+    expect(new Set(ids).size).toBe(new Set(all.map(String)).size);
+  };
+  fc.assert(fc.property(manyStacks, check), { seed: 1, numRuns: 10 });
+});
+
+test("TraceTable gives a trace one id, whether its user stack comes whole or in parts", () => {
+  const [key, found] = [new Int32Array(Key.Size), new Int32Array(1)];
+  const check = (all) => {
+    const stacks = new StackTable();
+    const traces = new TraceTable(stacks);
+    const ids = all.map(([leaf, ...callers], index) => {
+      if (index % 2) return traces.intern(1, NO_STACK, pushAll(stacks, [leaf, ...callers]), Ending.Walked);
+      key.set([kindOf(1, Ending.Walked), NO_STACK, pushAll(stacks, callers), ...leaf]);
+      traces.internAll(key, 1, found);
+      return found[0];
+    });
+    expect(ids.map((trace) => pairsOf(stacks, traces.user(trace)))).toEqual(all);
+    expect(traces.size).toBe(new Set(all.map(String)).size);
+  };
+  fc.assert(fc.property(manyStacks, check), { seed: 1, numRuns: 10 });
 });
 
 test("AddressSpace finds the latest mapping of each address, and a copy keeps its own", () => {
@@ -51,10 +95,12 @@ test.each([0, 1, 2 ** 17, 2 ** 17 + 1, 2 ** 18 + 5])("SampleLog gives back %i ro
   for (let at = 0; at < count; at++) log.append(rowAt(at));
   for (let pass = 0; pass < 2; pass++) {
     let [seen, wrong] = [0, 0];
-    for (const row of log.rows()) {
+    const compare = (row) => {
       const expected = rowAt(seen++);
       for (const field in expected) if (row[field] !== expected[field]) wrong++;
-    }
+    };
+    if (pass === 0) log.visit(compare);
+    else for (const row of log.rows()) compare(row);
     expect({ seen, wrong }).toEqual({ seen: count, wrong: 0 });
   }
   log.close();
