@@ -5,7 +5,8 @@ import { LEAST_WIDTH, Painter, ROW_HEIGHT, topOf } from "./painter.ts";
 
 const ZOOM_MS = 180;
 const CALLERS_IN_VIEW = 3;
-const NOTABLE_WIDTH = 40;
+/** In pixels. A narrower tower is scrolled to, so that it does not push the root off the first screen. */
+const NOTABLE_WIDTH = 140;
 
 /** The canvas in its scrolling frame. The canvas is only as tall as the frame, however deep the stacks are. */
 export class Flame {
