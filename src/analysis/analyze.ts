@@ -1,5 +1,5 @@
 import { statSync } from "node:fs";
-import { type Input, openInput } from "../input/open.ts";
+import { type Input, openInput, type PerfDataInput } from "../input/open.ts";
 import type { LocateOptions } from "../locate/locator.ts";
 import { looksLikeArchive, openArchive, unpackArchive } from "../locate/unpack.ts";
 import { namesEvent, type Profile, type SampleFilter } from "../profile/profile.ts";
@@ -10,7 +10,7 @@ import type { Shapes } from "../verify/text/shapes.ts";
 import { rejectWrongBinaries } from "../verify/wrong-binaries.ts";
 import { Analysis } from "./analysis.ts";
 import { readText } from "./text/read-text.ts";
-import { builderFor, createWorkspace, type WorkspaceOptions } from "./workspace.ts";
+import { builderFor, createWorkspace, type Workspace, type WorkspaceOptions } from "./workspace.ts";
 
 export interface AnalyzeOptions extends Omit<WorkspaceOptions, "archiveDirs" | "recordedAt"> {
   /** Archives to take binaries and debug files from. */
@@ -53,14 +53,8 @@ export async function analyzeWithInput(file: string, options: AnalyzeOptions): P
       : undefined;
     cleanUps.push(() => naming?.close());
     let shapes: Shapes | undefined;
-    if (input.kind === "perf.data") {
-      const builder = builderFor(workspace);
-      await input.read(builder, (done, total) => {
-        naming?.catchUp(total ?? done);
-        options.onProgress?.(done, total);
-      });
-      builder.finish();
-    } else shapes = await readText(input, name, workspace, warn);
+    if (input.kind === "perf.data") await readRecording(input, workspace, naming, options.onProgress);
+    else shapes = await readText(input, name, workspace, warn);
     reportOmissions(workspace.profile, name, options, warn);
     rejectWrongBinaries(workspace.profile, workspace.sites);
     const analysis = new Analysis(file, workspace, shapes, options.tailCalls ?? false, close);
@@ -71,6 +65,20 @@ export async function analyzeWithInput(file: string, options: AnalyzeOptions): P
     close();
     throw error;
   }
+}
+
+async function readRecording(
+  input: PerfDataInput,
+  workspace: Workspace,
+  naming: NamingThread | undefined,
+  onProgress: AnalyzeOptions["onProgress"],
+): Promise<void> {
+  const builder = builderFor(workspace);
+  await input.read(builder, (done, total) => {
+    naming?.catchUp(total ?? done);
+    onProgress?.(done, total);
+  });
+  builder.finish();
 }
 
 /** Two threads can come upon the same trouble. */

@@ -1,5 +1,4 @@
 import {
-  ChainMarker,
   CpuMode,
   type FixNotes,
   type MappingRecord,
@@ -15,8 +14,8 @@ import { Machine } from "./machine.ts";
 import type { Module } from "./module.ts";
 import type { Process } from "./process.ts";
 import type { Profile, Task } from "./profile.ts";
-import { NOT_RECENT, RecentChains } from "./recent-chains.ts";
 import { SampleBatch } from "./sample-batch.ts";
+import { leafAt, SampleChains, userMarkerIndex } from "./sample-chains.ts";
 import type { SampleRow } from "./sample-log.ts";
 import { linkOf, NO_STACK, type StackId, Step } from "./stacks.ts";
 import { Ending, kindOf, NO_FRAME } from "./traces.ts";
@@ -45,12 +44,11 @@ export class ProfileBuilder implements RecordSink {
   private readonly machine: Machine;
   private readonly batch: SampleBatch;
   private readonly list = new FrameList();
-  private readonly recent = new RecentChains();
+  private readonly chains: SampleChains;
   private readonly jitImages = new Map<string, Image>();
   private readonly firstSteps: Step[] = [];
   /** Threads that were sampled since the last fork or change of name, by the low bits of their ids. */
   private readonly threads: (Thread | undefined)[] = new Array(RECENT_THREADS).fill(undefined);
-  private isAarch64 = false;
 
   constructor(
     private readonly profile: Profile,
@@ -58,6 +56,7 @@ export class ProfileBuilder implements RecordSink {
   ) {
     this.machine = new Machine(profile);
     this.batch = new SampleBatch(profile);
+    this.chains = new SampleChains(profile, this.machine);
   }
 
   mapping(record: MappingRecord): void {
@@ -89,7 +88,8 @@ export class ProfileBuilder implements RecordSink {
       recent?.task.tid === tid && recent.task.pid === sample.pid ? recent : this.threadOf(sample);
     if (profile.hasFilter && !profile.admits(event, task)) return;
     const userMarker = userMarkerIndex(sample);
-    const kernel = userMarker <= 0 && sample.cpuMode === CpuMode.User ? NO_STACK : this.kernelStack(sample, userMarker);
+    const kernel =
+      userMarker <= 0 && sample.cpuMode === CpuMode.User ? NO_STACK : this.chains.kernelStack(sample, userMarker);
     const first = userMarker + 1;
     const isPlainWalk =
       first < chainLength &&
@@ -112,8 +112,6 @@ export class ProfileBuilder implements RecordSink {
     const process = this.machine.process(pid);
     const thread = { process, task: this.machine.task(process, tid) };
     this.threads[tid & (RECENT_THREADS - 1)] = thread;
-    // A pipe names its machine only as it goes.
-    this.isAarch64 = this.profile.info.arch === "aarch64";
     return thread;
   }
 
@@ -128,19 +126,10 @@ export class ProfileBuilder implements RecordSink {
   }
 
   private addPlainWalk(sample: SampleRecord, process: Process, first: number, kernel: StackId): void {
-    const { view, chainAt, chainLength, event } = sample;
-    const leafAt = chainAt + 8 * first;
-    let callers = this.recent.get(view, leafAt + 8, chainAt + 8 * chainLength, process.stamp);
-    if (callers === NOT_RECENT) callers = this.recent.keep(this.internCallers(sample, process, first + 1));
-    const leaf = process.frameOfHalves(view.getInt32(leafAt, true), view.getInt32(leafAt + 4, true), Role.Instruction);
+    const { event } = sample;
+    const callers = this.chains.callers(sample, process, first + 1);
     const step = this.firstSteps[event] ?? this.firstStepOf(event);
-    this.batch.add(kindOf(event, Ending.Walked), kernel, callers, leaf, step);
-  }
-
-  private internCallers(sample: SampleRecord, process: Process, first: number): StackId {
-    this.list.length = 0;
-    this.listCallers(sample, process, first);
-    return this.profile.stacks.intern(this.list, 0);
+    this.batch.add(kindOf(event, Ending.Walked), kernel, callers, leafAt(sample, process, first), step);
   }
 
   private addAnyStack(sample: SampleRecord, task: Task, process: Process, first: number, kernel: StackId): void {
@@ -158,35 +147,6 @@ export class ProfileBuilder implements RecordSink {
     else this.batch.add(kindOf(owner, ending), kernel, stacks.intern(list, 1), list.frames[0], list.links[0]);
   }
 
-  /** All that precedes the user chain: the kernel, or a guest or hypervisor. */
-  private kernelStack(sample: SampleRecord, count: number): StackId {
-    const { view, chainAt, cpuMode } = sample;
-    const { list, recent } = this;
-    const { stacks } = this.profile;
-    const end = chainAt + 8 * count;
-    const context = count > 0 ? markerAt(view, chainAt) : 0;
-    const known = context ? recent.get(view, chainAt, end, this.machine.kernelStamp) : NOT_RECENT;
-    if (known !== NOT_RECENT) return known;
-    const isHost = context ? context === ChainMarker.Kernel : cpuMode <= CpuMode.Kernel;
-    list.length = 0;
-    let role: Role = Role.Instruction;
-    for (let at = chainAt; at < end; at += 8) {
-      const isMarker = markerAt(view, at) !== 0;
-      if (!isMarker) list.add(this.systemFrame(isHost, view.getInt32(at, true), view.getInt32(at + 4, true), role), 0);
-      role = isMarker ? Role.Instruction : Role.Return;
-    }
-    if (list.length > 0) return context ? recent.keep(stacks.intern(list, 0)) : stacks.intern(list, 0);
-    if (!sample.hasIp || cpuMode === CpuMode.User) return NO_STACK;
-    return stacks.push(NO_STACK, this.systemFrame(isHost, sample.ipLow, sample.ipHigh, Role.Instruction), 0);
-  }
-
-  private systemFrame(isHost: boolean, low: number, high: number, role: Role): FrameId {
-    const { machine } = this;
-    return isHost
-      ? machine.kernelFrame(low, high, role)
-      : this.profile.frames.internHalves(machine.guest(), low, high, role);
-  }
-
   private listUserFrames(sample: SampleRecord, process: Process, first: number): Ending {
     if (sample.registerAbi !== RegisterAbi.None && this.profile.info.events[sample.event].dumpSize > 0) {
       return this.services.unwind(sample, process, this.list, this.batch.row);
@@ -200,24 +160,13 @@ export class ProfileBuilder implements RecordSink {
   }
 
   private listWalk(sample: SampleRecord, process: Process, first: number): void {
-    const { view, event } = sample;
-    const leafAt = sample.chainAt + 8 * first;
-    const leaf = process.frameOfHalves(view.getInt32(leafAt, true), view.getInt32(leafAt + 4, true), Role.Instruction);
+    const { event } = sample;
+    const leaf = leafAt(sample, process, first);
     const linked =
       sample.registerAbi === RegisterAbi.None ? undefined : this.services.linkedCaller(sample, process, leaf);
     this.list.add(leaf, linked === undefined ? (this.firstSteps[event] ?? this.firstStepOf(event)) : Step.Unwind);
     if (linked !== undefined) this.list.add(linked, Step.Walk);
-    this.listCallers(sample, process, first + 1);
-  }
-
-  private listCallers({ view, chainAt, chainLength }: SampleRecord, process: Process, first: number): void {
-    const highMask = this.isAarch64 ? process.highAddressMask : -1;
-    for (let at = chainAt + 8 * first; at < chainAt + 8 * chainLength; at += 8) {
-      this.list.add(
-        process.frameOfHalves(view.getInt32(at, true), view.getInt32(at + 4, true) & highMask, Role.Return),
-        Step.Walk,
-      );
-    }
+    this.chains.listCallers(sample, process, first + 1, this.list);
   }
 
   private firstStepOf(event: number): Step {
@@ -259,18 +208,4 @@ export class ProfileBuilder implements RecordSink {
     const key = `${image.id} ${epoch}`;
     return remember(this.jitImages, key, () => this.profile.frames.addImage(image.module, image.program, epoch));
   };
-}
-
-/** The context marker at a chain entry, or 0 if the entry is an address. */
-function markerAt(view: DataView, at: number): number {
-  const low = view.getInt32(at, true);
-  return view.getInt32(at + 4, true) === -1 && low < 0 && low >= ChainMarker.Lowest ? low : 0;
-}
-
-/** The first user marker: whatever looks like a marker after it is junk that the walk picked up. */
-function userMarkerIndex({ view, chainAt, chainLength, cpuMode }: SampleRecord): number {
-  if (chainLength > 0 && cpuMode === CpuMode.User && !markerAt(view, chainAt)) return -1;
-  let index = 0;
-  while (index < chainLength && markerAt(view, chainAt + 8 * index) !== ChainMarker.User) index++;
-  return index;
 }

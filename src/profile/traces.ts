@@ -83,6 +83,7 @@ export class TraceTable {
   internAll(keys: Int32Array, count: number, into: Int32Array): void {
     const { ids } = this;
     hashKeys(keys, count);
+    // Stored only so that the reads happen.
     into[0] = ids.prefetch(lows, count);
     for (let index = 0; index < count; index++) {
       const trace = ids.intern(lows[index], highs[index], this.size);

@@ -30,11 +30,12 @@ describe.skipIf(perfRefused).each(["gcc", "gcc -m32"])("stacks larger than the c
   });
 
   test("with no other samples they stay cut, and the size is a lower bound", () => {
-    // A stray sample on the way down would show where the stack begins.
-    const hasWholeStack = (file) => reportOf(folder, file).verdicts.whole > 0;
+    // About one recording in four has a stray sample that reaches the entry point, and so shows the stack's size.
+    const reachesEntry = ({ frames }) => frames.at(-1)?.symbol === "_start";
     let file = recordQuickly(folder, DWARF, binary);
-    for (let tries = 0; tries < 20 && hasWholeStack(file); tries++)
-      file = recordQuickly(folder, ["-D", "20", ...DWARF], binary);
+    for (let tries = 0; tries < 30 && samplesOf(folder, file).some(reachesEntry); tries++) {
+      file = recordQuickly(folder, DWARF, binary);
+    }
     expect(stackAt(samplesOf(folder, file, "--repair"), "leaf")).toMatch(
       /^broken short-dump: leaf l k j i h g( &[a-f])*$/,
     );

@@ -34,13 +34,13 @@ parentPort?.on("message", ({ modules: added, frames, isLast }: Request) => {
     modules.push(module);
     if (module.mapping) locator.noteMapping(module.mapping);
   }
-  for (let at = 0; at < frames.length; at += 3) name(frames[at], modules[frames[at + 1]], exact(frames[at + 2]));
+  for (let at = 0; at < frames.length; at += 3) name(frames[at], modules[frames[at + 1]], unboxed(frames[at + 2]));
   if (!isLast) return;
   const answer: Answer = { names: [...nameIds.keys()], rows: Float64Array.from(rows), identities, warnings };
   parentPort?.postMessage(answer);
 });
 
 /** V8 boxes what it reads from a `Float64Array`, and then every field that the value is stored in. */
-function exact(offset: number): number {
+function unboxed(offset: number): number {
   return offset === (offset | 0) ? offset | 0 : offset;
 }

@@ -1,0 +1,85 @@
+/** Turns the addresses in samples' chains into frames and stacks. */
+import { ChainMarker, CpuMode, type SampleRecord } from "../input/records.ts";
+import { FrameList } from "./frame-list.ts";
+import { type FrameId, Role } from "./frames.ts";
+import type { Machine } from "./machine.ts";
+import type { Process } from "./process.ts";
+import type { Profile } from "./profile.ts";
+import { NOT_RECENT, RecentChains } from "./recent-chains.ts";
+import { NO_STACK, type StackId, Step } from "./stacks.ts";
+
+export class SampleChains {
+  private readonly list = new FrameList();
+  private readonly recent = new RecentChains();
+
+  constructor(
+    private readonly profile: Profile,
+    private readonly machine: Machine,
+  ) {}
+
+  /** The first `count` entries, which precede the user chain: the kernel, or a guest or hypervisor. */
+  kernelStack(sample: SampleRecord, count: number): StackId {
+    const { view, chainAt, cpuMode } = sample;
+    const { list, recent } = this;
+    const { stacks } = this.profile;
+    const end = chainAt + 8 * count;
+    const context = count > 0 ? markerAt(view, chainAt) : 0;
+    const known = context ? recent.get(view, chainAt, end, this.machine.kernelStamp) : NOT_RECENT;
+    if (known !== NOT_RECENT) return known;
+    const isHost = context ? context === ChainMarker.Kernel : cpuMode <= CpuMode.Kernel;
+    list.length = 0;
+    let role: Role = Role.Instruction;
+    for (let at = chainAt; at < end; at += 8) {
+      const isMarker = markerAt(view, at) !== 0;
+      if (!isMarker) list.add(this.systemFrame(isHost, view.getInt32(at, true), view.getInt32(at + 4, true), role), 0);
+      role = isMarker ? Role.Instruction : Role.Return;
+    }
+    if (list.length > 0) return context ? recent.keep(stacks.intern(list, 0)) : stacks.intern(list, 0);
+    if (!sample.hasIp || cpuMode === CpuMode.User) return NO_STACK;
+    return stacks.push(NO_STACK, this.systemFrame(isHost, sample.ipLow, sample.ipHigh, Role.Instruction), 0);
+  }
+
+  /** The stack of the return addresses from an index on, in a process whose addresses mean the same at any time. */
+  callers(sample: SampleRecord, process: Process, first: number): StackId {
+    const { view, chainAt, chainLength } = sample;
+    const known = this.recent.get(view, chainAt + 8 * first, chainAt + 8 * chainLength, process.stamp);
+    if (known !== NOT_RECENT) return known;
+    this.list.length = 0;
+    this.listCallers(sample, process, first, this.list);
+    return this.recent.keep(this.profile.stacks.intern(this.list, 0));
+  }
+
+  listCallers({ view, chainAt, chainLength }: SampleRecord, process: Process, first: number, into: FrameList): void {
+    const highMask = this.profile.info.arch === "aarch64" ? process.highAddressMask : -1;
+    for (let at = chainAt + 8 * first; at < chainAt + 8 * chainLength; at += 8) {
+      const high = view.getInt32(at + 4, true) & highMask;
+      into.add(process.frameOfHalves(view.getInt32(at, true), high, Role.Return), Step.Walk);
+    }
+  }
+
+  private systemFrame(isHost: boolean, low: number, high: number, role: Role): FrameId {
+    const { machine } = this;
+    return isHost
+      ? machine.kernelFrame(low, high, role)
+      : this.profile.frames.internHalves(machine.guest(), low, high, role);
+  }
+}
+
+export function leafAt({ view, chainAt }: SampleRecord, process: Process, index: number): FrameId {
+  const at = chainAt + 8 * index;
+  return process.frameOfHalves(view.getInt32(at, true), view.getInt32(at + 4, true), Role.Instruction);
+}
+
+/** The first user marker: whatever looks like a marker after it is junk that the walk picked up. */
+export function userMarkerIndex({ view, chainAt, chainLength, cpuMode }: SampleRecord): number {
+  if (chainLength > 0 && cpuMode === CpuMode.User && !markerAt(view, chainAt)) return -1;
+  let index = 0;
+  while (index < chainLength && markerAt(view, chainAt + 8 * index) !== ChainMarker.User) index++;
+  return index;
+}
+
+/** The context marker at a chain entry, or 0 if the entry is an address. */
+function markerAt(view: DataView, at: number): number {
+  const low = view.getInt32(at, true);
+  return view.getInt32(at + 4, true) === -1 && low < 0 && low >= ChainMarker.Lowest ? low : 0;
+}
