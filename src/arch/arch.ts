@@ -47,7 +47,7 @@ export interface CallInstruction extends Destination {
   readonly start: Address;
 }
 
-/** Machine code at a link-time address. */
+/** ElfMachine code at a link-time address. */
 export interface CodeRange {
   readonly bytes: Uint8Array;
   readonly address: Address;
@@ -73,7 +73,7 @@ export interface Arch {
   readonly sp: number;
   readonly fp: number;
   /** The link register, where calls put the return address in one. */
-  readonly link: number | undefined;
+  readonly linkRegister: number | undefined;
 
   /** Every way to read the last bytes of `code` as a call. More than one is possible where lengths vary. */
   callsEnding(code: CodeRange): CallInstruction[];

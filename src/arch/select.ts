@@ -1,12 +1,12 @@
-import { type ElfFile, Machine } from "../binary/elf.ts";
+import { type ElfFile, ElfMachine } from "../binary/elf.ts";
 import { AARCH64 } from "./aarch64/aarch64.ts";
 import type { Arch } from "./arch.ts";
 import { I386, X86_64 } from "./x86/x86.ts";
 
 export function archOfElf({ machine, wordSize }: ElfFile): Arch | undefined {
-  if (wordSize === 4) return machine === Machine.I386 ? I386 : undefined;
-  if (machine === Machine.X86_64) return X86_64;
-  return machine === Machine.Aarch64 ? AARCH64 : undefined;
+  if (wordSize === 4) return machine === ElfMachine.I386 ? I386 : undefined;
+  if (machine === ElfMachine.X86_64) return X86_64;
+  return machine === ElfMachine.Aarch64 ? AARCH64 : undefined;
 }
 
 /** The architecture of a process, from the machine's `uname -m` and the process's width. */

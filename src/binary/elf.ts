@@ -5,7 +5,7 @@ import { lazy, remember } from "../util/memo.ts";
 import { bufferOf, Cursor, stringAt } from "./cursor.ts";
 import { inflateSection } from "./section-compression.ts";
 
-export const Machine = { I386: 3, X86_64: 62, Aarch64: 183 } as const;
+export const ElfMachine = { I386: 3, X86_64: 62, Aarch64: 183 } as const;
 export const SegmentType = { Load: 1, Dynamic: 2, Interpreter: 3, Note: 4, EhFrameHeader: 0x6474e550 } as const;
 export const SectionType = { Symbols: 2, Rela: 4, Note: 7, NoBits: 8, Rel: 9, DynamicSymbols: 11 } as const;
 

@@ -3,7 +3,7 @@ import type { Address } from "../util/address.ts";
 import { unlessDamaged } from "../util/errors.ts";
 import { lazy } from "../util/memo.ts";
 import { Cursor } from "./cursor.ts";
-import { type ElfFile, Machine, type Section, SectionType } from "./elf.ts";
+import { type ElfFile, ElfMachine, type Section, SectionType } from "./elf.ts";
 import { SymbolTable } from "./symbols.ts";
 
 export type SlotValue =
@@ -12,7 +12,11 @@ export type SlotValue =
   /** Whatever the resolver at this address returns. */
   | { kind: "ifunc"; address: Address };
 
-const IRELATIVE: Record<number, number> = { [Machine.X86_64]: 37, [Machine.I386]: 42, [Machine.Aarch64]: 1032 };
+const IRELATIVE: Record<number, number> = {
+  [ElfMachine.X86_64]: 37,
+  [ElfMachine.I386]: 42,
+  [ElfMachine.Aarch64]: 1032,
+};
 
 interface Relocation {
   type: number;

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import { reportBinary } from "../host/doctor/binaries.ts";
-import { checkMachine } from "../host/doctor/checks.ts";
+import { checkHost } from "../host/doctor/checks.ts";
 import { doctorReport, renderDoctorReport } from "../host/doctor/report.ts";
-import { inspectMachine } from "../host/machine/machine.ts";
+import { inspectHost } from "../host/machine/machine.ts";
 import { styleFor } from "../output/terminal/style.ts";
 import { printableJson } from "../util/text.ts";
 import { debugDirOption } from "./options.ts";
@@ -10,8 +10,8 @@ import { print, warn } from "./terminal.ts";
 
 async function doctor(names: string[], options: { json?: boolean; debugDir?: string[] }): Promise<void> {
   const binaries = names.map((name) => reportBinary(name, { debugDirs: options.debugDir }, warn));
-  const machine = inspectMachine();
-  const report = doctorReport(machine, checkMachine(machine), binaries);
+  const host = inspectHost();
+  const report = doctorReport(host, checkHost(host), binaries);
   if (!report.canRecord) process.exitCode = 1;
   await print(options.json ? `${printableJson(report)}\n` : renderDoctorReport(report, styleFor(process.stdout)));
 }

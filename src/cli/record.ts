@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { whyRecordingIsImpossible } from "../host/doctor/checks.ts";
-import { inspectMachine } from "../host/machine/machine.ts";
+import { inspectHost } from "../host/machine/machine.ts";
 import { PerfOptions } from "../host/record/perf-options.ts";
 import { type Plan, planRecording, type Request } from "../host/record/plan.ts";
 import { renderPlan } from "../host/record/report.ts";
@@ -38,20 +38,20 @@ function requestOf(words: string[], { output, pid }: RecordFlags): Request {
 async function record(words: string[], flags: RecordFlags): Promise<void> {
   const request = requestOf(words, flags);
   const program = surveyRequest(request);
-  const machine = inspectMachine();
-  const obstacle = whyRecordingIsImpossible(machine);
+  const host = inspectHost();
+  const obstacle = whyRecordingIsImpossible(host);
   if (obstacle && !flags.dryRun) throw new InputError(obstacle);
   if (obstacle) warn(obstacle);
   const show = (plan: Plan): Promise<void> => print(renderPlan(plan, styleFor(process.stdout)));
 
-  const first = planRecording(machine, program, request);
+  const first = planRecording(host, program, request);
   await show(first);
   if (flags.dryRun) return;
   const { interrupted } = await runPlan(first, request, warn);
   const report = await printCheck(request.output);
   if (!flags.tune || interrupted) return;
 
-  const second = planRecording(machine, program, request, tuningFor(first.stacks, program, report));
+  const second = planRecording(host, program, request, tuningFor(first.stacks, program, report));
   if (second.command.join() === first.command.join())
     return print("\nOther options would not do better, so the command is not run again.\n");
   await print(`\nRecording again; perf keeps the first recording as a .old file.\n`);

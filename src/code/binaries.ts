@@ -35,7 +35,7 @@ export class Binaries {
 
   /** Whether only its path says that the file is the one that ran. */
   isUnproven(module: Module): boolean {
-    const recorded = this.locator.origin.info.buildIds.some(({ path }) => path === module.path);
+    const recorded = this.locator.recordedHost.info.buildIds.some(({ path }) => path === module.path);
     return module.kind === "file" && !recorded && !module.mapping?.buildId;
   }
 

@@ -3,11 +3,11 @@
  * return address; the rest left the frame pointer alone, or the walk would have read theirs or derailed.
  */
 import { remember } from "../util/memo.ts";
-import type { CallSite, CallSites } from "./call-sites.ts";
+import type { OutgoingCall, OutgoingCalls } from "./outgoing-calls.ts";
 import type { Routine } from "./routine.ts";
 
 export interface Hop {
-  readonly site: CallSite;
+  readonly site: OutgoingCall;
   /** Another call in the same routine fits as well. */
   readonly oneOfSeveral: boolean;
 }
@@ -28,7 +28,7 @@ export interface Paths {
 
 /** All of one routine's calls that can lead to one callee. */
 interface Edge {
-  site: CallSite;
+  site: OutgoingCall;
   oneOfSeveral: boolean;
   leans: boolean;
 }
@@ -48,8 +48,8 @@ export class GapPaths {
 
   /** `observed` gives more callees for a call through a pointer. */
   constructor(
-    readonly sites: CallSites,
-    private readonly observed: (site: CallSite) => Iterable<Routine> = () => [],
+    readonly sites: OutgoingCalls,
+    private readonly observed: (site: OutgoingCall) => Iterable<Routine> = () => [],
   ) {}
 
   /** Whether there is any path at all. */
@@ -119,9 +119,9 @@ export class GapPaths {
     return true;
   }
 
-  private edgesOf(sites: CallSite[]): Edges {
+  private edgesOf(sites: OutgoingCall[]): Edges {
     const edges: Edges = new Map();
-    const add = (callee: Routine, site: CallSite, leans: boolean): void => {
+    const add = (callee: Routine, site: OutgoingCall, leans: boolean): void => {
       const edge = edges.get(callee);
       if (!edge) edges.set(callee, { site, oneOfSeveral: false, leans });
       else {

@@ -69,7 +69,7 @@ export class Routine {
   private startsMidFrame(): boolean {
     const { arch, tables } = this.code;
     const row = this.fde && tables.rows(this.fde)[0];
-    const atEntry = arch.link === undefined ? arch.wordSize : 0;
+    const atEntry = arch.linkRegister === undefined ? arch.wordSize : 0;
     return row !== undefined && (row.cfaRegister !== arch.sp || row.cfaOffset !== atEntry);
   }
 

@@ -66,7 +66,7 @@ export class Stubs {
       const fits = (size: number): boolean =>
         size <= section.size &&
         arch.stubSlot(this.code.range(section.address + section.size - size, size)) !== undefined;
-      return (arch.link === undefined ? [8] : [16, 24]).find(fits) ?? 16;
+      return (arch.linkRegister === undefined ? [8] : [16, 24]).find(fits) ?? 16;
     });
   }
 }

@@ -72,7 +72,9 @@ function isFramed(code: ModuleCode, fde: Fde): boolean {
   if (rows.some((row) => stateByRow(row, arch) === FrameState.Framed)) return true;
   // On aarch64 GCC goes on describing the frame by the stack pointer.
   return (
-    arch.link !== undefined && rows.some((row) => hasFrameRecord(row, arch)) && setsFrame(code.routineAt(fde.start))
+    arch.linkRegister !== undefined &&
+    rows.some((row) => hasFrameRecord(row, arch)) &&
+    setsFrame(code.routineAt(fde.start))
   );
 }
 

@@ -4,7 +4,7 @@ import { InputError } from "../util/errors.ts";
 
 const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
 
-export interface Ending {
+export interface Exit {
   /** perf passes on its command's exit status, and the signal that ended it. */
   status: number | null;
   signal: NodeJS.Signals | null;
@@ -25,7 +25,7 @@ export async function runPerf(
   [program, ...args]: string[],
   stdio: StdioOptions,
   environment: Record<string, string> = {},
-): Promise<Ending> {
+): Promise<Exit> {
   const child = spawn(program, args, { stdio, env: { ...process.env, ...environment } });
   let interrupted = false;
   const release = holdStopSignals(() => {
@@ -43,7 +43,7 @@ export async function runPerf(
 }
 
 /** How the command ended, if that is worth a remark. */
-export function abnormalEnding({ status, signal, interrupted }: Ending): string | undefined {
+export function abnormalExit({ status, signal, interrupted }: Exit): string | undefined {
   if (interrupted || status === 0) return undefined;
   return signal ? `the command was ended by ${signal}` : `the command exited with status ${status}`;
 }

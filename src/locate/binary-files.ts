@@ -8,8 +8,8 @@ import { printable } from "../util/text.ts";
 import type { Debuginfod } from "./debuginfod.ts";
 import { type FileSource, smallFile, unlessFileProblem, withFile } from "./files.ts";
 import { under } from "./manifest.ts";
-import { type Origin, withoutDeleted } from "./origin.ts";
 import { buildIdPath } from "./places.ts";
+import { type RecordedHost, withoutDeleted } from "./recorded-host.ts";
 import {
   ElfSearch,
   type Judge,
@@ -32,7 +32,7 @@ export class BinaryFiles {
   private readonly witnesses = new Map<string, MappingRecord>();
 
   constructor(
-    private readonly origin: Origin,
+    private readonly recordedHost: RecordedHost,
     private readonly debuginfod: Debuginfod,
   ) {}
 
@@ -44,9 +44,9 @@ export class BinaryFiles {
   /** The module's build id, where something that can be believed gives it. */
   expectedId(module: Module): string | undefined {
     return remember(this.ids, module, () => {
-      const archived = this.origin.archived(module);
+      const archived = this.recordedHost.archived(module);
       if (archived) return archived.buildId;
-      const recorded = this.origin.recordedBuildId(module);
+      const recorded = this.recordedHost.recordedBuildId(module);
       return recorded && !this.isHostFilesId(module, recorded) ? recorded : undefined;
     });
   }
@@ -59,12 +59,12 @@ export class BinaryFiles {
   }
 
   private byBuildId(module: Module, id: string): Located {
-    const { places } = this.origin;
+    const { places } = this.recordedHost;
     const path = withoutDeleted(module.path);
     const judge: Judge<ElfFile> = (elf) =>
       sameBuildId(elf.buildId(), id) && !hasCode(elf) ? unreadable("it holds no code") : judgeBuildId(elf, id);
     return new ElfSearch(places.opened)
-      .try(() => this.origin.archivedFile(module, "elf"), judge)
+      .try(() => this.recordedHost.archivedFile(module, "elf"), judge)
       .try(() => [...places.inSymfs(path), path, ...this.inLiveProcess(module), ...places.cached(id, "elf")], judge)
       .try(() => places.debugDirs.map((folder) => under(folder, buildIdPath(id))), judge)
       .try(() => places.withBuildId(id), judge)
@@ -73,19 +73,19 @@ export class BinaryFiles {
   }
 
   private byPath(module: Module): Located {
-    const { places } = this.origin;
+    const { places } = this.recordedHost;
     const sameHost = this.hasSameFiles();
     const path = withoutDeleted(module.path);
     const search = new ElfSearch(places.opened)
       .try(
-        () => this.origin.archivedFile(module, "elf"),
+        () => this.recordedHost.archivedFile(module, "elf"),
         () => used("the archive lists it for this recording"),
       )
       .try(
         () => places.inSymfs(path),
         (elf) => judgeLayout(elf, module.mapping),
       );
-    const refusal = search.found ? undefined : this.origin.refusedByArchive(module);
+    const refusal = search.found ? undefined : this.recordedHost.refusedByArchive(module);
     if (refusal) return { attempts: [...search.attempts, refusal] };
     if (sameHost && module.mapping?.inode?.number) {
       const { mapping } = module;
@@ -102,14 +102,16 @@ export class BinaryFiles {
       () => [path],
       (elf) => judgeLayout(elf, module.mapping),
     );
-    if (search.found && this.origin.info.hostname && !sameHost) {
-      this.origin.warn(`${printable(path)}: recorded on another host with no build id, so this may be another build`);
+    if (search.found && this.recordedHost.info.hostname && !sameHost) {
+      this.recordedHost.warn(
+        `${printable(path)}: recorded on another host with no build id, so this may be another build`,
+      );
     }
     return search.result();
   }
 
   private inLiveProcess({ pid, path, mapping }: Module): string[] {
-    const process = this.origin.liveProcess(pid ?? mapping?.pid);
+    const process = this.recordedHost.liveProcess(pid ?? mapping?.pid);
     if (!process) return [];
     // map_files reaches a file that has been deleted, and needs privilege; exe needs none.
     const deleted = mapping ? [`${process}/map_files/${mapping.start.toString(16)}-${mapping.end.toString(16)}`] : [];
@@ -119,13 +121,15 @@ export class BinaryFiles {
 
   private judgeInode(file: FileSource, module: Module): Judgement | undefined {
     if (!isMappedInode(file, module.mapping)) {
-      const wrongId = this.origin.recordedBuildId(module) ? ", and perf took its build id from this file instead" : "";
+      const wrongId = this.recordedHost.recordedBuildId(module)
+        ? ", and perf took its build id from this file instead"
+        : "";
       return mismatch(
         `its inode is ${file.inode}, but the process mapped inode ${module.mapping?.inode?.number}${wrongId}`,
       );
     }
     // A rebuilt file often gets the inode number that the old one gave up.
-    const changed = file.modifiedAt > (this.origin.places.options.recordedAt ?? Infinity);
+    const changed = file.modifiedAt > (this.recordedHost.places.options.recordedAt ?? Infinity);
     return changed ? mismatch("it was written after the recording, which has no build id for it") : undefined;
   }
 
@@ -135,10 +139,10 @@ export class BinaryFiles {
    */
   private isHostFilesId(module: Module, id: string): boolean {
     const { mapping } = module;
-    const { recordedAt } = this.origin.places.options;
+    const { recordedAt } = this.recordedHost.places.options;
     if (mapping?.buildId || !mapping?.inode?.number) return false;
-    if (this.origin.refusedByArchive(module)) return true;
-    if (!this.origin.sameHost || recordedAt === undefined) return false;
+    if (this.recordedHost.refusedByArchive(module)) return true;
+    if (!this.recordedHost.sameHost || recordedAt === undefined) return false;
     const isImpostor = (file: FileSource): boolean =>
       !isMappedInode(file, mapping) && file.changedAt <= recordedAt && sameBuildId(new ElfFile(file).buildId(), id);
     return !!unlessFileProblem(() => withFile(withoutDeleted(module.path), isImpostor)) && this.hasSameFiles();
@@ -149,7 +153,7 @@ export class BinaryFiles {
    * no inode in common, whereas a container's files lie on another device or are mapped beside some of the host's.
    */
   private hasSameFiles(): boolean {
-    if (!this.origin.sameHost) return false;
+    if (!this.recordedHost.sameHost) return false;
     const mappings = [...this.witnesses.values()];
     if (mappings.some((mapping) => hasMappedInode(mapping.path, mapping))) return true;
     return !mappings.some((mapping) =>
@@ -160,22 +164,22 @@ export class BinaryFiles {
   private isTwin(file: FileSource, mapping: MappingRecord): boolean {
     const { major = 0, minor = 0 } = mapping.inode ?? {};
     const device = (major << 8) + (minor & 0xff) + (minor >> 8) * 2 ** 20;
-    const id = this.origin.recordedBuildId({ id: -1, kind: "file", path: mapping.path });
+    const id = this.recordedHost.recordedBuildId({ id: -1, kind: "file", path: mapping.path });
     const elf = new ElfFile(file);
     return !!id && Number(file.device) === device && sameBuildId(elf.buildId(), id) && fitsLayout(elf, mapping);
   }
 
   private vdso(module: Module): Located {
-    const { places } = this.origin;
+    const { places } = this.recordedHost;
     const id = this.expectedId(module);
     const judge: Judge<ElfFile> = (elf) => (id ? judgeBuildId(elf, id) : used("the archive lists it"));
-    const search = new ElfSearch(places.opened).try(() => this.origin.archivedFile(module, "vdso"), judge);
+    const search = new ElfSearch(places.opened).try(() => this.recordedHost.archivedFile(module, "vdso"), judge);
     if (id) search.try(() => [...places.cached(id, "vdso"), ...places.withBuildId(id)], judge);
     const elf = search.found || module.path !== "[vdso]" ? undefined : unlessFileProblem(ownVdso);
     if (!elf) return search.result();
     const attempt = {
       path: "the running kernel's vdso",
-      ...(id ? judgeBuildId(elf, id) : this.origin.judgeRunningKernel()),
+      ...(id ? judgeBuildId(elf, id) : this.recordedHost.judgeRunningKernel()),
     };
     const attempts = [...search.attempts, attempt];
     // Another kernel's vdso is no wrong copy of the recorded one: that one is simply not here.

@@ -6,7 +6,7 @@ import { remember } from "../util/memo.ts";
 import { printable } from "../util/text.ts";
 import { type FileSource, namesIn, smallFile } from "./files.ts";
 import { under } from "./manifest.ts";
-import { type Origin, withoutDeleted } from "./origin.ts";
+import { type RecordedHost, withoutDeleted } from "./recorded-host.ts";
 import { type Attempt, type Judge, mismatch, Search, used } from "./search.ts";
 
 const MAX_MAP_BYTES = 256 << 20;
@@ -29,7 +29,7 @@ export class JitFiles {
   private readonly dumps = new Map<Module, LocatedJit>();
   private readonly maps = new Map<Module, LocatedJit>();
 
-  constructor(private readonly origin: Origin) {}
+  constructor(private readonly recordedHost: RecordedHost) {}
 
   noteMapping({ pid, path, start, end, executable }: MappingRecord): void {
     // A runtime maps its jitdump file only so that the recording names it.
@@ -48,10 +48,10 @@ export class JitFiles {
     return remember(this.dumps, module, () => {
       const marker = this.markers.get(module.pid ?? -1);
       if (!marker) return { attempts: [] };
-      const { places } = this.origin;
+      const { places } = this.recordedHost;
       const judge: Judge<JitCode> = (code) => this.judge(module, code);
       const search = new Search(places.opened, parseJitDump)
-        .try(() => [...this.origin.archivedFile(module, "jit.dump"), ...this.inRoots(module, marker)], judge)
+        .try(() => [...this.recordedHost.archivedFile(module, "jit.dump"), ...this.inRoots(module, marker)], judge)
         .try(() => places.withName(basename(marker)), judge);
       return this.result(search);
     });
@@ -59,11 +59,11 @@ export class JitFiles {
 
   map(module: Module): LocatedJit {
     return remember(this.maps, module, () => {
-      const { places } = this.origin;
+      const { places } = this.recordedHost;
       const judge: Judge<JitCode> = (code) => this.judge(module, code);
       const names = this.pidsOf(module).map((pid) => `/tmp/perf-${pid}.map`);
       const search = new Search(places.opened, (file) => parsePerfMap(file.readAll(MAX_MAP_BYTES)))
-        .try(() => this.origin.archivedFile(module, "perf.map"), judge)
+        .try(() => this.recordedHost.archivedFile(module, "perf.map"), judge)
         .try(() => names.flatMap((name) => this.inRoots(module, name)), judge)
         .try(() => names.flatMap((name) => places.withName(basename(name))), judge);
       // The pid that a process had inside its container died with it, but its addresses still tell which map is its.
@@ -74,15 +74,15 @@ export class JitFiles {
 
   /** The pid that the process saw for itself, then the recorded one. */
   private pidsOf({ pid, path }: Module): string[] {
-    const process = this.origin.liveProcess(pid);
+    const process = this.recordedHost.liveProcess(pid);
     const status = process && smallFile(`${process}/status`)?.toString();
     const inner = status?.match(/^NSpid:.*\s(\d+)$/m)?.[1] ?? this.markers.get(pid ?? -1)?.match(DUMP_NAME)?.[1];
     return [inner ?? [], path.match(/perf-(\d+)\.map$/)?.[1] ?? String(pid)].flat();
   }
 
   private inRoots(module: Module, path: string): string[] {
-    const process = this.origin.liveProcess(module.pid);
-    return [...this.origin.places.inSymfs(path), ...(process ? [under(`${process}/root`, path)] : []), path];
+    const process = this.recordedHost.liveProcess(module.pid);
+    return [...this.recordedHost.places.inSymfs(path), ...(process ? [under(`${process}/root`, path)] : []), path];
   }
 
   /** Pids are reused, and nobody removes old maps from /tmp. */
@@ -94,7 +94,7 @@ export class JitFiles {
   }
 
   private result({ found, attempts }: Search<JitCode>): LocatedJit {
-    if (found?.value.damage) this.origin.warn(`${printable(found.file.path)}: ${found.value.damage}`);
+    if (found?.value.damage) this.recordedHost.warn(`${printable(found.file.path)}: ${found.value.damage}`);
     return { code: found?.value, file: found?.file, attempts };
   }
 }

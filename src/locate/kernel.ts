@@ -3,8 +3,8 @@ import { Kallsyms } from "../binary/kallsyms.ts";
 import type { Module } from "../profile/module.ts";
 import { printable } from "../util/text.ts";
 import { under } from "./manifest.ts";
-import type { Origin } from "./origin.ts";
 import { buildIdPath, SYSTEM_DEBUG_DIR } from "./places.ts";
+import type { RecordedHost } from "./recorded-host.ts";
 import { type Attempt, ElfSearch, type Judge, judgeBuildId, type Located, Search, used } from "./search.ts";
 
 const MAX_KALLSYMS_BYTES = 128 << 20;
@@ -16,9 +16,9 @@ export interface LocatedKallsyms {
 }
 
 /** `kernel` is the kernel's own module, whose symbols also cover the loadable ones. */
-export function findKallsyms(origin: Origin, kernel: Module): LocatedKallsyms {
-  const { places } = origin;
-  const id = origin.recordedBuildId(kernel);
+export function findKallsyms(recordedHost: RecordedHost, kernel: Module): LocatedKallsyms {
+  const { places } = recordedHost;
+  const id = recordedHost.recordedBuildId(kernel);
   const search = new Search(places.opened, (file) => {
     const bytes = file.readAll(MAX_KALLSYMS_BYTES);
     return { bytes, table: new Kallsyms(bytes) };
@@ -28,12 +28,12 @@ export function findKallsyms(origin: Origin, kernel: Module): LocatedKallsyms {
     () => (given ? [given] : []),
     () => used("given with --kallsyms"),
   );
-  if (given && !search.found) origin.warn(`${printable(given)} is not used: ${search.attempts[0].reason}`);
+  if (given && !search.found) recordedHost.warn(`${printable(given)} is not used: ${search.attempts[0].reason}`);
   search.try(
-    () => [...origin.archivedFile(kernel, "kallsyms"), ...(id ? places.cached(id, "kallsyms") : [])],
+    () => [...recordedHost.archivedFile(kernel, "kallsyms"), ...(id ? places.cached(id, "kallsyms") : [])],
     () => used("it was saved for this kernel"),
   );
-  const running = origin.judgeRunningKernel(id);
+  const running = recordedHost.judgeRunningKernel(id);
   if (running.outcome === "used") {
     search.try(
       () => ["/proc/kallsyms"],
@@ -44,16 +44,16 @@ export function findKallsyms(origin: Origin, kernel: Module): LocatedKallsyms {
 }
 
 /** A vmlinux file. Unless it is given by name, only its build id can vouch for it. */
-export function findVmlinux(origin: Origin, kernel: Module): Located {
-  const { places } = origin;
-  const id = origin.recordedBuildId(kernel);
+export function findVmlinux(recordedHost: RecordedHost, kernel: Module): Located {
+  const { places } = recordedHost;
+  const id = recordedHost.recordedBuildId(kernel);
   const judge: Judge<ElfFile> = (elf) => (id ? judgeBuildId(elf, id) : used("there is no build id to check it by"));
   const given = places.options.vmlinux;
   const search = new ElfSearch(places.opened).try(() => (given ? [given] : []), judge);
-  if (given && !search.found) origin.warn(`${printable(given)} is not used: ${search.attempts[0].reason}`);
-  search.try(() => origin.archivedFile(kernel, "elf"), judge);
+  if (given && !search.found) recordedHost.warn(`${printable(given)} is not used: ${search.attempts[0].reason}`);
+  search.try(() => recordedHost.archivedFile(kernel, "elf"), judge);
   if (!id) return search.result();
-  const release = origin.info.kernelRelease ?? "";
+  const release = recordedHost.info.kernelRelease ?? "";
   const installed = [
     `${SYSTEM_DEBUG_DIR}/${buildIdPath(id)}.debug`,
     under(SYSTEM_DEBUG_DIR, `boot/vmlinux-${release}`),

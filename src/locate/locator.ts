@@ -1,5 +1,5 @@
 import { statSync } from "node:fs";
-import { Dwarf, type DwarfLinks } from "../binary/dwarf/dwarf.ts";
+import { Dwarf, type DwarfCompanions } from "../binary/dwarf/dwarf.ts";
 import type { ElfFile } from "../binary/elf.ts";
 import type { MappingRecord, RecordingInfo } from "../input/records.ts";
 import { KERNEL_PATH, type Module } from "../profile/module.ts";
@@ -12,8 +12,8 @@ import { Debuginfod } from "./debuginfod.ts";
 import { unlessFileProblem } from "./files.ts";
 import { JitFiles } from "./jit.ts";
 import { findKallsyms, findVmlinux, type LocatedKallsyms } from "./kernel.ts";
-import { Origin, withoutDeleted } from "./origin.ts";
 import { Places } from "./places.ts";
+import { RecordedHost, withoutDeleted } from "./recorded-host.ts";
 import type { Attempt, Located, LocateOptions } from "./search.ts";
 
 export type { Attempt, Located, LocateOptions };
@@ -29,7 +29,7 @@ export interface LinkedFile extends Located {
 
 /** Finds and verifies the files behind a recording's modules. Each is looked for once. */
 export class Locator {
-  readonly origin: Origin;
+  readonly recordedHost: RecordedHost;
   readonly jit: JitFiles;
   private readonly binaries: BinaryFiles;
   private readonly debugFiles: DebugFiles;
@@ -46,16 +46,16 @@ export class Locator {
       if (!unlessFileProblem(() => statSync(folder).isDirectory())) warn(`${printable(folder)} is not a folder`);
     }
     const debuginfod = new Debuginfod(warn);
-    this.origin = new Origin(info, places, warn);
-    this.jit = new JitFiles(this.origin);
-    this.binaries = new BinaryFiles(this.origin, debuginfod);
+    this.recordedHost = new RecordedHost(info, places, warn);
+    this.jit = new JitFiles(this.recordedHost);
+    this.binaries = new BinaryFiles(this.recordedHost, debuginfod);
     this.debugFiles = new DebugFiles(places, debuginfod);
   }
 
   /** The module's code. For the kernel that is a vmlinux file, which is rarely there. */
   binary(module: Module): Located {
     return remember(this.foundBinaries, module, () =>
-      isKernelItself(module) ? findVmlinux(this.origin, module) : this.binaries.find(module),
+      isKernelItself(module) ? findVmlinux(this.recordedHost, module) : this.binaries.find(module),
     );
   }
 
@@ -77,7 +77,7 @@ export class Locator {
     return remember(this.foundDwarf, module, () => {
       const { elf } = this.debugFile(module);
       // An object file's addresses mean nothing until it is relocated.
-      return elf && hasDwarf(elf) && !elf.isRelocatable ? Dwarf.of(elf, this.links(module, elf)) : undefined;
+      return elf && hasDwarf(elf) && !elf.isRelocatable ? Dwarf.of(elf, this.companions(module, elf)) : undefined;
     });
   }
 
@@ -97,7 +97,7 @@ export class Locator {
   }
 
   kallsyms(module: Module): LocatedKallsyms {
-    this.foundKallsyms ??= findKallsyms(this.origin, this.kernel(module));
+    this.foundKallsyms ??= findKallsyms(this.recordedHost, this.kernel(module));
     return this.foundKallsyms;
   }
 
@@ -140,14 +140,14 @@ export class Locator {
   }
 
   close(): void {
-    this.origin.places.close();
+    this.recordedHost.places.close();
   }
 
-  private links(module: Module, elf: ElfFile): DwarfLinks {
+  private companions(module: Module, elf: ElfFile): DwarfCompanions {
     const [subject, debug, files] = [this.subject(module), this.debugFile(module), this.linkedFiles(module)];
     const note = (file: LinkedFile, loss: string): ElfFile | undefined => {
       const isFirstMiss = !file.elf && files.every((other) => other.elf || other.purpose !== file.purpose);
-      if (isFirstMiss) this.origin.warn(printable(`${module.path}: ${file.name} was not found, so ${loss}`));
+      if (isFirstMiss) this.recordedHost.warn(printable(`${module.path}: ${file.name} was not found, so ${loss}`));
       files.push(file);
       return file.elf;
     };
@@ -166,13 +166,13 @@ export class Locator {
   }
 
   private subject(module: Module): Subject {
-    const process = this.origin.liveProcess(module.pid ?? module.mapping?.pid);
+    const process = this.recordedHost.liveProcess(module.pid ?? module.mapping?.pid);
     return {
       binary: this.binary(module),
       buildId: this.buildId(module),
       path: withoutDeleted(module.path),
       roots: process ? [`${process}/root`] : [],
-      archived: this.origin.archived(module)?.folder,
+      archived: this.recordedHost.archived(module)?.folder,
     };
   }
 }

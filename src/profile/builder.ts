@@ -17,7 +17,7 @@ import type { Profile, Task } from "./profile.ts";
 import { SampleBatch } from "./sample-batch.ts";
 import { leafAt, SampleChains, userMarkerIndex } from "./sample-chains.ts";
 import type { SampleRow } from "./sample-log.ts";
-import { linkOf, NO_STACK, type StackId, Step } from "./stacks.ts";
+import { NO_STACK, packStep, type StackId, Step } from "./stacks.ts";
 import { Ending, kindOf, NO_FRAME } from "./traces.ts";
 
 /** What the builder asks of later stages while a sample's bytes are still at hand. */
@@ -144,7 +144,7 @@ export class ProfileBuilder implements RecordSink {
     const owner = notes ? traces.indexOfFixed(event, notes) : event;
     if (notes) ending = Ending.Fixed;
     if (list.length === 0) this.batch.add(kindOf(owner, ending), kernel, NO_STACK, NO_FRAME, 0);
-    else this.batch.add(kindOf(owner, ending), kernel, stacks.intern(list, 1), list.frames[0], list.links[0]);
+    else this.batch.add(kindOf(owner, ending), kernel, stacks.intern(list, 1), list.frames[0], list.steps[0]);
   }
 
   private listUserFrames(sample: SampleRecord, process: Process, first: number): Ending {
@@ -178,12 +178,12 @@ export class ProfileBuilder implements RecordSink {
   private restoreRoles({ interrupted }: FixNotes): void {
     if (interrupted.length === 0) return;
     const table = this.profile.frames;
-    const { frames, links, length } = this.list;
+    const { frames, steps, length } = this.list;
     for (const at of interrupted) {
       if (at >= 0 && at < length)
         frames[at] = table.intern(table.image(frames[at]), table.offset(frames[at]), Role.Instruction);
     }
-    links.fill(linkOf(Step.Given), 0, length);
+    steps.fill(packStep(Step.Given), 0, length);
   }
 
   /** Until exec returns, the saved user registers are the old image's, and its stack is gone. True if that is so now. */

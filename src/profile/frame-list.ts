@@ -6,19 +6,19 @@ export const MAX_FRAMES = 1 << 14;
 /** A stack that is not yet interned, leaf first. */
 export class FrameList {
   readonly frames: Int32Array;
-  readonly links: Int32Array;
+  readonly steps: Int32Array;
   /** Room for `StackTable` to work in. */
   readonly hashes: Int32Array;
   length = 0;
 
   constructor(capacity = MAX_FRAMES) {
     this.frames = new Int32Array(capacity);
-    this.links = new Int32Array(capacity);
+    this.steps = new Int32Array(capacity);
     this.hashes = new Int32Array(2 * capacity);
   }
 
-  add(frame: FrameId, link: number): void {
+  add(frame: FrameId, step: number): void {
     this.frames[this.length] = frame;
-    this.links[this.length++] = link;
+    this.steps[this.length++] = step;
   }
 }

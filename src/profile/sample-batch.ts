@@ -21,14 +21,14 @@ export class SampleBatch {
   constructor(private readonly profile: Profile) {}
 
   /** Takes `row`, with the parts of its trace. */
-  add(kind: number, kernel: StackId, callers: StackId, leaf: FrameId, link: number): void {
+  add(kind: number, kernel: StackId, callers: StackId, leaf: FrameId, step: number): void {
     const { keys } = this;
     const at = Key.Size * this.count++;
     keys[at + Key.Kind] = kind;
     keys[at + Key.Kernel] = kernel;
     keys[at + Key.Callers] = callers;
     keys[at + Key.Leaf] = leaf;
-    keys[at + Key.Link] = link;
+    keys[at + Key.Step] = step;
     if (this.count === SAMPLES) this.flush();
     this.row = this.rows[this.count];
   }

@@ -41,7 +41,7 @@ const ENDING_MASK = (1 << ENDING_BITS) - 1;
 export const NO_FRAME: FrameId = -1;
 
 /** A trace in parts, as a row of integers. With no user stack, the leaf is `NO_FRAME`. */
-export const Key = { Kind: 0, Kernel: 1, Callers: 2, Leaf: 3, Link: 4, Size: 5 } as const;
+export const Key = { Kind: 0, Kernel: 1, Callers: 2, Leaf: 3, Step: 4, Size: 5 } as const;
 const MOST_KEYS = 256;
 const [lows, highs] = [new Int32Array(MOST_KEYS), new Int32Array(MOST_KEYS)];
 const oneKey = new Int32Array(Key.Size);
@@ -73,7 +73,7 @@ export class TraceTable {
     oneKey[Key.Kernel] = kernel;
     oneKey[Key.Callers] = hasUser ? stacks.parent(user) : NO_STACK;
     oneKey[Key.Leaf] = hasUser ? stacks.frame(user) : NO_FRAME;
-    oneKey[Key.Link] = hasUser ? stacks.link(user) : 0;
+    oneKey[Key.Step] = hasUser ? stacks.packedStep(user) : 0;
     hashKeys(oneKey, 1);
     const trace = this.ids.intern(lows[0], highs[0], this.size);
     return trace < this.size ? trace : this.append(kind, kernel, user);
@@ -92,7 +92,7 @@ export class TraceTable {
       const at = Key.Size * index;
       const leaf = keys[at + Key.Leaf];
       const user =
-        leaf === NO_FRAME ? NO_STACK : this.stacks.addLeaf(keys[at + Key.Callers], leaf, keys[at + Key.Link]);
+        leaf === NO_FRAME ? NO_STACK : this.stacks.addLeaf(keys[at + Key.Callers], leaf, keys[at + Key.Step]);
       this.append(keys[at + Key.Kind], keys[at + Key.Kernel], user);
     }
   }
@@ -149,8 +149,8 @@ function hashKeys(keys: Int32Array, count: number): void {
     const kernel = keys[at + Key.Kernel];
     const callers = keys[at + Key.Callers];
     const leaf = keys[at + Key.Leaf];
-    const link = keys[at + Key.Link];
-    lows[index] = nextLow(nextLow(Math.imul(callers, 0x1e3779b1), kernel, kind), leaf, link);
-    highs[index] = nextHigh(nextHigh(Math.imul(callers, 0x3c6ef373), kernel, kind), leaf, link);
+    const step = keys[at + Key.Step];
+    lows[index] = nextLow(nextLow(Math.imul(callers, 0x1e3779b1), kernel, kind), leaf, step);
+    highs[index] = nextHigh(nextHigh(Math.imul(callers, 0x3c6ef373), kernel, kind), leaf, step);
   }
 }

@@ -1,7 +1,7 @@
 /** Works out the callers that are missing between two frames. */
 import { OpKind } from "../arch/arch.ts";
-import type { CallSite } from "../code/call-sites.ts";
 import { GapPaths, type Path, type Paths } from "../code/gap-paths.ts";
+import type { OutgoingCall } from "../code/outgoing-calls.ts";
 import type { Routine } from "../code/routine.ts";
 import type { Site } from "../code/sites.ts";
 import { mostlyKeepsFramePointers } from "../code/survey.ts";
@@ -31,7 +31,8 @@ export class Bridges {
   /** `goal` is the lower frame's routine, if the gap is known to end there. */
   private find(goal: Routine | undefined, upper: Site): Bridge {
     if (!upper.routine || !upper.call) return NO_BRIDGE;
-    const observed = ({ routine, op }: CallSite): Iterable<Routine> => this.observed().below(routine, op.end).callees;
+    const observed = ({ routine, op }: OutgoingCall): Iterable<Routine> =>
+      this.observed().below(routine, op.end).callees;
     const paths = remember(this.paths, this.links.pathsFor(upper), ({ sites }) => new GapPaths(sites, observed));
     const called = this.links.calleesOf(upper);
     const seen = this.observed().below(upper.routine, upper.address);
@@ -61,7 +62,7 @@ export class Bridges {
   }
 
   /** The function whose frame the walk read, if only one can have been. */
-  private outermostOnly(paths: GapPaths, starts: Routine[], fits: (site: CallSite) => boolean): Bridge {
+  private outermostOnly(paths: GapPaths, starts: Routine[], fits: (site: OutgoingCall) => boolean): Bridge {
     const found = starts.flatMap((routine): Path[] => {
       const sites = paths.sites.framed(routine).filter(fits);
       return sites.length > 0 ? [{ hops: [{ site: sites[0], oneOfSeveral: sites.length > 1 }], leans: true }] : [];

@@ -5,7 +5,7 @@
 import type { Sites } from "../code/sites.ts";
 import type { Profile } from "../profile/profile.ts";
 import type { SampleRow } from "../profile/sample-log.ts";
-import { linkOf, NO_STACK, type StackId, Step } from "../profile/stacks.ts";
+import { NO_STACK, packStep, type StackId, Step } from "../profile/stacks.ts";
 import { Ending, type TraceId } from "../profile/traces.ts";
 import type { Address } from "../util/address.ts";
 import { TupleTable } from "../util/tuple-table.ts";
@@ -129,9 +129,9 @@ export class Joiner {
     const { stacks, traces } = this.profile;
     const nodes: StackId[] = [];
     for (let at = traces.user(trace); at !== NO_STACK; at = stacks.parent(at)) nodes.push(at);
-    let stack = stacks.push(outer, stacks.frame(nodes.pop() as StackId), linkOf(Step.Join, anchorBytes));
+    let stack = stacks.push(outer, stacks.frame(nodes.pop() as StackId), packStep(Step.Join, anchorBytes));
     for (const node of nodes.reverse()) {
-      stack = stacks.push(stack, stacks.frame(node), linkOf(stacks.step(node), stacks.frameBytes(node)));
+      stack = stacks.push(stack, stacks.frame(node), packStep(stacks.step(node), stacks.frameBytes(node)));
     }
     return traces.intern(traces.event(trace), traces.kernel(trace), stack, ending);
   }

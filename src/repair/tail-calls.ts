@@ -16,7 +16,7 @@ export function tailCallsBetween(graph: CallGraph, callee: Routine, { code, call
   const chains = new Map<string, TailCall[]>();
   let steps = 0;
   const follow = (routine: Routine, visited: Routine[], chain: TailCall[]): void => {
-    if (routine === callee) chains.set(chain.map((link) => link.routine.id).join(), chain);
+    if (routine === callee) chains.set(chain.map((call) => call.routine.id).join(), chain);
     if (routine === callee || visited.includes(routine) || !graph.reach(routine).routines.has(callee)) return;
     for (const { op, to } of graph.exits(routine)) {
       for (const next of to.routines) {

@@ -34,7 +34,7 @@ export class KernelNames {
   find(module: Module, address: Address): Found | undefined {
     const made = this.madeAt(address);
     if (made) return { name: made.name, distance: address - made.start };
-    const image = this.locator.origin.places.options.kallsyms ? undefined : this.image(module);
+    const image = this.locator.recordedHost.places.options.kallsyms ? undefined : this.image(module);
     return (image && lookUp(image.table, address + image.shift)) ?? this.inKallsyms(module, address);
   }
 

@@ -4,7 +4,7 @@ import type { JitCode, JitFunction } from "../binary/jit-code.ts";
 import type { Binaries } from "../code/binaries.ts";
 import { isFileProblem } from "../locate/files.ts";
 import type { Locator } from "../locate/locator.ts";
-import { withoutDeleted } from "../locate/origin.ts";
+import { withoutDeleted } from "../locate/recorded-host.ts";
 import type { Module } from "../profile/module.ts";
 import { hex } from "../util/address.ts";
 import type { Warn } from "../util/errors.ts";

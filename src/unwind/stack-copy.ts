@@ -1,5 +1,5 @@
 import type { Arch } from "../arch/arch.ts";
-import type { MachineState } from "../binary/cfi/expression.ts";
+import type { FrameValues } from "../binary/cfi/expression.ts";
 import type { SampleRecord } from "../input/records.ts";
 import { type Address, fromHalves } from "../util/address.ts";
 import { remember } from "../util/memo.ts";
@@ -16,7 +16,7 @@ function layoutOf(mask: number): Int8Array {
 }
 
 /** The user registers and stack bytes in one sample. Anything that it does not hold reads as NaN. */
-export class StackCopy implements MachineState {
+export class StackCopy implements FrameValues {
   /** By DWARF number; unwinding changes them frame by frame. */
   readonly registers = new Float64Array(REGISTER_COUNT);
   wordSize = 8;

@@ -67,7 +67,7 @@ export class Stepper {
     const fp = registers[arch.fp];
     for (let index = 0; index < rules.length; index++) restored[index] = this.restore(rules[index], cfa, isLeaf);
     // A link register holds the return address only until the function makes a call.
-    if (arch.link === undefined || site.role === Role.Return) registers[returnRegister] = Number.NaN;
+    if (arch.linkRegister === undefined || site.role === Role.Return) registers[returnRegister] = Number.NaN;
     for (let index = 0; index < rules.length; index++) registers[rules[index].register] = restored[index];
     // In the epilogue of a realigned frame, GCC's rule reads through a frame pointer that is already restored.
     if (site.role === Role.Instruction && isRealigned(row, arch) && site.state === FrameState.Untouched)
@@ -90,7 +90,7 @@ export class Stepper {
     const { copy, arch } = this;
     if (row.cfaExpression) {
       // PLT rules compute with the instruction pointer.
-      if (arch.link === undefined) copy.registers[row.returnRegister] = this.pc;
+      if (arch.linkRegister === undefined) copy.registers[row.returnRegister] = this.pc;
       return evaluate(row.cfaExpression, copy);
     }
     if (!this.spIsExact && row.cfaRegister === arch.sp) {
@@ -132,7 +132,7 @@ export class Stepper {
     const { copy, arch } = this;
     const { base, pcSlot } = arch.signalContext(copy.registers[arch.sp], (at) => copy.readWord(at));
     const after = copy.readWord(base + (pcSlot + 1) * arch.wordSize);
-    if (arch.link === undefined) return arch.wordSize === 4 && USER_CODE_SELECTORS.includes(after & 0xffff);
+    if (arch.linkRegister === undefined) return arch.wordSize === 4 && USER_CODE_SELECTORS.includes(after & 0xffff);
     // The kernel puts a frame record for the interrupted code above the context.
     return copy.readWord(copy.registers[arch.fp]) === copy.readWord(base + arch.fp * arch.wordSize);
   }
@@ -142,12 +142,12 @@ export class Stepper {
     const { copy, arch } = this;
     if (site.kind === SiteKind.BlindVdso) return arch.wordSize === 4 && this.bySystemCallGate(process);
     if (site.state !== FrameState.Untouched) return false;
-    if (arch.link !== undefined) {
-      const caller = this.callerAt(copy.registers[arch.link], process);
+    if (arch.linkRegister !== undefined) {
+      const caller = this.callerAt(copy.registers[arch.linkRegister], process);
       // After a call has returned, the register points back into the leaf itself.
       if (!caller?.call || caller.routine === site.routine) return false;
       this.spIsExact = false;
-      return this.returnTo(copy.registers[arch.link], copy.registers[arch.sp]);
+      return this.returnTo(copy.registers[arch.linkRegister], copy.registers[arch.sp]);
     }
     return this.byScan(site, process);
   }
@@ -156,7 +156,7 @@ export class Stepper {
   byScan(site: Site, process: Process): boolean {
     const { copy, arch } = this;
     const { routine, image } = site;
-    if (!routine || arch.link !== undefined || site.state !== FrameState.Untouched) return false;
+    if (!routine || arch.linkRegister !== undefined || site.state !== FrameState.Untouched) return false;
     const sp = copy.registers[arch.sp];
     for (let slot = sp; slot < sp + WORDS_TO_SCAN * arch.wordSize; slot += arch.wordSize) {
       const { code, call } = this.callerAt(copy.readWord(slot), process) ?? {};
@@ -218,7 +218,7 @@ export class Stepper {
     registers.fill(Number.NaN);
     registers[arch.fp] = callerFp;
     this.returnTo(pc, fp + 2 * arch.wordSize);
-    this.spIsExact = arch.link === undefined;
+    this.spIsExact = arch.linkRegister === undefined;
     this.how = Step.WalkInCopy;
     return undefined;
   }

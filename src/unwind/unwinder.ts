@@ -9,7 +9,7 @@ import { type FrameId, Role } from "../profile/frames.ts";
 import type { Process } from "../profile/process.ts";
 import type { Profile } from "../profile/profile.ts";
 import type { SampleRow } from "../profile/sample-log.ts";
-import { linkOf, Step } from "../profile/stacks.ts";
+import { packStep, Step } from "../profile/stacks.ts";
 import { Ending } from "../profile/traces.ts";
 import { lazy } from "../util/memo.ts";
 import { Base, RULE_SIZE, SimpleRules } from "./simple-rules.ts";
@@ -72,7 +72,7 @@ export class Unwinder {
     this.copy.loadRegisters(stepper.arch);
     if (!stepper.byScan(leaf, process)) return ending;
     list.length = 0;
-    list.add(leaf.frame, linkOf(stepper.how, stepper.cfa - this.copy.start));
+    list.add(leaf.frame, packStep(stepper.how, stepper.cfa - this.copy.start));
     return this.climb(process.frameAt(stepper.pc, stepper.role), process, list, false);
   }
 
@@ -99,7 +99,7 @@ export class Unwinder {
       const sp = copy.registers[stepper.arch.sp];
       const ending = stepper.step(site, process, isLeaf);
       const bytes = ending === Ending.Outermost ? 0 : stepper.cfa - sp || 0;
-      list.add(frame, linkOf(stepper.how, bytes));
+      list.add(frame, packStep(stepper.how, bytes));
       if (ending !== undefined) return ending;
       empty = bytes > 0 ? 0 : empty + 1;
       const listed = list.length;
@@ -114,7 +114,7 @@ export class Unwinder {
   private climbSimply(first: FrameId, process: Process, list: FrameList): FrameId {
     const { copy, rules, stepper } = this;
     const { registers, view, stackAt, start, wordSize, highMask } = copy;
-    const { frames, links } = list;
+    const { frames, steps } = list;
     const { arch } = stepper;
     const size = (copy.end - start) | 0;
     // Positions are offsets into the copy, so that all the arithmetic is on small integers.
@@ -144,7 +144,7 @@ export class Unwinder {
         fp = copy.offsetAt(fpAt);
       }
       frames[count] = frame;
-      links[count] = linkOf(Step.Unwind, cfa - sp);
+      steps[count] = packStep(Step.Unwind, cfa - sp);
       sp = cfa;
       frame = process.frameOfHalves(low, high, Role.Return);
     }
@@ -161,21 +161,22 @@ export class Unwinder {
 
   private endWith(list: FrameList, count: number, frame: FrameId, bytes: number, ending: Ending): FrameId {
     list.length = count;
-    list.add(frame, linkOf(Step.Unwind, bytes));
+    list.add(frame, packStep(Step.Unwind, bytes));
     this.simpleEnding = ending;
     return ENDED;
   }
 
   /** On aarch64 a leaf keeps its return address in a register, which perf records beside a frame-pointer chain. */
   linkedCaller(sample: SampleRecord, process: Process, leaf: FrameId): FrameId | undefined {
-    const { link, perfRegisters } = this.open(sample, process) ?? {};
-    const returnAddress = link === undefined || !perfRegisters ? Number.NaN : this.copy.sampled(perfRegisters[link]);
-    if (link === undefined || !(returnAddress > 0)) return undefined;
+    const { linkRegister, perfRegisters } = this.open(sample, process) ?? {};
+    const returnAddress =
+      linkRegister === undefined || !perfRegisters ? Number.NaN : this.copy.sampled(perfRegisters[linkRegister]);
+    if (linkRegister === undefined || !(returnAddress > 0)) return undefined;
     const site = this.sites.of(leaf);
     if (site.state !== FrameState.Untouched) return undefined;
     const caller = this.sites.of(process.frameAt(returnAddress, Role.Return));
     // Once a function has saved the register and made a call, it points back into that function.
-    const mayBeStale = caller.routine === site.routine && (!site.row || ruleFor(site.row, link) !== undefined);
+    const mayBeStale = caller.routine === site.routine && (!site.row || ruleFor(site.row, linkRegister) !== undefined);
     return caller.isJunk || (mayBeStale && caller.call?.target !== site.routine?.start) ? undefined : caller.frame;
   }
 
@@ -189,7 +190,8 @@ export class Unwinder {
   private open(sample: SampleRecord, process: Process): Arch | undefined {
     const arch = this.archs()[sample.registerAbi];
     const { registerMask } = this.profile.info.events[sample.event];
-    if (arch) this.copy.open(sample, registerMask, arch, arch.link === undefined ? -1 : process.highAddressMask);
+    if (arch)
+      this.copy.open(sample, registerMask, arch, arch.linkRegister === undefined ? -1 : process.highAddressMask);
     return arch;
   }
 }

@@ -1,8 +1,8 @@
 /** Judges the step from one frame to the next, once for each distinct pair. */
 import type { CallGraph, CallGraphs, Reach } from "../code/call-graph.ts";
-import { CallSites } from "../code/call-sites.ts";
 import { FrameState } from "../code/frame-state.ts";
 import { GapPaths } from "../code/gap-paths.ts";
+import { OutgoingCalls } from "../code/outgoing-calls.ts";
 import type { Routine } from "../code/routine.ts";
 import { type Site, SiteKind, type Sites } from "../code/sites.ts";
 import type { FrameId } from "../profile/frames.ts";
@@ -150,7 +150,7 @@ export class Links {
 }
 
 function pathsIn(graph: CallGraph): GapPaths {
-  return new GapPaths(new CallSites(graph));
+  return new GapPaths(new OutgoingCalls(graph));
 }
 
 /** The first call through a PLT stub goes by way of the PLT's header and the dynamic linker. */

@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { chmodSync, copyFileSync, mkdirSync, readdirSync, realpathSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { checkMachine } from "../../src/host/doctor/checks.ts";
+import { checkHost } from "../../src/host/doctor/checks.ts";
 import { kernelSetting } from "../../src/host/machine/proc.ts";
 import { librariesOf } from "../../src/host/program/libraries.ts";
 import { bareEnvironment, CLI, perfRefused, ROOT, run, scratchFolder, stackproof } from "../support/tools.ts";
@@ -105,7 +105,7 @@ describe("settings that tests may not change", () => {
     hardware: outcome,
   });
   const failure = (facts) =>
-    checkMachine({ ...MACHINE, root: false, perfmon: false, ...facts }).find(({ cause }) => cause);
+    checkHost({ ...MACHINE, root: false, perfmon: false, ...facts }).find(({ cause }) => cause);
 
   test.each([
     [

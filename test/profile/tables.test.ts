@@ -29,7 +29,7 @@ const pushAll = (stacks, leafFirst) => leafFirst.reduceRight((parent, pair) => s
 function pairsOf(stacks, stack) {
   return stack === NO_STACK
     ? []
-    : [[stacks.frame(stack), stacks.link(stack)], ...pairsOf(stacks, stacks.parent(stack))];
+    : [[stacks.frame(stack), stacks.packedStep(stack)], ...pairsOf(stacks, stacks.parent(stack))];
 }
 
 test("StackTable gives a stack one id, whether it is built frame by frame or from a list", () => {

@@ -112,7 +112,7 @@ export class Translator {
       list.length = groups.length;
       for (let at = groups.length - 1; at >= 0; at--) {
         list.frames[at] = this.frameOf(groups[at], program, programId);
-        list.links[at] = groups[at].step;
+        list.steps[at] = groups[at].step;
       }
       return profile.stacks.intern(list, 0);
     };

@@ -111,7 +111,7 @@ export const AARCH64: Arch = {
   perfPc: 32,
   sp: a64.SP,
   fp: a64.FP,
-  link: a64.LINK,
+  linkRegister: a64.LINK,
   callsEnding,
   scan,
   findReferences,

@@ -4,12 +4,13 @@ import { format } from "./assembly.ts";
 import { callsEnding, findReferences, stubSlot } from "./calls.ts";
 import { scan } from "./scan.ts";
 
-type Shared = "wordSize" | "link" | "perfPc" | "callsEnding" | "scan" | "findReferences" | "stubSlot" | "format";
+type Shared =
+  "wordSize" | "linkRegister" | "perfPc" | "callsEnding" | "scan" | "findReferences" | "stubSlot" | "format";
 
 function shared(wordSize: 4 | 8): Pick<Arch, Shared> {
   return {
     wordSize,
-    link: undefined,
+    linkRegister: undefined,
     perfPc: 8,
     callsEnding: (code) => callsEnding(code, wordSize),
     scan: (code) => scan(code, wordSize),

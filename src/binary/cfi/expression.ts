@@ -3,7 +3,7 @@ import type { Address } from "../../util/address.ts";
 import { unlessDamaged } from "../../util/errors.ts";
 import { Cursor } from "../cursor.ts";
 
-export interface MachineState {
+export interface FrameValues {
   readonly registers: ArrayLike<number>;
   readonly wordSize: number;
   readWord(address: Address): number;
@@ -67,7 +67,7 @@ const Op = {
 } as const;
 
 /** A register's rule starts with the CFA on the stack; the CFA's own rule starts with nothing. */
-export function evaluate(expression: Uint8Array, state: MachineState, cfa?: Address): number {
+export function evaluate(expression: Uint8Array, state: FrameValues, cfa?: Address): number {
   const stack = cfa === undefined ? [] : [cfa];
   const cursor = new Cursor(expression);
   const result = unlessDamaged(() => {
@@ -80,7 +80,7 @@ export function evaluate(expression: Uint8Array, state: MachineState, cfa?: Addr
   return state.wordSize === 4 ? result >>> 0 : result;
 }
 
-function execute(cursor: Cursor, stack: number[], state: MachineState): boolean {
+function execute(cursor: Cursor, stack: number[], state: FrameValues): boolean {
   const op = cursor.u8();
   const pop = (): number => stack.pop() ?? Number.NaN;
   const peek = (depth: number): number => stack.at(-1 - depth) ?? Number.NaN;

@@ -88,10 +88,10 @@ const Op = {
 
 /** The rows in address order; there is at least one. Throws what `isDamage` recognises. */
 export function rowsOf(fde: Fde): Row[] {
-  return new RowMachine(fde).run();
+  return new RowInterpreter(fde).run();
 }
 
-class RowMachine {
+class RowInterpreter {
   private readonly rows: Row[] = [];
   private readonly remembered: State[] = [];
   private state: State = { cfaRegister: -1, cfaOffset: 0, cfaExpression: undefined, rules: [] };

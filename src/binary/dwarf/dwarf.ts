@@ -22,12 +22,12 @@ export interface SplitUnitName {
 }
 
 /** How the parser asks for the other files that a debug file names. */
-export interface DwarfLinks {
+export interface DwarfCompanions {
   supplement(): ElfFile | undefined;
   split(unit: SplitUnitName, holdsUnit: (elf: ElfFile) => boolean): ElfFile | undefined;
 }
 
-const NO_LINKS: DwarfLinks = { supplement: () => undefined, split: () => undefined };
+const NO_COMPANIONS: DwarfCompanions = { supplement: () => undefined, split: () => undefined };
 const MAX_UNITS = 200_000;
 export const MAX_INDEXED_RANGES = 3_000_000;
 
@@ -42,13 +42,13 @@ export class Dwarf {
     readonly sections: DebugSections,
     /** False for the addresses, such as 0 and -1, that a linker gives to the code that it drops. */
     readonly isCode: (address: Address) => boolean,
-    private readonly links: DwarfLinks,
+    private readonly companions: DwarfCompanions,
   ) {}
 
-  static of(elf: ElfFile, links: DwarfLinks = NO_LINKS): Dwarf {
+  static of(elf: ElfFile, companions: DwarfCompanions = NO_COMPANIONS): Dwarf {
     const code = elf.sections.filter(holdsCode);
     const isCode = (at: Address): boolean => code.some(({ address, size }) => at >= address && at < address + size);
-    return new Dwarf(debugSections(elf), isCode, links);
+    return new Dwarf(debugSections(elf), isCode, companions);
   }
 
   /** Every unit. Each costs only its header until it is used; for a skeleton, go on to `full()`. */
@@ -68,8 +68,8 @@ export class Dwarf {
   }
 
   readonly supplement = lazy((): Dwarf | undefined => {
-    const elf = this.links.supplement();
-    return elf && new Dwarf(debugSections(elf), this.isCode, NO_LINKS);
+    const elf = this.companions.supplement();
+    return elf && new Dwarf(debugSections(elf), this.isCode, NO_COMPANIONS);
   });
 
   abbreviations({ version, addressSize, offsetSize }: Encoding): AbbreviationReader {
@@ -85,7 +85,7 @@ export class Dwarf {
     if (name === undefined || id === undefined) return undefined;
     const unitIn = (elf: ElfFile | undefined): Unit | undefined =>
       (elf ? splitSections(elf, id) : [])
-        .flatMap((sections) => new Dwarf(sections, this.isCode, NO_LINKS).units())
+        .flatMap((sections) => new Dwarf(sections, this.isCode, NO_COMPANIONS).units())
         .find((unit) => !unit.isTypeUnit && unit.splitId() === id);
     const packaged = unitIn(this.package);
     if (packaged) return packaged;
@@ -94,7 +94,7 @@ export class Dwarf {
       name,
       directory: root.string(At.CompilationDirectory) ?? "",
     };
-    const elf = this.links.split(wanted, (candidate) => unitIn(candidate) !== undefined);
+    const elf = this.companions.split(wanted, (candidate) => unitIn(candidate) !== undefined);
     if (elf && isPackage(elf)) this.package = elf;
     return unitIn(elf);
   }

@@ -2,7 +2,7 @@
 import type { Cure } from "../../diagnose/causes/cause.ts";
 import { byteSize } from "../byte-size.ts";
 import type { Access } from "../machine/access.ts";
-import { type Machine, ringBytes } from "../machine/machine.ts";
+import { type HostFacts, ringBytes } from "../machine/machine.ts";
 import { kernelText } from "../machine/proc.ts";
 import { MOUNT_TRACEFS } from "../machine/tracefs.ts";
 import { grant, installPerf, leaveUserNamespace, perfCapability, seccompCures, sysctl } from "./cures.ts";
@@ -31,17 +31,17 @@ const warning = (cause: string, message: string, ...cures: Cure[]): Result => ({
 /** Below this, a ring buffer holds so few stack copies that the sampling rate must drop. */
 const ROOMY_RING = 2 << 20;
 
-function seccompRefused(machine: Machine, { nullAttribute, user }: Access): boolean {
+function seccompRefused(host: HostFacts, { nullAttribute, user }: Access): boolean {
   const answer = nullAttribute ?? user;
-  if (!machine.seccompFilter || user === "ok") return false;
+  if (!host.seccompFilter || user === "ok") return false;
   // Debian's and Ubuntu's paranoid levels above 2 answer before the attribute is read, as a filter does.
-  if (answer === "EACCES") return nullAttribute !== undefined && (machine.paranoid ?? 0) <= 2;
+  if (answer === "EACCES") return nullAttribute !== undefined && (host.paranoid ?? 0) <= 2;
   return nullAttribute === undefined ? ["EPERM", "ENOSYS", "SIGSYS"].includes(answer) : answer !== "EFAULT";
 }
 
 /** Why the kernel refused something that `perf_event_paranoid` allows to everyone up to `level`. */
-function refusal(machine: Machine, outcome: string, level: number): Refusal {
-  const { paranoid } = machine;
+function refusal(host: HostFacts, outcome: string, level: number): Refusal {
+  const { paranoid } = host;
   if (paranoid === undefined || outcome === "ENOSYS") {
     return {
       cause: "no-perf-events",
@@ -49,23 +49,23 @@ function refusal(machine: Machine, outcome: string, level: number): Refusal {
       cures: [{ text: "use a kernel built with CONFIG_PERF_EVENTS; sandboxes such as gVisor have none" }],
     };
   }
-  const lower = sysctl(machine, "allow it to every user", "perf_event_paranoid", level);
+  const lower = sysctl(host, "allow it to every user", "perf_event_paranoid", level);
   const setting = `perf_event_paranoid is ${paranoid}`;
-  const capability = paranoid > 2 ? "SYS_ADMIN" : perfCapability(machine);
+  const capability = paranoid > 2 ? "SYS_ADMIN" : perfCapability(host);
   if (outcome === "EACCES" && paranoid > level) {
-    if (machine.userNamespace) {
+    if (host.userNamespace) {
       const message = `${setting}, and capabilities held inside a user namespace do not count`;
-      return { cause: "user-namespace", message, cures: [lower, leaveUserNamespace(machine)] };
+      return { cause: "user-namespace", message, cures: [lower, leaveUserNamespace(host)] };
     }
-    const cures = paranoid > 2 ? [lower, grant(machine, capability)] : [grant(machine, capability), lower];
-    if (machine.root && !machine.perfmon) {
+    const cures = paranoid > 2 ? [lower, grant(host, capability)] : [grant(host, capability), lower];
+    if (host.root && !host.perfmon) {
       return {
         cause: "missing-cap-perfmon",
         message: `this process is root but lacks CAP_${capability}, and ${setting}`,
         cures,
       };
     }
-    if (!machine.perfmon || paranoid > 2) {
+    if (!host.perfmon || paranoid > 2) {
       return {
         cause: "perf-event-paranoid",
         message: `${setting}, which keeps this for holders of CAP_${capability}`,
@@ -84,27 +84,27 @@ function refusal(machine: Machine, outcome: string, level: number): Refusal {
   return { cause: "unknown", message: `perf_event_open failed with ${outcome}`, cures: [] };
 }
 
-function userSampling(machine: Machine): Result {
-  const { access } = machine;
+function userSampling(host: HostFacts): Result {
+  const { access } = host;
   if (!access)
     return warning("untested", "perf_event_open was not tried, as neither perf nor the koffi package is installed");
   if (access.user === "ok") return ok("perf_event_open allows sampling your own processes");
-  if (seccompRefused(machine, access)) {
+  if (seccompRefused(host, access)) {
     const message = `a seccomp filter refuses perf_event_open (${access.user}); changing perf_event_paranoid will not help`;
-    return { status: "error", cause: "seccomp", message, cures: seccompCures(machine) };
+    return { status: "error", cause: "seccomp", message, cures: seccompCures(host) };
   }
-  const why = refusal(machine, access.user, 2);
+  const why = refusal(host, access.user, 2);
   return { ...why, status: "error", message: `perf_event_open is refused: ${why.message}` };
 }
 
-function kernelSampling(machine: Machine): Result | undefined {
-  if (machine.access?.user !== "ok") return undefined;
-  if (machine.access.kernel === "ok") return ok("the kernel can be sampled too");
-  const why = refusal(machine, machine.access.kernel, 1);
+function kernelSampling(host: HostFacts): Result | undefined {
+  if (host.access?.user !== "ok") return undefined;
+  if (host.access.kernel === "ok") return ok("the kernel can be sampled too");
+  const why = refusal(host, host.access.kernel, 1);
   return { ...why, status: "warning", message: `only user space can be sampled: ${why.message}` };
 }
 
-function hardwareCounters({ access }: Machine): Result | undefined {
+function hardwareCounters({ access }: HostFacts): Result | undefined {
   if (access?.user !== "ok") return undefined;
   if (access.hardware === "ok") return ok("hardware counters work");
   return warning(
@@ -117,12 +117,12 @@ function hardwareCounters({ access }: Machine): Result | undefined {
   );
 }
 
-function kernelSymbols(machine: Machine): Result {
-  const { kptrRestrict, paranoid = 2 } = machine;
-  if (machine.kernelSymbols) return ok("kernel symbols are visible");
+function kernelSymbols(host: HostFacts): Result {
+  const { kptrRestrict, paranoid = 2 } = host;
+  if (host.kernelSymbols) return ok("kernel symbols are visible");
   const cures = [
-    ...(kptrRestrict > 1 ? [sysctl(machine, "show them to holders of CAP_SYSLOG", "kptr_restrict", 1)] : []),
-    machine.userNamespace ? leaveUserNamespace(machine) : grant(machine, "SYSLOG"),
+    ...(kptrRestrict > 1 ? [sysctl(host, "show them to holders of CAP_SYSLOG", "kptr_restrict", 1)] : []),
+    host.userNamespace ? leaveUserNamespace(host) : grant(host, "SYSLOG"),
   ];
   const settings = `kptr_restrict is ${kptrRestrict}, perf_event_paranoid is ${paranoid}`;
   return warning(
@@ -132,18 +132,14 @@ function kernelSymbols(machine: Machine): Result {
   );
 }
 
-function tracefs(machine: Machine): Result {
+function tracefs(host: HostFacts): Result {
   const loss = "so tracepoints and `stackproof why` will not work; sampling does not need it";
   const asRoot = {
     text: "run those as root; stackproof then mounts tracefs privately if it must",
     command: "sudo stackproof why ...",
   };
-  const cure = machine.userNamespace
-    ? leaveUserNamespace(machine)
-    : machine.root
-      ? grant(machine, "SYS_ADMIN")
-      : asRoot;
-  switch (machine.tracefs) {
+  const cure = host.userNamespace ? leaveUserNamespace(host) : host.root ? grant(host, "SYS_ADMIN") : asRoot;
+  switch (host.tracefs) {
     case "writable":
       return ok("tracefs is usable");
     case "mountable":
@@ -166,31 +162,26 @@ function tracefs(machine: Machine): Result {
   }
 }
 
-function depthLimit(machine: Machine): Result {
-  const message = `frame-pointer stacks stop at ${machine.maxStack} frames (perf_event_max_stack)`;
-  if (machine.maxStack >= 127) return ok(message);
-  return warning("max-stack", message, sysctl(machine, "restore the default", "perf_event_max_stack", 127));
+function depthLimit(host: HostFacts): Result {
+  const message = `frame-pointer stacks stop at ${host.maxStack} frames (perf_event_max_stack)`;
+  if (host.maxStack >= 127) return ok(message);
+  return warning("max-stack", message, sysctl(host, "restore the default", "perf_event_max_stack", 127));
 }
 
-function lockedMemory(machine: Machine): Result {
-  if (machine.lockableBytes === undefined) return ok("locked memory does not limit the ring buffers");
-  const message = `locked memory allows a ring buffer of ${byteSize(ringBytes(machine))} for each CPU`;
-  if (ringBytes(machine) >= ROOMY_RING) return ok(message);
-  const raise = sysctl(
-    machine,
-    "allow each user more",
-    "perf_event_mlock_kb",
-    (2 * ROOMY_RING + machine.pageSize) / 1024,
-  );
-  const limit = `${machine.platform} run --ulimit memlock=${2 * machine.cpus * (ROOMY_RING + machine.pageSize)} ...`;
+function lockedMemory(host: HostFacts): Result {
+  if (host.lockableBytes === undefined) return ok("locked memory does not limit the ring buffers");
+  const message = `locked memory allows a ring buffer of ${byteSize(ringBytes(host))} for each CPU`;
+  if (ringBytes(host) >= ROOMY_RING) return ok(message);
+  const raise = sysctl(host, "allow each user more", "perf_event_mlock_kb", (2 * ROOMY_RING + host.pageSize) / 1024);
+  const limit = `${host.platform} run --ulimit memlock=${2 * host.cpus * (ROOMY_RING + host.pageSize)} ...`;
   const own =
-    machine.platform === "docker" || machine.platform === "podman"
+    host.platform === "docker" || host.platform === "podman"
       ? [{ text: "raise the container's limit", command: limit }]
       : [];
   return warning("locked-memory", `${message}, so DWARF mode must sample slowly or lose samples`, ...own, raise);
 }
 
-function perfTool({ perf }: Machine): Result {
+function perfTool({ perf }: HostFacts): Result {
   const install = (): Cure => installPerf(kernelText("/etc/os-release") ?? "");
   if (!perf)
     return {
@@ -209,7 +200,7 @@ function perfTool({ perf }: Machine): Result {
   );
 }
 
-const CHECKS: Record<string, (machine: Machine) => Result | undefined> = {
+const CHECKS: Record<string, (host: HostFacts) => Result | undefined> = {
   perf: perfTool,
   "user-sampling": userSampling,
   "kernel-sampling": kernelSampling,
@@ -220,15 +211,15 @@ const CHECKS: Record<string, (machine: Machine) => Result | undefined> = {
   "locked-memory": lockedMemory,
 };
 
-export function checkMachine(machine: Machine): Check[] {
+export function checkHost(host: HostFacts): Check[] {
   return Object.entries(CHECKS).flatMap(([id, check]) => {
-    const result = check(machine);
+    const result = check(host);
     return result ? [{ id, ...result }] : [];
   });
 }
 
 /** One line for a command that needs perf to record, if it cannot. */
-export function whyRecordingIsImpossible(machine: Machine): string | undefined {
-  const error = checkMachine(machine).find((check) => check.status === "error");
+export function whyRecordingIsImpossible(host: HostFacts): string | undefined {
+  const error = checkHost(host).find((check) => check.status === "error");
   return error && `${error.message} (\`stackproof doctor\` gives the cure)`;
 }

@@ -1,29 +1,29 @@
 /** Ways to gain what is missing, for where this process runs. Each list starts with the one that grants least. */
 import type { Cure } from "../../diagnose/causes/cause.ts";
-import { atLeast, type Machine } from "../machine/machine.ts";
+import { atLeast, type HostFacts } from "../machine/machine.ts";
 
-export function sysctl(machine: Machine, purpose: string, name: string, value: number): Cure {
+export function sysctl(host: HostFacts, purpose: string, name: string, value: number): Cure {
   const place = { host: "", docker: "on the host, ", podman: "on the host, ", kubernetes: "on the node, " };
-  return { text: `${place[machine.platform]}${purpose}`, command: `sudo sysctl kernel.${name}=${value}` };
+  return { text: `${place[host.platform]}${purpose}`, command: `sudo sysctl kernel.${name}=${value}` };
 }
 
 /** Before Linux 5.8 there is no CAP_PERFMON. */
-export function perfCapability(machine: Machine): string {
-  return atLeast(machine.kernelRelease, 5, 8) ? "PERFMON" : "SYS_ADMIN";
+export function perfCapability(host: HostFacts): string {
+  return atLeast(host.kernelRelease, 5, 8) ? "PERFMON" : "SYS_ADMIN";
 }
 
-export function grant(machine: Machine, capability: string): Cure {
-  if (machine.platform === "host") {
+export function grant(host: HostFacts, capability: string): Cure {
+  if (host.platform === "host") {
     // setcap replaces the whole set, so each cure names the capability that perf needs most too.
-    const names = [...new Set([perfCapability(machine), capability])].map((name) => `cap_${name.toLowerCase()}`);
+    const names = [...new Set([perfCapability(host), capability])].map((name) => `cap_${name.toLowerCase()}`);
     return {
       text: `give CAP_${capability} to the perf executable alone (to the file itself, if perf is a wrapper script)`,
       command: `sudo setcap ${names.join(",")}+ep "$(realpath "$(command -v perf)")"`,
     };
   }
   // A container's added capabilities reach only its root user.
-  const asRoot = machine.root ? "" : ", and record as its root user";
-  if (machine.platform === "kubernetes") {
+  const asRoot = host.root ? "" : ", and record as its root user";
+  if (host.platform === "kubernetes") {
     return {
       text: `add CAP_${capability} to the container's spec${asRoot}`,
       command: `securityContext: {capabilities: {add: ["${capability}"]}}`,
@@ -31,14 +31,14 @@ export function grant(machine: Machine, capability: string): Cure {
   }
   return {
     text: `start the container with CAP_${capability}${asRoot}`,
-    command: `${machine.platform} run --cap-add ${capability} ...`,
+    command: `${host.platform} run --cap-add ${capability} ...`,
   };
 }
 
-export function seccompCures(machine: Machine): Cure[] {
+export function seccompCures(host: HostFacts): Cure[] {
   const ownProfile = "allow perf_event_open in a copy of the seccomp profile, which is enough to sample user space";
-  const capability = grant(machine, perfCapability(machine));
-  switch (machine.platform) {
+  const capability = grant(host, perfCapability(host));
+  switch (host.platform) {
     case "host":
       return [
         {
@@ -69,9 +69,9 @@ export function seccompCures(machine: Machine): Cure[] {
   }
 }
 
-export function leaveUserNamespace(machine: Machine): Cure {
-  const capability = perfCapability(machine);
-  switch (machine.platform) {
+export function leaveUserNamespace(host: HostFacts): Cure {
+  const capability = perfCapability(host);
+  switch (host.platform) {
     case "host":
       return { text: "record from outside the namespace", command: "sudo stackproof record -p PID" };
     case "kubernetes":

@@ -1,13 +1,13 @@
 import type { Style } from "../../output/terminal/style.ts";
 import { percent, printable } from "../../util/text.ts";
-import type { Machine } from "../machine/machine.ts";
+import type { HostFacts } from "../machine/machine.ts";
 import type { BinaryReport, FileReport } from "./binaries.ts";
 import type { Check } from "./checks.ts";
 
 export interface DoctorReport {
   schemaVersion: 1;
   canRecord: boolean;
-  platform: Machine["platform"];
+  platform: HostFacts["platform"];
   kernelRelease: string;
   /** How `perf_event_open` was tried; null if it could not be. */
   testedVia: string | null;
@@ -22,8 +22,8 @@ const PLACES = {
   kubernetes: "in Kubernetes",
 };
 
-export function doctorReport(machine: Machine, checks: Check[], binaries: BinaryReport[]): DoctorReport {
-  const { platform, kernelRelease, access } = machine;
+export function doctorReport(host: HostFacts, checks: Check[], binaries: BinaryReport[]): DoctorReport {
+  const { platform, kernelRelease, access } = host;
   const canRecord = checks.every((check) => check.status !== "error");
   return { schemaVersion: 1, canRecord, platform, kernelRelease, testedVia: access?.via ?? null, checks, binaries };
 }

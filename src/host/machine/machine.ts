@@ -9,7 +9,7 @@ import { type TracefsState, tracefsState } from "./tracefs.ts";
 export type Platform = "host" | "docker" | "podman" | "kubernetes";
 
 /** What was observed about this machine and this process, with no conclusions drawn. */
-export interface Machine {
+export interface HostFacts {
   platform: Platform;
   kernelRelease: string;
   cpus: number;
@@ -60,7 +60,7 @@ function lockableBytes(cpuCount: number, paranoid: number | undefined): number |
   return (kernelSetting("perf_event_mlock_kb") ?? 516) * 1024 * cpuCount + Number(limit);
 }
 
-export function inspectMachine(): Machine {
+export function inspectHost(): HostFacts {
   if (process.platform !== "linux") throw new InputError("perf records only on Linux");
   const perf = findPerf();
   const cpuCount = cpus().length || 1;
@@ -96,7 +96,7 @@ const LARGEST_RING = 32 << 20;
 const ALL_RINGS = 512 << 20;
 
 /** The largest useful ring buffer for each CPU. It is a power of two, and the kernel adds a page to it. */
-export function ringBytes({ lockableBytes = ALL_RINGS, cpus, pageSize }: Machine): number {
+export function ringBytes({ lockableBytes = ALL_RINGS, cpus, pageSize }: HostFacts): number {
   const room = Math.min(lockableBytes, ALL_RINGS) / cpus - pageSize;
   return Math.min(LARGEST_RING, 2 ** Math.floor(Math.log2(Math.max(room, pageSize))));
 }

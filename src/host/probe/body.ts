@@ -8,7 +8,7 @@ import { languageOfUnit } from "../../symbolize/language.ts";
 import { displayName } from "../../symbolize/names.ts";
 import type { Address } from "../../util/address.ts";
 import { lastAtMost } from "../../util/search.ts";
-import { type Instance, inRanges, type Parameter, type Range, type Site, type SourceLine } from "./model.ts";
+import { type Instance, inRanges, type Parameter, type ProbePoint, type Range, type SourceLine } from "./model.ts";
 import { type FrameFacts, placesOf } from "./places.ts";
 import type { Target } from "./target.ts";
 import { typeOf } from "./types.ts";
@@ -188,7 +188,7 @@ export class Body {
     return nearest ?? covering.at(-1) ?? this.root;
   }
 
-  private sitesOf(scope: Die): (address: Address) => Site {
+  private sitesOf(scope: Die): (address: Address) => ProbePoint {
     const { elf, registers } = this.target;
     const parameters = parametersOf(scope).map((die, index) => ({
       name: die.name() ?? `arg${index + 1}`,

@@ -2,7 +2,7 @@
 import { type Address, hex } from "../../util/address.ts";
 import { shellCommand, shellWord } from "../../util/text.ts";
 import { integerFetch, type Registers, stringFetch } from "./fetch.ts";
-import { isReadable, type ReadableParameter, type Site } from "./model.ts";
+import { isReadable, type ProbePoint, type ReadableParameter } from "./model.ts";
 import type { Target } from "./target.ts";
 
 export const FORMATS = ["tracefs", "perf", "bpftrace"] as const;
@@ -106,7 +106,7 @@ function kernelDefinitions(
   };
 }
 
-export function definitionsOf(target: Target, name: string, { address, parameters }: Site): Definitions {
+export function definitionsOf(target: Target, name: string, { address, parameters }: ProbePoint): Definitions {
   if (whyUnprobeable(target, address)) return {};
   const readable = parameters.filter(isReadable);
   if (target.isKernel) return kernelDefinitions(target, name, address, readable);

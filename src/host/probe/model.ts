@@ -34,12 +34,12 @@ export interface SourceLine {
   line: number;
 }
 
-export interface Site {
+export interface ProbePoint {
   address: Address;
   parameters: Parameter[];
 }
 
-export interface Statement extends Site, SourceLine {
+export interface Statement extends ProbePoint, SourceLine {
   /** The inlined function that the line belongs to, if it is not the instance's own. */
   inlinedFunction?: string;
 }
@@ -59,9 +59,9 @@ export interface Instance {
   /** A body's symbol, which marks the compiler's clones: `parse.isra.0`. */
   symbol?: string;
   ranges: Range[];
-  entry: Site;
+  entry: ProbePoint;
   /** Where unoptimised code has stored its parameters, if that is after the entry. */
-  afterPrologue?: Site;
+  afterPrologue?: ProbePoint;
   /** In address order, and at one address in the order that they run. */
   statements: Statement[];
   /** Absent for `void`. */

@@ -6,11 +6,11 @@ import { counted, printable, printableJson } from "../../util/text.ts";
 import { SourceText, shownLine, shownPath } from "../source-text.ts";
 import { type Definitions, definitionsOf, EventNames, FORMATS, type Format, whyUnprobeable } from "./definitions.ts";
 import { fetchOf } from "./fetch.ts";
-import { type Instance, isPart, isReadable, type Site } from "./model.ts";
+import { type Instance, isPart, isReadable, type ProbePoint } from "./model.ts";
 import type { Target } from "./target.ts";
 
 interface Probe {
-  site: Site;
+  point: ProbePoint;
   definitions: Definitions;
 }
 
@@ -25,8 +25,8 @@ export interface ProbedInstance {
 const SCHEMA_VERSION = 1;
 
 /** Unoptimised code says where its parameters are only once it has stored them. */
-function bestEntry({ entry, afterPrologue }: Instance): Site {
-  const readable = (site: Site): number => site.parameters.filter(isReadable).length;
+function bestEntry({ entry, afterPrologue }: Instance): ProbePoint {
+  const readable = (point: ProbePoint): number => point.parameters.filter(isReadable).length;
   const inMemory = afterPrologue?.parameters.every(({ place }) => !place || place.kind === "memory");
   return afterPrologue && inMemory && readable(afterPrologue) > readable(entry) ? afterPrologue : entry;
 }
@@ -37,7 +37,10 @@ function kindOf(instance: Instance): "body" | "inlined" | "part" {
 
 export function defineProbes(target: Target, instances: Instance[], withEntries: boolean): ProbedInstance[] {
   const names = new EventNames();
-  const probe = (site: Site, name: string): Probe => ({ site, definitions: definitionsOf(target, name, site) });
+  const probe = (point: ProbePoint, name: string): Probe => ({
+    point,
+    definitions: definitionsOf(target, name, point),
+  });
   return instances.map((instance) => ({
     instance,
     entry: withEntries && !isPart(instance) ? probe(bestEntry(instance), names.next(instance.name)) : undefined,
@@ -63,9 +66,9 @@ export function definitionLines(
 }
 
 export function probesAsJson(target: Target, probed: ProbedInstance[]): string {
-  const described = ({ site, definitions }: Probe): object => ({
-    address: hex(site.address),
-    parameters: site.parameters.map(({ name, type, place }) => ({
+  const described = ({ point, definitions }: Probe): object => ({
+    address: hex(point.address),
+    parameters: point.parameters.map(({ name, type, place }) => ({
       name,
       type: type.name,
       location: place ? fetchOf(place, target.registers) : null,
@@ -138,7 +141,7 @@ export class ProbeReport {
         .filter(Boolean)
         .join("  "),
     ]);
-    if (entry) rows.unshift([hex(entry.site.address), "entry", "", this.readable(entry.site)]);
+    if (entry) rows.unshift([hex(entry.point.address), "entry", "", this.readable(entry.point)]);
     const width = (column: number): number => rows.reduce((widest, row) => Math.max(widest, row[column].length), 0);
     const [lineWidth, textWidth] = [width(1), width(2)];
     const obstacle = whyUnprobeable(this.target, instance.entry.address);
@@ -171,7 +174,7 @@ export class ProbeReport {
     return `${style.yellow("inlined")}: ${style.bold(`${printable(name)} in ${printable(inlined.caller)}`)}${call}${host}`;
   }
 
-  private readable({ parameters }: Site): string {
+  private readable({ parameters }: ProbePoint): string {
     return parameters
       .filter(isReadable)
       .map(

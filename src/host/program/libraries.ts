@@ -12,7 +12,7 @@ const STANDARD_FOLDERS = ["/lib64", "/usr/lib64", "/lib", "/usr/local/lib", "/us
 const CACHE_MAGIC = "glibc-ld.so.cache1.1";
 const [MAX_DYNAMIC_BYTES, MAX_STRING_BYTES, MAX_CANDIDATES] = [1 << 16, 1 << 14, 100_000];
 
-interface Links {
+interface Dependencies {
   path: string;
   /** Libraries of another machine or word size are passed over. */
   target: string;
@@ -33,7 +33,7 @@ function dynamicStrings(elf: ElfFile): (tag: number) => string[] {
   return (tag) => (values.get(tag) ?? []).map((at) => stringAt(elf.bytesAtAddress(strings + at, MAX_STRING_BYTES), 0));
 }
 
-function readLinks(given: string): Links {
+function readDependencies(given: string): Dependencies {
   const path = realpathSync(given);
   const elf = openElf(path);
   try {
@@ -75,7 +75,7 @@ const loaderCache = lazy((): Map<string, string[]> => {
   return paths;
 });
 
-function candidates(name: string, user: Links, inheritedRpath: string[]): string[] {
+function candidates(name: string, user: Dependencies, inheritedRpath: string[]): string[] {
   if (name.includes("/")) return [name];
   const folders = [
     ...(user.runpath.length ? [] : inheritedRpath),
@@ -94,23 +94,26 @@ export interface Libraries {
 
 /** Throws what `isFileProblem` recognises if the binary itself cannot be read. */
 export function librariesOf(path: string): Libraries {
-  const program = readLinks(path);
-  const loaded = new Map([[program.path, { links: program, rpath: program.rpath }]]);
+  const program = readDependencies(path);
+  const loaded = new Map([[program.path, { dependencies: program, rpath: program.rpath }]]);
   const missing: string[] = [];
   const asked = new Set([basename(program.interpreter ?? "")]);
   let tries = 0;
-  const load = (name: string, user: Links, rpath: string[]): void => {
+  const load = (name: string, user: Dependencies, rpath: string[]): void => {
     for (const candidate of tries < MAX_CANDIDATES ? candidates(name, user, rpath) : []) {
       tries++;
-      const links = unlessFileProblem(() => (candidate.includes("\0") ? undefined : readLinks(candidate)));
-      if (links?.target !== program.target) continue;
-      if (!loaded.has(links.path)) loaded.set(links.path, { links, rpath: [...links.rpath, ...rpath] });
+      const dependencies = unlessFileProblem(() =>
+        candidate.includes("\0") ? undefined : readDependencies(candidate),
+      );
+      if (dependencies?.target !== program.target) continue;
+      if (!loaded.has(dependencies.path))
+        loaded.set(dependencies.path, { dependencies, rpath: [...dependencies.rpath, ...rpath] });
       return;
     }
     missing.push(name);
   };
-  for (const { links, rpath } of loaded.values()) {
-    for (const name of links.needed) if (!asked.has(name) && asked.add(name)) load(name, links, rpath);
+  for (const { dependencies, rpath } of loaded.values()) {
+    for (const name of dependencies.needed) if (!asked.has(name) && asked.add(name)) load(name, dependencies, rpath);
   }
   if (program.interpreter) load(program.interpreter, program, []);
   return { found: [...loaded.keys()].slice(1), missing };

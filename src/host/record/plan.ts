@@ -2,7 +2,7 @@
 import { basename } from "node:path";
 import { NODE_FLAGS, type Runtime } from "../../diagnose/runtimes.ts";
 import { byteSize } from "../byte-size.ts";
-import { atLeast, type Machine, ringBytes } from "../machine/machine.ts";
+import { atLeast, type HostFacts, ringBytes } from "../machine/machine.ts";
 import { callGraphOf, chooseMode, type ModeChoice } from "../program/mode.ts";
 import type { ProgramSurvey } from "../program/survey.ts";
 import type { PerfOptions } from "./perf-options.ts";
@@ -43,8 +43,8 @@ const RATES = [999, 499, 199, 99, 49, 19, 9];
 const RING_SECONDS = 0.1;
 const FP_RING_BYTES = 2 << 20;
 
-function userSpaceOnly(machine: Machine): boolean {
-  return machine.access?.kernel !== "ok";
+function userSpaceOnly(host: HostFacts): boolean {
+  return host.access?.kernel !== "ok";
 }
 
 function kernelStacksOnly(given: PerfOptions): boolean {
@@ -63,11 +63,11 @@ function stacksFor(given: PerfOptions, chosen: ModeChoice): ModeChoice {
     : chosen;
 }
 
-function eventChoice(machine: Machine, stacks: ModeChoice): Choice {
-  const hardware = machine.access?.hardware === "ok";
+function eventChoice(host: HostFacts, stacks: ModeChoice): Choice {
+  const hardware = host.access?.hardware === "ok";
   // The depth that an event states is stored in the file, while the system's limit is not.
-  const terms = stacks.mode === "fp" ? `/max-stack=${machine.maxStack}/` : "";
-  const modifier = userSpaceOnly(machine) ? `${terms ? "" : ":"}u` : "";
+  const terms = stacks.mode === "fp" ? `/max-stack=${host.maxStack}/` : "";
+  const modifier = userSpaceOnly(host) ? `${terms ? "" : ":"}u` : "";
   const reasons = [
     // perf's default is a precise event, whose address is older than the registers that the stack is unwound from.
     hardware ? "not a precise event, so the address and the stack agree" : "there are no hardware counters",
@@ -76,9 +76,9 @@ function eventChoice(machine: Machine, stacks: ModeChoice): Choice {
   return { words: ["-e", `${hardware ? "cycles" : "cpu-clock"}${terms}${modifier}`], reason: reasons.join("; ") };
 }
 
-function rateChoice(machine: Machine, stacks: ModeChoice, ring: number, slowdown: number): Choice {
+function rateChoice(host: HostFacts, stacks: ModeChoice, ring: number, slowdown: number): Choice {
   const sustainable = stacks.mode === "dwarf" ? ring / stacks.dumpSize / RING_SECONDS : RATES[0];
-  const limit = Math.min(RATES[0], sustainable, machine.maxSampleRate) / slowdown;
+  const limit = Math.min(RATES[0], sustainable, host.maxSampleRate) / slowdown;
   const rate = RATES.find((rate) => rate <= Math.ceil(limit)) ?? 1;
   const slow =
     slowdown > 1 ? "slower, as the last recording lost samples" : "as fast as the ring buffer and the kernel allow";
@@ -93,30 +93,29 @@ function givenRingBytes(given: PerfOptions, pageSize: number): number | undefine
   return count ? Number(count) * (unit ? 1024 ** "BKMG".indexOf(unit) : pageSize) : undefined;
 }
 
-function perfChoices(machine: Machine, given: PerfOptions, stacks: ModeChoice, slowdown: number): Choice[] {
+function perfChoices(host: HostFacts, given: PerfOptions, stacks: ModeChoice, slowdown: number): Choice[] {
   const copies = stacks.mode === "dwarf";
-  const ring =
-    givenRingBytes(given, machine.pageSize) ?? Math.min(ringBytes(machine), copies ? Infinity : FP_RING_BYTES);
-  const buildIds = machine.perf?.buildIdMmap && atLeast(machine.kernelRelease, 5, 12);
+  const ring = givenRingBytes(given, host.pageSize) ?? Math.min(ringBytes(host), copies ? Infinity : FP_RING_BYTES);
+  const buildIds = host.perf?.buildIdMmap && atLeast(host.kernelRelease, 5, 12);
   // A rate would thin out a tracepoint's hits, of which perf records every one.
   const countsEveryHit = given.all("event").some(isTracepoint);
   const unless = (names: string[], choice: Choice | false | undefined): Choice[] =>
     choice && !given.has(...names) ? [choice] : [];
   return [
     ...unless(["call-graph", "g"], { words: ["--call-graph", callGraphOf(stacks)], reason: stacks.reason }),
-    ...unless(["event"], eventChoice(machine, stacks)),
+    ...unless(["event"], eventChoice(host, stacks)),
     ...unless(
       ["user-callchains", "kernel-callchains"],
-      userSpaceOnly(machine) && { words: ["--user-callchains"], reason: "this process may not sample the kernel" },
+      userSpaceOnly(host) && { words: ["--user-callchains"], reason: "this process may not sample the kernel" },
     ),
-    ...unless(["freq", "count"], !countsEveryHit && rateChoice(machine, stacks, ring, slowdown)),
+    ...unless(["freq", "count"], !countsEveryHit && rateChoice(host, stacks, ring, slowdown)),
     ...unless(["mmap-pages"], {
-      words: ["-m", String(ring / machine.pageSize)],
+      words: ["-m", String(ring / host.pageSize)],
       reason: `a ring buffer of ${byteSize(ring)} for each CPU, against lost samples`,
     }),
     ...unless(
       ["compression-level", "overwrite"],
-      copies && machine.perf?.zstd && { words: ["-z"], reason: "stack copies compress well" },
+      copies && host.perf?.zstd && { words: ["-z"], reason: "stack copies compress well" },
     ),
     ...unless(
       ["buildid-mmap", "no-buildid-mmap", "buildid-all", "no-buildid"],
@@ -148,10 +147,10 @@ function addJitSettings(plan: Plan, request: Request, { id, variable, value, eff
   return request.command;
 }
 
-export function planRecording(machine: Machine, program: ProgramSurvey, request: Request, tuning: Tuning = {}): Plan {
+export function planRecording(host: HostFacts, program: ProgramSurvey, request: Request, tuning: Tuning = {}): Plan {
   const given = request.perfOptions;
   const stacks = stacksFor(given, tuning.mode ?? chooseMode(program));
-  const choices = perfChoices(machine, given, stacks, tuning.slowdown ?? 1);
+  const choices = perfChoices(host, given, stacks, tuning.slowdown ?? 1);
   const options = [...choices.flatMap((choice) => choice.words), ...given.words, "-o", request.output];
   const notes = program.missing.map((name) => `${name} could not be read, so the choices leave it out`);
   const plan: Plan = { command: [], environment: {}, choices, stacks, notes };

@@ -1,7 +1,7 @@
 import { renameSync, type Stats, statSync } from "node:fs";
 import { InputError, type Warn } from "../../util/errors.ts";
 import { withTracefs } from "../machine/tracefs.ts";
-import { abnormalEnding, type Ending, runPerf } from "../process.ts";
+import { abnormalExit, type Exit, runPerf } from "../process.ts";
 import { finalExecutable, requireExecutable } from "../program/executable.ts";
 import { type ProgramSurvey, surveyProcess, surveyProgram, UNKNOWN_PROGRAM } from "../program/survey.ts";
 import { isTracepoint, type Plan, type Request } from "./plan.ts";
@@ -31,7 +31,7 @@ function restore(output: string, earlier: Stats | undefined): void {
   if (earlier && statOf(`${output}.old`)?.ino === earlier.ino) renameSync(`${output}.old`, output);
 }
 
-export async function runPlan(plan: Plan, { output, perfOptions }: Request, warn: Warn): Promise<Ending> {
+export async function runPlan(plan: Plan, { output, perfOptions }: Request, warn: Warn): Promise<Exit> {
   const earlier = statOf(output);
   const command = perfOptions.all("event").some(isTracepoint) ? withTracefs(plan.command) : plan.command;
   const ending = await runPerf(command, "inherit", plan.environment);
@@ -43,7 +43,7 @@ export async function runPlan(plan: Plan, { output, perfOptions }: Request, warn
     restore(output, earlier);
     throw new InputError(`perf wrote no recording to ${output}`);
   }
-  const remark = abnormalEnding(ending);
+  const remark = abnormalExit(ending);
   if (remark) warn(remark);
   return ending;
 }

@@ -6,10 +6,10 @@ import { openInput } from "../../input/open.ts";
 import { InputError, type Warn } from "../../util/errors.ts";
 import { counted } from "../../util/text.ts";
 import { whyRecordingIsImpossible } from "../doctor/checks.ts";
-import { inspectMachine, ringBytes } from "../machine/machine.ts";
+import { inspectHost, ringBytes } from "../machine/machine.ts";
 import { openTracefs, withTracefs } from "../machine/tracefs.ts";
 import type { Target } from "../probe/target.ts";
-import { abnormalEnding, holdStopSignals, runPerf } from "../process.ts";
+import { abnormalExit, holdStopSignals, runPerf } from "../process.ts";
 import { type Call, CallTracker } from "./calls.ts";
 import { ProbeEvents } from "./events.ts";
 import { ProbeGroup } from "./probe-group.ts";
@@ -37,8 +37,8 @@ function perfCommand(run: Run, ringPages: number, events: string[], output: stri
 }
 
 async function recordHits(target: Target, watch: Watch, run: Run, output: string, warn: Warn): Promise<ProbeEvents> {
-  const machine = inspectMachine();
-  const obstacle = whyRecordingIsImpossible(machine);
+  const host = inspectHost();
+  const obstacle = whyRecordingIsImpossible(host);
   if (obstacle) throw new InputError(obstacle);
   const tracefs = await openTracefs();
   // The kernel's notation has no way to quote a path, but it follows this link.
@@ -48,8 +48,8 @@ async function recordHits(target: Target, watch: Watch, run: Run, output: string
   try {
     group = new ProbeGroup(tracefs);
     const events = new ProbeEvents(group, target, `/proc/self/fd/${binary}`, watch.points);
-    const command = perfCommand(run, ringBytes(machine) / machine.pageSize, events.names(), output);
-    const remark = abnormalEnding(
+    const command = perfCommand(run, ringBytes(host) / host.pageSize, events.names(), output);
+    const remark = abnormalExit(
       await runPerf(command, ["inherit", run.divertOutput ? process.stderr : "inherit", "inherit"]),
     );
     if (remark) warn(remark);

@@ -25,7 +25,7 @@ function* steps(call: Call): Generator<[from: number, to: number]> {
 }
 
 /** Compares steps from line to line, not whole paths, so that going round a loop more often is no difference. */
-export class UsualSteps {
+export class UsualMoves {
   private readonly counts = new Map<number, Map<number, { calls: number; last: number }>>();
 
   add(call: Call): void {

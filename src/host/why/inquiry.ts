@@ -5,7 +5,7 @@ import type { Target } from "../probe/target.ts";
 import type { Argument, Call } from "./calls.ts";
 import { collectCalls, type Run } from "./collect.ts";
 import { type Condition, parseCondition, type Value, type Vocabulary } from "./condition.ts";
-import { UsualSteps } from "./forks.ts";
+import { UsualMoves } from "./forks.ts";
 import type { Watch } from "./watch.ts";
 
 export interface Findings {
@@ -13,7 +13,7 @@ export interface Findings {
   matching: Call[];
   /** The calls that did not meet the condition, and the steps that they took. */
   others: number;
-  usual: UsualSteps;
+  usual: UsualMoves;
   /** Calls for which a value that the condition needs was not seen. */
   undecided: number;
 }
@@ -62,7 +62,7 @@ export async function inquire(
   warn: Warn,
 ): Promise<Findings> {
   const condition = conditionOf(when ?? "true", watch);
-  const findings: Findings = { matching: [], others: 0, usual: new UsualSteps(), undecided: 0 };
+  const findings: Findings = { matching: [], others: 0, usual: new UsualMoves(), undecided: 0 };
   const sort = (call: Call): void => {
     const holds = condition.holds((name) => {
       if (name === "ret" && watch.result) return resultOf(call, watch);

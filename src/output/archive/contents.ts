@@ -5,8 +5,8 @@ import { archivedDwoPath } from "../../locate/debug-files.ts";
 import { FileSource, isFileProblem } from "../../locate/files.ts";
 import type { Attempt, LinkedFile, Locator } from "../../locate/locator.ts";
 import { keyOf, MANIFEST_VERSION, type Manifest, OWN_FOLDER, under } from "../../locate/manifest.ts";
-import { withoutDeleted } from "../../locate/origin.ts";
 import { buildIdPath } from "../../locate/places.ts";
+import { withoutDeleted } from "../../locate/recorded-host.ts";
 import type { Module } from "../../profile/module.ts";
 import { type ByteSource, sourceOfBytes } from "../../util/byte-source.ts";
 
@@ -28,7 +28,7 @@ export class ArchiveContents {
   readonly manifest: Manifest;
 
   constructor(private readonly locator: Locator) {
-    const { hostname, kernelRelease } = locator.origin.info;
+    const { hostname, kernelRelease } = locator.recordedHost.info;
     this.manifest = { version: MANIFEST_VERSION, hostname, kernelRelease, modules: [], refused: [] };
   }
 
@@ -121,7 +121,7 @@ export class ArchiveContents {
   }
 
   private keyOf(module: Module): ReturnType<typeof keyOf> {
-    return keyOf(module, this.locator.origin.recordedBuildId(module));
+    return keyOf(module, this.locator.recordedHost.recordedBuildId(module));
   }
 
   private noteGap(module: Module, what: string, attempts: Attempt[] = []): void {

@@ -1,6 +1,6 @@
 import type { Judgement } from "../../verify/judgement.ts";
+import { AppearanceCache } from "./appearance-cache.ts";
 import type { ByteRun } from "./chunks.ts";
-import { FrameCache } from "./frame-cache.ts";
 
 const MAX_CACHED_BYTES = 32 << 20;
 const BYTES_PER_ENTRY = 128;
@@ -18,9 +18,9 @@ export class FrameText {
     for (let at = 0; at < stack.length; at++) out.add(this.cache.get(stack, at, variant));
   }
 
-  private emptyCache(): FrameCache<Uint8Array> {
+  private emptyCache(): AppearanceCache<Uint8Array> {
     this.cachedBytes = 0;
-    return new FrameCache((stack, at) => {
+    return new AppearanceCache((stack, at) => {
       const bytes = Buffer.from(this.textOf(stack, at));
       this.cachedBytes += bytes.length + BYTES_PER_ENTRY;
       return bytes;

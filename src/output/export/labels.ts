@@ -4,7 +4,7 @@ import type { FrameId } from "../../profile/frames.ts";
 import { remember } from "../../util/memo.ts";
 import { printable } from "../../util/text.ts";
 import { type Judgement, ORIGINS, Origin } from "../../verify/judgement.ts";
-import { FrameCache } from "./frame-cache.ts";
+import { AppearanceCache } from "./appearance-cache.ts";
 import { isAdded, marked } from "./settings.ts";
 
 export type Label = number;
@@ -18,7 +18,7 @@ export class Labels {
   private readonly byText = ORIGINS.map(() => new Map<string, Label>());
   private readonly byFunction = ORIGINS.map(() => new Map<string, Label>());
   private readonly recorded: (Label[] | undefined)[];
-  private readonly added = new FrameCache((stack, at) =>
+  private readonly added = new AppearanceCache((stack, at) =>
     this.labelFrame(stack.frames[at], this.inline && !isVague(stack, at), stack.origins[at]),
   );
 

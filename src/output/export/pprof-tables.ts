@@ -4,7 +4,7 @@ import type { Module } from "../../profile/module.ts";
 import { remember } from "../../util/memo.ts";
 import { printable } from "../../util/text.ts";
 import type { Judgement } from "../../verify/judgement.ts";
-import { FrameCache } from "./frame-cache.ts";
+import { AppearanceCache } from "./appearance-cache.ts";
 import { marked, namedFramesAt } from "./settings.ts";
 
 const unsigned = (address: number): bigint => BigInt.asUintN(64, BigInt(address));
@@ -16,7 +16,7 @@ export class PprofTables {
   private readonly modules = new Set<Module>();
   private readonly functionIds = new Map<string, number>();
   private readonly syntheticIds = new Map<string, number>();
-  private readonly frameIds = new FrameCache((stack, at) => this.addFrame(stack, at));
+  private readonly frameIds = new AppearanceCache((stack, at) => this.addFrame(stack, at));
 
   constructor(
     private readonly analysis: Analysis,

@@ -11,7 +11,7 @@ export type Tone = (typeof Tone)[keyof typeof Tone];
 export type TextId = number;
 
 /** A physical frame, with the conclusion that was reached about it. Fields that do not apply are left out. */
-export interface Step {
+export interface FrameView {
   /** Indexes into `PageData.names`: the physical function, then those inlined into it. */
   names: number[];
   tone: Tone;
@@ -63,9 +63,9 @@ export interface PageData {
   outcomes: Outcome[];
   names: string[];
   texts: string[];
-  steps: Step[];
-  /** Both views' stacks as one tree of steps. Node 0 is the root, and a node's parent is `backToParent` before it. */
-  nodes: { backToParent: number[]; steps: number[] };
+  frameViews: FrameView[];
+  /** Both views' stacks as one tree of frame views. Node 0 is the root, and a node's parent is `backToParent` before it. */
+  nodes: { backToParent: number[]; frameViews: number[] };
   /** Parallel columns. Each stack is a node, given as a difference, which compresses well. */
   rows: {
     /** From the row before. */

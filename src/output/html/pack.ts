@@ -11,16 +11,16 @@ import type { Judgement } from "../../verify/judgement.ts";
 import { CallTree, type NodeId, ROOT } from "../export/call-tree.ts";
 import { causeRootOf, NO_STACK_NAME } from "../export/settings.ts";
 import type { Outcome, PageData, PageEvent } from "./data.ts";
-import { Steps } from "./steps.ts";
+import { FrameViews } from "./frame-views.ts";
 import { threadsOf } from "./threads.ts";
 
 /** Every sample's stack in both views, with the evidence for each frame. */
 export function packPage(analysis: Analysis, report: Report): PageData {
   const { threads, threadOfTask } = threadsOf(analysis.profile);
   const stacks = new PackedStacks(analysis);
-  const { tree, steps } = stacks;
+  const { tree, frameViews } = stacks;
   const hasOneName = threads.every(({ name }) => name === threads[0].name);
-  const bases = threads.map(({ name }) => (hasOneName ? ROOT : tree.child(ROOT, steps.heading(name))));
+  const bases = threads.map(({ name }) => (hasOneName ? ROOT : tree.child(ROOT, frameViews.heading(name))));
   const keys = new TupleTable();
   const samples = new Column(Float64Array);
   for (const row of analysis.profile.log.rows()) {
@@ -41,12 +41,12 @@ export function packPage(analysis: Analysis, report: Report): PageData {
     events: report.events.map(({ samples }, event) => eventOf(analysis, event, samples)),
     threads,
     outcomes: stacks.outcomes,
-    names: steps.names.list,
-    texts: steps.texts.list,
-    steps: steps.list,
+    names: frameViews.names.list,
+    texts: frameViews.texts.list,
+    frameViews: frameViews.list,
     nodes: {
       backToParent: Array.from({ length: tree.size }, (_, node) => node - tree.parent(node)),
-      steps: Array.from({ length: tree.size }, (_, node) => tree.label(node)),
+      frameViews: Array.from({ length: tree.size }, (_, node) => tree.label(node)),
     },
     rows: {
       recorded: recorded.map((node, row) => node - (recorded[row - 1] ?? 0)),
@@ -61,7 +61,7 @@ export function packPage(analysis: Analysis, report: Report): PageData {
 /** Pairs of a recorded stack and its repaired form, as nodes of one tree. */
 class PackedStacks {
   readonly tree = new CallTree();
-  readonly steps: Steps;
+  readonly frameViews: FrameViews;
   readonly outcomes: Outcome[] = [];
   /** By pair. */
   readonly recorded: NodeId[] = [];
@@ -71,7 +71,7 @@ class PackedStacks {
   private readonly outcomeIds = new Map<string, number>();
 
   constructor(private readonly analysis: Analysis) {
-    this.steps = new Steps(analysis);
+    this.frameViews = new FrameViews(analysis);
   }
 
   pairOf(trace: TraceId, joined: TraceId, base: NodeId): number {
@@ -85,14 +85,14 @@ class PackedStacks {
     this.recorded.push(this.leafOf(stack, base));
     const repaired = joined === trace ? this.analysis.repair(stack) : this.analysis.judge(joined, true);
     const cause = causeRootOf(repaired);
-    this.repaired.push(this.leafOf(repaired, cause ? this.tree.child(base, this.steps.heading(cause)) : base));
+    this.repaired.push(this.leafOf(repaired, cause ? this.tree.child(base, this.frameViews.heading(cause)) : base));
     return pair;
   }
 
   private leafOf(stack: Judgement, base: NodeId): NodeId {
-    if (stack.length === 0) return this.tree.child(base, this.steps.heading(NO_STACK_NAME));
+    if (stack.length === 0) return this.tree.child(base, this.frameViews.heading(NO_STACK_NAME));
     let node = base;
-    for (let at = stack.length - 1; at >= 0; at--) node = this.tree.child(node, this.steps.idOf(stack, at));
+    for (let at = stack.length - 1; at >= 0; at--) node = this.tree.child(node, this.frameViews.idOf(stack, at));
     return node;
   }
 }

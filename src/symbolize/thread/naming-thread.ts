@@ -45,7 +45,7 @@ export class NamingThread {
     this.send(true);
     const answer = await this.answer;
     this.close();
-    for (const message of answer?.warnings ?? []) this.locator.origin.warn(message);
+    for (const message of answer?.warnings ?? []) this.locator.recordedHost.warn(message);
     return answer ? this.accepted(answer) : new Map();
   }
 
@@ -55,7 +55,7 @@ export class NamingThread {
 
   private start(): void {
     const { symfs, buildIdDir, debugDirs, kallsyms, vmlinux, archiveDirs, recordedAt } =
-      this.locator.origin.places.options;
+      this.locator.recordedHost.places.options;
     const options = { symfs, buildIdDir, debugDirs, kallsyms, vmlinux, archiveDirs, recordedAt };
     const workerData: Setup = { info: this.profile.info, options };
     const worker = new Worker(this.script, { workerData });

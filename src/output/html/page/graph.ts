@@ -124,14 +124,14 @@ export class Graph {
   private add(parent: Box, children: Box[], node: number, source: number): void {
     const samples = this.weights[source];
     if (samples === 0 || node === 0) return;
-    const { names, steps, levels, data } = this.stacks;
+    const { names, frameViews, levels, data } = this.stacks;
     let box = this.boxOfName[names[node]];
     if (!box) {
       box = new Box(names[node], parent);
       this.boxOfName[box.name] = box;
       children.push(box);
     }
-    const { tone, gap } = data.steps[steps[node]];
+    const { tone, gap } = data.frameViews[frameViews[node]];
     box.samples += samples;
     box.tones[tone] += samples;
     box.affected[tone] += this.affected[source];

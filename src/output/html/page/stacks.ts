@@ -8,8 +8,8 @@ export class Stacks {
   readonly firstChildren: Int32Array;
   readonly nextSiblings: Int32Array;
   readonly names: Int32Array;
-  readonly steps: Int32Array;
-  /** Which of its step's functions a node is: 0 for the physical one. */
+  readonly frameViews: Int32Array;
+  /** Which of its frame view's functions a node is: 0 for the physical one. */
   readonly levels: Int32Array;
   /** By row: its leaf in each view, and how many physical frames were recorded. */
   readonly recorded: Int32Array;
@@ -17,10 +17,10 @@ export class Stacks {
   readonly depths: Int32Array;
 
   constructor(readonly data: PageData) {
-    const { nodes, steps, rows } = data;
-    this.size = nodes.steps.reduce((size, step) => size + (steps[step]?.names.length ?? 1), 0);
+    const { nodes, frameViews, rows } = data;
+    this.size = nodes.frameViews.reduce((size, frameView) => size + (frameViews[frameView]?.names.length ?? 1), 0);
     const column = (length: number): Int32Array => new Int32Array(length);
-    [this.parents, this.firstChildren, this.nextSiblings, this.names, this.steps, this.levels] = Array(6)
+    [this.parents, this.firstChildren, this.nextSiblings, this.names, this.frameViews, this.levels] = Array(6)
       .fill(this.size)
       .map(column);
     [this.recorded, this.repaired, this.depths] = Array(3).fill(rows.samples.length).map(column);
@@ -74,11 +74,11 @@ export class Stacks {
 
   /** Gives each packed node's innermost node, and its depth in physical frames. */
   private expand(): { innermost: Int32Array; depths: Int32Array } {
-    const { nodes, steps } = this.data;
-    const innermost = new Int32Array(nodes.steps.length);
-    const depths = new Int32Array(nodes.steps.length);
+    const { nodes, frameViews } = this.data;
+    const innermost = new Int32Array(nodes.frameViews.length);
+    const depths = new Int32Array(nodes.frameViews.length);
     for (let packed = 1, node = 1; packed < innermost.length; packed++) {
-      const { names, tone } = steps[nodes.steps[packed]];
+      const { names, tone } = frameViews[nodes.frameViews[packed]];
       const above = packed - nodes.backToParent[packed];
       for (let level = 0; level < names.length; level++, node++) {
         const parent = level === 0 ? innermost[above] : node - 1;
@@ -86,7 +86,7 @@ export class Stacks {
         this.nextSiblings[node] = this.firstChildren[parent];
         this.firstChildren[parent] = node;
         this.names[node] = names[level];
-        this.steps[node] = nodes.steps[packed];
+        this.frameViews[node] = nodes.frameViews[packed];
         this.levels[node] = level;
       }
       innermost[packed] = node - 1;

@@ -7,7 +7,7 @@ export function appearanceOf(stack: Judgement, at: number): number {
 }
 
 /** Works something out once for each frame and appearance. */
-export class FrameCache<T> {
+export class AppearanceCache<T> {
   readonly values: T[] = [];
   private readonly keys = new TupleTable();
 

@@ -15,7 +15,7 @@ export function withoutDeleted(path: string): string {
 }
 
 /** What the recording and its archives say about where it was made, and how that compares with this machine. */
-export class Origin {
+export class RecordedHost {
   constructor(
     readonly info: RecordingInfo,
     readonly places: Places,

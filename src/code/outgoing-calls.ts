@@ -4,7 +4,7 @@ import type { CallGraph, Reach } from "./call-graph.ts";
 import { FrameState } from "./frame-state.ts";
 import type { Routine } from "./routine.ts";
 
-export class CallSite {
+export class OutgoingCall {
   private known: Reach | undefined = undefined;
 
   constructor(
@@ -21,25 +21,25 @@ export class CallSite {
 }
 
 /** Each routine's calls, by what the frame pointer holds when it makes them. */
-export class CallSites {
-  private readonly framedIn = new Map<Routine, CallSite[]>();
-  private readonly framelessIn = new Map<Routine, CallSite[]>();
+export class OutgoingCalls {
+  private readonly framedIn = new Map<Routine, OutgoingCall[]>();
+  private readonly framelessIn = new Map<Routine, OutgoingCall[]>();
 
   constructor(private readonly graph: CallGraph) {}
 
-  framed(routine: Routine): CallSite[] {
+  framed(routine: Routine): OutgoingCall[] {
     return remember(this.framedIn, routine, () => this.where(routine, (state) => state === FrameState.Framed));
   }
 
   /** Calls at which the frame pointer may still be what the routine was given. */
-  frameless(routine: Routine): CallSite[] {
+  frameless(routine: Routine): OutgoingCall[] {
     return remember(this.framelessIn, routine, () =>
       this.where(routine, (state) => state === FrameState.Untouched || state === FrameState.Mixed),
     );
   }
 
-  private where(routine: Routine, wanted: (state: FrameState) => boolean): CallSite[] {
+  private where(routine: Routine, wanted: (state: FrameState) => boolean): OutgoingCall[] {
     const calls = routine.calls().filter((op) => wanted(routine.stateAt(op.end - 1)));
-    return calls.map((op) => new CallSite(routine, op, this.graph));
+    return calls.map((op) => new OutgoingCall(routine, op, this.graph));
   }
 }

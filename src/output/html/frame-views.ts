@@ -5,10 +5,10 @@ import { remember } from "../../util/memo.ts";
 import { printable } from "../../util/text.ts";
 import { TupleTable } from "../../util/tuple-table.ts";
 import { EVIDENCE, Evidence, type Judgement, ORIGINS, Origin, type Problem } from "../../verify/judgement.ts";
-import { appearanceOf } from "../export/frame-cache.ts";
+import { appearanceOf } from "../export/appearance-cache.ts";
 import { isAdded, namedFramesAt } from "../export/settings.ts";
 import { shortName } from "../terminal/layout.ts";
-import { type Step, Tone } from "./data.ts";
+import { type FrameView, Tone } from "./data.ts";
 
 const CALLEE_WIDTH = 80;
 
@@ -23,8 +23,8 @@ class Texts {
 }
 
 /** Words the evidence for each frame, once for each situation that it is found in. */
-export class Steps {
-  readonly list: Step[] = [];
+export class FrameViews {
+  readonly list: FrameView[] = [];
   readonly names = new Texts();
   readonly texts = new Texts();
   private readonly keys = new TupleTable();
@@ -47,7 +47,7 @@ export class Steps {
     return id;
   }
 
-  private describe(stack: Judgement, at: number): Step {
+  private describe(stack: Judgement, at: number): FrameView {
     const { analysis, texts } = this;
     const { frames } = analysis.profile;
     const [frame, origin] = [stack.frames[at], stack.origins[at]];
