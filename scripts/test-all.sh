@@ -6,6 +6,7 @@ cd "$(dirname "$0")/.."
 packages=(
   linux-perf gcc g++ gcc-12-multilib g++-12-multilib clang lld llvm binutils libc6-dbg libdw-dev elfutils dwz
   debuginfod golang-go default-jdk-headless chromium zstd xz-utils bzip2 util-linux libdevel-nytprof-perl
+  qemu-system-x86 busybox-static cpio e2fsprogs kmod
 )
 command -v rustc >/dev/null || packages+=(rustc)
 
@@ -25,6 +26,7 @@ else
   echo "This is not Debian. The tests need your system's versions of: ${packages[*]}"
 fi
 
+scripts/guest-kernel.sh >/dev/null
 npm ci # Its prepare step builds dist/.
 npm run lint
 npm test
