@@ -4,16 +4,15 @@ import type { Locator } from "../locate/locator.ts";
 import type { Profile } from "../profile/profile.ts";
 import type { SampleRow } from "../profile/sample-log.ts";
 import type { TraceId } from "../profile/traces.ts";
+import type { Workspace } from "../readers/workspace.ts";
 import { Joiner } from "../repair/joiner.ts";
 import { Repairer } from "../repair/repairer.ts";
 import { lazy } from "../util/memo.ts";
+import type { Annotator } from "../verify/annotator.ts";
 import { Judgement } from "../verify/judgement.ts";
 import { Links } from "../verify/links.ts";
-import type { Shapes } from "../verify/text/shapes.ts";
 import { UNLIKE_ANY, Verifier } from "../verify/verifier.ts";
 import { FrameNames } from "./frame-names.ts";
-import { restoreJudgement } from "./stored-judgement.ts";
-import type { Workspace } from "./workspace.ts";
 
 /** A recording that has been read. Stacks are judged and repaired on request, from cached facts about their frames. */
 export class Analysis {
@@ -36,8 +35,7 @@ export class Analysis {
     /** The input as the user named it. */
     readonly file: string,
     { profile, locator, symbolizer, sites }: Workspace,
-    /** For text: what it says of a trace besides its frames. */
-    private readonly shapes: Shapes | undefined,
+    private readonly annotator: Annotator | undefined,
     readonly addsTailCalls: boolean,
     /** Releases files and temporary space. Names and samples cannot be read afterwards. */
     readonly close: () => void,
@@ -59,24 +57,20 @@ export class Analysis {
 
   /** The result is overwritten by the next call. */
   judge(trace: TraceId, repair: boolean): Judgement {
-    const notes = this.profile.traces.notes(trace);
-    if (notes) {
-      restoreJudgement(this.profile, trace, notes, this.restored);
-      return this.restored;
-    }
+    if (this.annotator?.replace?.(trace, this.restored)) return this.restored;
     this.verifier.judge(trace, this.judged);
-    this.shapes?.amend(trace, this.judged);
+    this.annotator?.amend?.(trace, this.judged);
     return repair ? this.repair(this.judged) : this.judged;
   }
 
   /** Whether `judge` gives just the trace's own frames, none of them marked as added, unless it repairs. */
   isShownAsRecorded(trace: TraceId): boolean {
-    return !this.profile.traces.notes(trace);
+    return !(this.annotator?.replace && this.annotator.concerns(trace));
   }
 
   /** See `Verifier.likenessOf`. */
   likenessOf(trace: TraceId): number {
-    return this.shapes?.mayAmend(trace) ? UNLIKE_ANY : this.verifier.likenessOf(trace);
+    return this.annotator?.concerns(trace) ? UNLIKE_ANY : this.verifier.likenessOf(trace);
   }
 
   /** The repaired form of what `judge` gave. The result is overwritten by the next call. */

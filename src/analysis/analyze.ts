@@ -1,16 +1,15 @@
 import { statSync } from "node:fs";
-import { type Input, openInput, type PerfDataInput } from "../input/open.ts";
+import { type Input, openInput } from "../input/open.ts";
 import type { LocateOptions } from "../locate/locator.ts";
 import { looksLikeArchive, openArchive, unpackArchive } from "../locate/unpack.ts";
 import { namesEvent, type Profile, type SampleFilter } from "../profile/profile.ts";
+import { readerFor } from "../readers/index.ts";
+import { createWorkspace, type WorkspaceOptions } from "../readers/workspace.ts";
 import { NamingThread } from "../symbolize/thread/naming-thread.ts";
 import { InputError, type Warn } from "../util/errors.ts";
 import { counted, printable } from "../util/text.ts";
-import type { Shapes } from "../verify/text/shapes.ts";
 import { rejectWrongBinaries } from "../verify/wrong-binaries.ts";
 import { Analysis } from "./analysis.ts";
-import { readText } from "./text/read-text.ts";
-import { builderFor, createWorkspace, type Workspace, type WorkspaceOptions } from "./workspace.ts";
 
 export interface AnalyzeOptions extends Omit<WorkspaceOptions, "archiveDirs" | "recordedAt"> {
   /** Archives to take binaries and debug files from. */
@@ -43,7 +42,7 @@ export async function analyzeWithInput(file: string, options: AnalyzeOptions): P
   };
   try {
     const { input, places } = await openWithArchives(file, name, options.archives ?? [], cleanUps, warn);
-    const workspace = createWorkspace(input, { ...options, ...places }, warn);
+    const workspace = createWorkspace(input.info, { ...options, ...places }, warn);
     cleanUps.push(
       () => workspace.locator.close(),
       () => workspace.profile.log.close(),
@@ -52,12 +51,14 @@ export async function analyzeWithInput(file: string, options: AnalyzeOptions): P
       ? new NamingThread(workspace.profile, workspace.locator, workspace.symbolizer)
       : undefined;
     cleanUps.push(() => naming?.close());
-    let shapes: Shapes | undefined;
-    if (input.kind === "perf.data") await readRecording(input, workspace, naming, options.onProgress);
-    else shapes = await readText(input, name, workspace, warn);
+    const progress = (done: number, total: number | undefined): void => {
+      naming?.catchUp(total ?? done);
+      options.onProgress?.(done, total);
+    };
+    const annotator = await readerFor(input).read(input, workspace, { name, warn, progress });
     reportOmissions(workspace.profile, name, options, warn);
     rejectWrongBinaries(workspace.profile, workspace.sites);
-    const analysis = new Analysis(file, workspace, shapes, options.tailCalls ?? false, close);
+    const analysis = new Analysis(file, workspace, annotator, options.tailCalls ?? false, close);
     if (naming?.isRunning && options.namesEarly === "repaired") analysis.repairer.bridgeAllGaps();
     if (naming) analysis.names.early = await naming.finish();
     return { analysis, input };
@@ -65,20 +66,6 @@ export async function analyzeWithInput(file: string, options: AnalyzeOptions): P
     close();
     throw error;
   }
-}
-
-async function readRecording(
-  input: PerfDataInput,
-  workspace: Workspace,
-  naming: NamingThread | undefined,
-  onProgress: AnalyzeOptions["onProgress"],
-): Promise<void> {
-  const builder = builderFor(workspace);
-  await input.read(builder, (done, total) => {
-    naming?.catchUp(total ?? done);
-    onProgress?.(done, total);
-  });
-  builder.finish();
 }
 
 /** Two threads can come upon the same trouble. */

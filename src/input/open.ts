@@ -8,12 +8,15 @@ import { compressionOf, decompress } from "./compression.ts";
 import { DataFile, explained } from "./data-file.ts";
 import { isPerfData } from "./perf-data/header.ts";
 import { PerfDataInput } from "./perf-data/recording.ts";
+import type { RecordingInfo } from "./records.ts";
 
 export type { PerfDataInput };
 
 /** Anything that is not perf.data. */
 export interface OtherInput {
   kind: "other";
+  /** Empty until a reader fills it in. */
+  info: RecordingInfo;
   /** The first 4 KiB or more, after decompression. */
   head: Uint8Array;
   /** All of it from the start, decompressed. Call it once; the caller may keep the chunks. */
@@ -120,7 +123,10 @@ async function openStream(
       stream = await peek(decompress(compression, stream.chunks(), onCut), name);
     }
     if (stream.head.length === 0) throw new InputError(`${name} is empty`);
-    if (!isPerfData(stream.head)) return { kind: "other", ...stream, passingChunks: stream.chunks, close };
+    if (!isPerfData(stream.head)) {
+      const info = { format: "text", events: [], buildIds: [], lostSamples: 0, skippedRecords: new Map() };
+      return { kind: "other", info, ...stream, passingChunks: stream.chunks, close };
+    }
     const input = new PerfDataInput(await spool(stream.chunks(), name), warn);
     if (input.header.hasThreadFiles) warnOfMissingThreadFiles(input, warn);
     close();

@@ -38,6 +38,8 @@ export interface RecordingInfo {
   commandLine?: string[];
   /** `stackproof fix` wrote the file, so its events no longer say how the stacks were recorded. */
   fixed?: boolean;
+  /** Another program printed the stacks, and may have cut them at a limit of its own. */
+  printed?: boolean;
   events: EventInfo[];
   buildIds: BuildIdEntry[];
   /** Samples that the kernel reported as lost. */

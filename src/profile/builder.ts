@@ -17,7 +17,7 @@ import type { Profile, Task } from "./profile.ts";
 import { SampleBatch } from "./sample-batch.ts";
 import { leafAt, SampleChains, userMarkerIndex } from "./sample-chains.ts";
 import type { SampleRow } from "./sample-log.ts";
-import { NO_STACK, packStep, type StackId, Step } from "./stacks.ts";
+import { NO_STACK, type StackId, Step } from "./stacks.ts";
 import { Ending, kindOf, NO_FRAME } from "./traces.ts";
 
 /** What the builder asks of later stages while a sample's bytes are still at hand. */
@@ -26,6 +26,8 @@ export interface BuilderServices {
   unwind(sample: SampleRecord, process: Process, into: FrameList, row: SampleRow): Ending;
   /** The caller that the link register names, if the leaf has not stored it in a frame record. */
   linkedCaller(sample: SampleRecord, process: Process, leaf: FrameId): FrameId | undefined;
+  /** Applies what a sample says of its own frames, and gives a tag for its trace. */
+  annotate(notes: FixNotes, list: FrameList): number;
   noteMapping(record: MappingRecord): void;
   addKernelSymbol(start: Address, size: number, name: string): void;
   hasJitDump(pid: number): boolean;
@@ -140,9 +142,8 @@ export class ProfileBuilder implements RecordSink {
     let ending = this.listUserFrames(sample, process, first);
     if (process.previous && this.allowForExec(process, process.previous, task, kernel !== NO_STACK))
       ending = Ending.InExec;
-    if (notes) this.restoreRoles(notes);
-    const owner = notes ? traces.indexOfFixed(event, notes) : event;
-    if (notes) ending = Ending.Fixed;
+    const owner = notes ? traces.indexOfTagged(event, this.services.annotate(notes, list)) : event;
+    if (notes) ending = Ending.Tagged;
     if (list.length === 0) this.batch.add(kindOf(owner, ending), kernel, NO_STACK, NO_FRAME, 0);
     else this.batch.add(kindOf(owner, ending), kernel, stacks.intern(list, 1), list.frames[0], list.steps[0]);
   }
@@ -172,18 +173,6 @@ export class ProfileBuilder implements RecordSink {
   private firstStepOf(event: number): Step {
     this.firstSteps[event] = this.profile.info.events[event].name.includes("probe") ? Step.WalkFromProbe : Step.Walk;
     return this.firstSteps[event];
-  }
-
-  /** A chain cannot say which of its addresses a signal interrupted, but the notes of a fixed file do. */
-  private restoreRoles({ interrupted }: FixNotes): void {
-    if (interrupted.length === 0) return;
-    const table = this.profile.frames;
-    const { frames, steps, length } = this.list;
-    for (const at of interrupted) {
-      if (at >= 0 && at < length)
-        frames[at] = table.intern(table.image(frames[at]), table.offset(frames[at]), Role.Instruction);
-    }
-    steps.fill(packStep(Step.Given), 0, length);
   }
 
   /** Until exec returns, the saved user registers are the old image's, and its stack is gone. True if that is so now. */

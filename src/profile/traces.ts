@@ -1,7 +1,6 @@
-import type { FixNotes } from "../input/records.ts";
 import { doubled } from "../util/column.ts";
 import { HashMemo, nextHigh, nextLow } from "../util/hash-memo.ts";
-import { remember } from "../util/memo.ts";
+import { TupleTable } from "../util/tuple-table.ts";
 import type { FrameId } from "./frames.ts";
 import { NO_STACK, type StackId, type StackTable } from "./stacks.ts";
 
@@ -31,8 +30,8 @@ export const Ending = {
   Foreign: 10,
   /** Someone shortened the stack when quoting it. */
   Elided: 11,
-  /** `stackproof fix` wrote the stack, and its notes say why. */
-  Fixed: 12,
+  /** Its reader knows, by the trace's tag. */
+  Tagged: 12,
 } as const;
 export type Ending = (typeof Ending)[keyof typeof Ending];
 
@@ -59,9 +58,8 @@ export class TraceTable {
   private rows: Int32Array = new Int32Array(3 * 512);
   /** By trace. */
   samples: Float64Array = new Float64Array(512);
-  /** A fixed trace holds an index into this list where others hold their event. */
-  private readonly fixed: { event: number; notes: FixNotes }[] = [];
-  private readonly fixedIndexes = new Map<FixNotes, number[]>();
+  /** (event, tag). A tagged trace holds an index into this where others hold their event. */
+  private readonly tagged = new TupleTable();
 
   constructor(private readonly stacks: StackTable) {}
 
@@ -97,15 +95,15 @@ export class TraceTable {
     }
   }
 
-  /** What a trace that ends as `Fixed` takes in place of its event. */
-  indexOfFixed(event: number, notes: FixNotes): number {
-    const byEvent = remember(this.fixedIndexes, notes, () => []);
-    byEvent[event] ??= this.fixed.push({ event, notes }) - 1;
-    return byEvent[event];
+  /** What a trace that ends as `Tagged` takes in place of its event. */
+  indexOfTagged(event: number, tag: number): number {
+    return this.tagged.intern(event, tag, 0);
   }
 
-  notes(trace: TraceId): FixNotes | undefined {
-    return this.ending(trace) === Ending.Fixed ? this.fixed[this.rows[3 * trace + 2] >> ENDING_BITS].notes : undefined;
+  tag(trace: TraceId): number | undefined {
+    return this.ending(trace) === Ending.Tagged
+      ? this.tagged.second(this.rows[3 * trace + 2] >> ENDING_BITS)
+      : undefined;
   }
 
   kernel(trace: TraceId): StackId {
@@ -118,7 +116,7 @@ export class TraceTable {
 
   event(trace: TraceId): number {
     const index = this.rows[3 * trace + 2] >> ENDING_BITS;
-    return this.ending(trace) === Ending.Fixed ? this.fixed[index].event : index;
+    return this.ending(trace) === Ending.Tagged ? this.tagged.first(index) : index;
   }
 
   ending(trace: TraceId): Ending {

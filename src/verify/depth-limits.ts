@@ -29,8 +29,7 @@ export class DepthLimits {
       if (histogram.length === 0) continue;
       const deepest = histogram.length - 1;
       const stated = info.events[event].maxStack;
-      // `perf script` cuts at a limit of its own.
-      const depth = stated && (info.format === "perf.data" || deepest >= stated) ? stated : deepest;
+      const depth = stated && (!info.printed || deepest >= stated) ? stated : deepest;
       const below = histogram.slice(Math.max(deepest - 4, 0), deepest).reduce((sum, count) => sum + count, 0);
       const piledUp = deepest >= LOWEST_LIKELY_LIMIT && histogram[deepest] >= Math.max(5, below);
       this.limits[event] = { depth, certain: depth === stated || USUAL_LIMITS.includes(depth), piledUp };

@@ -1,7 +1,7 @@
 import { analyze } from "../../src/analysis/analyze.ts";
 import { describeSample } from "../../src/analysis/described.ts";
-import { parseText } from "../../src/input/text/parse-text.ts";
-import { ELIDED } from "../../src/input/text/printed.ts";
+import { parseText } from "../../src/readers/text/parse/parse-text.ts";
+import { ELIDED } from "../../src/readers/text/parse/printed.ts";
 import { hexOfHalves } from "../../src/util/address.ts";
 
 /** Parses text, handed over in chunks of the given size, and gives all that the sink was told. */

@@ -161,7 +161,7 @@ export const FRAME_POINTER_CAUSES = {
         },
       ];
       const printing = { text: "perf script also cuts what it prints:", command: `perf script --max-stack ${depth}` };
-      return info.format === "perf.data" ? cures : [printing, ...cures];
+      return info.printed ? [printing, ...cures] : cures;
     },
   },
   "precise-skew": {

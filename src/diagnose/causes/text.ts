@@ -1,5 +1,5 @@
 /** What only text shows, or fails to show. */
-import { SIGNED } from "../../verify/text/shapes.ts";
+import { SIGNED } from "../../readers/text/shapes.ts";
 import type { CauseContext, CauseText, Cure } from "./cause.ts";
 
 function fromRecording(text: string): Cure {

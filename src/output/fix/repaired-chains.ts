@@ -1,11 +1,11 @@
 import type { Analysis } from "../../analysis/analysis.ts";
-import { storeJudgement } from "../../analysis/stored-judgement.ts";
 import { MAX_TABLE_BYTES, noteLine } from "../../input/perf-data/fix-notes.ts";
 import type { Sample } from "../../input/perf-data/sample.ts";
 import type { Image } from "../../profile/frames.ts";
 import type { SampleRow } from "../../profile/sample-log.ts";
 import { NO_STACK, type StackId, StackTable } from "../../profile/stacks.ts";
 import type { TraceId } from "../../profile/traces.ts";
+import { storeJudgement } from "../../readers/perf-data/stored-judgement.ts";
 import { highHalf, lowHalf } from "../../util/address.ts";
 import { InputError } from "../../util/errors.ts";
 import { type Judgement, Link, Origin, type Verdict } from "../../verify/judgement.ts";

@@ -1,0 +1,26 @@
+import type { PerfDataInput } from "../../input/open.ts";
+import { ProfileBuilder } from "../../profile/builder.ts";
+import { Unwinder } from "../../unwind/unwinder.ts";
+import type { Reader } from "../reader.ts";
+import { FixedStacks } from "./fixed-stacks.ts";
+
+export const PERF_DATA: Reader<PerfDataInput> = {
+  recognises: (input) => input.kind === "perf.data",
+
+  async read(input, { profile, locator, symbolizer, sites }, { progress }) {
+    const unwinder = new Unwinder(profile, sites);
+    const fixed = new FixedStacks(profile);
+    const builder = new ProfileBuilder(profile, {
+      unwind: (sample, process, into, row) => unwinder.unwind(sample, process, into, row),
+      linkedCaller: (sample, process, leaf) => unwinder.linkedCaller(sample, process, leaf),
+      annotate: (notes, list) => fixed.annotate(notes, list),
+      noteMapping: (record) => locator.noteMapping(record),
+      addKernelSymbol: (start, size, name) => symbolizer.addKernelSymbol(start, size, name),
+      hasJitDump: (pid) => locator.hasJitDump(pid),
+      jitEpoch: (module, address, timeNs) => locator.jitEpoch(module, address, timeNs),
+    });
+    await input.read(builder, progress);
+    builder.finish();
+    return fixed.isEmpty ? undefined : fixed;
+  },
+};

@@ -1,0 +1,48 @@
+import type { OtherInput } from "../../input/open.ts";
+import { InputError } from "../../util/errors.ts";
+import { counted, grouped, printable } from "../../util/text.ts";
+import type { ReadContext, Reader } from "../reader.ts";
+import type { Workspace } from "../workspace.ts";
+import { parseText } from "./parse/parse-text.ts";
+import type { TextSummary } from "./parse/printed.ts";
+import { Shapes } from "./shapes.ts";
+import { Collector } from "./translate/collector.ts";
+import { Translator } from "./translate/translator.ts";
+
+const ESTIMATES = {
+  total: "counts of samples are worked out from percentages; perf report -n prints them",
+  percentages: "the report's heading is missing, so each 0.01% is counted as one sample",
+};
+
+export const TEXT: Reader<OtherInput> = { recognises: (input) => input.kind === "other", read };
+
+async function read(input: OtherInput, workspace: Workspace, { name, warn }: ReadContext): Promise<Shapes> {
+  const { profile, sites } = workspace;
+  profile.info.printed = true;
+  const collector = new Collector(profile);
+  try {
+    const summary = await parseText(input.passingChunks(), profile.info, collector).catch((error) => {
+      throw error instanceof InputError && !error.message.startsWith(name)
+        ? new InputError(`${name}: ${error.message}`)
+        : error;
+    });
+    for (const message of warnings(summary)) warn(`${name}: ${message}`);
+    const translator = new Translator(workspace, collector);
+    translator.addSamples();
+    translator.conventions.forEach(({ unwound, callers }, event) => {
+      if (unwound) profile.info.events[event].userStacks = callers === "call" ? "lbr" : "dwarf";
+    });
+    const expandsInlines = translator.conventions.map(({ unwound, marksInlined }) => unwound || marksInlined);
+    return new Shapes(profile, sites, translator.frames.marks, expandsInlines);
+  } finally {
+    collector.log.close();
+  }
+}
+
+function* warnings({ unreadLines, firstUnread, estimatedFrom }: TextSummary): Generator<string> {
+  if (firstUnread) {
+    const which = `line ${grouped(firstUnread.number)}: ${printable(firstUnread.text)}`;
+    yield `${counted(unreadLines, "line")} not understood${unreadLines > 1 ? "; the first is" : ","} ${which}`;
+  }
+  if (estimatedFrom) yield ESTIMATES[estimatedFrom];
+}

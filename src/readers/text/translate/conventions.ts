@@ -1,0 +1,103 @@
+/** Text does not say how its chains were made, or what a caller's address points at. The code does. */
+import { FrameState } from "../../../code/frame-state.ts";
+import type { ModuleCode } from "../../../code/module-code.ts";
+import type { EventInfo } from "../../../input/records.ts";
+import { NO_STACK } from "../../../profile/stacks.ts";
+import type { PrintedFrame } from "../parse/printed.ts";
+import type { Collector } from "./collector.ts";
+import type { TextModules } from "./modules.ts";
+import { type Placement, sameAddress, wasAdded } from "./placement.ts";
+
+export interface Convention {
+  /** The chain is no frame-pointer walk, so functions that keep no frame are in it too. */
+  unwound: boolean;
+  /** `call`: the call instruction itself, as the CPU's branch records give it. */
+  callers: "exact" | "minus-one" | "call";
+  /** perf printed a line for each inlined function. */
+  marksInlined: boolean;
+}
+
+class Votes {
+  pairs = 0;
+  readonly callers = { exact: 0, "minus-one": 0, call: 0 };
+  /** Callers of frameless code that do call it, which a walk would have skipped, and those that call something else. */
+  direct = 0;
+  indirect = 0;
+  inlined = false;
+  allOnes = false;
+  repaired = false;
+}
+
+const ENOUGH_PAIRS = 2000;
+const CALL_LENGTHS = [2, 3, 4, 5, 6];
+
+export const hasFixedWidth = ({ arch }: ModuleCode): boolean => arch.name === "aarch64";
+export const isMisaligned = ({ low }: PrintedFrame): boolean => (low & 3) === 3;
+
+const isAllOnes = ({ hasAddress, low, high }: PrintedFrame): boolean => hasAddress && low === -1 && high === -1;
+
+/** By event. */
+export function findConventions(
+  events: EventInfo[],
+  { chains, stacks, lines }: Collector,
+  modules: TextModules,
+  placement: Placement,
+): Convention[] {
+  const votes = events.map(() => new Votes());
+  const visitedFor = new Int32Array(stacks.size).fill(-1);
+  for (let chain = 0; chain < chains.size; chain++) {
+    const event = chains.second(chain);
+    for (let at = chains.first(chain); at !== NO_STACK && visitedFor[at] !== event; at = stacks.parent(at)) {
+      visitedFor[at] = event;
+      const [lower, parent] = [lines.get(stacks.frame(at)), stacks.parent(at)];
+      if (modules.isKernel(lower)) continue;
+      votes[event].repaired ||= wasAdded(lower);
+      votes[event].inlined ||= lower.inlined;
+      if (parent === NO_STACK) votes[event].allOnes ||= isAllOnes(lower);
+      else if (votes[event].pairs < ENOUGH_PAIRS) vote(votes[event], lower, lines.get(stacks.frame(parent)), placement);
+    }
+  }
+  return events.map((event, index) => decide(event, votes[index]));
+}
+
+function vote(votes: Votes, lower: PrintedFrame, upper: PrintedFrame, placement: Placement): void {
+  const caller = sameAddress(lower, upper) ? undefined : placement.codeAt(upper);
+  if (!caller?.code.isCode(caller.address)) return;
+  const { code, address } = caller;
+  const call = code.callEndingAt(address);
+  votes.pairs++;
+  if (call) votes.callers.exact++;
+  // On aarch64 the first caller in a walk is printed minus one too.
+  if (code.callEndingAt(address + 1) && (!hasFixedWidth(code) || isMisaligned(lower))) votes.callers["minus-one"]++;
+  if (!call && startsCall(code, address)) votes.callers.call++;
+
+  const callee = placement.codeAt(lower);
+  const routine = callee?.code === code ? code.routineAt(callee.address) : undefined;
+  if (!callee || !routine || call?.target === undefined || routine.contains(address)) return;
+  if (
+    routine.stateAt(callee.address - 1) === FrameState.Framed ||
+    routine.stateAt(callee.address) === FrameState.Framed
+  )
+    return;
+  if (routine.contains(call.target)) votes.direct++;
+  else votes.indirect++;
+}
+
+function startsCall(code: ModuleCode, address: number): boolean {
+  return CALL_LENGTHS.some((length) => code.callEndingAt(address + length)?.start === address);
+}
+
+function decide({ userStacks }: EventInfo, votes: Votes): Convention {
+  const { exact, "minus-one": minusOne, call } = votes.callers;
+  const marksInlined = votes.inlined;
+  if (userStacks === "lbr" || call > exact + minusOne) return { unwound: true, callers: "call", marksInlined };
+  // Only perf's DWARF unwinding subtracts one, and old versions of it do not.
+  const looksUnwound = userStacks === "dwarf" || votes.inlined || votes.allOnes;
+  if (exact === minusOne ? looksUnwound : minusOne > exact)
+    return { unwound: true, callers: "minus-one", marksInlined };
+  return {
+    unwound: userStacks === "dwarf" || votes.repaired || votes.direct > votes.indirect,
+    callers: "exact",
+    marksInlined,
+  };
+}

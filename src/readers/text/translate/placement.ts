@@ -1,0 +1,143 @@
+import { hostname } from "node:os";
+import type { ModuleCode } from "../../../code/module-code.ts";
+import type { Module } from "../../../profile/module.ts";
+import { NO_STACK } from "../../../profile/stacks.ts";
+import { hex } from "../../../util/address.ts";
+import { remember } from "../../../util/memo.ts";
+import type { Workspace } from "../../workspace.ts";
+import type { PrintedFrame } from "../parse/printed.ts";
+import { Candidate, printedAddress } from "./candidate.ts";
+import type { Collector } from "./collector.ts";
+import { type Fit, fitLines, standingOf } from "./fit.ts";
+import type { TextModules } from "./modules.ts";
+
+/** One mapping of a binary that is believed to be the one that ran. */
+export interface Place {
+  module: Module;
+  candidate: Candidate;
+  /** A printed address minus its file offset. */
+  bias: number;
+}
+
+interface Trial {
+  module: Module;
+  candidate: Candidate;
+  fits: Fit[];
+}
+
+export const sameAddress = (a: PrintedFrame, b: PrintedFrame): boolean =>
+  a.hasAddress && b.hasAddress && a.low === b.low && a.high === b.high;
+
+/** A frame that our own repair put into an export. It keeps its mark, and is not checked again. */
+export const wasAdded = ({ symbol }: PrintedFrame): boolean =>
+  !!symbol?.endsWith("]") && /\s\[(?:inferred|joined|tail-call)\]$/.test(symbol.slice(-12));
+
+/**
+ * Finds where each printed line lies in its binary. Text has no build ids, and its paths exist on every machine, so a
+ * binary is used only as far as the printed names and the code agree.
+ */
+export class Placement {
+  readonly places: Place[] = [];
+  private readonly byLine = new Map<PrintedFrame, Place | undefined>();
+
+  constructor(
+    private readonly workspace: Workspace,
+    private readonly collector: Collector,
+    private readonly modules: TextModules,
+  ) {
+    const trials = this.tryBinaries();
+    const standings = trials.map(({ fits }) => fits.map(standingOf));
+    const isRefuted = standings.map((all) => all.includes("refuted") && !all.includes("confirmed"));
+    const sameMachine = workspace.profile.info.hostname === hostname() || standings.flat().includes("confirmed");
+    trials.forEach((trial, index) => {
+      const isVouchedFor = trial.module.mapping !== undefined || (sameMachine && !isRefuted.includes(true));
+      if (isRefuted[index]) this.reject(trial);
+      else this.accept(trial, isVouchedFor);
+    });
+  }
+
+  of(line: PrintedFrame): Place | undefined {
+    if (line.module !== undefined || !line.hasAddress) return this.byLine.get(line);
+    return remember(this.byLine, line, () => this.search(line));
+  }
+
+  /** The code that a line points into, with the link-time address. */
+  codeAt(line: PrintedFrame): { code: ModuleCode; address: number } | undefined {
+    const place = this.of(line);
+    const address = place?.candidate.addressOf(line, place.bias);
+    return place && address !== undefined ? { code: place.candidate.code, address } : undefined;
+  }
+
+  private tryBinaries(): Trial[] {
+    const { locator, sites, profile } = this.workspace;
+    // One-line samples have no callers to check, and their printed names will do.
+    if (profile.info.events.every(({ userStacks }) => userStacks === "none")) return [];
+    const byModule = new Map<Module, PrintedFrame[]>();
+    for (const line of this.collector.lines.all) {
+      if (!line.hasAddress || line.module === undefined || this.modules.isKernel(line) || wasAdded(line)) continue;
+      remember(byModule, this.modules.ofUser(line.module, true), () => []).push(line);
+    }
+    // With mapping lines but no dso field, a line may be in any module.
+    const hasBareLines = this.collector.lines.all.some((line) => line.symbol && line.module === undefined);
+    for (const module of hasBareLines ? profile.modules : []) if (module.mapping) remember(byModule, module, () => []);
+    const callers = this.callerLines();
+    return [...byModule].flatMap(([module, lines]) => {
+      const { code } = sites.binaries.of(module);
+      if (!code) return [];
+      const candidate = new Candidate(code, locator.debugFile(module).elf);
+      const mapped = [...(this.collector.biases.get(module.path) ?? [])];
+      return { module, candidate, fits: fitLines(candidate, lines, callers, mapped) };
+    });
+  }
+
+  /** The lines that stand above another user frame somewhere, and so should be return addresses. */
+  private callerLines(): Set<PrintedFrame> {
+    const { stacks, lines } = this.collector;
+    const callers = new Set<PrintedFrame>();
+    for (let stack = 0; stack < stacks.size; stack++) {
+      const parent = stacks.parent(stack);
+      if (parent === NO_STACK || stacks.frame(stack) <= 0 || stacks.frame(parent) <= 0) continue;
+      const [lower, upper] = [lines.get(stacks.frame(stack)), lines.get(stacks.frame(parent))];
+      if (!sameAddress(lower, upper) && !this.modules.isKernel(lower)) callers.add(upper);
+    }
+    return callers;
+  }
+
+  private accept({ module, candidate, fits }: Trial, isVouchedFor: boolean): void {
+    if (fits.length === 0) this.places.push({ module, candidate, bias: 0 });
+    for (const fit of fits) {
+      const standing = standingOf(fit);
+      const isBelieved = standing === "confirmed" || (standing === "possible" && isVouchedFor);
+      if (!isBelieved || Number.isNaN(fit.bias)) continue;
+      const place = { module, candidate, bias: fit.bias };
+      this.places.push(place);
+      for (const line of fit.lines) this.byLine.set(line, place);
+      for (const line of fit.contradicted) this.byLine.delete(line);
+    }
+  }
+
+  private reject({ module, fits }: Trial): void {
+    const line = fits.flatMap(({ contradicted }) => contradicted).at(0);
+    const reason = line
+      ? `the text has ${line.symbol} at ${hex(printedAddress(line))}, and this file does not`
+      : "the text's return addresses follow no calls in it";
+    this.workspace.sites.binaries.reject(module, reason);
+  }
+
+  /** perf prints `(inlined)` in place of the module, even for a real function that has a second name. */
+  private search(line: PrintedFrame): Place | undefined {
+    if (line.symbol === undefined || wasAdded(line)) return undefined;
+    const scores = this.places.map(({ candidate, bias }) => {
+      const address = candidate.addressOf(line, bias);
+      if (address === undefined || !candidate.code.isCode(address)) return 0;
+      const agreement = candidate.agreement(line, bias);
+      const agrees = agreement === "exact" || agreement === "named";
+      if (!agrees && (agreement === "contradicts" || line.symbolOffset !== undefined)) return 0;
+      return 2 * Number(candidate.hasNameOf(line, bias)) + Number(agrees);
+    });
+    const best = scores.reduce((a, b) => Math.max(a, b), 0);
+    return best > 0 && scores.indexOf(best) === scores.lastIndexOf(best)
+      ? this.places[scores.indexOf(best)]
+      : undefined;
+  }
+}

@@ -1,0 +1,129 @@
+import { type FrameId, type Image, type Program, Role, type Wording } from "../../../profile/frames.ts";
+import type { Module } from "../../../profile/module.ts";
+import type { Profile } from "../../../profile/profile.ts";
+import { displayName } from "../../../symbolize/names.ts";
+import { fromHalves } from "../../../util/address.ts";
+import { remember } from "../../../util/memo.ts";
+import { ELIDED, type PrintedFrame, UNKNOWN } from "../parse/printed.ts";
+import { GAP, SIGNED, type TextMarks } from "../shapes.ts";
+import { hasAbsurdOffset, printedAddress } from "./candidate.ts";
+import type { Group } from "./chain-reader.ts";
+import type { TextModules } from "./modules.ts";
+
+const LOWEST_ADDRESS = 4096;
+
+/** Makes the profile's frames from printed lines. */
+export class TextFrames {
+  readonly marks: TextMarks = { repeatedInline: new Set(), absurdOffset: new Set() };
+  private readonly images = new Map<Program, Map<Module, Image[]>>();
+  private readonly nameless = new Map<string, number>();
+  private readonly otherNames = new Map<FrameId, Map<string, number>>();
+  private readonly shownNames = new Map<string, string>();
+
+  constructor(
+    private readonly profile: Profile,
+    private readonly modules: TextModules,
+  ) {}
+
+  intern(group: Group, program: Program): FrameId {
+    const { frames, system, unmapped } = this.profile;
+    const { lines, role, shift, place } = group;
+    const line = lines[lines.length - 1];
+    const module = this.moduleOf(group);
+    if (module === unmapped.module && line.hasAddress) return frames.internHalves(unmapped, line.low, line.high, role);
+    const offset = line.hasAddress
+      ? (module.path === SIGNED ? fromHalves(line.low, line.high & 0xffff) : printedAddress(line)) -
+        (place?.bias ?? 0) +
+        shift
+      : remember(this.nameless, keyOf(lines), () => this.nameless.size);
+    const home = module.kind === "file" || module.kind === "vdso" ? program : system;
+    const frame = place
+      ? frames.intern(this.imageOf(module, home, 0), offset, role)
+      : this.internApart(module, home, offset, group);
+    if (!frames.printed.has(frame))
+      frames.printed.set(
+        frame,
+        wordingOf(group, module, (name) => this.shown(name)),
+      );
+    if (lines.slice(0, -1).some(({ inlined }) => !inlined)) this.marks.repeatedInline.add(frame);
+    if (hasAbsurdOffset(line)) this.marks.absurdOffset.add(frame);
+    return frame;
+  }
+
+  /** The first image that a program gets is taken as its executable. */
+  imageOf(module: Module, program: Program, epoch: number): Image {
+    const byModule = remember(this.images, program, () => new Map<Module, Image[]>());
+    const images = remember(byModule, module, () => program.imagesOf(module).slice(0, 1));
+    images[epoch] ??= this.profile.frames.addImage(module, program, epoch);
+    return images[epoch];
+  }
+
+  /** JIT code moves, and offsets in unknown modules collide, so one address can have several names. */
+  private internApart(module: Module, program: Program, offset: number, { lines, role }: Group): FrameId {
+    const { frames } = this.profile;
+    const { symbol, hasAddress } = lines[lines.length - 1];
+    // In a file, the first image is for frames that have their place.
+    const firstEpoch = module.kind === "file" ? 1 : 0;
+    const frame = frames.intern(this.imageOf(module, program, firstEpoch), offset, role);
+    const first = frames.printed.get(frame);
+    if (!first || (first.symbol === this.shown(symbol) && (first.address !== "none") === hasAddress)) return frame;
+    const others = remember(this.otherNames, frame, () => new Map<string, number>());
+    const epoch = remember(others, `${hasAddress} ${symbol}`, () => firstEpoch + 1 + others.size);
+    return frames.intern(this.imageOf(module, program, epoch), offset, role);
+  }
+
+  private shown(symbol: string | undefined): string | undefined {
+    return symbol && remember(this.shownNames, symbol, displayName);
+  }
+
+  private moduleOf({ lines, inKernel, role, place }: Group): Module {
+    const line = lines[lines.length - 1];
+    if (place) return place.module;
+    if (line === ELIDED) return this.modules.ofUser(GAP, false);
+    if (!inKernel && isSigned(line)) return this.modules.ofUser(SIGNED, false);
+    if (inKernel) return this.modules.ofKernel(line.module);
+    // Without a module, a small number may still be an offset into a file, unless it is straight from the kernel.
+    const address =
+      line.hasAddress && line.module === undefined && line.symbol === undefined ? printedAddress(line) : NaN;
+    const isJunk = address <= 0 || address > 2 ** 56 || (line.raw && address < LOWEST_ADDRESS);
+    return isJunk ? this.profile.unmapped.module : this.modules.ofUser(line.module, role === Role.Return);
+  }
+}
+
+/**
+ * An aarch64 return address with its pointer authentication bits still on, which perf then finds in no mapping: below
+ * them it is aligned, and lies where Linux loads programs or libraries.
+ */
+function isSigned({ hasAddress, symbol, low, high }: PrintedFrame): boolean {
+  const signature = high >>> 16;
+  const isLoadedThere = (high & 0xff00) === 0xff00 || (high & 0xfffe) === 0xaaaa;
+  return hasAddress && !symbol && signature > 0 && signature < 0x80 && isLoadedThere && ((low + 1) & 2) === 0;
+}
+
+function keyOf(lines: PrintedFrame[]): string {
+  return lines.map(({ symbol, source }) => `${symbol}\n${source}`).join("\n");
+}
+
+function wordingOf(
+  { lines, role, shift, place }: Group,
+  module: Module,
+  shown: (name?: string) => string | undefined,
+): Wording {
+  const line = lines[lines.length - 1];
+  if (line === ELIDED) return { symbol: GAP, address: "none" };
+  // An offset in a page that the kernel provides needs no binary to make sense.
+  const isPlaced = place !== undefined || /^\[(?:vsyscall|uprobes)\]$/.test(module.path);
+  const hasDistance = line.symbolOffset !== undefined && !hasAbsurdOffset(line);
+  return {
+    symbol: shown(line.symbol),
+    distance: hasDistance ? (line.symbolOffset as number) + shift - role : undefined,
+    ...positionOf(line),
+    inlined: lines.slice(0, -1).map((inner) => ({ name: shown(inner.symbol) ?? UNKNOWN, ...positionOf(inner) })),
+    address: !line.hasAddress ? "none" : isPlaced ? "placed" : "unplaced",
+  };
+}
+
+function positionOf({ source }: PrintedFrame): { file?: string; line?: number } {
+  const colon = source?.lastIndexOf(":");
+  return source ? { file: source.slice(0, colon), line: Number(source.slice((colon as number) + 1)) } : {};
+}
