@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
+import { looksLikeArchive, openArchive, unpackArchive } from "../input/archive/unpack.ts";
 import { type Input, openInput } from "../input/open.ts";
 import type { LocateOptions } from "../locate/locator.ts";
-import { looksLikeArchive, openArchive, unpackArchive } from "../locate/unpack.ts";
 import { namesEvent, type Profile, type SampleFilter } from "../profile/profile.ts";
 import { readerFor } from "../readers/index.ts";
 import { createWorkspace, type WorkspaceOptions } from "../readers/workspace.ts";

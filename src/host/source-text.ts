@@ -1,5 +1,5 @@
 import { relative } from "node:path";
-import { smallFile } from "../locate/files.ts";
+import { smallFile } from "../input/files.ts";
 import { remember } from "../util/memo.ts";
 import { printable } from "../util/text.ts";
 import type { SourceLine } from "./probe/model.ts";

@@ -1,13 +1,13 @@
 import { basename } from "node:path";
 import { ElfFile, SectionType, SegmentType } from "../binary/elf.ts";
+import { under } from "../input/archive/manifest.ts";
+import { type FileSource, smallFile, unlessFileProblem, withFile } from "../input/files.ts";
 import type { MappingRecord } from "../input/records.ts";
 import type { Module } from "../profile/module.ts";
 import { sourceOfBytes } from "../util/byte-source.ts";
 import { remember } from "../util/memo.ts";
 import { printable } from "../util/text.ts";
 import type { Debuginfod } from "./debuginfod.ts";
-import { type FileSource, smallFile, unlessFileProblem, withFile } from "./files.ts";
-import { under } from "./manifest.ts";
 import { buildIdPath } from "./places.ts";
 import { type RecordedHost, withoutDeleted } from "./recorded-host.ts";
 import {

@@ -4,12 +4,12 @@ import { crc32 } from "../binary/crc32.ts";
 import { bufferOf, Cursor } from "../binary/cursor.ts";
 import type { SplitUnitName } from "../binary/dwarf/dwarf.ts";
 import { ElfFile } from "../binary/elf.ts";
+import { OWN_FOLDER, under } from "../input/archive/manifest.ts";
+import { chunksOf, unlessFileProblem } from "../input/files.ts";
 import { sourceOfBytes } from "../util/byte-source.ts";
 import { unlessDamaged } from "../util/errors.ts";
 import { xzDecompress } from "../util/xz.ts";
 import type { Debuginfod } from "./debuginfod.ts";
-import { chunksOf, unlessFileProblem } from "./files.ts";
-import { OWN_FOLDER, under } from "./manifest.ts";
 import { buildIdPath, type Places, SYSTEM_DEBUG_DIR } from "./places.ts";
 import { ElfSearch, type Judge, judgeBuildId, type Located, mismatch, unreadable, used } from "./search.ts";
 

@@ -2,8 +2,8 @@ import { spawnSync } from "node:child_process";
 import { appendFileSync, existsSync, mkdirSync, statSync, utimesSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
+import { unlessFileProblem } from "../input/files.ts";
 import type { Warn } from "../util/errors.ts";
-import { unlessFileProblem } from "./files.ts";
 
 const DEFAULT_TIMEOUT_SECONDS = 10;
 const MAX_DOWNLOAD_BYTES = 16 * 2 ** 30;

@@ -1,11 +1,11 @@
 import { basename, join } from "node:path";
 import { type JitCode, parseJitDump, parsePerfMap } from "../binary/jit-code.ts";
+import { under } from "../input/archive/manifest.ts";
+import { type FileSource, namesIn, smallFile } from "../input/files.ts";
 import type { MappingRecord } from "../input/records.ts";
 import type { Module } from "../profile/module.ts";
 import { remember } from "../util/memo.ts";
 import { printable } from "../util/text.ts";
-import { type FileSource, namesIn, smallFile } from "./files.ts";
-import { under } from "./manifest.ts";
 import { type RecordedHost, withoutDeleted } from "./recorded-host.ts";
 import { type Attempt, type Judge, mismatch, Search, used } from "./search.ts";
 

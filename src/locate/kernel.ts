@@ -1,8 +1,8 @@
 import type { ElfFile } from "../binary/elf.ts";
 import { Kallsyms } from "../binary/kallsyms.ts";
+import { under } from "../input/archive/manifest.ts";
 import type { Module } from "../profile/module.ts";
 import { printable } from "../util/text.ts";
-import { under } from "./manifest.ts";
 import { buildIdPath, SYSTEM_DEBUG_DIR } from "./places.ts";
 import type { RecordedHost } from "./recorded-host.ts";
 import { type Attempt, ElfSearch, type Judge, judgeBuildId, type Located, Search, used } from "./search.ts";

@@ -1,6 +1,7 @@
 import { statSync } from "node:fs";
 import { Dwarf, type DwarfCompanions } from "../binary/dwarf/dwarf.ts";
 import type { ElfFile } from "../binary/elf.ts";
+import { unlessFileProblem } from "../input/files.ts";
 import type { MappingRecord, RecordingInfo } from "../input/records.ts";
 import { KERNEL_PATH, type Module } from "../profile/module.ts";
 import type { Warn } from "../util/errors.ts";
@@ -9,7 +10,6 @@ import { printable } from "../util/text.ts";
 import { BinaryFiles } from "./binary-files.ts";
 import { DebugFiles, hasDwarf, type Subject, supplementLink } from "./debug-files.ts";
 import { Debuginfod } from "./debuginfod.ts";
-import { unlessFileProblem } from "./files.ts";
 import { JitFiles } from "./jit.ts";
 import { findKallsyms, findVmlinux, type LocatedKallsyms } from "./kernel.ts";
 import { Places } from "./places.ts";

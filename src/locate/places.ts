@@ -2,9 +2,9 @@ import { existsSync, readdirSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { ElfFile } from "../binary/elf.ts";
+import { under } from "../input/archive/manifest.ts";
+import { unlessFileProblem, withFile } from "../input/files.ts";
 import { lazy, remember } from "../util/memo.ts";
-import { unlessFileProblem, withFile } from "./files.ts";
-import { under } from "./manifest.ts";
 import { comparableBuildId, type LocateOptions, OpenFiles } from "./search.ts";
 
 export const SYSTEM_DEBUG_DIR = "/usr/lib/debug";

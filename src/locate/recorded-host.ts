@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
 import { hostname, release } from "node:os";
 import { buildIdInNotes } from "../binary/elf.ts";
+import { describesHost, keyOf, type Manifest, readManifest, sameKey, under } from "../input/archive/manifest.ts";
+import { smallFile } from "../input/files.ts";
 import type { RecordingInfo } from "../input/records.ts";
 import { KERNEL_PATH, type Module } from "../profile/module.ts";
 import { InputError, unlessDamaged, type Warn } from "../util/errors.ts";
 import { lazy } from "../util/memo.ts";
-import { smallFile } from "./files.ts";
-import { describesHost, keyOf, type Manifest, readManifest, sameKey, under } from "./manifest.ts";
 import type { Places } from "./places.ts";
 import { type Attempt, type Judgement, mismatch, sameBuildId, used } from "./search.ts";
 

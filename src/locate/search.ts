@@ -1,6 +1,6 @@
 import { ElfFile } from "../binary/elf.ts";
+import { FileSource, isFileProblem } from "../input/files.ts";
 import { remember } from "../util/memo.ts";
-import { FileSource, isFileProblem } from "./files.ts";
 
 export interface LocateOptions {
   symfs?: string;

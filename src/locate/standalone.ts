@@ -1,7 +1,7 @@
 import { realpathSync } from "node:fs";
+import { unlessFileProblem } from "../input/files.ts";
 import type { Module } from "../profile/module.ts";
 import type { Warn } from "../util/errors.ts";
-import { unlessFileProblem } from "./files.ts";
 import { type LocateOptions, Locator } from "./locator.ts";
 
 /** A binary that is named by its path, with no recording. Close the locator when done. */

@@ -2,7 +2,7 @@ import { basename } from "node:path";
 import { InlineIndex } from "../binary/dwarf/inlines.ts";
 import type { JitCode, JitFunction } from "../binary/jit-code.ts";
 import type { Binaries } from "../code/binaries.ts";
-import { isFileProblem } from "../locate/files.ts";
+import { isFileProblem } from "../input/files.ts";
 import type { Locator } from "../locate/locator.ts";
 import { withoutDeleted } from "../locate/recorded-host.ts";
 import type { Module } from "../profile/module.ts";

@@ -3,7 +3,7 @@ import { realpathSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { Cursor, stringAt } from "../../binary/cursor.ts";
 import { type ElfFile, SegmentType } from "../../binary/elf.ts";
-import { closeElf, openElf, smallFile, unlessFileProblem } from "../../locate/files.ts";
+import { closeElf, openElf, smallFile, unlessFileProblem } from "../../input/files.ts";
 import { unlessDamaged } from "../../util/errors.ts";
 import { lazy, remember } from "../../util/memo.ts";
 

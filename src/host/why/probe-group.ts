@@ -1,6 +1,6 @@
 /** A group of uprobe events that belongs to this process. */
 import { closeSync, constants, existsSync, openSync, readFileSync, writeSync } from "node:fs";
-import { unlessFileProblem } from "../../locate/files.ts";
+import { unlessFileProblem } from "../../input/files.ts";
 import { InputError } from "../../util/errors.ts";
 import { kernelText } from "../machine/proc.ts";
 import type { Tracefs } from "../machine/tracefs.ts";

@@ -1,10 +1,10 @@
 /** Decides what goes into an archive, and where. */
 import { createHash } from "node:crypto";
 import { isPackage } from "../../binary/dwarf/split.ts";
+import { keyOf, MANIFEST_VERSION, type Manifest, OWN_FOLDER, under } from "../../input/archive/manifest.ts";
+import { FileSource, isFileProblem } from "../../input/files.ts";
 import { archivedDwoPath } from "../../locate/debug-files.ts";
-import { FileSource, isFileProblem } from "../../locate/files.ts";
 import type { Attempt, LinkedFile, Locator } from "../../locate/locator.ts";
-import { keyOf, MANIFEST_VERSION, type Manifest, OWN_FOLDER, under } from "../../locate/manifest.ts";
 import { buildIdPath } from "../../locate/places.ts";
 import { withoutDeleted } from "../../locate/recorded-host.ts";
 import type { Module } from "../../profile/module.ts";

@@ -1,6 +1,6 @@
 import type { Analysis } from "../../analysis/analysis.ts";
+import { OWN_FOLDER } from "../../input/archive/manifest.ts";
 import type { PerfDataInput } from "../../input/open.ts";
-import { OWN_FOLDER } from "../../locate/manifest.ts";
 import type { Module } from "../../profile/module.ts";
 import { ArchiveContents } from "./contents.ts";
 

@@ -1,8 +1,8 @@
 import { pipeline } from "node:stream/promises";
 import { createGzip } from "node:zlib";
 import type { TarPackController } from "modern-tar";
-import { chunksOf } from "../../locate/files.ts";
-import { MANIFEST_PATH } from "../../locate/manifest.ts";
+import { MANIFEST_PATH } from "../../input/archive/manifest.ts";
+import { chunksOf } from "../../input/files.ts";
 import { type ByteSource, sourceOfBytes } from "../../util/byte-source.ts";
 import { InputError } from "../../util/errors.ts";
 import { printable } from "../../util/text.ts";

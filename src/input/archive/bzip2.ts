@@ -1,7 +1,7 @@
-import { checkExpansion } from "../input/compression.ts";
-import { DataFile } from "../input/data-file.ts";
-import { FormatError } from "../util/errors.ts";
-import { chunksOf } from "./files.ts";
+import { FormatError } from "../../util/errors.ts";
+import { checkExpansion } from "../compression.ts";
+import { DataFile } from "../data-file.ts";
+import { chunksOf } from "../files.ts";
 
 interface SeekBzip {
   decode(input: object, output: { writeByte(byte: number): void }, multistream: boolean): void;

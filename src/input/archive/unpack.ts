@@ -3,15 +3,15 @@ import { closeSync, existsSync, linkSync, mkdirSync, mkdtempSync, openSync, rmSy
 import { tmpdir } from "node:os";
 import { dirname, join, posix } from "node:path";
 import type { ParsedTarEntry } from "modern-tar";
-import { explained } from "../input/data-file.ts";
-import { type OtherInput, openInput } from "../input/open.ts";
-import { isPerfData } from "../input/perf-data/header.ts";
-import { writeFully } from "../util/atomic-file.ts";
-import { InputError, type Warn } from "../util/errors.ts";
-import { onExit } from "../util/exit.ts";
-import { printable } from "../util/text.ts";
+import { writeFully } from "../../util/atomic-file.ts";
+import { InputError, type Warn } from "../../util/errors.ts";
+import { onExit } from "../../util/exit.ts";
+import { printable } from "../../util/text.ts";
+import { explained } from "../data-file.ts";
+import { namesIn, unlessFileProblem, withFile } from "../files.ts";
+import { type OtherInput, openInput } from "../open.ts";
+import { isPerfData } from "../perf-data/header.ts";
 import { bunzip2, isBzip2 } from "./bzip2.ts";
-import { namesIn, unlessFileProblem, withFile } from "./files.ts";
 import { readManifest, under } from "./manifest.ts";
 
 export interface UnpackedArchive {

@@ -1,9 +1,8 @@
 /** An archive's table of contents. Users store archives, so a field's meaning never changes. */
 import { join } from "node:path";
-import type { RecordingInfo } from "../input/records.ts";
-import type { Module } from "../profile/module.ts";
-import { InputError } from "../util/errors.ts";
-import { smallFile } from "./files.ts";
+import { InputError } from "../../util/errors.ts";
+import { smallFile } from "../files.ts";
+import type { MappingRecord, RecordingInfo } from "../records.ts";
 
 export const OWN_FOLDER = ".stackproof";
 export const MANIFEST_PATH = `${OWN_FOLDER}/manifest.json`;
@@ -34,7 +33,10 @@ export interface Manifest {
   refused: (ModuleKey & { reason: string })[];
 }
 
-export function keyOf(module: Module, recordedBuildId: string | undefined): ModuleKey {
+export function keyOf(
+  module: { path: string; mapping?: MappingRecord },
+  recordedBuildId: string | undefined,
+): ModuleKey {
   return { path: module.path, inode: module.mapping?.inode?.number.toString(), recordedBuildId };
 }
 
