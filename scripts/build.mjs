@@ -31,4 +31,13 @@ chmodSync("dist/cli.cjs", 0o755);
 // The command's bundle holds the library too. Node finds names for `import` only in plain assignments.
 const names = Object.keys(createRequire(import.meta.url)("../dist/cli.cjs"));
 writeFileSync("dist/index.cjs", names.map((name) => `exports.${name} = require("./cli.cjs").${name};\n`).join(""));
-writeFileSync("dist/index.d.cts", declarationsOf("src/index.ts"));
+
+const causes = await build({
+  entryPoints: ["src/causes/index.ts"],
+  bundle: true,
+  platform: "node",
+  format: "esm",
+  write: false,
+});
+const { CAUSE_IDS } = await import(`data:text/javascript,${encodeURIComponent(causes.outputFiles[0].text)}`);
+writeFileSync("dist/index.d.cts", declarationsOf("src/index.ts", { Cause: CAUSE_IDS }));

@@ -13,7 +13,8 @@ const parse = (path) => ts.createSourceFile(path, readFileSync(path, "utf8"), ts
 const nameOf = (statement) => (statement.declarationList?.declarations[0] ?? statement).name?.text;
 const isExported = (statement) => statement.modifiers?.some(({ kind }) => kind === ts.SyntaxKind.ExportKeyword);
 
-export function declarationsOf(entry) {
+/** `unions` holds the members of the types that only running the code can spell out. */
+export function declarationsOf(entry, unions) {
   const file = parse(resolve(entry));
   const exported = file.statements.flatMap((statement) => {
     if (ts.isExportDeclaration(statement)) return statement.exportClause.elements.map(({ name }) => name.text);
@@ -23,6 +24,7 @@ export function declarationsOf(entry) {
   const add = (statement) => {
     const name = nameOf(statement);
     const earlier = found.get(name);
+    if (name in unions) return;
     if (earlier && earlier.getText() !== statement.getText()) throw new Error(`two public types are called ${name}`);
     if (earlier) return;
     if (ts.isClassDeclaration(statement) && !exported.includes(name)) throw new Error(`${name} is internal`);
@@ -34,6 +36,8 @@ export function declarationsOf(entry) {
   };
   for (const name of exported) add(lookUp(file, name));
   const source = [...found.values()].map((statement) => statement.getFullText().replace(/^export /m, ""));
+  for (const [name, members] of Object.entries(unions))
+    source.push(`type ${name} = ${members.map((member) => JSON.stringify(member)).join(" | ")};`);
   source.push(`export { ${exported.join(", ")} };`);
   return ts.transpileDeclaration(source.join("\n"), {}).outputText;
 }

@@ -3,11 +3,12 @@ import { setImmediate } from "node:timers/promises";
 import type { Analysis } from "./analysis/analysis.ts";
 import { type AnalyzeOptions, analyze } from "./analysis/analyze.ts";
 import { describeSample, type Frame, type Sample } from "./analysis/described.ts";
+import type { Cause } from "./causes/index.ts";
 import { analyzeOptions, type ReaderFlags, readerArguments } from "./cli/options.ts";
 import { diagnose } from "./diagnose/report.ts";
 import type { Finding, Report } from "./diagnose/report-types.ts";
 import { InputError, systemReason } from "./util/errors.ts";
-import type { Cause, Verdict } from "./verify/judgement.ts";
+import type { Verdict } from "./verify/judgement.ts";
 
 export type { Cause, Finding, Frame, Report, Sample, Verdict };
 export { InputError };

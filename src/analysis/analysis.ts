@@ -7,12 +7,12 @@ import type { TraceId } from "../profile/traces.ts";
 import type { Workspace } from "../readers/workspace.ts";
 import { Joiner } from "../repair/joiner.ts";
 import { Repairer } from "../repair/repairer.ts";
+import { FrameNames } from "../symbolize/frame-names.ts";
 import { lazy } from "../util/memo.ts";
 import type { Annotator } from "../verify/annotator.ts";
 import { Judgement } from "../verify/judgement.ts";
 import { Links } from "../verify/links.ts";
 import { UNLIKE_ANY, Verifier } from "../verify/verifier.ts";
-import { FrameNames } from "./frame-names.ts";
 
 /** A recording that has been read. Stacks are judged and repaired on request, from cached facts about their frames. */
 export class Analysis {

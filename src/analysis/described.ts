@@ -1,9 +1,11 @@
 /** Stacks as plain data: the form that the library returns and that `stacks --format jsonl` prints. */
+
+import type { Cause } from "../causes/index.ts";
 import type { FrameId } from "../profile/frames.ts";
 import type { Task } from "../profile/profile.ts";
 import type { SampleRow } from "../profile/sample-log.ts";
 import type { SourceFrame } from "../symbolize/symbolizer.ts";
-import { type Cause, EVIDENCE, Evidence, type Judgement, ORIGINS, Origin, type Verdict } from "../verify/judgement.ts";
+import { EVIDENCE, Evidence, type Judgement, ORIGINS, Origin, type Verdict } from "../verify/judgement.ts";
 import type { Analysis } from "./analysis.ts";
 
 export interface Frame {

@@ -1,8 +1,8 @@
+import type { Cause } from "../causes/index.ts";
 import type { SampleRow } from "../profile/sample-log.ts";
 import type { TraceId } from "../profile/traces.ts";
 import { InputError } from "../util/errors.ts";
 import { counted } from "../util/text.ts";
-import type { Cause } from "../verify/judgement.ts";
 import type { Analysis } from "./analysis.ts";
 
 export interface PickedSample {

@@ -1,9 +1,9 @@
 import { type Command, Option } from "commander";
 import { sampleNumbered, typicalSample } from "../analysis/pick-sample.ts";
-import { CAUSES } from "../diagnose/causes/index.ts";
+import type { Cause } from "../causes/index.ts";
+import { CAUSE_IDS } from "../causes/index.ts";
 import { renderExplanation } from "../output/terminal/explanation.ts";
 import { styleFor } from "../output/terminal/style.ts";
-import type { Cause } from "../verify/judgement.ts";
 import { DEFAULT_FILE, type ReaderFlags, wholeNumber, withAnalysis, withReaderOptions } from "./options.ts";
 import { print } from "./terminal.ts";
 
@@ -18,7 +18,7 @@ export function registerExplain(program: Command): void {
     .command("explain")
     .description("show the evidence for one stack, frame by frame (default: the commonest broken one)")
     .argument("[file]", "a recording, perf's text or an archive; - is standard input", DEFAULT_FILE)
-    .addOption(new Option("--cause <id>", "the commonest stack with this cause").choices(Object.keys(CAUSES)))
+    .addOption(new Option("--cause <id>", "the commonest stack with this cause").choices(CAUSE_IDS))
     .addOption(
       new Option("--sample <n>", "this sample, counted from 1 in time order").argParser(wholeNumber).conflicts("cause"),
     )

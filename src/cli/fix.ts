@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { type FixResult, fixRecording } from "../output/fix/fix.ts";
+import { DEFAULT_MAX_STACK } from "../profile/depth-limits.ts";
 import { counted, grouped, percent, printable, shellCommand } from "../util/text.ts";
-import { DEFAULT_MAX_STACK } from "../verify/depth-limits.ts";
 import { VERDICTS } from "../verify/judgement.ts";
 import { analyzeOptions, DEFAULT_FILE, type ReaderFlags, withFileSearch } from "./options.ts";
 import { print } from "./terminal.ts";

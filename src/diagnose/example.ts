@@ -1,10 +1,11 @@
 import type { Analysis } from "../analysis/analysis.ts";
 import { addressOf } from "../analysis/described.ts";
+import type { Cause } from "../causes/index.ts";
+import { CAUSES } from "../causes/index.ts";
 import { SiteKind } from "../code/sites.ts";
 import type { TraceId } from "../profile/traces.ts";
 import { counted } from "../util/text.ts";
-import { type Cause, type Judgement, Link } from "../verify/judgement.ts";
-import { CAUSES } from "./causes/index.ts";
+import { type Judgement, Link } from "../verify/judgement.ts";
 import { calledName, whyJunk } from "./evidence.ts";
 import type { ExampleFrame } from "./report-types.ts";
 

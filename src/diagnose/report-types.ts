@@ -1,6 +1,7 @@
 /** The shape of `check --json`. Fields may be added; none may change its meaning or go. */
-import type { Cause } from "../verify/judgement.ts";
-import type { Cure, Suggestion } from "./causes/cause.ts";
+
+import type { Cure, Suggestion } from "../causes/cause.ts";
+import type { Cause } from "../causes/index.ts";
 import type { Shift } from "./inclusive-shares.ts";
 import type { VerdictCounts } from "./tally.ts";
 

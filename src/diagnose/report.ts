@@ -1,14 +1,14 @@
 import type { Analysis } from "../analysis/analysis.ts";
+import type { BlamedModule, CauseContext, Cure } from "../causes/cause.ts";
+import type { Cause } from "../causes/index.ts";
+import { CAUSES } from "../causes/index.ts";
 import type { EventInfo } from "../input/records.ts";
+import { PerfCommand } from "../plan/perf-command.ts";
 import type { FrameId } from "../profile/frames.ts";
 import type { Module } from "../profile/module.ts";
 import { remember } from "../util/memo.ts";
 import { shellCommand } from "../util/text.ts";
-import type { Cause } from "../verify/judgement.ts";
-import type { BlamedModule, CauseContext, Cure } from "./causes/cause.ts";
-import { CAUSES } from "./causes/index.ts";
 import { exampleOf } from "./example.ts";
-import { PerfCommand } from "./perf-command.ts";
 import type { Culprit, EventSummary, Finding, Report } from "./report-types.ts";
 import { type Blame, CauseTally, tally } from "./tally.ts";
 
@@ -16,15 +16,6 @@ export type { Finding, Report };
 
 const MAX_CULPRITS = 20;
 
-/** The cures for these rest on stack copies, limits or a second look at the code, none of which a fixed file allows. */
-const NEED_THE_ORIGINAL: Cause[] = [
-  "short-dump",
-  "unread-stack",
-  "max-stack",
-  "missing-binary",
-  "wrong-binary",
-  "skipped-caller",
-];
 const CHECK_THE_ORIGINAL: Cure = {
   text: "stackproof fix stored this verdict, but not what its cure depends on. Check the recording that it was given.",
 };
@@ -67,16 +58,23 @@ function stacksOf({ userStacks, kernelStacks }: EventInfo): EventSummary["stacks
 function findingOf(analysis: Analysis, cause: Cause, counts: CauseTally, readerFlags: readonly string[]): Finding {
   const blames = [...counts.blames.values()].sort((a, b) => b.samples - a.samples);
   const input = analysis.file === "perf.data" ? [] : [analysis.file.replace(/^-(?=.)/, "./-")];
+  const { profile, sites, locator, names } = analysis;
+  const event = [...counts.byEvent].sort((a, b) => b[1] - a[1])[0]?.[0] ?? 0;
   const context: CauseContext = {
-    analysis,
+    profile,
+    sites,
+    locator,
+    names,
     tally: counts,
     modules: blamedModules(analysis, blames),
-    event: [...counts.byEvent].sort((a, b) => b[1] - a[1])[0]?.[0] ?? 0,
+    event,
+    depthLimit: analysis.verifier.limits.of(event),
+    copyNeeded: () => analysis.joiner().copyNeeded(),
     perf: PerfCommand.of(analysis.profile.info.commandLine),
     again: (command, ...flags) => shellCommand(["stackproof", command, ...input, ...readerFlags, ...flags]),
   };
   const text = CAUSES[cause];
-  const needsOriginal = analysis.profile.info.fixed && NEED_THE_ORIGINAL.includes(cause);
+  const needsOriginal = analysis.profile.info.fixed && text.needsOriginal;
   const cures = needsOriginal ? [CHECK_THE_ORIGINAL] : text.cures(context);
   const culprits = culpritsOf(analysis, blames);
   const typical = culprits[0]?.[1] ?? blames[0];
@@ -84,7 +82,7 @@ function findingOf(analysis: Analysis, cause: Cause, counts: CauseTally, readerF
     cause,
     samples: counts.samples,
     title: text.title,
-    severity: counts.primary > 0 && cause !== "in-exec" ? "error" : "note",
+    severity: counts.primary > 0 && !text.isNoFault ? "error" : "note",
     suspected: counts.suspected > counts.samples / 2,
     advice: cures.map(({ text, command }) => (command ? `${text}\n  ${command}` : text)).join("\n"),
     cures,

@@ -1,9 +1,11 @@
 /** One pass over the distinct traces: counts verdicts and causes, as recorded and after repair. */
 import type { Analysis } from "../analysis/analysis.ts";
+import type { CauseCounts } from "../causes/cause.ts";
+import type { Cause } from "../causes/index.ts";
 import type { FrameId } from "../profile/frames.ts";
 import type { TraceId } from "../profile/traces.ts";
 import { remember } from "../util/memo.ts";
-import type { Cause, Judgement, Problem, Verdict } from "../verify/judgement.ts";
+import type { Judgement, Problem, Verdict } from "../verify/judgement.ts";
 import { InclusiveShares, type Shift } from "./inclusive-shares.ts";
 import { groupTraces } from "./trace-groups.ts";
 
@@ -17,18 +19,13 @@ export interface Blame {
   exampleSamples: number;
 }
 
-export class CauseTally {
+export class CauseTally implements CauseCounts {
   samples = 0;
-  /** Samples that it leaves whole or plausible. */
   harmless = 0;
-  /** Samples where only the shape suggests it. */
   suspected = 0;
-  /** Samples where this is why the stack ends or has a gap, and not a by-product. */
   primary = 0;
   inKernel = 0;
-  /** Samples that no longer have it after repair. */
   mended = 0;
-  /** Frames that are not believed, summed over samples. */
   falseFrames = 0;
   readonly byEvent = new Map<number, number>();
   readonly blames = new Map<FrameId | undefined, Blame>();

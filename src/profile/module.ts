@@ -1,6 +1,8 @@
 import type { MappingRecord } from "../input/records.ts";
 
 export const KERNEL_PATH = "[kernel.kallsyms]";
+/** The module of addresses that perf could not look up because of their pointer authentication bits. */
+export const SIGNED = "[signed address]";
 
 /**
  * - `file`: a mapped file; a frame's offset is a file offset.

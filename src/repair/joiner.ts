@@ -2,16 +2,19 @@
  * Completes stacks whose copy ran out, from other samples of the same thread. A donor must have the last three frames
  * at the same stack addresses, and all donors must agree on the functions beyond them.
  */
+import type { CopySize } from "../causes/cause.ts";
 import type { Sites } from "../code/sites.ts";
 import type { Profile } from "../profile/profile.ts";
 import type { SampleRow } from "../profile/sample-log.ts";
 import { NO_STACK, packStep, type StackId, Step } from "../profile/stacks.ts";
 import { Ending, type TraceId } from "../profile/traces.ts";
 import type { Address } from "../util/address.ts";
+import { remember } from "../util/memo.ts";
 import { TupleTable } from "../util/tuple-table.ts";
 import { Anchors } from "./anchors.ts";
 
 const MAX_ROUNDS = 32;
+const SHARE_TO_COVER = 0.99;
 
 /** A cut stack as one thread had it, at one stack address. */
 export interface Stump {
@@ -54,8 +57,27 @@ export class Joiner {
       : trace;
   }
 
-  /** The stack copy that a stump would have needed; `exact` is false if it is only a lower bound. */
-  bytesNeeded({ current, task, stackPointer }: Stump): { bytes: number; exact: boolean } {
+  /** The copy that would have held nearly all of the stacks that were cut short. */
+  copyNeeded(): CopySize {
+    const needs = new Map<number, CopySize & { samples: number }>();
+    let total = 0;
+    for (const stump of this.stumps) {
+      if (this.profile.traces.ending(stump.recorded) !== Ending.ShortDump) continue;
+      const { bytes, exact } = this.bytesNeeded(stump);
+      const need = remember(needs, bytes, () => ({ bytes, exact, samples: 0 }));
+      need.exact &&= exact;
+      need.samples += stump.samples;
+      total += stump.samples;
+    }
+    let covered = 0;
+    for (const need of [...needs.values()].sort((a, b) => a.bytes - b.bytes)) {
+      covered += need.samples;
+      if (covered >= SHARE_TO_COVER * total) return need;
+    }
+    return { bytes: 0, exact: false };
+  }
+
+  private bytesNeeded({ current, task, stackPointer }: Stump): CopySize {
     const known = this.bytesOf(this.profile.traces.user(current));
     if (!this.isCut(current)) return { bytes: known, exact: true };
     const toTop = (this.tops.get(task) ?? 0) - stackPointer;

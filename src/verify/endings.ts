@@ -1,9 +1,11 @@
 /** Why a stack stops short of a root. */
+
+import type { Cause } from "../causes/index.ts";
 import { FrameState } from "../code/frame-state.ts";
 import { type Site, SiteKind } from "../code/sites.ts";
+import type { DepthLimit } from "../profile/depth-limits.ts";
 import { Ending } from "../profile/traces.ts";
-import type { DepthLimit } from "./depth-limits.ts";
-import { type Cause, type Judgement, Link } from "./judgement.ts";
+import { type Judgement, Link } from "./judgement.ts";
 import { isUnseen } from "./links.ts";
 
 const UNWINDER_CAUSES: Partial<Record<Ending, Cause>> = {

@@ -1,3 +1,4 @@
+import type { Cause } from "../causes/index.ts";
 import type { FrameId } from "../profile/frames.ts";
 
 /** Worst last. */
@@ -11,35 +12,6 @@ export type Origin = (typeof Origin)[keyof typeof Origin];
 export const EVIDENCE = ["confirmed", "consistent", "refuted", "unchecked"] as const;
 export const Evidence = { Confirmed: 0, Consistent: 1, Refuted: 2, Unchecked: 3 } as const;
 export type Evidence = (typeof Evidence)[keyof typeof Evidence];
-
-export type Cause =
-  | "no-frame-pointer"
-  | "skipped-caller"
-  | "signal-gap"
-  | "zero-frames"
-  | "junk-frames"
-  | "cycle"
-  | "impossible-call"
-  | "syscall-clobber"
-  | "max-stack"
-  | "short-dump"
-  | "unread-stack"
-  | "missing-binary"
-  | "wrong-binary"
-  | "no-unwind-info"
-  | "bad-unwind-info"
-  | "jit-unmapped"
-  | "no-callchains"
-  | "lost-samples"
-  | "precise-skew"
-  | "no-mapping"
-  | "in-exec"
-  | "unsupported-architecture"
-  | "unwind-stopped"
-  | "repeated-inline"
-  | "repeated-address"
-  | "bad-symbol-offset"
-  | "text-only";
 
 /** What is known of the step from one frame to the next one out. */
 export const Link = {

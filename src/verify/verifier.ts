@@ -1,6 +1,8 @@
 import { basename } from "node:path";
 import { archOfProcess } from "../arch/select.ts";
+import type { Cause } from "../causes/index.ts";
 import { isLibc, type Site, SiteKind, type Sites } from "../code/sites.ts";
+import { DepthLimits } from "../profile/depth-limits.ts";
 import type { Module } from "../profile/module.ts";
 import type { Profile } from "../profile/profile.ts";
 import { NO_STACK, Step } from "../profile/stacks.ts";
@@ -8,9 +10,8 @@ import { Ending, kindOf, type TraceId } from "../profile/traces.ts";
 import { lazy, remember } from "../util/memo.ts";
 import { TupleTable } from "../util/tuple-table.ts";
 import { type Loop, repeatingTail } from "./cycles.ts";
-import { DepthLimits } from "./depth-limits.ts";
 import { explainEnding } from "./endings.ts";
-import { type Cause, Evidence, type Judgement, Link, Origin } from "./judgement.ts";
+import { Evidence, type Judgement, Link, Origin } from "./judgement.ts";
 import { isUnseen, type Links } from "./links.ts";
 import { Outlines } from "./outlines.ts";
 

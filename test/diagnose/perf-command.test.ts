@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { PerfCommand } from "../../src/diagnose/perf-command.ts";
+import { PerfCommand } from "../../src/plan/perf-command.ts";
 import { shellCommand } from "../../src/util/text.ts";
 import { run } from "../support/tools.ts";
 

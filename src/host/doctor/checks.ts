@@ -1,5 +1,5 @@
 /** Draws conclusions from what was observed about the machine. */
-import type { Cure } from "../../diagnose/causes/cause.ts";
+import type { Cure } from "../../causes/cause.ts";
 import { byteSize } from "../byte-size.ts";
 import type { Access } from "../machine/access.ts";
 import { type HostFacts, ringBytes } from "../machine/machine.ts";

@@ -1,5 +1,5 @@
 /** Ways to gain what is missing, for where this process runs. Each list starts with the one that grants least. */
-import type { Cure } from "../../diagnose/causes/cause.ts";
+import type { Cure } from "../../causes/cause.ts";
 import { atLeast, type HostFacts } from "../machine/machine.ts";
 
 export function sysctl(host: HostFacts, purpose: string, name: string, value: number): Cure {

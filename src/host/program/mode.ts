@@ -1,6 +1,6 @@
 /** Chooses how to record a program's stacks. */
 import { basename } from "node:path";
-import { MAX_DUMP } from "../../diagnose/perf-command.ts";
+import { MAX_DUMP } from "../../plan/perf-command.ts";
 import { percent } from "../../util/text.ts";
 import { byteSize } from "../byte-size.ts";
 import type { BinarySurvey, ProgramSurvey } from "./survey.ts";

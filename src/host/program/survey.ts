@@ -2,8 +2,8 @@
 import { readlinkSync } from "node:fs";
 import { dirname } from "node:path";
 import { type Survey, surveyFramePointers } from "../../code/survey.ts";
-import { type Runtime, runtimeOf } from "../../diagnose/runtimes.ts";
 import { closeElf, isFileProblem, openElf, smallFile, unlessFileProblem } from "../../input/files.ts";
+import { type Runtime, runtimeOf } from "../../plan/runtimes.ts";
 import { InputError } from "../../util/errors.ts";
 import { librariesOf } from "./libraries.ts";
 

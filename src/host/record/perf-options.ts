@@ -1,5 +1,5 @@
 /** What the user's own `perf record` options already decide. */
-import { lacksValue, longNameOf, type PerfOption, parsePerfArguments } from "../../diagnose/perf-arguments.ts";
+import { lacksValue, longNameOf, type PerfOption, parsePerfArguments } from "../../plan/perf-arguments.ts";
 import { InputError } from "../../util/errors.ts";
 
 export class PerfOptions {

@@ -1,6 +1,6 @@
 /** Turns what is known about the machine and the program into a `perf record` command line. */
 import { basename } from "node:path";
-import { NODE_FLAGS, type Runtime } from "../../diagnose/runtimes.ts";
+import { NODE_FLAGS, type Runtime } from "../../plan/runtimes.ts";
 import { byteSize } from "../byte-size.ts";
 import { atLeast, type HostFacts, ringBytes } from "../machine/machine.ts";
 import { callGraphOf, chooseMode, type ModeChoice } from "../program/mode.ts";

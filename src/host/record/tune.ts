@@ -1,7 +1,7 @@
 /** Reads a first recording's findings for what a second should do differently. */
 
-import { MAX_DUMP } from "../../diagnose/perf-command.ts";
 import type { Report } from "../../diagnose/report.ts";
+import { MAX_DUMP } from "../../plan/perf-command.ts";
 import { percent } from "../../util/text.ts";
 import type { ModeChoice } from "../program/mode.ts";
 import type { ProgramSurvey } from "../program/survey.ts";

@@ -1,5 +1,5 @@
 import type { Analysis } from "../../analysis/analysis.ts";
-import { CAUSES } from "../../diagnose/causes/index.ts";
+import { CAUSES } from "../../causes/index.ts";
 import { conclusionAt, frameFacts } from "../../diagnose/evidence.ts";
 import { remember } from "../../util/memo.ts";
 import { printable } from "../../util/text.ts";

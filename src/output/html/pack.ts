@@ -1,12 +1,12 @@
 import type { Analysis } from "../../analysis/analysis.ts";
 import { summarizeModules } from "../../diagnose/modules.ts";
 import type { Report } from "../../diagnose/report.ts";
+import { DEFAULT_MAX_STACK } from "../../profile/depth-limits.ts";
 import type { TraceId } from "../../profile/traces.ts";
 import { Column } from "../../util/column.ts";
 import { remember } from "../../util/memo.ts";
 import { printable } from "../../util/text.ts";
 import { TupleTable } from "../../util/tuple-table.ts";
-import { DEFAULT_MAX_STACK } from "../../verify/depth-limits.ts";
 import type { Judgement } from "../../verify/judgement.ts";
 import { CallTree, type NodeId, ROOT } from "../export/call-tree.ts";
 import { causeRootOf, NO_STACK_NAME } from "../export/settings.ts";

@@ -1,6 +1,6 @@
 import type { Analysis } from "../../analysis/analysis.ts";
 import { addressOf, sourceFramesAt } from "../../analysis/described.ts";
-import { CAUSES } from "../../diagnose/causes/index.ts";
+import { CAUSES } from "../../causes/index.ts";
 import { conclusionAt, frameFacts } from "../../diagnose/evidence.ts";
 import type { Task } from "../../profile/profile.ts";
 import type { SourceFrame } from "../../symbolize/symbolizer.ts";

@@ -2,12 +2,14 @@
  * A judgement as one line of a fixed file's notes. Files outlive versions, so the words and letters here never change,
  * and whatever this version does not understand makes the stack `unknown`.
  */
+
+import { CAUSE_IDS } from "../../causes/index.ts";
 import type { FixNotes } from "../../input/records.ts";
 import { type FrameTable, Role } from "../../profile/frames.ts";
 import type { Profile } from "../../profile/profile.ts";
 import { NO_STACK } from "../../profile/stacks.ts";
 import type { TraceId } from "../../profile/traces.ts";
-import { type Cause, Evidence, type Judgement, Link, Origin, type Problem, VERDICTS } from "../../verify/judgement.ts";
+import { Evidence, type Judgement, Link, Origin, type Problem, VERDICTS } from "../../verify/judgement.ts";
 
 const ORIGIN_LETTERS: Record<Origin, string> = {
   [Origin.Recorded]: "r",
@@ -33,35 +35,6 @@ const LINK_LETTERS: Record<Link, string> = {
   [Link.Invalid]: "j",
   [Link.Impossible]: "x",
 };
-const CAUSES = Object.keys({
-  "no-frame-pointer": true,
-  "skipped-caller": true,
-  "signal-gap": true,
-  "zero-frames": true,
-  "junk-frames": true,
-  cycle: true,
-  "impossible-call": true,
-  "syscall-clobber": true,
-  "max-stack": true,
-  "short-dump": true,
-  "unread-stack": true,
-  "missing-binary": true,
-  "wrong-binary": true,
-  "no-unwind-info": true,
-  "bad-unwind-info": true,
-  "jit-unmapped": true,
-  "no-callchains": true,
-  "lost-samples": true,
-  "precise-skew": true,
-  "no-mapping": true,
-  "in-exec": true,
-  "unsupported-architecture": true,
-  "unwind-stopped": true,
-  "repeated-inline": true,
-  "repeated-address": true,
-  "bad-symbol-offset": true,
-  "text-only": true,
-} satisfies Record<Cause, true>) as Cause[];
 const KINDS: Problem["kind"][] = ["gap", "end", "debris", "note"];
 /** Far above any real line, and low enough that restoring each trace stays quick. */
 const MAX_LINE = 1 << 18;
@@ -147,13 +120,13 @@ function parse(text: string): Stored | undefined {
     if (!problem || problem.at >= stored.length) return undefined;
     stored.problems.push(problem);
   }
-  const pointsOutside = stored.root >= stored.length || stored.problems.length > 2 * stored.length + CAUSES.length;
+  const pointsOutside = stored.root >= stored.length || stored.problems.length > 2 * stored.length + CAUSE_IDS.length;
   return pointsOutside ? undefined : stored;
 }
 
 function parseProblem(entry: string): Problem | undefined {
   const [, name, at, limit, role, suspected] = /^([\w-]+):(-1|\d+):(\w+):(\w+)(:suspected)?$/.exec(entry) ?? [];
-  const cause = CAUSES.find((known) => known === name);
+  const cause = CAUSE_IDS.find((known) => known === name);
   const verdict = VERDICTS.find((known) => known === limit);
   const kind = KINDS.find((known) => known === role);
   return cause && verdict && kind && { cause, at: Number(at), verdict, kind, suspected: suspected !== undefined };

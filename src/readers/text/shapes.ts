@@ -1,4 +1,6 @@
 /** What only text shows, and what a stack's shape suggests where its code cannot be read. */
+
+import type { Cause } from "../../causes/index.ts";
 import { type Site, SiteKind, type Sites } from "../../code/sites.ts";
 import { type FrameId, Role } from "../../profile/frames.ts";
 import type { Profile } from "../../profile/profile.ts";
@@ -7,13 +9,11 @@ import { Ending, type TraceId } from "../../profile/traces.ts";
 import { lazy } from "../../util/memo.ts";
 import type { Annotator } from "../../verify/annotator.ts";
 import { repeatingTail } from "../../verify/cycles.ts";
-import type { Cause, Judgement } from "../../verify/judgement.ts";
+import type { Judgement } from "../../verify/judgement.ts";
 import { isUnseen } from "../../verify/links.ts";
 
 /** The name and the module of the frame that stands for lines left out. */
 export const GAP = "[...]";
-/** The module of addresses that perf could not look up because of their pointer authentication bits. */
-export const SIGNED = "[signed address]";
 
 export interface TextMarks {
   /** Frames that were printed more than once, as if they had called themselves. */

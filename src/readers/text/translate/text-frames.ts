@@ -1,11 +1,11 @@
 import { type FrameId, type Image, type Program, Role, type Wording } from "../../../profile/frames.ts";
-import type { Module } from "../../../profile/module.ts";
+import { type Module, SIGNED } from "../../../profile/module.ts";
 import type { Profile } from "../../../profile/profile.ts";
 import { displayName } from "../../../symbolize/names.ts";
 import { fromHalves } from "../../../util/address.ts";
 import { remember } from "../../../util/memo.ts";
 import { ELIDED, type PrintedFrame, UNKNOWN } from "../parse/printed.ts";
-import { GAP, SIGNED, type TextMarks } from "../shapes.ts";
+import { GAP, type TextMarks } from "../shapes.ts";
 import { hasAbsurdOffset, printedAddress } from "./candidate.ts";
 import type { Group } from "./chain-reader.ts";
 import type { TextModules } from "./modules.ts";

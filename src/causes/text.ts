@@ -1,5 +1,5 @@
 /** What only text shows, or fails to show. */
-import { SIGNED } from "../../readers/text/shapes.ts";
+import { SIGNED } from "../profile/module.ts";
 import type { CauseContext, CauseText, Cure } from "./cause.ts";
 
 function fromRecording(text: string): Cure {
@@ -12,8 +12,8 @@ function withBinaries(context: CauseContext, text: string): Cure {
 
 const FULL_SCRIPT = "perf script --header --show-mmap-events --show-task-events";
 
-function whyTooLittle({ analysis, modules }: CauseContext): string {
-  const { format } = analysis.profile.info;
+function whyTooLittle({ profile, modules }: CauseContext): string {
+  const { format } = profile.info;
   if (format === "perf report" || format === "perf trace") return `${format} prints names but no return addresses.`;
   if (modules.length === 0) return "perf printed no frames for these samples, as it does when a chain holds junk.";
   const [{ module }] = modules;

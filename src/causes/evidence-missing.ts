@@ -1,13 +1,13 @@
 /** What keeps stacks from being checked at all. */
-import type { Attempt } from "../../locate/locator.ts";
-import type { Module } from "../../profile/module.ts";
+import type { Attempt } from "../locate/locator.ts";
+import type { Module } from "../profile/module.ts";
 import { type CauseContext, type CauseText, type Cure, mainModules } from "./cause.ts";
 import { runtimeCure } from "./runtimes.ts";
 
 const PATHS_TO_SHOW = 3;
 
-function attemptsFor({ analysis }: CauseContext, module: Module): Attempt[] {
-  return analysis.locator.binary(module).attempts;
+function attemptsFor({ locator }: CauseContext, module: Module): Attempt[] {
+  return locator.binary(module).attempts;
 }
 
 function findingCures(context: CauseContext, problem: string): Cure[] {
@@ -32,7 +32,7 @@ function whyMissing(context: CauseContext): string {
 
 function whyWrong(context: CauseContext): string {
   const [{ module }] = mainModules(context);
-  const binary = context.analysis.sites.binaries.of(module);
+  const binary = context.sites.binaries.of(module);
   const refused = attemptsFor(context, module).find(({ outcome }) => outcome === "mismatch");
   const [path, reason] =
     binary.status === "wrong" && binary.reason ? [module.path, binary.reason] : [refused?.path, refused?.reason];
@@ -43,11 +43,13 @@ export const EVIDENCE_CAUSES = {
   "missing-binary": {
     title: "a binary was not found, so its frames cannot be checked",
     mark: "its binary was not found",
+    needsOriginal: true,
     cures: (context) => findingCures(context, whyMissing(context)),
   },
   "wrong-binary": {
     title: "the file at hand is not the binary that ran",
     mark: "its binary has been replaced",
+    needsOriginal: true,
     cures: (context) => findingCures(context, whyWrong(context)),
   },
   "jit-unmapped": {
@@ -62,8 +64,8 @@ export const EVIDENCE_CAUSES = {
   "no-callchains": {
     title: "samples were recorded without their callers",
     mark: "nothing more was recorded",
-    cures({ analysis, event, perf }) {
-      const { userStacks, kernelStacks } = analysis.profile.info.events[event];
+    cures({ profile, event, perf }) {
+      const { userStacks, kernelStacks } = profile.info.events[event];
       const text =
         userStacks === "lbr"
           ? "stackproof does not read branch-record stacks. Record frame pointers:"
@@ -86,14 +88,15 @@ export const EVIDENCE_CAUSES = {
   "in-exec": {
     title: "the process was inside exec, where its old stack is already gone",
     mark: "the call to exec",
+    isNoFault: true,
     cures: () => [{ text: "Nothing can cure this. The kernel frames are sound." }],
   },
   "unsupported-architecture": {
     title: "stackproof cannot check this architecture's code",
     mark: "code for another architecture",
-    cures: ({ analysis }) => [
+    cures: ({ profile }) => [
       {
-        text: `This is ${analysis.profile.info.arch ?? "other"} code, and only x86-64, i386 and aarch64 processes are checked. Stacks are exported as recorded.`,
+        text: `This is ${profile.info.arch ?? "other"} code, and only x86-64, i386 and aarch64 processes are checked. Stacks are exported as recorded.`,
       },
     ],
   },

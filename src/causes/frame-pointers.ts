@@ -1,7 +1,7 @@
 /** What goes wrong in the kernel's frame-pointer walk. */
-import { mostlyKeepsFramePointers } from "../../code/survey.ts";
-import { counted, grouped, percent } from "../../util/text.ts";
-import { DEFAULT_MAX_STACK } from "../../verify/depth-limits.ts";
+import { mostlyKeepsFramePointers } from "../code/survey.ts";
+import { DEFAULT_MAX_STACK } from "../profile/depth-limits.ts";
+import { counted, grouped, percent } from "../util/text.ts";
 import {
   type BlamedModule,
   type CauseContext,
@@ -19,8 +19,8 @@ const SYSTEM_PATH = /^(\/usr)?\/(lib(32|64|exec)?|s?bin)\/|^\[/;
 const CHAIN_ENTRY_BYTES = 8;
 const FRAME_FLAGS = "-fno-omit-frame-pointer -mno-omit-leaf-frame-pointer";
 
-function buildCure({ analysis }: CauseContext, { module, frame }: BlamedModule): Cure | undefined {
-  const { language } = analysis.names.symbolizer.language(module, analysis.profile.frames.lookupOffset(frame));
+function buildCure({ names, profile }: CauseContext, { module, frame }: BlamedModule): Cure | undefined {
+  const { language } = names.symbolizer.language(module, profile.frames.lookupOffset(frame));
   const text = `Rebuild ${moduleName(module)} with frame pointers:`;
   if (language === "rust") return { text, command: "RUSTFLAGS='-C force-frame-pointers=yes' cargo build --release" };
   if (language === "go" || language === "assembly") return undefined;
@@ -28,8 +28,8 @@ function buildCure({ analysis }: CauseContext, { module, frame }: BlamedModule):
   return { text, command: `export ${variable}="$${variable} ${FRAME_FLAGS}"` };
 }
 
-function keepsFrames({ analysis }: CauseContext, { module }: BlamedModule): boolean {
-  const { code } = analysis.sites.binaries.of(module);
+function keepsFrames({ sites }: CauseContext, { module }: BlamedModule): boolean {
+  const { code } = sites.binaries.of(module);
   return code !== undefined && mostlyKeepsFramePointers(code);
 }
 
@@ -73,8 +73,8 @@ function debrisCures(context: CauseContext, what: string): Cure[] {
     : [cut];
 }
 
-function deeperLimit({ analysis, event }: CauseContext): number {
-  const limit = analysis.verifier.limits.of(event)?.depth ?? DEFAULT_MAX_STACK;
+function deeperLimit({ depthLimit }: CauseContext): number {
+  const limit = depthLimit?.depth ?? DEFAULT_MAX_STACK;
   // A sample must fit in a 64 KiB record.
   return limit < 64 ? DEFAULT_MAX_STACK : Math.min(2 ** Math.ceil(Math.log2(8 * limit)), 8000);
 }
@@ -88,9 +88,10 @@ export const FRAME_POINTER_CAUSES = {
   "skipped-caller": {
     title: "a caller is missing, because the function that it called had no frame at that moment",
     mark: "has no frame here: its caller is missing",
+    needsOriginal: true,
     cures(context) {
       const { mended, samples } = context.tally;
-      const isGo = context.analysis.sites.binaries.of(context.modules[0].module).code?.isGo;
+      const isGo = context.sites.binaries.of(context.modules[0].module).code?.isGo;
       const byDwarf = (text: string): Cure =>
         isGo
           ? {
@@ -145,12 +146,13 @@ export const FRAME_POINTER_CAUSES = {
   "max-stack": {
     title: "a sound chain is cut off at the depth limit",
     mark: "the limit falls here",
+    needsOriginal: true,
     suggestion: (context) => ({ maxStack: deeperLimit(context) }),
     cures(context) {
-      const { analysis, event, perf } = context;
-      const { info } = analysis.profile;
+      const { profile, depthLimit, event, perf } = context;
+      const { info } = profile;
       const depth = deeperLimit(context);
-      const limit = `The limit was ${counted(analysis.verifier.limits.of(event)?.depth ?? DEFAULT_MAX_STACK, "frame")}.`;
+      const limit = `The limit was ${counted(depthLimit?.depth ?? DEFAULT_MAX_STACK, "frame")}.`;
       const record = `${perf.withMaxStack(depth, info.events[event].name)}`;
       if (depth <= DEFAULT_MAX_STACK) return [{ text: `${limit} Raise it:`, command: record }];
       const cures = [

@@ -1,10 +1,10 @@
-import { shellWord } from "../../util/text.ts";
-import { runtimeOf } from "../runtimes.ts";
+import { runtimeOf } from "../plan/runtimes.ts";
+import { shellWord } from "../util/text.ts";
 import type { CauseContext, Cure } from "./cause.ts";
 
 /** The recording's command again, with the flags of the runtime that made the blamed JIT code. */
 export function runtimeCure(context: CauseContext, purpose: string): Cure | undefined {
-  const { frames } = context.analysis.profile;
+  const { frames } = context.profile;
   const blamed = context.modules.find(({ module }) => module.kind === "jit");
   const runtime = blamed && runtimeOf(frames.image(blamed.frame).program.images.map(({ module }) => module.path));
   if (!runtime) return undefined;

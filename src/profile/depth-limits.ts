@@ -1,6 +1,6 @@
-import type { Profile } from "../profile/profile.ts";
-import { NO_STACK, type StackTable, Step } from "../profile/stacks.ts";
-import { Ending, type TraceId } from "../profile/traces.ts";
+import type { Profile } from "./profile.ts";
+import { NO_STACK, type StackTable, Step } from "./stacks.ts";
+import { Ending, type TraceId } from "./traces.ts";
 
 export const DEFAULT_MAX_STACK = 127;
 

@@ -1,9 +1,9 @@
 import { basename } from "node:path";
 import type { Sites } from "../code/sites.ts";
 import { type FrameId, type FrameTable, Role } from "../profile/frames.ts";
-import type { FoundSymbol, SourceFrame, Symbolizer } from "../symbolize/symbolizer.ts";
-import type { EarlyName } from "../symbolize/thread/naming-thread.ts";
 import { remember } from "../util/memo.ts";
+import type { FoundSymbol, SourceFrame, Symbolizer } from "./symbolizer.ts";
+import type { EarlyName } from "./thread/naming-thread.ts";
 
 /** Names frames from their binaries, or else as text printed them. A binary that was rejected names nothing. */
 export class FrameNames {

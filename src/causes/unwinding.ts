@@ -1,37 +1,14 @@
 /** What goes wrong in unwinding stack copies, and calls that cannot have happened. */
-import { Ending } from "../../profile/traces.ts";
-import { remember } from "../../util/memo.ts";
-import { grouped, percent } from "../../util/text.ts";
-import { MAX_DUMP } from "../perf-command.ts";
+
+import { MAX_DUMP } from "../plan/perf-command.ts";
+import { grouped, percent } from "../util/text.ts";
 import { type CauseContext, type CauseText, type Cure, listed, mainModules, moduleName, repairCure } from "./cause.ts";
 
 const DUMP_STEP = 4096;
-const SHARE_TO_COVER = 0.99;
-
-/** The copy that would have held nearly all of the cut stacks. */
-function dumpNeeded({ analysis }: CauseContext): { bytes: number; exact: boolean } {
-  const joiner = analysis.joiner();
-  const needs = new Map<number, { bytes: number; exact: boolean; samples: number }>();
-  let total = 0;
-  for (const stump of joiner.stumps) {
-    if (analysis.profile.traces.ending(stump.recorded) !== Ending.ShortDump) continue;
-    const { bytes, exact } = joiner.bytesNeeded(stump);
-    const need = remember(needs, bytes, () => ({ bytes, exact, samples: 0 }));
-    need.exact &&= exact;
-    need.samples += stump.samples;
-    total += stump.samples;
-  }
-  let covered = 0;
-  for (const need of [...needs.values()].sort((a, b) => a.bytes - b.bytes)) {
-    covered += need.samples;
-    if (covered >= SHARE_TO_COVER * total) return need;
-  }
-  return { bytes: 0, exact: false };
-}
 
 function dumpToSuggest(context: CauseContext): number {
-  const { bytes, exact } = dumpNeeded(context);
-  const { dumpSize } = context.analysis.profile.info.events[context.event];
+  const { bytes, exact } = context.copyNeeded();
+  const { dumpSize } = context.profile.info.events[context.event];
   const wanted = exact ? bytes + 512 : Math.max(bytes + DUMP_STEP, 2 * dumpSize);
   return Math.min(Math.ceil(wanted / DUMP_STEP) * DUMP_STEP, MAX_DUMP);
 }
@@ -56,10 +33,11 @@ export const UNWINDING_CAUSES = {
   "short-dump": {
     title: "the stack was larger than the copy that perf took",
     mark: "the copy ends in this frame",
+    needsOriginal: true,
     suggestion: (context) => ({ dumpSize: dumpToSuggest(context) }),
     cures(context) {
-      const { bytes, exact } = dumpNeeded(context);
-      const { dumpSize } = context.analysis.profile.info.events[context.event];
+      const { bytes, exact } = context.copyNeeded();
+      const { dumpSize } = context.profile.info.events[context.event];
       const need = `These stacks take ${exact ? "up to" : "at least"} ${grouped(Math.max(bytes, dumpSize))} bytes, and ${grouped(dumpSize)} were copied.`;
       const command = `${context.perf.withCallGraph(`dwarf,${dumpToSuggest(context)}`)}`;
       const isHopeless = bytes > MAX_DUMP || dumpSize >= MAX_DUMP - 1024;
@@ -72,9 +50,10 @@ export const UNWINDING_CAUSES = {
   "unread-stack": {
     title: "the kernel stopped at a stack page that it could not read",
     mark: "the stack could not be read past here",
+    needsOriginal: true,
     cures(context) {
       const reason = "The page had never been touched, was swapped out, or belongs to another stack.";
-      const hasCopies = context.analysis.profile.info.events[context.event].dumpSize > 0;
+      const hasCopies = context.profile.info.events[context.event].dumpSize > 0;
       if (!hasCopies) return [{ text: `${reason} No option changes that.` }];
       return [
         framePointerCure(context, `${reason} A larger copy will not help, but frame pointers step over it.`),

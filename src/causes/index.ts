@@ -1,0 +1,13 @@
+import type { CauseText } from "./cause.ts";
+import { EVIDENCE_CAUSES } from "./evidence-missing.ts";
+import { FRAME_POINTER_CAUSES } from "./frame-pointers.ts";
+import { TEXT_CAUSES } from "./text.ts";
+import { UNWINDING_CAUSES } from "./unwinding.ts";
+
+const TABLES = { ...FRAME_POINTER_CAUSES, ...UNWINDING_CAUSES, ...EVIDENCE_CAUSES, ...TEXT_CAUSES };
+
+/** Reports and fixed files store these ids, so none is ever renamed or removed. */
+export type Cause = keyof typeof TABLES;
+
+export const CAUSES: Record<Cause, CauseText> = TABLES;
+export const CAUSE_IDS = Object.keys(CAUSES) as Cause[];
