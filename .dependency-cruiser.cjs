@@ -26,6 +26,12 @@ module.exports = {
       from: {},
       to: { circular: true, viaOnly: { dependencyTypesNot: ["type-only"] } },
     },
+    {
+      name: "architecture-outside-its-interface",
+      severity: "error",
+      from: { pathNot: "^src/arch/" },
+      to: { path: "^src/arch/[^/]+/" },
+    },
   ],
   options: {
     doNotFollow: { path: "node_modules" },

@@ -47,7 +47,7 @@ export interface CallInstruction extends Destination {
   readonly start: Address;
 }
 
-/** ElfMachine code at a link-time address. */
+/** Machine code at a link-time address. */
 export interface CodeRange {
   readonly bytes: Uint8Array;
   readonly address: Address;
@@ -62,6 +62,18 @@ export interface SignalContext {
   pcSlot: number;
 }
 
+/** What the kernel's probes need to be told, and what they refuse. */
+export interface ProbeFacts {
+  /** The kernel's names for registers, by DWARF number. */
+  readonly names: readonly string[];
+  /** The register that holds a function's result. */
+  readonly result: number;
+  /** Fetches the return address, at a function's first instruction and at its return. */
+  readonly returnAddress: string;
+  /** 0 if the first instruction takes a probe. Otherwise its length, or NaN if it may not go on to the next. */
+  bytesToSkip(code: CodeRange): number;
+}
+
 export interface Arch {
   readonly name: "x86-64" | "i386" | "aarch64";
   readonly wordSize: 4 | 8;
@@ -74,6 +86,19 @@ export interface Arch {
   readonly fp: number;
   /** The link register, where calls put the return address in one. */
   readonly linkRegister: number | undefined;
+  /** The bytes that a call takes from the stack. */
+  readonly pushedByCall: number;
+  /** The frame record ends the frame, and so gives the caller's stack pointer. Otherwise it can lie anywhere in it. */
+  readonly hasFrameRecordOnTop: boolean;
+  /** All instructions have one length, and are aligned to it. */
+  readonly hasFixedWidth: boolean;
+  /** A return address may carry authentication bits. */
+  readonly signsPointers: boolean;
+  /** The sizes to try for a PLT stub, in order, before 16 bytes is assumed. */
+  readonly stubSizes: readonly number[];
+  /** Where system calls go through a function of the vdso: the registers that it pushes, in order. */
+  readonly gateSaves: readonly number[] | undefined;
+  readonly probes: ProbeFacts;
 
   /** Every way to read the last bytes of `code` as a call. More than one is possible where lengths vary. */
   callsEnding(code: CodeRange): CallInstruction[];
@@ -87,6 +112,8 @@ export interface Arch {
   isSignalReturn(bytes: Uint8Array): boolean;
   /** `sp` is the stack pointer once the handler has returned. */
   signalContext(sp: Address, readWord: (address: Address) => number): SignalContext;
+  /** Whether a signal context is surely there, for when the code that the handler returns to is not at hand. */
+  confirmsSignalContext(context: SignalContext, fp: Address, readWord: (address: Address) => number): boolean;
   /** The first instruction of `code`, in assembly. */
   format(code: CodeRange): string;
 }

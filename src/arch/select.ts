@@ -14,3 +14,8 @@ export function archOfProcess(machine: string, is32Bit: boolean): Arch | undefin
   if (/^(x86_64|amd64|i[3-6]86|x86)$/.test(machine)) return is32Bit ? I386 : X86_64;
   return /^(aarch64|arm64)$/.test(machine) && !is32Bit ? AARCH64 : undefined;
 }
+
+/** For an old pipe, which does not name its machine: only aarch64 has 33 registers. */
+export function machineWithRegisters(masks: number[]): string {
+  return masks.some((mask) => mask >= 2 ** 32) ? "aarch64" : "x86_64";
+}

@@ -29,10 +29,7 @@ export class GlobalOffsetTable {
   readonly base: Address;
   private readonly sections: Section[];
 
-  constructor(
-    private readonly elf: ElfFile,
-    private readonly dynamicSymbols = lazy(() => SymbolTable.of(elf, "dynamic")),
-  ) {
+  constructor(private readonly elf: ElfFile) {
     this.sections = [".got.plt", ".got"].flatMap((name) => elf.section(name) ?? []);
     this.base = this.sections[0]?.address ?? 0;
   }
@@ -43,7 +40,7 @@ export class GlobalOffsetTable {
     return unlessDamaged((): SlotValue | undefined => {
       const relocation = this.relocations().get(address);
       if (relocation?.symbol) {
-        const name = this.dynamicSymbols()?.symbol(relocation.symbol).name;
+        const name = SymbolTable.of(this.elf, "dynamic")?.symbol(relocation.symbol).name;
         return name ? { kind: "symbol", name } : undefined;
       }
       const { wordSize, machine } = this.elf;

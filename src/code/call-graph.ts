@@ -4,8 +4,7 @@ import type { Program } from "../profile/frames.ts";
 import { remember } from "../util/memo.ts";
 import type { Binaries } from "./binaries.ts";
 import { endsBlock } from "./frame-state.ts";
-import type { ModuleCode } from "./module-code.ts";
-import type { Routine } from "./routine.ts";
+import { type Code, isTailJump, type Routine } from "./routine.ts";
 
 /** Routines that control may arrive in. `open`: others are possible too, through a pointer or code not at hand. */
 export interface Reach {
@@ -34,14 +33,14 @@ export class CallGraph {
   ) {}
 
   /** The routines that one instruction lands in. */
-  targets(code: ModuleCode, { target, slot, certain }: Destination): Reach {
+  targets(code: Code, { target, slot, certain }: Destination): Reach {
     const value = slot === undefined ? undefined : code.got.slot(slot);
     const found = target !== undefined ? only(code.routineAt(target)) : value ? this.contents(code, value) : ANYWHERE;
     return certain || found.open ? found : { routines: found.routines, open: true };
   }
 
   /** The routines that can be running when a call has not yet returned, and has made no call of its own. */
-  callees(code: ModuleCode, call: Destination): Reach {
+  callees(code: Code, call: Destination): Reach {
     const { routines, open } = this.targets(code, call);
     return union(
       [...routines].map((routine) => this.reach(routine)),
@@ -69,14 +68,15 @@ export class CallGraph {
     return remember(this.exitsOf, routine, () => {
       const { code } = routine;
       if (routine.isStub) {
-        const slot = code.stubs.slot(routine);
+        const slot = routine.slot;
         return [{ op: undefined, to: this.targets(code, { target: undefined, slot, certain: true }) }];
       }
       const exits: Exit[] = [];
+      const contains = (address: number): boolean => routine.contains(address);
       for (const op of routine.ops) {
         const isRetpoline = routine.isLocalCall(op) && op.target !== op.end;
         if (isRetpoline) exits.push({ op, to: ANYWHERE });
-        else if (leaves(routine, op)) exits.push({ op, to: this.targets(code, op) });
+        else if (isTailJump(code, op, contains)) exits.push({ op, to: this.targets(code, op) });
       }
       if (runsOffItsEnd(routine)) {
         const next = code.routineAt(routine.end) ?? code.routineAt(Math.ceil(routine.end / 16) * 16);
@@ -86,7 +86,7 @@ export class CallGraph {
     });
   }
 
-  private contents(code: ModuleCode, value: SlotValue): Reach {
+  private contents(code: Code, value: SlotValue): Reach {
     if (value.kind === "symbol") return remember(this.definitions, value.name, (name) => this.define(name));
     return value.kind === "ifunc" ? choicesOf(code, value.address) : only(code.routineAt(value.address));
   }
@@ -128,7 +128,7 @@ function union(parts: Reach[], open: boolean): Reach {
 }
 
 /** An ifunc resolver returns one of the functions whose address it takes, unless it calls out to find one. */
-function choicesOf(code: ModuleCode, resolverAddress: number): Reach {
+function choicesOf(code: Code, resolverAddress: number): Reach {
   const resolver = code.routineAt(resolverAddress);
   const routines = new Set<Routine>();
   for (const { kind, target } of resolver?.ops ?? []) {
@@ -136,15 +136,6 @@ function choicesOf(code: ModuleCode, resolverAddress: number): Reach {
     if (choice) routines.add(choice);
   }
   return { routines, open: routines.size < 2 };
-}
-
-function leaves(routine: Routine, op: Op): boolean {
-  if (op.kind !== OpKind.Jump && op.kind !== OpKind.Branch) return false;
-  if (op.target !== undefined && op.certain) return !routine.contains(op.target);
-  // An indirect jump with the frame still in place is a computed goto.
-  const { arch, tables } = routine.code;
-  const row = tables.rowAt(op.start);
-  return !row || (row.cfaRegister === arch.sp && row.cfaOffset <= arch.wordSize);
 }
 
 /** Assembly does, as `__memcpy_chk` runs into `memcpy`. A last call is one that never returns. */

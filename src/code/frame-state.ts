@@ -1,6 +1,6 @@
 /** What the frame pointer register holds at an address, which decides what a frame-pointer walk finds next. */
 import { type Arch, type Op, OpKind } from "../arch/arch.ts";
-import { type Row, RuleKind, ruleFor } from "../binary/cfi/rows.ts";
+import { type Row, RuleKind, ruleFor } from "../binary/rules/row.ts";
 import type { Address } from "../util/address.ts";
 import { lastAtMost } from "../util/search.ts";
 

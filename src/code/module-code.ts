@@ -1,14 +1,14 @@
 import { type Arch, type CallInstruction, type CodeRange, OpKind } from "../arch/arch.ts";
-import type { Fde } from "../binary/cfi/entries.ts";
-import { UnwindTables } from "../binary/cfi/tables.ts";
+import { BinarySymbols } from "../binary/binary-symbols.ts";
 import type { ElfFile } from "../binary/elf.ts";
 import { exportsNamed } from "../binary/exports.ts";
-import { GoFunctions } from "../binary/go-functions.ts";
 import { GlobalOffsetTable } from "../binary/got.ts";
-import { type ElfSymbol, SymbolTable } from "../binary/symbols.ts";
+import type { RuleEntry } from "../binary/rules/row.ts";
+import { UnwindTables } from "../binary/rules/tables.ts";
+import type { ElfSymbol } from "../binary/symbols.ts";
 import type { Address } from "../util/address.ts";
-import { lazy, remember } from "../util/memo.ts";
-import { Routine } from "./routine.ts";
+import { remember } from "../util/memo.ts";
+import { type Code, Routine } from "./routine.ts";
 import { Stubs } from "./stubs.ts";
 
 const LONGEST_CALL = 8;
@@ -17,25 +17,24 @@ const MAX_CODE_BLOCKS = 1 << 10;
 const SEARCH_BLOCK = 1 << 20;
 
 /** The machine code of one binary, and what its tables say of it. Addresses are link-time addresses. */
-export class ModuleCode {
+export class ModuleCode implements Code {
   readonly tables: UnwindTables;
+  readonly symbols: BinarySymbols;
   readonly got: GlobalOffsetTable;
   readonly stubs: Stubs;
   /** Go keeps frame pointers, but its unwind tables never mention the register. */
   readonly isGo: boolean;
   private readonly blocks = new Map<Address, Uint8Array>();
   private readonly routines = new Map<Address, Routine>();
-  private readonly dynamicSymbols = lazy(() => SymbolTable.of(this.elf, "dynamic"));
-  private readonly goFunctions = lazy(() => GoFunctions.of(this.elf));
-  private readonly ownSymbols = lazy(() => SymbolTable.of(this.elf, "static"));
 
   constructor(
     readonly elf: ElfFile,
     readonly arch: Arch,
-    private readonly debugFile: () => ElfFile | undefined = () => undefined,
+    debugFile: () => ElfFile | undefined = () => undefined,
   ) {
     this.tables = new UnwindTables(elf, debugFile);
-    this.got = new GlobalOffsetTable(elf, this.dynamicSymbols);
+    this.symbols = new BinarySymbols(elf, debugFile);
+    this.got = new GlobalOffsetTable(elf);
     this.stubs = new Stubs(this);
     this.isGo = elf.isGo;
   }
@@ -64,25 +63,15 @@ export class ModuleCode {
   routineAt(address: Address): Routine | undefined {
     const stub = this.stubs.at(address);
     if (stub) return stub;
-    const fde = this.tables.fdeAt(address);
-    if (!fde) return this.namedRoutineAt(address);
-    return this.routines.get(fde.start) ?? this.addRoutine(fde.start, fde.end, fde);
+    const entry = this.tables.functionAt(address);
+    const bounds = entry ?? this.symbols.functionAt(address);
+    return bounds && (this.routines.get(bounds.start) ?? this.addRoutine(bounds.start, bounds.end, entry));
   }
 
-  private addRoutine(start: Address, end: Address, fde: Fde | undefined): Routine {
-    const routine = new Routine(this, start, end, fde, false);
+  private addRoutine(start: Address, end: Address, entry: RuleEntry | undefined): Routine {
+    const routine = new Routine(this, start, end, entry, false);
     this.routines.set(start, routine);
     return routine;
-  }
-
-  private namedRoutineAt(address: Address): Routine | undefined {
-    for (const symbols of [this.ownSymbols, this.goFunctions, this.dynamicSymbols, this.debugSymbols]) {
-      const [symbol] = symbols()?.covering(address) ?? [];
-      if (!symbol) continue;
-      const end = symbol.size ? symbol.address + symbol.size : (symbols()?.nextAfter(address) ?? address + 1);
-      return this.routines.get(symbol.address) ?? this.addRoutine(symbol.address, end, undefined);
-    }
-    return undefined;
   }
 
   /** The call that ends exactly at an address, if there is one. */
@@ -103,18 +92,17 @@ export class ModuleCode {
 
   /** Mangled names of the function at an address, from the binary itself. */
   namesAt(address: Address): string[] {
-    const symbols = (this.ownSymbols() ?? this.goFunctions() ?? this.dynamicSymbols())?.covering(address) ?? [];
-    return symbols.map(({ name }) => name.replace(/@.*/, ""));
+    return this.symbols.ownCovering(address).map(({ name }) => name.replace(/@.*/, ""));
   }
 
   /** Functions of this name, local ones too. */
   functionsNamed(name: string): ElfSymbol[] {
-    return [...this.exported(name), ...(this.ownSymbols()?.named(name) ?? [])];
+    return [...this.exported(name), ...(this.symbols.own()?.named(name) ?? [])];
   }
 
   /** What the dynamic linker finds here under a name, in every version. */
   exported(name: string): ElfSymbol[] {
-    const symbols = this.dynamicSymbols();
+    const symbols = this.symbols.dynamic();
     // A program that takes an imported function's address lists its own PLT stub under that name.
     return symbols
       ? exportsNamed(this.elf, symbols, name).filter(({ address }) => this.isCode(address) && !this.stubs.at(address))
@@ -133,9 +121,4 @@ export class ModuleCode {
     }
     return [...found].filter((routine) => routine !== undefined);
   }
-
-  private readonly debugSymbols = lazy(() => {
-    const file = this.ownSymbols() ? undefined : this.debugFile();
-    return file && SymbolTable.of(file, "static");
-  });
 }

@@ -105,7 +105,7 @@ export class Roots {
       ...this.named("pthread_create").map((r) => r.start),
     ]);
     for (const stub of creators.size ? code.stubs.all() : []) {
-      if (creators.has(code.stubs.slot(stub) ?? Number.NaN)) creators.add(stub.start);
+      if (creators.has(stub.slot ?? Number.NaN)) creators.add(stub.start);
     }
     const calls = code.referrers(creators).flatMap((routine) => routine.calls());
     const creations = calls.filter(({ target, slot }) => creators.has(target ?? slot ?? Number.NaN));

@@ -1,9 +1,26 @@
-import { type Op, OpKind } from "../arch/arch.ts";
-import type { Fde } from "../binary/cfi/entries.ts";
-import type { Row } from "../binary/cfi/rows.ts";
+import { type Arch, type CodeRange, type Op, OpKind } from "../arch/arch.ts";
+import type { BinarySymbols } from "../binary/binary-symbols.ts";
+import type { ElfFile } from "../binary/elf.ts";
+import type { GlobalOffsetTable } from "../binary/got.ts";
+import { type Row, type RuleEntry, rowIn } from "../binary/rules/row.ts";
+import type { UnwindTables } from "../binary/rules/tables.ts";
 import type { Address } from "../util/address.ts";
 import { FrameFlow, FrameState, hasFrameRecord, stateByRow } from "./frame-state.ts";
-import type { ModuleCode } from "./module-code.ts";
+
+/** What can be asked, from a routine, of the binary that holds it. */
+export interface Code {
+  readonly elf: ElfFile;
+  readonly arch: Arch;
+  readonly tables: UnwindTables;
+  readonly symbols: BinarySymbols;
+  readonly got: GlobalOffsetTable;
+  readonly stubs: { at(address: Address): Routine | undefined };
+  readonly isGo: boolean;
+  isCode(address: Address): boolean;
+  range(address: Address, length: number): CodeRange;
+  routineAt(address: Address): Routine | undefined;
+  namesAt(address: Address): string[];
+}
 
 /** Bounds above this are damage: no compiler makes such a function. */
 const MAX_ROUTINE_BYTES = 8 << 20;
@@ -17,10 +34,10 @@ export class Routine {
   private cold: boolean | undefined = undefined;
 
   constructor(
-    readonly code: ModuleCode,
+    readonly code: Code,
     readonly start: Address,
     readonly end: Address,
-    readonly fde: Fde | undefined,
+    readonly entry: RuleEntry | undefined,
     readonly isStub: boolean,
   ) {}
 
@@ -30,6 +47,11 @@ export class Routine {
       this.code.range(this.start, Math.min(this.end - this.start, MAX_ROUTINE_BYTES)),
     );
     return this.scanned;
+  }
+
+  /** The GOT slot that a stub jumps through. Undefined for the parts that only serve lazy binding. */
+  get slot(): Address | undefined {
+    return this.code.arch.stubSlot(this.code.range(this.start, this.end - this.start));
   }
 
   contains(address: Address): boolean {
@@ -46,13 +68,13 @@ export class Routine {
   }
 
   rowAt(address: Address): Row | undefined {
-    return this.fde ? this.code.tables.rowIn(this.fde, address) : this.code.tables.rowAt(address);
+    return this.entry ? rowIn(this.entry, address) : this.code.tables.rowAt(address);
   }
 
   stateAt(address: Address): FrameState {
     if (this.isStub) return FrameState.Untouched;
     const { arch, isGo } = this.code;
-    const row = this.fde && !isGo ? this.rowAt(address) : undefined;
+    const row = this.entry && !isGo ? this.rowAt(address) : undefined;
     const byRow = row && stateByRow(row, arch);
     if (byRow) return byRow;
     const state = this.flowAt(address);
@@ -67,10 +89,9 @@ export class Routine {
   }
 
   private startsMidFrame(): boolean {
-    const { arch, tables } = this.code;
-    const row = this.fde && tables.rows(this.fde)[0];
-    const atEntry = arch.linkRegister === undefined ? arch.wordSize : 0;
-    return row !== undefined && (row.cfaRegister !== arch.sp || row.cfaOffset !== atEntry);
+    const { arch } = this.code;
+    const row = this.entry?.rows()[0];
+    return row !== undefined && (row.cfaRegister !== arch.sp || row.cfaOffset !== arch.pushedByCall);
   }
 
   private flowAt(address: Address): FrameState {
@@ -78,4 +99,13 @@ export class Routine {
     this.flow ??= new FrameFlow(this.ops, contains, this.isColdPart ? FrameState.Mixed : FrameState.Untouched);
     return this.flow.at(address);
   }
+}
+
+/** Whether an op jumps out of the code that `contains` describes, and so leaves no return address. */
+export function isTailJump({ arch, tables }: Code, op: Op, contains: (address: Address) => boolean): boolean {
+  if (op.kind !== OpKind.Jump && op.kind !== OpKind.Branch) return false;
+  if (op.target !== undefined && op.certain) return !contains(op.target);
+  // An indirect jump with the frame still in place is a `switch` or a computed goto.
+  const row = tables.rowAt(op.start);
+  return !row || (row.cfaRegister === arch.sp && row.cfaOffset <= arch.wordSize);
 }

@@ -1,6 +1,6 @@
 import { basename } from "node:path";
 import type { CallInstruction } from "../arch/arch.ts";
-import { type Row, RuleKind, ruleFor } from "../binary/cfi/rows.ts";
+import { type Row, RuleKind, ruleFor } from "../binary/rules/row.ts";
 import { type FrameId, type FrameTable, type Image, Role } from "../profile/frames.ts";
 import type { Address } from "../util/address.ts";
 import { remember } from "../util/memo.ts";
@@ -62,7 +62,7 @@ export class Site {
   ) {}
 
   get state(): FrameState {
-    this.knownState ??= isLentFrame(this)
+    this.knownState ??= isLentFrame(this.routine)
       ? FrameState.Framed
       : (this.routine?.stateAt(this.address - this.role) ?? FrameState.Unknown);
     return this.knownState;

@@ -1,8 +1,7 @@
 import type { Section } from "../binary/elf.ts";
 import type { Address } from "../util/address.ts";
 import { remember } from "../util/memo.ts";
-import type { ModuleCode } from "./module-code.ts";
-import { Routine } from "./routine.ts";
+import { type Code, Routine } from "./routine.ts";
 
 const STUB_SECTIONS = /^\.(plt(\.sec|\.got)?|iplt)$/;
 
@@ -12,7 +11,7 @@ export class Stubs {
   private readonly sizes = new Map<Section, number>();
   private readonly routines = new Map<Address, Routine>();
 
-  constructor(private readonly code: ModuleCode) {
+  constructor(private readonly code: Code) {
     this.sections = code.elf.sections.filter(({ name }) => STUB_SECTIONS.test(name));
   }
 
@@ -46,15 +45,9 @@ export class Stubs {
     }
   }
 
-  /** The GOT slot that a stub jumps through. Undefined for the parts that only serve lazy binding. */
-  slot(stub: Routine): Address | undefined {
-    return this.code.arch.stubSlot(this.code.range(stub.start, stub.end - stub.start));
-  }
-
   /** The name that the stub at an address jumps to. */
   name(address: Address): string | undefined {
-    const stub = this.at(address);
-    const slot = stub && this.slot(stub);
+    const slot = this.at(address)?.slot;
     const value = slot === undefined ? undefined : this.code.got.slot(slot);
     return value?.kind === "symbol" ? value.name : value && this.code.namesAt(value.address)[0];
   }
@@ -66,7 +59,7 @@ export class Stubs {
       const fits = (size: number): boolean =>
         size <= section.size &&
         arch.stubSlot(this.code.range(section.address + section.size - size, size)) !== undefined;
-      return (arch.linkRegister === undefined ? [8] : [16, 24]).find(fits) ?? 16;
+      return arch.stubSizes.find(fits) ?? 16;
     });
   }
 }

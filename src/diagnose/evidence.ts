@@ -1,7 +1,7 @@
 /** The evidence for each frame, in words. */
 import type { Analysis } from "../analysis/analysis.ts";
 import type { Arch } from "../arch/arch.ts";
-import { type Row, type Rule, RuleKind, ruleFor } from "../binary/cfi/rows.ts";
+import { type Row, type Rule, RuleKind, ruleFor } from "../binary/rules/row.ts";
 import { FrameState } from "../code/frame-state.ts";
 import { type Site, SiteKind } from "../code/sites.ts";
 import { ChainMarker } from "../input/records.ts";

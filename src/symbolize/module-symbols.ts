@@ -1,5 +1,6 @@
+import { BinarySymbols } from "../binary/binary-symbols.ts";
 import { type ElfFile, SegmentType } from "../binary/elf.ts";
-import { type ElfSymbol, SymbolTable } from "../binary/symbols.ts";
+import type { ElfSymbol } from "../binary/symbols.ts";
 import type { Locator } from "../locate/locator.ts";
 import type { Module } from "../profile/module.ts";
 import { lazy } from "../util/memo.ts";
@@ -52,16 +53,9 @@ export class ModuleSymbols {
     return publicAlias(plain.length ? plain : here);
   }
 
-  private readonly tables = lazy((): SymbolTable[] => {
-    const binary = this.locator.binary(this.module).elf;
-    const own = binary && SymbolTable.of(binary, "static");
-    // A binary that lost only its local symbols, or most of them, says so with a debuglink.
-    if (own && !binary.section(".gnu_debuglink")) return [own];
-    const debug = this.locator.debugFile(this.module).elf;
-    const full = (debug && SymbolTable.of(debug, "static")) ?? own;
-    // MiniDebugInfo leaves out what `.dynsym` has. A full table has it too, and knows which versions are old.
-    const dynamic = binary && !(full && debug?.section(".debug_info")) ? SymbolTable.of(binary, "dynamic") : undefined;
-    return [full, dynamic].filter((table) => table !== undefined);
+  private readonly tables = lazy(() => {
+    const { locator, module } = this;
+    return new BinarySymbols(locator.binary(module).elf, () => locator.debugFile(module).elf).forNaming();
   });
 }
 

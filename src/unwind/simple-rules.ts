@@ -1,6 +1,6 @@
 /** Most rows need only the stack pointer and the frame pointer. Those are kept as plain numbers, by frame. */
 import type { Arch } from "../arch/arch.ts";
-import { type Row, type Rule, RuleKind, ruleFor } from "../binary/cfi/rows.ts";
+import { type Row, type Rule, RuleKind, ruleFor } from "../binary/rules/row.ts";
 import type { Sites } from "../code/sites.ts";
 import type { FrameId } from "../profile/frames.ts";
 import { doubled } from "../util/column.ts";

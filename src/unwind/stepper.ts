@@ -1,8 +1,7 @@
 /** One step of unwinding: from a frame's registers to its caller's. */
 import type { Arch } from "../arch/arch.ts";
-import { X86_64 } from "../arch/x86/x86.ts";
 import { evaluate } from "../binary/cfi/expression.ts";
-import { type Row, type Rule, RuleKind, ruleFor } from "../binary/cfi/rows.ts";
+import { type Row, type Rule, RuleKind, ruleFor } from "../binary/rules/row.ts";
 import { CallGraphs } from "../code/call-graph.ts";
 import { FrameState, isRealigned } from "../code/frame-state.ts";
 import { switchesStacks } from "../code/go-runtime.ts";
@@ -16,13 +15,11 @@ import { REGISTER_COUNT, type StackCopy } from "./stack-copy.ts";
 
 /** No frame is larger than a thread's whole stack usually is. */
 const MAX_FRAME_BYTES = 64 << 20;
-/** `__kernel_vsyscall` pushes ecx, edx and ebp, in that order. */
-const GATE_SAVES = [1, 2, 5];
 const WORDS_TO_SCAN = 8;
-const USER_CODE_SELECTORS = [0x23, 0x73];
 
 export class Stepper {
-  arch: Arch = X86_64;
+  /** Set for each sample. */
+  arch!: Arch;
   /** What the last step found. */
   pc: Address = 0;
   role: Role = Role.Return;
@@ -30,7 +27,7 @@ export class Stepper {
   /** The caller's stack pointer. Known even when the step fails, if the rule gives it. */
   cfa: Address = 0;
   private readonly restored = new Float64Array(REGISTER_COUNT);
-  /** After an aarch64 frame record, which can lie anywhere in its frame, the stack pointer is only a lower bound. */
+  /** After a frame record that can lie anywhere in its frame, the stack pointer is only a lower bound. */
   spIsExact = true;
   private readonly graphs: CallGraphs;
 
@@ -49,7 +46,7 @@ export class Stepper {
     this.how = Step.Unwind;
     this.cfa = Number.NaN;
     if (site.isSignalReturn && site.role === Role.Return) return this.bySignalContext();
-    if (!isLeaf && switchesStacks(site)) return Ending.UnreadStack;
+    if (!isLeaf && switchesStacks(site.routine)) return Ending.UnreadStack;
     if (site.row) return this.byRow(site, site.row, isLeaf);
     if (site.kind === SiteKind.BlindVdso && site.role === Role.Return && this.isAtSignalContext())
       return this.bySignalContext();
@@ -90,7 +87,7 @@ export class Stepper {
     const { copy, arch } = this;
     if (row.cfaExpression) {
       // PLT rules compute with the instruction pointer.
-      if (arch.linkRegister === undefined) copy.registers[row.returnRegister] = this.pc;
+      if (arch.pushedByCall > 0) copy.registers[row.returnRegister] = this.pc;
       return evaluate(row.cfaExpression, copy);
     }
     if (!this.spIsExact && row.cfaRegister === arch.sp) {
@@ -127,20 +124,19 @@ export class Stepper {
     return Number.isNaN(this.pc) ? this.ranOut() : undefined;
   }
 
-  /** Only signal handlers return into a vdso from outside; on i386 the saved code selector confirms it. */
+  /** Only signal handlers return into a vdso from outside. */
   private isAtSignalContext(): boolean {
     const { copy, arch } = this;
-    const { base, pcSlot } = arch.signalContext(copy.registers[arch.sp], (at) => copy.readWord(at));
-    const after = copy.readWord(base + (pcSlot + 1) * arch.wordSize);
-    if (arch.linkRegister === undefined) return arch.wordSize === 4 && USER_CODE_SELECTORS.includes(after & 0xffff);
-    // The kernel puts a frame record for the interrupted code above the context.
-    return copy.readWord(copy.registers[arch.fp]) === copy.readWord(base + arch.fp * arch.wordSize);
+    const readWord = (at: Address): number => copy.readWord(at);
+    const context = arch.signalContext(copy.registers[arch.sp], readWord);
+    return arch.confirmsSignalContext(context, copy.registers[arch.fp], readWord);
   }
 
   /** A leaf with no tables and no frame of its own has its return address close at hand. */
   private byLeafReturn(site: Site, process: Process): boolean {
     const { copy, arch } = this;
-    if (site.kind === SiteKind.BlindVdso) return arch.wordSize === 4 && this.bySystemCallGate(process);
+    if (site.kind === SiteKind.BlindVdso)
+      return arch.gateSaves !== undefined && this.bySystemCallGate(arch.gateSaves, process);
     if (site.state !== FrameState.Untouched) return false;
     if (arch.linkRegister !== undefined) {
       const caller = this.callerAt(copy.registers[arch.linkRegister], process);
@@ -156,7 +152,7 @@ export class Stepper {
   byScan(site: Site, process: Process): boolean {
     const { copy, arch } = this;
     const { routine, image } = site;
-    if (!routine || arch.linkRegister !== undefined || site.state !== FrameState.Untouched) return false;
+    if (!routine || arch.pushedByCall === 0 || site.state !== FrameState.Untouched) return false;
     const sp = copy.registers[arch.sp];
     for (let slot = sp; slot < sp + WORDS_TO_SCAN * arch.wordSize; slot += arch.wordSize) {
       const { code, call } = this.callerAt(copy.readWord(slot), process) ?? {};
@@ -175,14 +171,14 @@ export class Stepper {
   }
 
   /** The 32-bit vdso is rarely saved, but its gate is known: it pushes three registers, and libc calls it by pointer. */
-  private bySystemCallGate(process: Process): boolean {
+  private bySystemCallGate(saves: readonly number[], process: Process): boolean {
     const { copy, arch } = this;
     const sp = copy.registers[arch.sp];
-    for (let pushed = GATE_SAVES.length; pushed >= 0; pushed--) {
+    for (let pushed = saves.length; pushed >= 0; pushed--) {
       const slot = sp + pushed * arch.wordSize;
       const call = this.callerAt(copy.readWord(slot), process)?.call;
       if (!call || call.target !== undefined) continue;
-      GATE_SAVES.slice(0, pushed).forEach((register, index) => {
+      saves.slice(0, pushed).forEach((register, index) => {
         copy.registers[register] = copy.readWord(slot - (index + 1) * arch.wordSize);
       });
       return this.returnTo(copy.readWord(slot), slot + arch.wordSize);
@@ -218,7 +214,7 @@ export class Stepper {
     registers.fill(Number.NaN);
     registers[arch.fp] = callerFp;
     this.returnTo(pc, fp + 2 * arch.wordSize);
-    this.spIsExact = arch.linkRegister === undefined;
+    this.spIsExact = arch.hasFrameRecordOnTop;
     this.how = Step.WalkInCopy;
     return undefined;
   }

@@ -1,6 +1,6 @@
 import type { Arch } from "../arch/arch.ts";
-import { archOfProcess } from "../arch/select.ts";
-import { ruleFor } from "../binary/cfi/rows.ts";
+import { archOfProcess, machineWithRegisters } from "../arch/select.ts";
+import { ruleFor } from "../binary/rules/row.ts";
 import { FrameState } from "../code/frame-state.ts";
 import type { Site, Sites } from "../code/sites.ts";
 import { CpuMode, RegisterAbi, type SampleRecord } from "../input/records.ts";
@@ -182,16 +182,14 @@ export class Unwinder {
 
   private readonly archs = lazy((): Record<number, Arch | undefined> => {
     const { arch, events } = this.profile.info;
-    // Old pipes do not name the machine; only aarch64 has 33 registers.
-    const machine = arch ?? (events.some(({ registerMask }) => registerMask >= 2 ** 32) ? "aarch64" : "x86_64");
+    const machine = arch ?? machineWithRegisters(events.map(({ registerMask }) => registerMask));
     return { [RegisterAbi.Bits32]: archOfProcess(machine, true), [RegisterAbi.Bits64]: archOfProcess(machine, false) };
   });
 
   private open(sample: SampleRecord, process: Process): Arch | undefined {
     const arch = this.archs()[sample.registerAbi];
     const { registerMask } = this.profile.info.events[sample.event];
-    if (arch)
-      this.copy.open(sample, registerMask, arch, arch.linkRegister === undefined ? -1 : process.highAddressMask);
+    if (arch) this.copy.open(sample, registerMask, arch, arch.signsPointers ? process.highAddressMask : -1);
     return arch;
   }
 }

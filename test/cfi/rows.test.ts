@@ -2,10 +2,10 @@ import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { beforeAll, describe, expect, test } from "vitest";
 import { archOfElf } from "../../src/arch/select.ts";
-import type { Fde } from "../../src/binary/cfi/entries.ts";
-import { RuleKind } from "../../src/binary/cfi/rows.ts";
-import { UnwindTables } from "../../src/binary/cfi/tables.ts";
+import { type Fde, FrameSection } from "../../src/binary/cfi/entries.ts";
 import type { Section } from "../../src/binary/elf.ts";
+import { RuleKind } from "../../src/binary/rules/row.ts";
+import { UnwindTables } from "../../src/binary/rules/tables.ts";
 import { run, scratchFolder } from "../support/tools.ts";
 import { build, buildWithLibrary } from "../verify/support.ts";
 import { elfOf, fromHex, readElf, systemLibrary } from "./support.ts";
@@ -117,7 +117,8 @@ describe("a damaged table", () => {
   beforeAll(() => {
     bytes = readFileSync(buildWithLibrary(folder, "damaged", "core-healthy.c"));
     section = elfOf(bytes).section(".eh_frame");
-    fdes = [...new UnwindTables(elfOf(bytes)).fdes()];
+    const entries = new FrameSection(elfOf(bytes).sectionBytes(section), section.address, 8, "eh");
+    fdes = [...entries.fdePositions()].map((position) => entries.fde(position));
   });
 
   test("loses only the entry with an unknown instruction", () => {

@@ -98,20 +98,28 @@ function format(code: CodeRange): string {
   const [authenticates, usesKeyB, hasModifier] = [word & 0x800, word & 0x400, word & 0x1000000];
   const suffix = authenticates ? `a${usesKeyB ? "b" : "a"}${hasModifier ? "" : "z"}` : "";
   const target = a64.source(word) === 31 ? "zr" : a64.source(word);
-  return `blr${suffix} x${target}${hasModifier ? `, ${AARCH64.registerNames[a64.destination(word)]}` : ""}`;
+  return `blr${suffix} x${target}${hasModifier ? `, ${NAMES[a64.destination(word)]}` : ""}`;
 }
 
 const REGISTERS = Array.from({ length: 32 }, (_, number) => number);
+const NAMES = REGISTERS.map((number) => (number === a64.SP ? "sp" : `x${number}`));
 
 export const AARCH64: Arch = {
   name: "aarch64",
   wordSize: 8,
-  registerNames: REGISTERS.map((number) => (number === a64.SP ? "sp" : `x${number}`)),
+  registerNames: NAMES,
   perfRegisters: REGISTERS,
   perfPc: 32,
   sp: a64.SP,
   fp: a64.FP,
   linkRegister: a64.LINK,
+  pushedByCall: 0,
+  hasFrameRecordOnTop: false,
+  hasFixedWidth: true,
+  signsPointers: true,
+  stubSizes: [16, 24],
+  gateSaves: undefined,
+  probes: { names: NAMES, result: 0, returnAddress: "%x30", bytesToSkip: () => 0 },
   callsEnding,
   scan,
   findReferences,
@@ -123,4 +131,6 @@ export const AARCH64: Arch = {
     a64.isSvc(viewOf(bytes).getInt32(4, true)),
   // A siginfo, the head of a ucontext and the fault address come before the registers.
   signalContext: (sp) => ({ base: sp + 128 + 176 + 8, registerSlots: REGISTERS, pcSlot: 32 }),
+  // The kernel puts a frame record for the interrupted code above the context.
+  confirmsSignalContext: ({ base }, fp, readWord) => readWord(fp) === readWord(base + 8 * a64.FP),
 };

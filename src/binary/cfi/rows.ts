@@ -1,50 +1,10 @@
 /** Runs an FDE's instructions into rows: for each stretch of code, where the caller's registers are. */
+
 import type { Address } from "../../util/address.ts";
 import { FormatError } from "../../util/errors.ts";
 import { Cursor } from "../cursor.ts";
+import { type Row, type Rule, RuleKind, ruleAmong } from "../rules/row.ts";
 import { type Fde, readPointer } from "./entries.ts";
-
-export const RuleKind = {
-  Undefined: 0,
-  /** Saved at CFA + value. */
-  Offset: 1,
-  /** Equal to CFA + value. */
-  ValueOffset: 2,
-  /** Held in register number `value`. */
-  Register: 3,
-  /** Saved at the address that the expression gives. */
-  Expression: 4,
-  ValueExpression: 5,
-} as const;
-export type RuleKind = (typeof RuleKind)[keyof typeof RuleKind];
-
-export interface Rule {
-  readonly register: number;
-  readonly kind: RuleKind;
-  readonly value: number;
-  readonly expression: Uint8Array | undefined;
-}
-
-export interface Row {
-  readonly address: Address;
-  /** The CFA, which is the caller's stack pointer: this register plus the offset, unless there is an expression. */
-  readonly cfaRegister: number;
-  readonly cfaOffset: number;
-  readonly cfaExpression: Uint8Array | undefined;
-  /** A register with no rule still holds the caller's value. */
-  readonly rules: readonly Rule[];
-  readonly returnRegister: number;
-  readonly signalFrame: boolean;
-}
-
-export function ruleFor(row: Row, register: number): Rule | undefined {
-  return ruleAmong(row.rules, register);
-}
-
-function ruleAmong(rules: readonly Rule[], register: number): Rule | undefined {
-  for (let index = 0; index < rules.length; index++) if (rules[index].register === register) return rules[index];
-  return undefined;
-}
 
 type State = { -readonly [K in "cfaRegister" | "cfaOffset" | "cfaExpression" | "rules"]: Row[K] };
 

@@ -78,7 +78,7 @@ export class Body {
     )?.address;
     this.prologueEnd = end;
     const inPrologue = (address: Address): boolean => address >= entry && address < (end ?? Infinity);
-    this.frame = { body: die, unwind: target.unwind, optimised: isOptimised(die), inPrologue };
+    this.frame = { body: die, unwind: target.code.tables, optimised: isOptimised(die), inPrologue };
   }
 
   /** The scopes that have a statement for which `wanted` is true. */

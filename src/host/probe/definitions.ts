@@ -1,7 +1,9 @@
 /** Writes a probe point in the language of each tool that can set it. */
+
+import type { ProbeFacts } from "../../arch/arch.ts";
 import { type Address, hex } from "../../util/address.ts";
 import { shellCommand, shellWord } from "../../util/text.ts";
-import { integerFetch, type Registers, stringFetch } from "./fetch.ts";
+import { integerFetch, stringFetch } from "./fetch.ts";
 import { isReadable, type ProbePoint, type ReadableParameter } from "./model.ts";
 import type { Target } from "./target.ts";
 
@@ -48,7 +50,7 @@ function fetchArguments({ registers, elf }: Target, parameters: ReadableParamete
 
 function bpftraceValue(
   { place, type }: ReadableParameter,
-  { names }: Registers,
+  { names }: ProbeFacts,
   kernel: boolean,
 ): [format: string, value: string] {
   const cast = `${type.kind === "signed" ? "" : "u"}int${8 * type.size}`;

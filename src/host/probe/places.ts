@@ -1,9 +1,10 @@
 /** Turns DWARF's location expressions into the few kinds of place that a probe can fetch from. */
-import type { UnwindTables } from "../../binary/cfi/tables.ts";
+
 import { Cursor } from "../../binary/cursor.ts";
 import { At } from "../../binary/dwarf/constants.ts";
 import type { Die } from "../../binary/dwarf/die.ts";
 import type { Location } from "../../binary/dwarf/lists.ts";
+import type { UnwindTables } from "../../binary/rules/tables.ts";
 import type { Address } from "../../util/address.ts";
 import type { Place } from "./model.ts";
 import { constantOf } from "./types.ts";

@@ -1,24 +1,22 @@
-import type { Arch } from "../../arch/arch.ts";
+import type { Arch, ProbeFacts } from "../../arch/arch.ts";
 import { archOfElf } from "../../arch/select.ts";
-import { UnwindTables } from "../../binary/cfi/tables.ts";
 import type { Dwarf } from "../../binary/dwarf/dwarf.ts";
 import type { ElfFile } from "../../binary/elf.ts";
-import { type ElfSymbol, SymbolTable } from "../../binary/symbols.ts";
+import type { ElfSymbol } from "../../binary/symbols.ts";
+import { ModuleCode } from "../../code/module-code.ts";
 import type { LocateOptions } from "../../locate/locator.ts";
 import { locateStandalone } from "../../locate/standalone.ts";
 import { publicAlias } from "../../symbolize/names.ts";
 import type { Address } from "../../util/address.ts";
 import { InputError, isDamage, type Warn } from "../../util/errors.ts";
 import { findBinary } from "../program/executable.ts";
-import { REGISTERS, type Registers } from "./fetch.ts";
 
 /** A binary to probe, with its debug information. */
 export class Target {
   readonly arch: Arch;
-  readonly registers: Registers;
-  readonly unwind: UnwindTables;
+  readonly registers: ProbeFacts;
+  readonly code: ModuleCode;
   readonly isKernel: boolean;
-  private readonly tables: SymbolTable[];
 
   constructor(
     readonly path: string,
@@ -29,19 +27,22 @@ export class Target {
     const arch = archOfElf(elf);
     if (!arch) throw new InputError(`${path}: probes are supported for x86-64, i386 and aarch64 only`);
     this.arch = arch;
-    this.registers = REGISTERS[arch.name];
-    this.unwind = new UnwindTables(elf, () => debugFile);
+    this.registers = arch.probes;
+    this.code = new ModuleCode(elf, arch, () => debugFile);
     this.isKernel = elf.sections.some(({ name }) => name === "__ksymtab" || name === ".init.text");
-    const full = SymbolTable.of(elf, "static") ?? SymbolTable.of(debugFile, "static");
-    this.tables = [full, SymbolTable.of(elf, "dynamic")].filter((table) => table !== undefined);
   }
 
   symbolAt(address: Address): ElfSymbol | undefined {
-    return publicAlias(this.tables.flatMap((table) => table.covering(address)));
+    return publicAlias(this.code.symbols.all().flatMap((table) => table.covering(address)));
   }
 
   symbolsNamed(name: string): ElfSymbol[] {
-    return this.tables.map((table) => table.named(name)).find((found) => found.length > 0) ?? [];
+    return (
+      this.code.symbols
+        .all()
+        .map((table) => table.named(name))
+        .find((found) => found.length > 0) ?? []
+    );
   }
 }
 

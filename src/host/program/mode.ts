@@ -1,5 +1,7 @@
 /** Chooses how to record a program's stacks. */
+
 import { basename } from "node:path";
+import { keepsFramePointersThroughout } from "../../code/survey.ts";
 import { MAX_DUMP } from "../../plan/perf-command.ts";
 import { percent } from "../../util/text.ts";
 import { byteSize } from "../byte-size.ts";
@@ -15,14 +17,10 @@ export interface ModeChoice {
 /** Room for the ordinary frames around a program's largest. perf's own 8 KiB cuts off many real stacks. */
 const BASE_DUMP = 32768;
 const DUMP_STEP = 8192;
-/** Hand-written assembly and start-up code keep no frame pointer even where all compiled code does. */
-const ENOUGH_FRAME_POINTERS = 0.9;
 
 /** A library of data and stubs, such as libpthread.so in newer glibc, has no code that could lack them. */
 function keepsFramePointers(binary: BinarySurvey): boolean {
-  return (
-    (binary.codeBytes > 0 || binary.system) && binary.bytesWithFramePointer >= ENOUGH_FRAME_POINTERS * binary.codeBytes
-  );
+  return keepsFramePointersThroughout(binary) || (binary.system && binary.codeBytes === 0);
 }
 
 function nameOf(binary: BinarySurvey): string {

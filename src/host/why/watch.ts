@@ -60,7 +60,7 @@ class Planner {
   ) {}
 
   addBody(body: Instance): void {
-    const flow = new Flow(this.target, body.ranges, body.entry.address);
+    const flow = new Flow(this.target.code, body.ranges, body.entry.address);
     const entry = this.atEdge(body.entry.address);
     entry.entry = flow.loopsToEntry ? "loops" : "always";
     entry.parameters = body.entry.parameters.filter(isReadable);
@@ -89,11 +89,11 @@ class Planner {
   /** The kernel's return probe replaces the return address, which would stop an exception from passing. */
   private addTailExits(body: Instance, flow: Flow): void {
     if (body.language !== "c") {
-      for (const address of returnsAfter(this.target, flow.tailCalls)) this.atEdge(address).exit ??= "elsewhere";
+      for (const address of returnsAfter(this.target.code, flow.tailCalls)) this.atEdge(address).exit ??= "elsewhere";
       return;
     }
-    const { stackPointer, pushed } = this.target.registers;
-    const frame = { register: stackPointer, offset: -pushed, exact: true };
+    const { sp, pushedByCall } = this.target.arch;
+    const frame = { register: sp, offset: -pushedByCall, exact: true };
     const { address } = body.entry;
     this.points.set(`return ${address}`, { address, exit: "trampoline", lines: [], parameters: [], frame });
   }
@@ -101,18 +101,18 @@ class Planner {
   /** At an entry or a return, the stack pointer itself names the call. */
   private atEdge(address: Address): Point {
     return Object.assign(this.inFrame(address, true), {
-      frame: { register: this.target.registers.stackPointer, offset: 0, exact: true },
+      frame: { register: this.target.arch.sp, offset: 0, exact: true },
     });
   }
 
   private inFrame(address: Address, ownFrame: boolean): Point {
     return remember(this.points, address, () => {
-      const { names, stackPointer, pushed } = this.target.registers;
-      const cfa = ownFrame ? cfaAt(this.target.unwind, address) : undefined;
+      const { probes, sp, pushedByCall } = this.target.arch;
+      const cfa = ownFrame ? cfaAt(this.target.code.tables, address) : undefined;
       const frame =
-        cfa && names[cfa.register]
-          ? { register: cfa.register, offset: cfa.offset - pushed, exact: true }
-          : { register: stackPointer, offset: 0, exact: false };
+        cfa && probes.names[cfa.register]
+          ? { register: cfa.register, offset: cfa.offset - pushedByCall, exact: true }
+          : { register: sp, offset: 0, exact: false };
       return { address, lines: [], parameters: [], frame };
     });
   }
@@ -136,7 +136,7 @@ export function planWatch(target: Target, instances: Instance[], warn: Warn): Wa
   const planner = new Planner(target, warn);
   for (const body of bodies) planner.addBody(body);
   for (const part of instances.filter(isPart))
-    planner.addStatements(part, new Flow(target, part.ranges, part.entry.address));
+    planner.addStatements(part, new Flow(target.code, part.ranges, part.entry.address));
   const points = [...planner.points.values()];
   const { name } = bodies[0];
   if (points.length > MAX_POINTS)
