@@ -1,6 +1,8 @@
 import { statSync } from "node:fs";
+import type { WrongBinaries } from "../code/binaries.ts";
 import { looksLikeArchive, openArchive, unpackArchive } from "../input/archive/unpack.ts";
 import { type Input, openInput } from "../input/open.ts";
+import type { EventInfo } from "../input/records.ts";
 import type { LocateOptions } from "../locate/locator.ts";
 import { namesEvent, type Profile, type SampleFilter } from "../profile/profile.ts";
 import { readerFor } from "../readers/index.ts";
@@ -11,7 +13,7 @@ import { counted, printable } from "../util/text.ts";
 import { rejectWrongBinaries } from "../verify/wrong-binaries.ts";
 import { Analysis } from "./analysis.ts";
 
-export interface AnalyzeOptions extends Omit<WorkspaceOptions, "archiveDirs" | "recordedAt"> {
+export interface AnalyzeOptions extends Omit<WorkspaceOptions, "archiveDirs" | "recordedAt" | "knownWrong"> {
   /** Archives to take binaries and debug files from. */
   archives?: string[];
   /** Repair also adds tail-called functions. */
@@ -42,22 +44,27 @@ export async function analyzeWithInput(file: string, options: AnalyzeOptions): P
   };
   try {
     const { input, places } = await openWithArchives(file, name, options.archives ?? [], cleanUps, warn);
-    const workspace = createWorkspace(input.info, { ...options, ...places }, warn);
-    cleanUps.push(
-      () => workspace.locator.close(),
-      () => workspace.profile.log.close(),
-    );
-    const naming = options.namesEarly
-      ? new NamingThread(workspace.profile, workspace.locator, workspace.symbolizer)
-      : undefined;
-    cleanUps.push(() => naming?.close());
-    const progress = (done: number, total: number | undefined): void => {
-      naming?.catchUp(total ?? done);
-      options.onProgress?.(done, total);
+    const read = async (from: Input, knownWrong?: WrongBinaries) => {
+      const workspace = createWorkspace(from.info, { ...options, ...places, knownWrong }, warn);
+      const { profile, locator, symbolizer, sites } = workspace;
+      const naming = options.namesEarly ? new NamingThread(profile, locator, symbolizer) : undefined;
+      cleanUps.push(
+        () => locator.close(),
+        () => profile.log.close(),
+        () => naming?.close(),
+      );
+      const progress = (done: number, total: number | undefined): void => {
+        naming?.catchUp(total ?? done);
+        options.onProgress?.(done, total);
+      };
+      const annotator = await readerFor(from).read(from, workspace, { name, warn, progress });
+      return { workspace, naming, annotator, wrong: rejectWrongBinaries(profile, sites) };
     };
-    const annotator = await readerFor(input).read(input, workspace, { name, warn, progress });
+    const first = await read(input);
+    // Only its frames give a wrong binary away, and by then its tables have unwound stacks. Those are not kept.
+    const mustReread = first.wrong.size > 0 && input.kind === "perf.data" && input.info.events.some(hasStackCopies);
+    const { workspace, naming, annotator } = mustReread ? await read(input.rewound(), first.wrong) : first;
     reportOmissions(workspace.profile, name, options, warn);
-    rejectWrongBinaries(workspace.profile, workspace.sites);
     const analysis = new Analysis(file, workspace, annotator, options.tailCalls ?? false, close);
     if (naming?.isRunning && options.namesEarly === "repaired") analysis.repairer.bridgeAllGaps();
     if (naming) analysis.names.early = await naming.finish();
@@ -67,6 +74,8 @@ export async function analyzeWithInput(file: string, options: AnalyzeOptions): P
     throw error;
   }
 }
+
+const hasStackCopies = ({ dumpSize }: EventInfo): boolean => dumpSize > 0;
 
 /** Two threads can come upon the same trouble. */
 function withoutRepeats(warn: Warn | undefined): Warn {

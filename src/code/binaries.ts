@@ -14,6 +14,11 @@ export type Binary =
   /** `reason` is set when the file's contents gave it away; otherwise the locator's attempts say why. */
   | { status: "wrong"; code?: undefined; reason?: string };
 
+/** Why each file is not the one that ran, by `mappedFileKey`. */
+export type WrongBinaries = ReadonlyMap<string, string>;
+
+export const mappedFileKey = ({ path, mapping }: Module): string => `${mapping?.inode?.number} ${path}`;
+
 const LARGEST_PAGE = 65536;
 
 /** The code behind each module, as far as it is at hand. */
@@ -22,7 +27,10 @@ export class Binaries {
   private readonly codes = new Map<ElfFile, ModuleCode>();
   private readonly roots = new Map<ModuleCode, Roots>();
 
-  constructor(readonly locator: Locator) {}
+  constructor(
+    readonly locator: Locator,
+    private readonly knownWrong?: WrongBinaries,
+  ) {}
 
   of(module: Module): Binary {
     return remember(this.byModule, module, () => this.open(module));
@@ -52,6 +60,8 @@ export class Binaries {
     if (this.isUnproven(module) && !mappingFits(module, elf)) {
       return { status: "wrong", reason: "its code segment is not where the recording mapped it" };
     }
+    const reason = this.knownWrong?.get(mappedFileKey(module));
+    if (reason) return { status: "wrong", reason };
     const debugFile = (): ElfFile | undefined => this.locator.debugFile(module).elf;
     return { status: "found", code: remember(this.codes, elf, () => new ModuleCode(elf, arch, debugFile)) };
   }

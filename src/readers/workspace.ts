@@ -1,4 +1,4 @@
-import { Binaries } from "../code/binaries.ts";
+import { Binaries, type WrongBinaries } from "../code/binaries.ts";
 import { Sites } from "../code/sites.ts";
 import type { RecordingInfo } from "../input/records.ts";
 import { type LocateOptions, Locator } from "../locate/locator.ts";
@@ -17,6 +17,8 @@ export interface Workspace {
 export interface WorkspaceOptions extends SampleFilter, LocateOptions {
   /** `vm.mmap_min_addr` on the machine that recorded. */
   minAddress?: number;
+  /** From an earlier reading of the same input. */
+  knownWrong?: WrongBinaries;
   /** Keep a row for every sample in `Profile.log`. */
   keepSamples?: boolean;
 }
@@ -24,7 +26,7 @@ export interface WorkspaceOptions extends SampleFilter, LocateOptions {
 export function createWorkspace(info: RecordingInfo, options: WorkspaceOptions, warn: Warn): Workspace {
   const profile = new Profile(info, options, options.keepSamples ?? false);
   const locator = new Locator(info, options, warn);
-  const binaries = new Binaries(locator);
+  const binaries = new Binaries(locator, options.knownWrong);
   const symbolizer = new Symbolizer(binaries, warn);
   return { profile, locator, symbolizer, sites: new Sites(profile.frames, binaries, options.minAddress) };
 }

@@ -1,8 +1,11 @@
+import { mappedFileKey, type WrongBinaries } from "../code/binaries.ts";
 import { SiteKind, type Sites } from "../code/sites.ts";
 import { Role } from "../profile/frames.ts";
 import type { Module } from "../profile/module.ts";
 import type { Profile } from "../profile/profile.ts";
 import { remember } from "../util/memo.ts";
+
+type Tally = Record<"fits" | "misfits" | "outside", number>;
 
 const FEWEST_MISFITS = 3;
 
@@ -10,9 +13,9 @@ const FEWEST_MISFITS = 3;
  * Rejects files that no build id vouches for and whose code disagrees with the recording. In the right file, a sampled
  * address is always in code, and a supposed return address in mid-function nearly always follows a call.
  */
-export function rejectWrongBinaries({ frames }: Profile, sites: Sites): void {
+export function rejectWrongBinaries({ frames }: Profile, sites: Sites): WrongBinaries {
   const { binaries } = sites;
-  const tallies = new Map<Module, { fits: number; misfits: number; outside: number } | undefined>();
+  const tallies = new Map<Module, Tally | undefined>();
   for (let frame = 0; frame < frames.size; frame++) {
     const module = frames.module(frame);
     const tally = remember(tallies, module, () =>
@@ -27,14 +30,19 @@ export function rejectWrongBinaries({ frames }: Profile, sites: Sites): void {
       tally.misfits++;
     }
   }
+  const wrong = new Map<string, string>();
   for (const [module, tally] of tallies) {
-    if (tally?.outside) binaries.reject(module, "samples fall outside its code");
-    else if (tally && tally.misfits >= FEWEST_MISFITS && tally.misfits > 3 * tally.fits) {
-      binaries.reject(
-        module,
-        `${tally.misfits} of ${tally.misfits + tally.fits} return addresses follow no call in it`,
-      );
-    } else continue;
+    const reason = tally && objection(tally);
+    if (!reason) continue;
+    binaries.reject(module, reason);
+    wrong.set(mappedFileKey(module), reason);
     sites.forget();
   }
+  return wrong;
+}
+
+function objection({ fits, misfits, outside }: Tally): string | undefined {
+  if (outside) return "samples fall outside its code";
+  if (misfits < FEWEST_MISFITS || misfits <= 3 * fits) return undefined;
+  return `${misfits} of ${misfits + fits} return addresses follow no call in it`;
 }

@@ -41,6 +41,13 @@ export class PerfDataInput {
     return this.deliver(new Dispatcher(this.header, sink), this.warn, progress);
   }
 
+  /** The same files, ready for another `read`. They stay this input's to close. */
+  rewound(): PerfDataInput {
+    const input = new PerfDataInput(this.file, this.warn);
+    input.threadFiles.push(...this.threadFiles);
+    return input;
+  }
+
   /** Delivers the same records in the same order once more, as bytes, and without repeating the warnings. */
   readAgain(sink: RawRecordSink, progress?: Progress): Promise<void> {
     const ignore = (): void => {};
