@@ -3,7 +3,7 @@ import { AARCH64 } from "./aarch64/aarch64.ts";
 import type { Arch } from "./arch.ts";
 import { I386, X86_64 } from "./x86/x86.ts";
 
-export function archOfElf({ machine, wordSize }: ElfFile): Arch | undefined {
+export function archOfElf({ machine, wordSize }: Pick<ElfFile, "machine" | "wordSize">): Arch | undefined {
   if (wordSize === 4) return machine === ElfMachine.I386 ? I386 : undefined;
   if (machine === ElfMachine.X86_64) return X86_64;
   return machine === ElfMachine.Aarch64 ? AARCH64 : undefined;

@@ -1,5 +1,6 @@
 import { type Address, fromHalves } from "../util/address.ts";
 import { FormatError } from "../util/errors.ts";
+import { lazy } from "../util/memo.ts";
 import { lastAtMost } from "../util/search.ts";
 import { bufferOf } from "./cursor.ts";
 
@@ -61,18 +62,55 @@ export class Kallsyms {
     const last = lastAtMost(this.addresses, address);
     const found: KernelSymbol[] = [];
     for (let at = last; at > last - MAX_ALIASES && at >= 0 && this.addresses[at] === this.addresses[last]; at--) {
-      const end = this.text.indexOf(10, this.positions[at]);
-      const line = this.text.toString("utf8", this.positions[at], end < 0 ? undefined : end);
-      const [type, name, module] = line.trim().split(/\s+/);
-      if (name && BINDINGS[type] && !/^_e(init)?text$/.test(name)) {
-        found.push({ name, address: this.addresses[at], binding: BINDINGS[type], module: module?.slice(1, -1) });
-      }
+      const symbol = this.functionAt(at);
+      if (symbol && !/^_e(init)?text$/.test(symbol.name)) found.push(symbol);
     }
     return found;
+  }
+
+  /** Where the first symbol after an address starts. */
+  nextAfter(address: Address): Address | undefined {
+    return this.addresses[lastAtMost(this.addresses, address) + 1];
+  }
+
+  /** The functions of this name, in the kernel and in its modules. */
+  named(name: string): KernelSymbol[] {
+    const [hashes, wanted] = [this.nameHashes(), hashOfName(Buffer.from(name), 0)];
+    const found: KernelSymbol[] = [];
+    for (let at = hashes.indexOf(wanted); at >= 0; at = hashes.indexOf(wanted, at + 1)) {
+      const symbol = this.functionAt(at);
+      if (symbol?.name === name) found.push(symbol);
+    }
+    return found;
+  }
+
+  /** Every function, in address order. */
+  *functions(): Generator<KernelSymbol> {
+    for (let at = 0; at < this.addresses.length; at++) {
+      const symbol = this.functionAt(at);
+      if (symbol) yield symbol;
+    }
   }
 
   addressOf(name: string): Address | undefined {
     const at = this.text.indexOf(` ${name}${this.text[this.text.indexOf(10) - 1] === 13 ? "\r" : "\n"}`);
     return this.addresses[this.positions.indexOf(at - 1)];
   }
+
+  private functionAt(index: number): KernelSymbol | undefined {
+    const end = this.text.indexOf(10, this.positions[index]);
+    const line = this.text.toString("utf8", this.positions[index], end < 0 ? undefined : end);
+    const [type, name, module] = line.trim().split(/\s+/);
+    if (!name || !BINDINGS[type]) return undefined;
+    return { name, address: this.addresses[index], binding: BINDINGS[type], module: module?.slice(1, -1) };
+  }
+
+  /** Several times quicker to make than a map of strings. */
+  private readonly nameHashes = lazy(() => new Int32Array(this.positions.map((at) => hashOfName(this.text, at + 2))));
+}
+
+function hashOfName(text: Uint8Array, start: number): number {
+  let hash = 0;
+  for (let at = start; text[at] > SPACE; at++) hash = (Math.imul(hash, 31) + text[at]) | 0;
+  return hash;
 }
