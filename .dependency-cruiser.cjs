@@ -20,12 +20,8 @@ module.exports = {
       from: { path: `^src/(${PURE})/` },
       to: { path: "^(node:)?(fs|child_process|net|https?)(/|$)" },
     },
-    {
-      name: "circular",
-      severity: "error",
-      from: {},
-      to: { circular: true, viaOnly: { dependencyTypesNot: ["type-only"] } },
-    },
+    { name: "circular", severity: "error", from: {}, to: { circular: true } },
+    { name: "library-imports-cli", severity: "error", from: { path: "^src/index" }, to: { path: "^src/cli/" } },
     {
       name: "architecture-outside-its-interface",
       severity: "error",

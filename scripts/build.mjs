@@ -4,7 +4,11 @@ import { build } from "esbuild";
 import { declarationsOf } from "./declarations.mjs";
 
 await build({
-  entryPoints: { cli: "src/cli/main.ts", "naming-worker": "src/symbolize/thread/worker.ts" },
+  entryPoints: {
+    cli: "src/cli/main.ts",
+    "naming-worker": "src/symbolize/thread/worker.ts",
+    download: "src/locate/download.ts",
+  },
   outdir: "dist",
   outExtension: { ".js": ".cjs" },
   bundle: true,

@@ -3,8 +3,8 @@ import { setImmediate } from "node:timers/promises";
 import type { Analysis } from "./analysis/analysis.ts";
 import { type AnalyzeOptions, analyze } from "./analysis/analyze.ts";
 import { describeSample, type Frame, type Sample } from "./analysis/described.ts";
+import { flagsFor, readerOptions } from "./analysis/option-flags.ts";
 import type { Cause } from "./causes/index.ts";
-import { analyzeOptions, type ReaderFlags, readerArguments } from "./cli/options.ts";
 import { diagnose } from "./diagnose/report.ts";
 import type { Finding, Report } from "./diagnose/report-types.ts";
 import { InputError, systemReason } from "./util/errors.ts";
@@ -53,7 +53,7 @@ const SAMPLES_PER_TURN = 1024;
 export async function check(file: string, options: Options = {}): Promise<Report> {
   const analysis = await open(file, options, {});
   try {
-    return diagnose(analysis, readerArguments(flagsOf(options)));
+    return diagnose(analysis, flagsFor(options));
   } finally {
     analysis.close();
   }
@@ -76,27 +76,9 @@ export async function* stacks(file: string, options: StacksOptions = {}): AsyncI
 }
 
 async function open(file: string, options: Options, extra: AnalyzeOptions): Promise<Analysis> {
-  const quiet = { onWarning: options.onWarning, onProgress: undefined };
   try {
-    return await analyze(file, { ...analyzeOptions(file, flagsOf(options)), ...quiet, ...extra });
+    return await analyze(file, { ...readerOptions((name) => options[name]), onWarning: options.onWarning, ...extra });
   } catch (error) {
     throw systemReason(error) ? new InputError((error as Error).message, { cause: error }) : error;
   }
-}
-
-/** The same choices as flags, which the commands in a report's advice repeat. */
-function flagsOf(options: Options): ReaderFlags {
-  return {
-    event: options.events?.slice(),
-    pid: options.pids?.slice(),
-    tid: options.tids?.slice(),
-    comm: options.comms?.slice(),
-    symfs: options.symfs,
-    buildidDir: options.buildIdDir,
-    debugDir: options.debugDirs?.slice(),
-    archive: options.archives?.slice(),
-    kallsyms: options.kallsyms,
-    vmlinux: options.vmlinux,
-    mmapMinAddr: options.minAddress,
-  };
 }

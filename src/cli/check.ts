@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
+import { flagsFor } from "../analysis/option-flags.ts";
 import { summarizeModules } from "../diagnose/modules.ts";
 import { diagnose, type Report } from "../diagnose/report.ts";
 import { renderHtml } from "../output/html/render.ts";
@@ -8,7 +9,7 @@ import { styleFor } from "../output/terminal/style.ts";
 import { refuseToOverwrite, writeAtomically } from "../util/atomic-file.ts";
 import { InputError } from "../util/errors.ts";
 import { percent, printableJson } from "../util/text.ts";
-import { DEFAULT_FILE, type ReaderFlags, readerArguments, withAnalysis, withReaderOptions } from "./options.ts";
+import { analyzeOptions, DEFAULT_FILE, type ReaderFlags, withAnalysis, withReaderOptions } from "./options.ts";
 import { print, printError } from "./terminal.ts";
 
 export interface CheckFlags extends ReaderFlags {
@@ -62,7 +63,7 @@ export async function printCheck(file: string, flags: CheckFlags = {}): Promise<
   const { html, json, verbose } = flags;
   if (html) refuseToOverwrite(html, [file]);
   return withAnalysis(file, flags, { keepSamples: html !== undefined }, async (analysis) => {
-    const report = diagnose(analysis, readerArguments(flags));
+    const report = diagnose(analysis, flagsFor(analyzeOptions(file, flags)));
     const modules = verbose ? summarizeModules(analysis) : undefined;
     if (html) await writeAtomically(html, (output) => output.write(renderHtml(analysis, report)));
     const style = styleFor(process.stdout);

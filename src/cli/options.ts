@@ -1,7 +1,9 @@
 /** The options that every command that reads a recording shares. */
-import { Command, InvalidArgumentError, Option } from "commander";
+
+import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Analysis } from "../analysis/analysis.ts";
 import { type AnalyzeOptions, analyze } from "../analysis/analyze.ts";
+import { OPTION_FLAGS, readerOptions } from "../analysis/option-flags.ts";
 import { clearProgress, progressFor, warn } from "./terminal.ts";
 
 export const DEFAULT_FILE = "perf.data";
@@ -67,21 +69,8 @@ export function withReaderOptions(command: Command): Command {
 }
 
 export function analyzeOptions(file: string, flags: ReaderFlags): AnalyzeOptions {
-  return {
-    events: flags.event,
-    pids: flags.pid,
-    tids: flags.tid,
-    comms: flags.comm,
-    symfs: flags.symfs,
-    buildIdDir: flags.buildidDir,
-    debugDirs: flags.debugDir,
-    kallsyms: flags.kallsyms,
-    vmlinux: flags.vmlinux,
-    archives: flags.archive,
-    minAddress: flags.mmapMinAddr,
-    onWarning: warn,
-    onProgress: progressFor(file),
-  };
+  const options = readerOptions((name) => flags[new Option(OPTION_FLAGS[name]).attributeName() as keyof ReaderFlags]);
+  return { ...options, onWarning: warn, onProgress: progressFor(file) };
 }
 
 /** Reads a recording, hands it to `use`, and releases it. */
@@ -98,13 +87,4 @@ export async function withAnalysis<T>(
     clearProgress();
     analysis.close();
   }
-}
-
-/** The flags as they would be typed again, so that commands in advice see the same samples and files. */
-export function readerArguments(flags: ReaderFlags): string[] {
-  const { options } = withReaderOptions(new Command());
-  return options.flatMap((option) => {
-    const values = [flags[option.attributeName() as keyof ReaderFlags] ?? []].flat();
-    return [...new Set(values)].flatMap((value) => [option.long as string, String(value)]);
-  });
 }

@@ -1,6 +1,6 @@
 import { realpathSync } from "node:fs";
 import { basename, dirname, isAbsolute, join } from "node:path";
-import { crc32 } from "../binary/crc32.ts";
+import { crc32 } from "node:zlib";
 import { bufferOf, Cursor } from "../binary/cursor.ts";
 import type { SplitUnitName } from "../binary/dwarf/dwarf.ts";
 import { ElfFile } from "../binary/elf.ts";
@@ -153,7 +153,8 @@ function debugLink(elf: ElfFile): { name: string; crc: number } | undefined {
 }
 
 function judgeCrc(elf: ElfFile, wanted: number): ReturnType<Judge<ElfFile>> {
-  const crc = crc32(chunksOf(elf.source));
+  let crc = 0;
+  for (const chunk of chunksOf(elf.source)) crc = crc32(chunk, crc);
   if (crc === wanted) return used("its CRC matches the debuglink");
   return mismatch(`its CRC is ${crc.toString(16)}, not the debuglink's ${wanted.toString(16)}`);
 }

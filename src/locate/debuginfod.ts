@@ -10,30 +10,6 @@ const MAX_DOWNLOAD_BYTES = 16 * 2 ** 30;
 /** As in elfutils, which marks a miss with an empty file. */
 const MISS_LIFETIME_MS = 600_000;
 
-/** Prints `found`, `absent` or what went wrong. The timeout is for silence, so a large download may take longer. */
-const DOWNLOAD = `
-const fs = require("node:fs");
-const [url, target, timeout, limit] = process.argv.slice(1);
-const partial = target + "." + process.pid;
-const finish = (result) => { fs.rmSync(partial, { force: true }); fs.writeSync(1, result); process.exit(); };
-for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => finish("interrupted"));
-const timer = setTimeout(() => finish("no answer in " + timeout + " s"), timeout * 1000);
-(async () => {
-  const response = await fetch(url);
-  if (!response.ok) return response.status === 404 ? "absent" : "HTTP status " + response.status;
-  fs.mkdirSync(require("node:path").dirname(target), { recursive: true, mode: 0o700 });
-  const file = fs.openSync(partial, "wx");
-  let size = 0;
-  for await (const chunk of response.body) {
-    if ((size += chunk.length) > limit) return "the file is too large";
-    fs.writeFileSync(file, chunk);
-    timer.refresh();
-  }
-  fs.renameSync(partial, target);
-  return "found";
-})().then(finish, (error) => finish(error.cause?.message || error.cause?.code || error.message));
-`;
-
 /** The servers in `DEBUGINFOD_URLS`, behind the cache that gdb and elfutils also use. */
 export class Debuginfod {
   private readonly servers = new Set((process.env.DEBUGINFOD_URLS ?? "").split(/\s+/).filter(Boolean));
@@ -68,7 +44,11 @@ export class Debuginfod {
 /** Names are looked up from synchronous code, so a second Node process does the waiting. */
 function download(args: string[]): string {
   const env = { ...process.env, NODE_OPTIONS: "" };
-  const { stdout } = spawnSync(process.execPath, ["-e", DOWNLOAD, "--", ...args], { env, encoding: "utf8" });
+  const { stdout } = spawnSync(
+    process.execPath,
+    [join(dirname(require.resolve("stackproof/package.json")), "dist/download.cjs"), ...args],
+    { env, encoding: "utf8" },
+  );
   return stdout || "the download failed";
 }
 

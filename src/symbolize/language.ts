@@ -1,6 +1,6 @@
 import { bufferOf } from "../binary/cursor.ts";
 import { At } from "../binary/dwarf/constants.ts";
-import type { Unit } from "../binary/dwarf/unit.ts";
+import type { DieUnit } from "../binary/dwarf/die.ts";
 import type { ElfFile } from "../binary/elf.ts";
 import { isCompressed } from "../binary/section-compression.ts";
 import { unlessDamaged } from "../util/errors.ts";
@@ -26,7 +26,7 @@ export function isQuickToOpen(debugFile: ElfFile | undefined): boolean {
   return !!info && (!isCompressed(info) || info.size <= MAX_QUICK_COMPRESSED_BYTES);
 }
 
-export function languageOfUnit(unit: Unit | undefined): Language | undefined {
+export function languageOfUnit(unit: DieUnit | undefined): Language | undefined {
   const root = unit?.full().root();
   const code = root?.number(At.Language) ?? 0;
   const language = LANGUAGES.find(([, codes]) => codes.includes(code))?.[0];

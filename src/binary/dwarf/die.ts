@@ -4,8 +4,25 @@ import type { Cursor } from "../cursor.ts";
 import { type Abbreviation, skipAttribute } from "./abbreviations.ts";
 import { At, Form, Tag } from "./constants.ts";
 import { type RawValue, readForm, sizeOfForm } from "./forms.ts";
+import type { LineTable } from "./line-table.ts";
 import { type Location, type Range, readLocations, readRanges } from "./lists.ts";
-import type { Unit } from "./unit.ts";
+import type { FileContext, UnitContext } from "./unit-context.ts";
+
+/** Where an entry's references can lead. */
+export interface DieFile extends FileContext {
+  dieAt(offset: number): Die;
+  supplement(): DieFile | undefined;
+}
+
+/** What can be asked, from an entry, of the unit that holds it. */
+export interface DieUnit extends UnitContext {
+  readonly dwarf: DieFile;
+  root(): Die;
+  full(): DieUnit;
+  lines(): LineTable | undefined;
+  dieAt(offset: number): Die;
+  walk(start: number, visit: (abbreviation: Abbreviation, depth: number, offset: number) => void): void;
+}
 
 export interface Attribute {
   form: number;
@@ -19,7 +36,7 @@ const ADDRESS_INDEXES: number[] = [Form.Addrx, Form.Addrx1, Form.Addrx2, Form.Ad
 /** A debugging information entry. Attributes are decoded on request; damage throws what `isDamage` recognises. */
 export class Die {
   constructor(
-    readonly unit: Unit,
+    readonly unit: DieUnit,
     /** From the start of its unit. */
     readonly offset: number,
     private readonly abbreviation: Abbreviation,

@@ -11,7 +11,7 @@ import type { Die } from "./die.ts";
 import type { Encoding } from "./forms.ts";
 import { type DebugSections, debugSections, readExtent } from "./sections.ts";
 import { isPackage, splitSections } from "./split.ts";
-import { Unit } from "./unit.ts";
+import { Unit, type UnitFile } from "./unit.ts";
 
 /** What a skeleton says about the file that holds the rest of it. */
 export interface SplitUnitName {
@@ -32,7 +32,7 @@ const MAX_UNITS = 200_000;
 export const MAX_INDEXED_RANGES = 3_000_000;
 
 /** The debug information in one file, parsed as it is asked for. Damage throws what `isDamage` recognises. */
-export class Dwarf {
+export class Dwarf implements UnitFile {
   private readonly unitsByOffset = new Map<number, Unit>();
   private readonly abbreviationReaders = new Map<string, AbbreviationReader>();
   private readonly listedUnits = new Set<number>();
@@ -40,7 +40,6 @@ export class Dwarf {
 
   private constructor(
     readonly sections: DebugSections,
-    /** False for the addresses, such as 0 and -1, that a linker gives to the code that it drops. */
     readonly isCode: (address: Address) => boolean,
     private readonly companions: DwarfCompanions,
   ) {}

@@ -2,7 +2,7 @@ import type { Address } from "../../util/address.ts";
 import { remember } from "../../util/memo.ts";
 import { Intervals } from "../intervals.ts";
 import { At, Tag } from "./constants.ts";
-import type { Die } from "./die.ts";
+import type { Die, DieUnit } from "./die.ts";
 import { type Dwarf, MAX_INDEXED_RANGES } from "./dwarf.ts";
 import type { Unit } from "./unit.ts";
 
@@ -26,7 +26,7 @@ interface Scope {
 export class InlineIndex {
   private readonly functions = new Map<Unit, Intervals<Die>>();
   private readonly scopes = new Map<Die, Intervals<Scope>>();
-  private readonly names = new Map<Unit, Map<number, string | undefined>>();
+  private readonly names = new Map<DieUnit, Map<number, string | undefined>>();
 
   constructor(readonly dwarf: Dwarf) {}
 

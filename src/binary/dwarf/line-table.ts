@@ -8,7 +8,7 @@ import { At } from "./constants.ts";
 import { type Encoding, readForm, sizeOfForm } from "./forms.ts";
 import { type LineProgram, type LineSequence, runLineProgram } from "./line-program.ts";
 import { readExtent } from "./sections.ts";
-import type { Unit } from "./unit.ts";
+import type { UnitContext } from "./unit-context.ts";
 
 interface FileEntry {
   name: string | undefined;
@@ -27,7 +27,7 @@ export class LineTable {
   private readonly paths = new Map<number, string | undefined>();
 
   constructor(
-    private readonly unit: Unit,
+    private readonly unit: UnitContext,
     offset: number,
   ) {
     const section = unit.dwarf.sections.line;

@@ -4,7 +4,7 @@ import { FormatError } from "../../util/errors.ts";
 import type { Cursor } from "../cursor.ts";
 import { At, Form } from "./constants.ts";
 import type { DebugSection } from "./sections.ts";
-import type { Unit } from "./unit.ts";
+import type { UnitContext } from "./unit-context.ts";
 
 export interface Range {
   start: Address;
@@ -33,7 +33,7 @@ const Kind = {
   AddressLength: 8,
 } as const;
 
-export function readRanges(unit: Unit, form: number, value: number): Range[] {
+export function readRanges(unit: UnitContext, form: number, value: number): Range[] {
   const finish: Finish<Range> = (start, end) => ({ start, end });
   if (unit.version < 5) {
     // A split unit's ranges stay in the binary, after the base that its skeleton gives.
@@ -45,7 +45,7 @@ export function readRanges(unit: Unit, form: number, value: number): Range[] {
   return section.parse(offset, (cursor) => readEntries(unit, cursor, false, finish));
 }
 
-export function readLocations(unit: Unit, form: number, value: number): Location[] {
+export function readLocations(unit: UnitContext, form: number, value: number): Location[] {
   const { loc, loclists } = unit.dwarf.sections;
   const finish: Finish<Location> = (start, end, cursor) => {
     return { start, end, expression: cursor.take(unit.version < 5 ? cursor.u16() : cursor.uleb()) };
@@ -55,13 +55,13 @@ export function readLocations(unit: Unit, form: number, value: number): Location
   return (unit.version < 5 ? loc : loclists).parse(offset, (cursor) => readEntries(unit, cursor, true, finish));
 }
 
-function indexedList(unit: Unit, section: DebugSection, baseAttribute: number, index: number): number {
+function indexedList(unit: UnitContext, section: DebugSection, baseAttribute: number, index: number): number {
   const headerSize = unit.offsetSize === 8 ? 20 : 12;
   const base = unit.root().number(baseAttribute) ?? headerSize;
   return base + section.word(base + index * unit.offsetSize, unit.offsetSize);
 }
 
-function readPairs<T>(unit: Unit, cursor: Cursor, finish: Finish<T>): T[] {
+function readPairs<T>(unit: UnitContext, cursor: Cursor, finish: Finish<T>): T[] {
   const entries: T[] = [];
   const setsBase = unit.addressSize === 8 ? -1 : 0xffffffff;
   for (let base = unit.baseAddress(); entries.length < MAX_ENTRIES; ) {
@@ -74,7 +74,7 @@ function readPairs<T>(unit: Unit, cursor: Cursor, finish: Finish<T>): T[] {
   throw new FormatError("a list is too long");
 }
 
-function readEntries<T>(unit: Unit, cursor: Cursor, hasDefault: boolean, finish: Finish<T>): T[] {
+function readEntries<T>(unit: UnitContext, cursor: Cursor, hasDefault: boolean, finish: Finish<T>): T[] {
   const entries: T[] = [];
   for (let base = unit.baseAddress(); entries.length < MAX_ENTRIES; ) {
     const stored = cursor.u8();
@@ -88,11 +88,11 @@ function readEntries<T>(unit: Unit, cursor: Cursor, hasDefault: boolean, finish:
 }
 
 /** A linker sets the base of dropped code to 0, and offsets from there could land in real code. */
-function liveBase(unit: Unit, base: Address): Address {
+function liveBase(unit: UnitContext, base: Address): Address {
   return unit.dwarf.isCode(base) ? base : Number.NaN;
 }
 
-function readBounds(unit: Unit, cursor: Cursor, kind: number, base: Address): [Address, Address] {
+function readBounds(unit: UnitContext, cursor: Cursor, kind: number, base: Address): [Address, Address] {
   switch (kind) {
     case Kind.Indexes:
       return [unit.indexedAddress(cursor.uleb()), unit.indexedAddress(cursor.uleb())];

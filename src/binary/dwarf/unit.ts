@@ -2,18 +2,23 @@ import type { Address } from "../../util/address.ts";
 import { FormatError } from "../../util/errors.ts";
 import { lazy } from "../../util/memo.ts";
 import { Cursor } from "../cursor.ts";
-import { type Abbreviation, abbreviationOf, skipAttributes } from "./abbreviations.ts";
+import { type Abbreviation, type AbbreviationReader, abbreviationOf, skipAttributes } from "./abbreviations.ts";
 import { At, Form, UnitType } from "./constants.ts";
-import { Die } from "./die.ts";
-import type { Dwarf } from "./dwarf.ts";
+import { Die, type DieFile, type DieUnit } from "./die.ts";
 import type { Encoding, RawValue } from "./forms.ts";
 import { LineTable } from "./line-table.ts";
 import { readExtent } from "./sections.ts";
 
+/** What a unit needs of the file that holds it. */
+export interface UnitFile extends DieFile {
+  abbreviations(encoding: Encoding): AbbreviationReader;
+  splitUnitOf(skeleton: Unit): Unit | undefined;
+}
+
 const MAX_HEADER_BYTES = 40;
 
 /** One unit of `.debug_info`. Only its header is read until more is asked for. */
-export class Unit implements Encoding {
+export class Unit implements DieUnit {
   readonly version: number;
   readonly addressSize: number;
   readonly offsetSize: number;
@@ -27,7 +32,7 @@ export class Unit implements Encoding {
   private readonly headerId?: bigint;
 
   constructor(
-    readonly dwarf: Dwarf,
+    readonly dwarf: UnitFile,
     readonly offset: number,
   ) {
     const { info } = dwarf.sections;

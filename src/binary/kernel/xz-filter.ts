@@ -1,7 +1,8 @@
 /** x86 kernels are packed with xz's branch filter, which the xz library lacks, so it is given the bare LZMA2 data. */
+
+import { crc32 } from "node:zlib";
 import { FormatError } from "../../util/errors.ts";
 import { xzDecompress } from "../../util/xz.ts";
-import { crc32 } from "../crc32.ts";
 import { bufferOf, Cursor, int32At } from "../cursor.ts";
 
 const STREAM_HEADER_BYTES = 12;
@@ -20,7 +21,7 @@ export function kernelXzDecompress(bytes: Uint8Array, maxBytes: number): Uint8Ar
     const block = xzDecompress(plainStream(readLzma2(input)), room);
     restoreBranches(block);
     input.at = Math.ceil(input.at / 4) * 4;
-    if (input.u32() !== crc32([block])) throw new FormatError("xz data is damaged");
+    if (input.u32() !== crc32(block)) throw new FormatError("xz data is damaged");
     room -= block.length;
     blocks.push(block);
   }
@@ -72,7 +73,7 @@ function plainStream({ data, unpackedSize }: Lzma2): Uint8Array {
 }
 
 const littleEndian = (word: number): number[] => [0, 8, 16, 24].map((shift) => (word >>> shift) & 0xff);
-const crcOf = (bytes: number[]): number[] => littleEndian(crc32([Buffer.from(bytes)]));
+const crcOf = (bytes: number[]): number[] => littleEndian(crc32(Buffer.from(bytes)));
 const withCrc = (bytes: number[]): number[] => [...bytes, ...crcOf(bytes)];
 const padding = (length: number): number[] => new Array(-length & 3).fill(0);
 const uleb = (value: number): number[] =>

@@ -1,6 +1,9 @@
-type Paint = (text: string) => string;
+import { styleText } from "node:util";
 
-export type Style = Record<"bold" | "dim" | "red" | "green" | "yellow" | "blue" | "cyan", Paint> & {
+const PAINTS = ["bold", "dim", "red", "green", "yellow", "blue", "cyan"] as const;
+type Paints = Record<(typeof PAINTS)[number], (text: string) => string>;
+
+export type Style = Paints & {
   /** Columns to wrap prose at. */
   width: number;
 };
@@ -11,18 +14,11 @@ const NARROWEST = 60;
 /** Colours only on a terminal, and never under `NO_COLOR`. */
 export function styleFor(stream: NodeJS.WriteStream): Style {
   const coloured = Boolean(stream.isTTY) && !process.env.NO_COLOR && process.env.TERM !== "dumb";
-  const paint =
-    (on: number, off = 39): Paint =>
-    (text) =>
-      coloured && text ? `\x1b[${on}m${text}\x1b[${off}m` : text;
+  // Left to itself, `styleText` would go by standard output.
+  const paint = (name: keyof Paints) => (text: string) =>
+    coloured && text ? styleText(name, text, { validateStream: false }) : text;
   return {
-    bold: paint(1, 22),
-    dim: paint(2, 22),
-    red: paint(31),
-    green: paint(32),
-    yellow: paint(33),
-    blue: paint(34),
-    cyan: paint(36),
+    ...(Object.fromEntries(PAINTS.map((name) => [name, paint(name)])) as Paints),
     width: Math.max(NARROWEST, Math.min(stream.columns || WIDEST, WIDEST)),
   };
 }
