@@ -28,19 +28,4 @@ describe.skipIf(perfRefused).each(["gcc", "gcc -m32"])("stacks larger than the c
     const repaired = samplesOf(folder, recordQuickly(folder, DWARF, binary, "spin", "twice"), "--repair");
     expect(stackAt(repaired, "leaf")).toMatch(/^broken short-dump: leaf l k j i h g( &[a-f])*$/);
   });
-
-  test("with no other samples they stay cut, and the size is a lower bound", () => {
-    // About one recording in four has a stray sample that reaches the entry point, and so shows the stack's size.
-    const reachesEntry = ({ frames }) => frames.at(-1)?.symbol === "_start";
-    let file = recordQuickly(folder, DWARF, binary);
-    for (let tries = 0; tries < 30 && samplesOf(folder, file).some(reachesEntry); tries++) {
-      file = recordQuickly(folder, DWARF, binary);
-    }
-    expect(stackAt(samplesOf(folder, file, "--repair"), "leaf")).toMatch(
-      /^broken short-dump: leaf l k j i h g( &[a-f])*$/,
-    );
-    const { suggestion, advice } = findingOf(reportOf(folder, file), "short-dump");
-    expect(suggestion.dumpSize).toBeGreaterThan(8192);
-    expect(advice).toContain("at least");
-  });
 });

@@ -1,22 +1,14 @@
 import { execFileSync, spawnSync } from "node:child_process";
-import { mkdtempSync, realpathSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { afterAll } from "vitest";
+
+export { scratchFolder } from "./scratch.ts";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const CLI = join(ROOT, "dist/cli.cjs");
 const MAX_OUTPUT = 1 << 30;
 
 export const program = (name) => join(ROOT, "test/programs", name);
-
-/** A folder that is removed after the calling file's tests. Call it at the top level. */
-export function scratchFolder() {
-  const folder = realpathSync(mkdtempSync(join(tmpdir(), "stackproof-test-")));
-  afterAll(() => rmSync(folder, { recursive: true, force: true }));
-  return folder;
-}
 
 /** Runs a tool that must succeed, and gives its output. */
 export function run(command, args, options = {}) {

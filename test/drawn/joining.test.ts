@@ -1,0 +1,59 @@
+import { expect, test } from "vitest";
+import { drawingBoard } from "../support/drawn/index.ts";
+
+const drawProgram = drawingBoard();
+
+/** A copy holds three of the large frames. */
+const program = drawProgram(`
+  main:   frame, call first, call second, call deeper
+  first:  reserve 8, call a
+  second: reserve 8, call a
+  deeper: reserve 72, call a
+  a:      reserve 2504, call b
+  b:      reserve 2504, call c
+  c:      reserve 2504, call d
+  d:      reserve 2504, call e
+  e:      reserve 2504, call leaf
+  leaf:   work
+`);
+const DEEP = "leaf e d c b a first main";
+const CUT = "broken short-dump: leaf e d c b";
+const donors = (way, more) =>
+  [`e@0 d c b a ${way} main`, `d@0 c b a ${way} main`].map((stack) => ({ stack, ...more }));
+const repaired = async (...samples) => (await program.copied(DEEP, ...samples).repaired())[0];
+
+test("a cut stack gains the outer frames of other samples, step by step", async () => {
+  expect((await program.copied(DEEP, ...donors("first")).drawn())[0]).toBe(CUT);
+  expect(await repaired(donors("first")[0])).toBe(`${CUT} &a`);
+  expect(await repaired(...donors("first"))).toBe("plausible: leaf e d c b &a &first &main");
+});
+
+test("no caller is chosen where donors disagree", async () => {
+  expect(await repaired(...donors("first"), ...donors("second"))).toBe(`${CUT} &a`);
+});
+
+test("a donor must be of the same thread", async () => {
+  expect(await repaired(...donors("first", { tid: 8, top: 0x7ff000000000 }))).toBe(CUT);
+});
+
+test("a donor must have the frames at the same addresses", async () => {
+  expect(await repaired(...donors("deeper"))).toBe(CUT);
+});
+
+test("a donor must share three frames", async () => {
+  expect(await repaired("d@0 c b a first main")).toBe(CUT);
+});
+
+test("donors give a size of copy that suffices", async () => {
+  const { suggestion, advice } = await program.copied(DEEP, ...donors("first")).finding("short-dump");
+  expect(suggestion.dumpSize).toBeGreaterThan(5 * 2512);
+  expect(suggestion.dumpSize).toBeLessThanOrEqual(16384);
+  expect(advice).not.toContain("at least");
+});
+
+test("with no other samples a stack stays cut, and the size is a lower bound", async () => {
+  expect(await repaired()).toBe(CUT);
+  const { suggestion, advice } = await program.copied(DEEP).finding("short-dump");
+  expect(suggestion.dumpSize).toBeGreaterThan(8192);
+  expect(advice).toContain("at least");
+});

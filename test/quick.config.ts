@@ -1,0 +1,19 @@
+import { defineConfig } from "vitest/config";
+
+// The tests that need no build, perf, compiler or other tool. They share one copy of the source, which is slow to load.
+export default defineConfig({
+  test: {
+    include: [
+      "test/drawn/*.test.ts",
+      "test/accuracy/scoring.test.ts",
+      "test/binary/intervals.test.ts",
+      "test/cfi/expression.test.ts",
+      "test/cli/layout.test.ts",
+      "test/host/condition.test.ts",
+      "test/profile/tables.test.ts",
+      "test/symbolize/names.test.ts",
+    ],
+    isolate: false,
+    testTimeout: 60_000,
+  },
+});
