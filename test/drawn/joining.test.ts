@@ -18,8 +18,7 @@ const program = drawProgram(`
 `);
 const DEEP = "leaf e d c b a first main";
 const CUT = "broken short-dump: leaf e d c b";
-const donors = (way, more) =>
-  [`e@0 d c b a ${way} main`, `d@0 c b a ${way} main`].map((stack) => ({ stack, ...more }));
+const donors = (way, more) => [`e@0 d c b a ${way} main`, `d@0 c b a ${way} main`].map((stack) => ({ stack, ...more }));
 const repaired = async (...samples) => (await program.copied(DEEP, ...samples).repaired())[0];
 
 test("a cut stack gains the outer frames of other samples, step by step", async () => {

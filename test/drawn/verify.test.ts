@@ -67,7 +67,7 @@ describe("faulty frame-pointer chains", () => {
     ["zeros", "dirty 0 0", "broken no-frame-pointer zero-frames: dirty !? !?"],
     ["an unmapped address", "dirty 0x123456", "broken junk-frames no-frame-pointer: dirty !?"],
     ["code that follows no call", "leaf mid@4 top main", "broken junk-frames: leaf !mid top main"],
-    ["a stale frame", "dirty other main", "broken no-frame-pointer: dirty other main"],
+    ["a stale frame", "dirty recurse main", "broken no-frame-pointer: dirty recurse main"],
     ["a call that leads elsewhere", "leaf other main", "broken impossible-call: leaf !other main"],
     ["a sample in no mapping", "0x123456 mid top main", "unknown no-mapping: ? mid top main"],
   ])("%s", async (_, chain, judged) => {
@@ -80,7 +80,7 @@ describe("faulty frame-pointer chains", () => {
   });
 
   test("what follows a derailment is not believed", async () => {
-    const recording = program.walked({ chain: "dirty other main" });
+    const recording = program.walked({ chain: "dirty recurse main" });
     const [{ frames }] = await recording.samples();
     expect(frames.map(({ evidence }) => evidence)).toEqual(["confirmed", "unchecked", "unchecked"]);
     expect(await recording.repaired()).toEqual(["broken no-frame-pointer: dirty"]);
