@@ -1,6 +1,6 @@
 /** The library. Whatever this file exports must keep working for ever. */
 import { setImmediate } from "node:timers/promises";
-import type { Analysis } from "./analysis/analysis.ts";
+import type { Analysis } from "./analysis/analyze.ts";
 import { type AnalyzeOptions, analyze } from "./analysis/analyze.ts";
 import { describeSample, type Frame, type Sample } from "./analysis/described.ts";
 import { flagsFor, readerOptions } from "./analysis/option-flags.ts";

@@ -11,7 +11,8 @@ import { NamingThread } from "../symbolize/thread/naming-thread.ts";
 import { InputError, type Warn } from "../util/errors.ts";
 import { counted, printable } from "../util/text.ts";
 import { rejectWrongBinaries } from "../verify/wrong-binaries.ts";
-import { Analysis } from "./analysis.ts";
+import { Judge } from "./judge.ts";
+import { type Results, resultsOf } from "./results.ts";
 
 export interface AnalyzeOptions extends Omit<WorkspaceOptions, "archiveDirs" | "recordedAt" | "knownWrong"> {
   /** Archives to take binaries and debug files from. */
@@ -22,6 +23,12 @@ export interface AnalyzeOptions extends Omit<WorkspaceOptions, "archiveDirs" | "
   namesEarly?: "recorded" | "repaired";
   onWarning?: Warn;
   onProgress?: (bytesDone: number, bytesTotal: number | undefined) => void;
+}
+
+/** Results whose files are still open. */
+export interface Analysis extends Results {
+  /** Releases files and temporary space. Names and samples cannot be read afterwards. */
+  close(): void;
 }
 
 /** An analysis with its input, which stays open for a second reading until the analysis is closed. */
@@ -65,8 +72,9 @@ export async function analyzeWithInput(file: string, options: AnalyzeOptions): P
     const mustReread = first.wrong.size > 0 && input.kind === "perf.data" && input.info.events.some(hasStackCopies);
     const { workspace, naming, annotator } = mustReread ? await read(input.rewound(), first.wrong) : first;
     reportOmissions(workspace.profile, name, options, warn);
-    const analysis = new Analysis(file, workspace, annotator, options.tailCalls ?? false, close);
-    if (naming?.isRunning && options.namesEarly === "repaired") analysis.repairer.bridgeAllGaps();
+    const judge = new Judge(workspace, annotator, options.tailCalls ?? false);
+    const analysis = { ...resultsOf(file, workspace, judge), close };
+    if (naming?.isRunning && options.namesEarly === "repaired") judge.repairer.bridgeAllGaps();
     if (naming) analysis.names.early = await naming.finish();
     return { analysis, input };
   } catch (error) {

@@ -4,9 +4,10 @@ import type { Cause } from "../causes/index.ts";
 import type { FrameId } from "../profile/frames.ts";
 import type { Task } from "../profile/profile.ts";
 import type { SampleRow } from "../profile/sample-log.ts";
+import { SPACES } from "../profile/segments.ts";
 import type { SourceFrame } from "../symbolize/symbolizer.ts";
-import { EVIDENCE, Evidence, type Judgement, ORIGINS, Origin, type Verdict } from "../verify/judgement.ts";
-import type { Analysis } from "./analysis.ts";
+import { EVIDENCE, isVague, type Judgement, ORIGINS, spaceAt, type Verdict } from "../verify/judgement.ts";
+import type { Results } from "./results.ts";
 
 export interface Frame {
   /** At run time, in hex. For a caller, the return address. Null when text gave none. */
@@ -39,21 +40,21 @@ export interface Sample {
   frames: Frame[];
 }
 
-/** An added frame's address may be any of several calls in its function, and then says nothing of lines or inlining. */
-export function isVague(stack: Judgement, at: number): boolean {
-  return stack.origins[at] === Origin.Inferred && stack.evidence[at] !== Evidence.Confirmed;
+export function judgementOfSample(results: Results, row: SampleRow, repair: boolean): Judgement {
+  const view = results.view(repair);
+  return view.judgementOf(view.traceOf(row));
 }
 
 /** The functions to show for one frame, innermost first. */
-export function sourceFramesAt({ names }: Analysis, stack: Judgement, at: number, inline: boolean): SourceFrame[] {
+export function sourceFramesAt({ names }: Results, stack: Judgement, at: number, inline: boolean): SourceFrame[] {
   const frame = stack.frames[at];
   return inline && !isVague(stack, at)
     ? names.sourceFrames(frame)
     : [{ name: names.symbol(frame)?.name, inlined: false }];
 }
 
-export function addressOf({ profile }: Analysis, frame: FrameId, task: Task | undefined): string | null {
-  if (profile.frames.printed.get(frame)?.address === "none") return null;
+export function addressOf({ profile }: Results, frame: FrameId, task: Task | undefined): string | null {
+  if (!profile.frames.hasAddress(frame)) return null;
   return `0x${profile.frames.hexDigits(frame, task ? profile.bias(frame, task) : 0)}`;
 }
 
@@ -63,12 +64,12 @@ export function timeOf({ timeLow, timeHigh }: SampleRow): string {
     : String((BigInt(timeHigh) << 32n) + BigInt(timeLow));
 }
 
-export function describeFrame(analysis: Analysis, stack: Judgement, at: number, task: Task, inline: boolean): Frame[] {
+export function describeFrame(results: Results, stack: Judgement, at: number, task: Task, inline: boolean): Frame[] {
   const frame = stack.frames[at];
-  const module = analysis.profile.frames.module(frame);
-  return sourceFramesAt(analysis, stack, at, inline).map(({ name, file, line, inlined }) => ({
-    address: addressOf(analysis, frame, task),
-    space: at < stack.firstUser ? "kernel" : "user",
+  const module = results.profile.frames.module(frame);
+  return sourceFramesAt(results, stack, at, inline).map(({ name, file, line, inlined }) => ({
+    address: addressOf(results, frame, task),
+    space: SPACES[spaceAt(stack, at)],
     module: module.kind === "unmapped" ? null : module.path,
     symbol: name ?? null,
     ...(file !== undefined && { file }),
@@ -80,7 +81,7 @@ export function describeFrame(analysis: Analysis, stack: Judgement, at: number, 
 }
 
 /** Everything about a sample but its frames. */
-export function describeHead({ profile }: Analysis, row: SampleRow, stack: Judgement): Omit<Sample, "frames"> {
+export function describeHead({ profile }: Results, row: SampleRow, stack: Judgement): Omit<Sample, "frames"> {
   const { pid, tid, comm } = profile.tasks[row.task];
   return {
     pid,
@@ -96,10 +97,10 @@ export function describeHead({ profile }: Analysis, row: SampleRow, stack: Judge
   };
 }
 
-export function describeSample(analysis: Analysis, row: SampleRow, repair: boolean, inline: boolean): Sample {
-  const stack = analysis.judge(analysis.traceOf(row, repair), repair);
-  const task = analysis.profile.tasks[row.task];
+export function describeSample(results: Results, row: SampleRow, repair: boolean, inline: boolean): Sample {
+  const stack = judgementOfSample(results, row, repair);
+  const task = results.profile.tasks[row.task];
   const frames: Frame[] = [];
-  for (let at = 0; at < stack.length; at++) frames.push(...describeFrame(analysis, stack, at, task, inline));
-  return { ...describeHead(analysis, row, stack), frames };
+  for (let at = 0; at < stack.length; at++) frames.push(...describeFrame(results, stack, at, task, inline));
+  return { ...describeHead(results, row, stack), frames };
 }

@@ -3,7 +3,7 @@ import type { SampleRow } from "../profile/sample-log.ts";
 import type { TraceId } from "../profile/traces.ts";
 import { InputError } from "../util/errors.ts";
 import { counted } from "../util/text.ts";
-import type { Analysis } from "./analysis.ts";
+import type { Results } from "./results.ts";
 
 export interface PickedSample {
   /** From 1, in time order: its line in `stacks --format jsonl`. */
@@ -11,20 +11,20 @@ export interface PickedSample {
   row: SampleRow;
 }
 
-export function sampleNumbered(analysis: Analysis, wanted: number): PickedSample {
-  return firstSample(analysis, ({ number }) => number === wanted, `there is no sample ${wanted}`);
+export function sampleNumbered(results: Results, wanted: number): PickedSample {
+  return firstSample(results, ({ number }) => number === wanted, `there is no sample ${wanted}`);
 }
 
 /** A sample of the commonest stack with a cause. With none given: the commonest broken stack, or else any. */
-export function typicalSample(analysis: Analysis, cause: Cause | undefined): PickedSample {
-  const { samples } = analysis.profile.traces;
+export function typicalSample(results: Results, cause: Cause | undefined): PickedSample {
+  const { samples } = results.profile.traces;
   const present = new Set<Cause>();
   let best: { trace: TraceId; score: number } | undefined;
-  for (let trace = 0; trace < analysis.recordedTraces; trace++) {
-    const { causes, verdict } = analysis.judge(trace, false);
+  for (let trace = 0; trace < results.recordedTraces; trace++) {
+    const { causes, verdict } = results.recorded.outcomeOf(trace);
     for (const found of causes) present.add(found);
     if (cause && !causes.includes(cause)) continue;
-    const score = samples[trace] + (!cause && verdict === "broken" ? analysis.profile.samples : 0);
+    const score = samples[trace] + (!cause && verdict === "broken" ? results.profile.samples : 0);
     if (!best || score > best.score) best = { trace, score };
   }
   if (cause && !best) {
@@ -32,10 +32,10 @@ export function typicalSample(analysis: Analysis, cause: Cause | undefined): Pic
       `no sample has the cause ${cause}${present.size ? `; those present are ${[...present].join(", ")}` : ""}`,
     );
   }
-  return firstSample(analysis, ({ row }) => row.trace === best?.trace, "there is nothing to explain");
+  return firstSample(results, ({ row }) => row.trace === best?.trace, "there is nothing to explain");
 }
 
-function firstSample({ profile }: Analysis, matches: (sample: PickedSample) => boolean, problem: string): PickedSample {
+function firstSample({ profile }: Results, matches: (sample: PickedSample) => boolean, problem: string): PickedSample {
   let number = 0;
   for (const row of profile.log.rows()) {
     const sample = { number: ++number, row };

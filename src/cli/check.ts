@@ -62,10 +62,10 @@ async function checkAll(files: string[], flags: CheckFlags): Promise<void> {
 export async function printCheck(file: string, flags: CheckFlags = {}): Promise<Report> {
   const { html, json, verbose } = flags;
   if (html) refuseToOverwrite(html, [file]);
-  return withAnalysis(file, flags, { keepSamples: html !== undefined }, async (analysis) => {
-    const report = diagnose(analysis, flagsFor(analyzeOptions(file, flags)));
-    const modules = verbose ? summarizeModules(analysis) : undefined;
-    if (html) await writeAtomically(html, (output) => output.write(renderHtml(analysis, report)));
+  return withAnalysis(file, flags, { keepSamples: html !== undefined }, async (results) => {
+    const report = diagnose(results, flagsFor(analyzeOptions(file, flags)));
+    const modules = verbose ? summarizeModules(results) : undefined;
+    if (html) await writeAtomically(html, (output) => output.write(renderHtml(results, report)));
     const style = styleFor(process.stdout);
     if (json) await print(`${printableJson({ ...report, modules })}\n`);
     else await print(renderReport(report, style, verbose) + renderModules(modules ?? [], style));

@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { judgementOfSample } from "../analysis/described.ts";
 import { sampleNumbered, typicalSample } from "../analysis/pick-sample.ts";
 import type { Cause } from "../causes/index.ts";
 import { CAUSE_IDS } from "../causes/index.ts";
@@ -25,14 +26,14 @@ export function registerExplain(program: Command): void {
     .option("--repair", "show the stack as repaired")
     .addHelpText("after", "\nExample:\n  stackproof explain --cause skipped-caller");
   withReaderOptions(command).action((file: string, flags: ExplainFlags) =>
-    withAnalysis(file, flags, { keepSamples: true }, (analysis) => {
+    withAnalysis(file, flags, { keepSamples: true }, (results) => {
       const { sample, cause, repair = false } = flags;
-      const { number, row } = sample === undefined ? typicalSample(analysis, cause) : sampleNumbered(analysis, sample);
-      const task = analysis.profile.tasks[row.task];
-      const stack = analysis.judge(analysis.traceOf(row, repair), repair);
+      const { number, row } = sample === undefined ? typicalSample(results, cause) : sampleNumbered(results, sample);
+      const task = results.profile.tasks[row.task];
+      const stack = judgementOfSample(results, row, repair);
       const thread = `${task.comm} ${[task.pid, task.tid].filter((id) => id >= 0).join("/")}`.trim();
       const title = [`sample ${number}`, thread, repair && "repaired"].filter(Boolean).join(", ");
-      return print(renderExplanation(analysis, stack, task, title, styleFor(process.stdout)));
+      return print(renderExplanation(results, stack, task, title, styleFor(process.stdout)));
     }),
   );
 }

@@ -1,7 +1,7 @@
 /** The options that every command that reads a recording shares. */
 
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { Analysis } from "../analysis/analysis.ts";
+import type { Analysis } from "../analysis/analyze.ts";
 import { type AnalyzeOptions, analyze } from "../analysis/analyze.ts";
 import { OPTION_FLAGS, readerOptions } from "../analysis/option-flags.ts";
 import { clearProgress, progressFor, warn } from "./terminal.ts";

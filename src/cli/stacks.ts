@@ -45,9 +45,9 @@ async function exportStacks(file: string, flags: StacksFlags): Promise<void> {
   const format = chooseFormat(flags.format, output);
   const { namesOnly, write }: ExportFormat = FORMATS[format];
   const namesEarly = namesOnly && inline ? (repair ? "repaired" : "recorded") : undefined;
-  await withAnalysis(file, flags, { keepSamples: true, tailCalls, namesEarly }, (analysis) => {
+  await withAnalysis(file, flags, { keepSamples: true, tailCalls, namesEarly }, (results) => {
     clearProgress();
-    const chunks = write(analysis, {
+    const chunks = write(results, {
       repair,
       inline,
       weight,

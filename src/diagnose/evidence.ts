@@ -1,5 +1,5 @@
 /** The evidence for each frame, in words. */
-import type { Analysis } from "../analysis/analysis.ts";
+import type { Results } from "../analysis/results.ts";
 import type { Arch } from "../arch/arch.ts";
 import { type Row, type Rule, RuleKind, ruleFor } from "../binary/rules/row.ts";
 import { FrameState } from "../code/frame-state.ts";
@@ -20,11 +20,11 @@ export interface FrameFacts {
 
 const LONGEST_INSTRUCTION = 15;
 
-export function frameFacts(analysis: Analysis, frame: number): FrameFacts {
-  const site = analysis.sites.of(frame);
+export function frameFacts(results: Results, frame: number): FrameFacts {
+  const site = results.sites.of(frame);
   const { code, call, row } = site;
   if (!code || site.isJunk) return {};
-  const callee = calledName(analysis, site);
+  const callee = calledName(results, site);
   const text = call && code.arch.format(code.range(call.start, LONGEST_INSTRUCTION));
   return {
     instruction: text && (callee ? `${text} <${callee}>` : text),
@@ -34,7 +34,7 @@ export function frameFacts(analysis: Analysis, frame: number): FrameFacts {
 }
 
 /** The name of the function that a caller's call goes to, unless it goes through a pointer. */
-export function calledName({ names }: Analysis, { code, call, image }: Site): string | undefined {
+export function calledName({ names }: Results, { code, call, image }: Site): string | undefined {
   if (!code || !call?.certain) return undefined;
   const slot = call.slot === undefined ? undefined : code.got.slot(call.slot);
   if (slot?.kind === "symbol") return displayName(slot.name);
@@ -43,7 +43,7 @@ export function calledName({ names }: Analysis, { code, call, image }: Site): st
   return offset === undefined ? undefined : names.symbolizer.symbol(image.module, offset)?.name;
 }
 
-export function whyJunk({ profile }: Analysis, site: Site): string {
+export function whyJunk({ profile }: Results, site: Site): string {
   if (site.kind === SiteKind.Zero) return "too low to be mapped";
   if (site.code) return "follows no call instruction";
   const address = profile.frames.offset(site.frame);
@@ -76,11 +76,11 @@ const BY_ORIGIN: Partial<Record<Origin, string>> = {
 };
 
 /** Why a frame is, or is not, believed in this stack. */
-export function conclusionAt(analysis: Analysis, stack: Judgement, at: number): string {
+export function conclusionAt(results: Results, stack: Judgement, at: number): string {
   if (at < stack.firstUser) return "a kernel frame, taken as recorded";
-  const site = analysis.sites.of(stack.frames[at]);
+  const site = results.sites.of(stack.frames[at]);
   const link = stack.links[at - 1];
-  if (site.isJunk) return at === stack.firstUser ? "sampled in no known mapping" : `false: ${whyJunk(analysis, site)}`;
+  if (site.isJunk) return at === stack.firstUser ? "sampled in no known mapping" : `false: ${whyJunk(results, site)}`;
   if (at >= stack.soundLength && (at > stack.soundLength || link !== Link.Impossible)) {
     return stack.causes.includes("cycle")
       ? "false: the walk is looping"

@@ -1,5 +1,5 @@
-import type { Analysis } from "../analysis/analysis.ts";
 import { addressOf } from "../analysis/described.ts";
+import type { Results } from "../analysis/results.ts";
 import type { Cause } from "../causes/index.ts";
 import { CAUSES } from "../causes/index.ts";
 import { SiteKind } from "../code/sites.ts";
@@ -10,8 +10,8 @@ import { calledName, whyJunk } from "./evidence.ts";
 import type { ExampleFrame } from "./report-types.ts";
 
 /** The blamed frame of one stack, with a neighbour or two. */
-export function exampleOf(analysis: Analysis, trace: TraceId, cause: Cause): ExampleFrame[] {
-  const stack = analysis.judge(trace, false);
+export function exampleOf(results: Results, trace: TraceId, cause: Cause): ExampleFrame[] {
+  const stack = results.recorded.judgementOf(trace);
   const blamed = stack.problems.find((problem) => problem.cause === cause)?.at ?? -1;
   if (blamed < 0) return [];
   const lines: ExampleFrame[] = [];
@@ -19,11 +19,11 @@ export function exampleOf(analysis: Analysis, trace: TraceId, cause: Cause): Exa
   // Naming a kernel frame means reading every kernel symbol.
   for (let at = Math.max(end - 2, Math.min(stack.firstUser, blamed)); at < end; at++) {
     const frame = stack.frames[at];
-    const site = analysis.sites.of(frame);
+    const site = results.sites.of(frame);
     const isAddress = site.kind === SiteKind.Zero || site.kind === SiteKind.Unmapped;
-    const note = at === blamed ? CAUSES[cause].mark : at > blamed ? noteAbove(analysis, stack, at) : undefined;
+    const note = at === blamed ? CAUSES[cause].mark : at > blamed ? noteAbove(results, stack, at) : undefined;
     lines.push({
-      function: (isAddress && addressOf(analysis, frame, undefined)) || analysis.names.label(frame),
+      function: (isAddress && addressOf(results, frame, undefined)) || results.names.label(frame),
       module: site.image.module.path,
       ...(note && { note }),
     });
@@ -31,13 +31,13 @@ export function exampleOf(analysis: Analysis, trace: TraceId, cause: Cause): Exa
   return lines;
 }
 
-function noteAbove(analysis: Analysis, stack: Judgement, at: number): string | undefined {
-  const site = analysis.sites.of(stack.frames[at]);
+function noteAbove(results: Results, stack: Judgement, at: number): string | undefined {
+  const site = results.sites.of(stack.frames[at]);
   const rest = stack.length - at - 1;
   if (at >= stack.soundLength && stack.links[at - 1] !== Link.Impossible) {
-    return `${site.isJunk ? whyJunk(analysis, site) : "read from data"}${rest ? `; then ${counted(rest, "more frame")}` : ""}`;
+    return `${site.isJunk ? whyJunk(results, site) : "read from data"}${rest ? `; then ${counted(rest, "more frame")}` : ""}`;
   }
   if (!site.call || stack.links[at - 1] < Link.Skipped) return undefined;
-  const callee = calledName(analysis, site);
+  const callee = calledName(results, site);
   return callee ? `calls ${callee}` : "calls through a pointer";
 }

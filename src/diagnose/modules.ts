@@ -1,4 +1,4 @@
-import type { Analysis } from "../analysis/analysis.ts";
+import type { Results } from "../analysis/results.ts";
 import { SymbolTable } from "../binary/symbols.ts";
 import { surveyFramePointers } from "../code/survey.ts";
 import type { Attempt } from "../locate/locator.ts";
@@ -23,13 +23,13 @@ export interface ModuleSummary {
 const FUNCTIONS_TO_SURVEY = 2000;
 
 /** Every module that a believed frame lies in, most samples first. Opens debug files, so it is not for plain `check`. */
-export function summarizeModules(analysis: Analysis): ModuleSummary[] {
-  const { frames, traces } = analysis.profile;
+export function summarizeModules(results: Results): ModuleSummary[] {
+  const { frames, traces } = results.profile;
   const counts = new Map<Module, { samples: number; broken: number }>();
   const countsOf = (module: Module): { samples: number; broken: number } =>
     remember(counts, module, () => ({ samples: 0, broken: 0 }));
-  for (let trace = 0; trace < analysis.recordedTraces; trace++) {
-    const stack = analysis.judge(trace, false);
+  for (let trace = 0; trace < results.recordedTraces; trace++) {
+    const stack = results.recorded.judgementOf(trace);
     const samples = traces.samples[trace];
     const moduleAt = (at: number): Module => frames.module(stack.frames[at]);
     const present = new Set<Module>();
@@ -40,12 +40,12 @@ export function summarizeModules(analysis: Analysis): ModuleSummary[] {
   }
   return [...counts]
     .filter(([{ kind }]) => kind !== "unmapped")
-    .map(([module, count]) => ({ ...describe(analysis, module), ...count }))
+    .map(([module, count]) => ({ ...describe(results, module), ...count }))
     .sort((a, b) => b.samples - a.samples);
 }
 
-function describe(analysis: Analysis, module: Module): Omit<ModuleSummary, "samples" | "broken"> {
-  const { locator, sites } = analysis;
+function describe(results: Results, module: Module): Omit<ModuleSummary, "samples" | "broken"> {
+  const { locator, sites } = results;
   const hasFile = module.kind === "file" || module.kind === "vdso";
   const binary = hasFile ? sites.binaries.of(module) : undefined;
   const survey = binary?.code && surveyFramePointers(binary.code.elf, FUNCTIONS_TO_SURVEY);
@@ -55,12 +55,12 @@ function describe(analysis: Analysis, module: Module): Omit<ModuleSummary, "samp
     binary: binary?.status ?? "none",
     framePointers: survey?.functions ? Math.round((100 * survey.withFramePointer) / survey.functions) : null,
     unwindTables: survey?.hasUnwindTables ?? null,
-    symbols: binary?.status === "wrong" ? "none" : symbolsOf(analysis, module),
+    symbols: binary?.status === "wrong" ? "none" : symbolsOf(results, module),
     searches: locator.attempts(module),
   };
 }
 
-function symbolsOf({ locator }: Analysis, module: Module): ModuleSummary["symbols"] {
+function symbolsOf({ locator }: Results, module: Module): ModuleSummary["symbols"] {
   if (module.kind === "jit") return locator.hasJitSymbols(module) ? "JIT map" : "none";
   const files = [locator.debugFile(module).elf, locator.binary(module).elf].filter((elf) => elf !== undefined);
   if (files.some((elf) => elf.section(".debug_info"))) return "debug information";

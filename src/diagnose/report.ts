@@ -1,4 +1,4 @@
-import type { Analysis } from "../analysis/analysis.ts";
+import type { Results } from "../analysis/results.ts";
 import type { BlamedModule, CauseContext, Cure } from "../causes/cause.ts";
 import type { Cause } from "../causes/index.ts";
 import { CAUSES } from "../causes/index.ts";
@@ -21,9 +21,9 @@ const CHECK_THE_ORIGINAL: Cure = {
 };
 
 /** `readerFlags` are those that the input was read with, for the commands in the advice. */
-export function diagnose(analysis: Analysis, readerFlags: readonly string[] = []): Report {
-  const { info, samples, filteredOut } = analysis.profile;
-  const { verdicts, repaired, causes, samplesByEvent, shifts } = tally(analysis);
+export function diagnose(results: Results, readerFlags: readonly string[] = []): Report {
+  const { info, samples, filteredOut } = results.profile;
+  const { verdicts, repaired, causes, samplesByEvent, shifts } = tally(results);
   if (info.lostSamples > 0) {
     causes.set(
       "lost-samples",
@@ -33,7 +33,7 @@ export function diagnose(analysis: Analysis, readerFlags: readonly string[] = []
   const ranked = [...causes].sort(([, a], [, b]) => b.samples - a.samples || b.primary - a.primary);
   return {
     schemaVersion: 1,
-    file: analysis.file,
+    file: results.file,
     format: info.format,
     arch: info.arch ?? null,
     samples,
@@ -43,7 +43,7 @@ export function diagnose(analysis: Analysis, readerFlags: readonly string[] = []
       stacks: info.fixed && event.userStacks === "fp" ? "fixed" : stacksOf(event),
     })),
     verdicts,
-    findings: ranked.map(([cause, counts]) => findingOf(analysis, cause, counts, readerFlags)),
+    findings: ranked.map(([cause, counts]) => findingOf(results, cause, counts, readerFlags)),
     repair: { verdicts: repaired, shifts },
     filteredOut,
     lostSamples: info.lostSamples,
@@ -55,10 +55,10 @@ function stacksOf({ userStacks, kernelStacks }: EventInfo): EventSummary["stacks
   return userStacks === "none" && kernelStacks ? "kernel" : userStacks;
 }
 
-function findingOf(analysis: Analysis, cause: Cause, counts: CauseTally, readerFlags: readonly string[]): Finding {
+function findingOf(results: Results, cause: Cause, counts: CauseTally, readerFlags: readonly string[]): Finding {
   const blames = [...counts.blames.values()].sort((a, b) => b.samples - a.samples);
-  const input = analysis.file === "perf.data" ? [] : [analysis.file.replace(/^-(?=.)/, "./-")];
-  const { profile, sites, locator, names } = analysis;
+  const input = results.file === "perf.data" ? [] : [results.file.replace(/^-(?=.)/, "./-")];
+  const { profile, sites, locator, names } = results;
   const event = [...counts.byEvent].sort((a, b) => b[1] - a[1])[0]?.[0] ?? 0;
   const context: CauseContext = {
     profile,
@@ -66,17 +66,17 @@ function findingOf(analysis: Analysis, cause: Cause, counts: CauseTally, readerF
     locator,
     names,
     tally: counts,
-    modules: blamedModules(analysis, blames),
+    modules: blamedModules(results, blames),
     event,
-    depthLimit: analysis.verifier.limits.of(event),
-    copyNeeded: () => analysis.joiner().copyNeeded(),
-    perf: PerfCommand.of(analysis.profile.info.commandLine),
+    depthLimit: results.limits.of(event),
+    copyNeeded: results.copyNeeded,
+    perf: PerfCommand.of(results.profile.info.commandLine),
     again: (command, ...flags) => shellCommand(["stackproof", command, ...input, ...readerFlags, ...flags]),
   };
   const text = CAUSES[cause];
-  const needsOriginal = analysis.profile.info.fixed && text.needsOriginal;
+  const needsOriginal = results.profile.info.fixed && text.needsOriginal;
   const cures = needsOriginal ? [CHECK_THE_ORIGINAL] : text.cures(context);
-  const culprits = culpritsOf(analysis, blames);
+  const culprits = culpritsOf(results, blames);
   const typical = culprits[0]?.[1] ?? blames[0];
   return {
     cause,
@@ -88,11 +88,11 @@ function findingOf(analysis: Analysis, cause: Cause, counts: CauseTally, readerF
     cures,
     ...(text.suggestion && !needsOriginal && { suggestion: text.suggestion(context) }),
     culprits: culprits.map(([culprit]) => culprit),
-    example: typical ? exampleOf(analysis, typical.example, cause) : [],
+    example: typical ? exampleOf(results, typical.example, cause) : [],
   };
 }
 
-function blamedModules({ profile }: Analysis, blames: Blame[]): BlamedModule[] {
+function blamedModules({ profile }: Results, blames: Blame[]): BlamedModule[] {
   const modules = new Map<Module, BlamedModule>();
   for (const { frame, samples } of blames) {
     if (frame === undefined) continue;
@@ -102,7 +102,7 @@ function blamedModules({ profile }: Analysis, blames: Blame[]): BlamedModule[] {
 }
 
 /** The most blamed functions, each with its most blamed frame. Only those are named, since names are dear. */
-function culpritsOf({ profile, names, sites }: Analysis, blames: Blame[]): [Culprit, Blame][] {
+function culpritsOf({ profile, names, sites }: Results, blames: Blame[]): [Culprit, Blame][] {
   const functions = new Map<unknown, { frame: FrameId; samples: number; blame: Blame }>();
   for (const blame of blames) {
     const { frame } = blame;

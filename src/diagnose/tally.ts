@@ -1,13 +1,15 @@
-/** One pass over the distinct traces: counts verdicts and causes, as recorded and after repair. */
-import type { Analysis } from "../analysis/analysis.ts";
+/** One pass over the outlines: counts verdicts and causes, as recorded and after repair. */
+
+import type { Fault } from "../analysis/outcomes.ts";
+import type { Results } from "../analysis/results.ts";
+import type { TraceGroup } from "../analysis/tables.ts";
 import type { CauseCounts } from "../causes/cause.ts";
 import type { Cause } from "../causes/index.ts";
 import type { FrameId } from "../profile/frames.ts";
 import type { TraceId } from "../profile/traces.ts";
 import { remember } from "../util/memo.ts";
-import type { Judgement, Problem, Verdict } from "../verify/judgement.ts";
+import { isTrusted, type Verdict } from "../verify/judgement.ts";
 import { InclusiveShares, type Shift } from "./inclusive-shares.ts";
-import { groupTraces } from "./trace-groups.ts";
 
 export type VerdictCounts = Record<Verdict, number>;
 
@@ -40,71 +42,56 @@ export interface Tally {
 }
 
 const noVerdicts = (): VerdictCounts => ({ whole: 0, plausible: 0, broken: 0, unknown: 0 });
-const isHarmless = ({ verdict }: Problem): boolean => verdict === "whole" || verdict === "plausible";
-const isDebris = ({ kind }: Problem): boolean => kind === "debris";
-const isSuspected = ({ suspected }: Problem): boolean => suspected === true;
+const isHarmless = ({ verdict }: Fault): boolean => isTrusted(verdict);
+const isDebris = ({ kind }: Fault): boolean => kind === "debris";
+const isSuspected = ({ suspected }: Fault): boolean => suspected === true;
 
-export function tally(analysis: Analysis): Tally {
-  const { traces, info } = analysis.profile;
+export function tally(results: Results): Tally {
+  const { traces, info } = results.profile;
+  const groups = results.groups().filter(({ samples }) => samples > 0);
   const samplesByEvent = info.events.map(() => 0);
-  const { groups, groupOf } = groupTraces(analysis);
   for (const { trace, samples } of groups) samplesByEvent[traces.event(trace)] += samples;
-  const shares = new InclusiveShares(analysis, samplesByEvent);
+  const shares = new InclusiveShares(results, samplesByEvent);
   const [verdicts, repaired] = [noVerdicts(), noVerdicts()];
   const tallies = new Map<Cause, CauseTally>();
   /** For each cut trace, the samples of each trace that joining makes of it. */
   const joins = new Map<TraceId, Map<TraceId, number>>();
-  for (const { recorded, current, samples } of analysis.joiner().stumps) {
-    const outcomes = remember(joins, recorded, () => new Map<TraceId, number>());
-    outcomes.set(current, (outcomes.get(current) ?? 0) + samples);
+  for (const { recorded, current, samples } of results.joins()) {
+    const parts = remember(joins, recorded, () => new Map<TraceId, number>());
+    parts.set(current, (parts.get(current) ?? 0) + samples);
   }
 
-  groups.forEach(({ trace, samples }, group) => {
-    const stack = analysis.judge(trace, false);
-    const { causes } = stack;
-    const cut = shares.cutFrom(stack);
-    verdicts[stack.verdict] += samples;
-    for (const cause of causes) {
-      countCause(
-        remember(tallies, cause, () => new CauseTally()),
-        cause,
-        trace,
-        traces.event(trace),
-        stack,
-        samples,
-      );
+  for (const group of groups) {
+    const { trace, samples, recorded } = group;
+    verdicts[recorded.verdict] += samples;
+    for (const cause of recorded.causes) {
+      const counts = remember(tallies, cause, () => new CauseTally());
+      countCause(counts, cause, group, traces.event(trace));
     }
-    const outcomes = joins.get(trace);
-    for (const [joined, part] of outcomes ?? [[trace, samples]]) {
-      const mended = outcomes ? analysis.judge(joined, true) : analysis.repair(stack);
-      repaired[mended.verdict] += part;
-      shares.note(group, trace, mended, cut, part);
-      for (const cause of causes) if (!mended.has(cause)) (tallies.get(cause) as CauseTally).mended += part;
+    for (const [joined, part] of joins.get(trace) ?? [[trace, samples]]) {
+      const { verdict, causes } = results.repaired.outcomeOf(joined);
+      repaired[verdict] += part;
+      shares.note(group, joined, part);
+      for (const cause of recorded.causes)
+        if (!causes.includes(cause)) (tallies.get(cause) as CauseTally).mended += part;
     }
-  });
-  return { verdicts, repaired, causes: tallies, samplesByEvent, shifts: shares.largestShifts(groupOf) };
+  }
+  return { verdicts, repaired, causes: tallies, samplesByEvent, shifts: shares.largestShifts() };
 }
 
-function countCause(
-  counts: CauseTally,
-  cause: Cause,
-  trace: TraceId,
-  event: number,
-  stack: Judgement,
-  samples: number,
-): void {
+function countCause(counts: CauseTally, cause: Cause, { trace, samples, recorded }: TraceGroup, event: number): void {
+  const { faults, falseFrames, inKernel } = recorded;
   counts.samples += samples;
-  counts.falseFrames += samples * (stack.length - stack.soundLength);
+  counts.falseFrames += samples * falseFrames;
   counts.byEvent.set(event, (counts.byEvent.get(event) ?? 0) + samples);
-  if (stack.firstUser > 0) counts.inKernel += samples;
-  const { problems } = stack;
-  const own = problems.length === 1 ? problems : problems.filter((problem) => problem.cause === cause);
+  if (inKernel) counts.inKernel += samples;
+  const own = faults.length === 1 ? faults : faults.filter((fault) => fault.cause === cause);
   if (own.every(isHarmless)) counts.harmless += samples;
   else if (!own.every(isDebris)) counts.primary += samples;
   if (own.every(isSuspected)) counts.suspected += samples;
 
   // Only the innermost place counts, so that the culprits' samples add up to the cause's.
-  const frame = own[0].at < 0 ? undefined : stack.frames[own[0].at];
+  const [{ frame }] = own;
   const blame = remember(counts.blames, frame, () => ({ frame, samples: 0, example: trace, exampleSamples: 0 }));
   blame.samples += samples;
   if (samples > blame.exampleSamples) {

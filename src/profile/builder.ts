@@ -17,8 +17,9 @@ import type { Profile, Task } from "./profile.ts";
 import { SampleBatch } from "./sample-batch.ts";
 import { leafAt, SampleChains, userMarkerIndex } from "./sample-chains.ts";
 import type { SampleRow } from "./sample-log.ts";
-import { NO_STACK, type StackId, Step } from "./stacks.ts";
-import { Ending, kindOf, NO_FRAME } from "./traces.ts";
+import { Ending, Method, NO_SEGMENTS, type SegmentListId } from "./segments.ts";
+import { NO_STACK, Step } from "./stacks.ts";
+import { kindOf, NO_FRAME } from "./traces.ts";
 
 /** What the builder asks of later stages while a sample's bytes are still at hand. */
 export interface BuilderServices {
@@ -91,7 +92,9 @@ export class ProfileBuilder implements RecordSink {
     if (profile.hasFilter && !profile.admits(event, task)) return;
     const userMarker = userMarkerIndex(sample);
     const kernel =
-      userMarker <= 0 && sample.cpuMode === CpuMode.User ? NO_STACK : this.chains.kernelStack(sample, userMarker);
+      userMarker <= 0 && sample.cpuMode === CpuMode.User
+        ? NO_SEGMENTS
+        : profile.traces.segments.ofKernel(this.chains.kernelStack(sample, userMarker));
     const first = userMarker + 1;
     const isPlainWalk =
       first < chainLength &&
@@ -127,37 +130,38 @@ export class ProfileBuilder implements RecordSink {
     row.stackPointer = 0;
   }
 
-  private addPlainWalk(sample: SampleRecord, process: Process, first: number, kernel: StackId): void {
+  private addPlainWalk(sample: SampleRecord, process: Process, first: number, kernel: SegmentListId): void {
     const { event } = sample;
     const callers = this.chains.callers(sample, process, first + 1);
     const step = this.firstSteps[event] ?? this.firstStepOf(event);
-    this.batch.add(kindOf(event, Ending.Walked), kernel, callers, leafAt(sample, process, first), step);
+    this.batch.add(kindOf(event, Method.Walk, Ending.Unstated), kernel, callers, leafAt(sample, process, first), step);
   }
 
-  private addAnyStack(sample: SampleRecord, task: Task, process: Process, first: number, kernel: StackId): void {
+  private addAnyStack(sample: SampleRecord, task: Task, process: Process, first: number, kernel: SegmentListId): void {
     const { list } = this;
     const { stacks, traces } = this.profile;
     const { event, notes } = sample;
     list.length = 0;
-    let ending = this.listUserFrames(sample, process, first);
-    if (process.previous && this.allowForExec(process, process.previous, task, kernel !== NO_STACK))
+    const isCopy = sample.registerAbi !== RegisterAbi.None && this.profile.info.events[event].dumpSize > 0;
+    let ending = isCopy
+      ? this.services.unwind(sample, process, list, this.batch.row)
+      : this.listUserFrames(sample, process, first);
+    if (process.previous && this.allowForExec(process, process.previous, task, kernel !== NO_SEGMENTS))
       ending = Ending.InExec;
     const owner = notes ? traces.indexOfTagged(event, this.services.annotate(notes, list)) : event;
     if (notes) ending = Ending.Tagged;
-    if (list.length === 0) this.batch.add(kindOf(owner, ending), kernel, NO_STACK, NO_FRAME, 0);
-    else this.batch.add(kindOf(owner, ending), kernel, stacks.intern(list, 1), list.frames[0], list.steps[0]);
+    const kind = kindOf(owner, isCopy ? Method.Copy : Method.Walk, ending);
+    if (list.length === 0) this.batch.add(kind, kernel, NO_STACK, NO_FRAME, 0);
+    else this.batch.add(kind, kernel, stacks.intern(list, 1), list.frames[0], list.steps[0]);
   }
 
   private listUserFrames(sample: SampleRecord, process: Process, first: number): Ending {
-    if (sample.registerAbi !== RegisterAbi.None && this.profile.info.events[sample.event].dumpSize > 0) {
-      return this.services.unwind(sample, process, this.list, this.batch.row);
-    }
     if (first < sample.chainLength) this.listWalk(sample, process, first);
     else if (sample.cpuMode === CpuMode.User && sample.hasIp) {
       this.list.add(process.frameOfHalves(sample.ipLow, sample.ipHigh, Role.Instruction), 0);
       return Ending.NotRecorded;
     }
-    return sample.chainLength > 0 ? Ending.Walked : Ending.NotRecorded;
+    return sample.chainLength > 0 ? Ending.Unstated : Ending.NotRecorded;
   }
 
   private listWalk(sample: SampleRecord, process: Process, first: number): void {

@@ -1,6 +1,7 @@
 import type { Profile } from "./profile.ts";
+import { Ending } from "./segments.ts";
 import { NO_STACK, type StackTable, Step } from "./stacks.ts";
-import { Ending, type TraceId } from "./traces.ts";
+import type { TraceId } from "./traces.ts";
 
 export const DEFAULT_MAX_STACK = 127;
 
@@ -19,11 +20,15 @@ const LOWEST_LIKELY_LIMIT = 32;
 /** The depth at which each event's chains are cut. The header holds it only if it was set for the event. */
 export class DepthLimits {
   private readonly depths: Int32Array;
+  private readonly innerDepths: number[];
   private readonly limits: (DepthLimit | undefined)[] = [];
 
   constructor(private readonly profile: Profile) {
     const { info } = profile;
     this.depths = depthsOf(profile.stacks);
+    this.innerDepths = profile.traces.segments.lists.map((list) =>
+      list.reduce((sum, { stack }) => sum + this.depths[stack - NO_STACK], 0),
+    );
     for (const [event, histogram] of this.histograms().entries()) {
       this.limits.push(undefined);
       if (histogram.length === 0) continue;
@@ -43,7 +48,7 @@ export class DepthLimits {
   /** The limit, if a trace is that deep. */
   reachedBy(trace: TraceId): DepthLimit | undefined {
     const { traces } = this.profile;
-    const limit = traces.ending(trace) <= Ending.Given ? this.limits[traces.event(trace)] : undefined;
+    const limit = traces.ending(trace) === Ending.Unstated ? this.limits[traces.event(trace)] : undefined;
     return limit && this.recordedDepth(trace) >= limit.depth ? limit : undefined;
   }
 
@@ -52,7 +57,7 @@ export class DepthLimits {
     const { traces, info } = this.profile;
     const histograms = info.events.map((): number[] => []);
     for (let trace = 0; trace < traces.size; trace++) {
-      if (traces.ending(trace) > Ending.Given) continue;
+      if (traces.ending(trace) !== Ending.Unstated) continue;
       const histogram = histograms[traces.event(trace)];
       const depth = this.recordedDepth(trace);
       while (histogram.length <= depth) histogram.push(0);
@@ -66,7 +71,7 @@ export class DepthLimits {
     const { stacks, traces } = this.profile;
     const user = traces.user(trace);
     const fromLinkRegister = user !== NO_STACK && stacks.step(user) === Step.Unwind;
-    return depths[traces.kernel(trace) - NO_STACK] + depths[user - NO_STACK] - (fromLinkRegister ? 1 : 0);
+    return this.innerDepths[traces.innerId(trace)] + depths[user - NO_STACK] - (fromLinkRegister ? 1 : 0);
   }
 }
 

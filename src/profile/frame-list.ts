@@ -14,7 +14,7 @@ export class FrameList {
   constructor(capacity = MAX_FRAMES) {
     this.frames = new Int32Array(capacity);
     this.steps = new Int32Array(capacity);
-    this.hashes = new Int32Array(2 * capacity);
+    this.hashes = new Int32Array(capacity);
   }
 
   add(frame: FrameId, step: number): void {

@@ -1,4 +1,5 @@
 import { type Address, fromHalves, hexOfHalves, highHalf, lowHalf } from "../util/address.ts";
+import { remember } from "../util/memo.ts";
 import { TupleTable } from "../util/tuple-table.ts";
 import type { Module } from "./module.ts";
 
@@ -38,6 +39,8 @@ export type Role = (typeof Role)[keyof typeof Role];
 
 export type FrameId = number;
 
+const NAME_BIT = 2;
+
 /** What text said of a frame. It names the frame when the binary is not at hand. */
 export interface Wording {
   symbol?: string;
@@ -47,17 +50,18 @@ export interface Wording {
   /** Functions printed as inlined at this address, innermost first. */
   inlined?: { name: string; file?: string; line?: number }[];
   /**
-   * `none`: the text gave no address, and the frame's offset only tells frames apart.
+   * `none`: the frame is only a name, and its offset means nothing.
    * `unplaced`: the offset is the address as printed, which could not be tied to a place in a binary.
    */
   address: "placed" | "unplaced" | "none";
 }
 
-/** Distinct (image, offset, role). What an offset means depends on the module's kind. */
+/** Distinct frames: an image, a role, and an offset or else a name. What an offset means depends on the module's kind. */
 export class FrameTable {
   readonly images: Image[] = [];
   readonly printed = new Map<FrameId, Wording>();
   private readonly tuples = new TupleTable();
+  private readonly names = new Map<string, number>();
 
   get size(): number {
     return this.tuples.size;
@@ -75,11 +79,27 @@ export class FrameTable {
   }
 
   internHalves(image: Image, low: number, high: number, role: Role): FrameId {
-    return this.tuples.intern(2 * image.id + role, low | 0, high | 0);
+    return this.tuples.intern((image.id << 2) | role, low | 0, high | 0);
+  }
+
+  /** A frame with no address: a function's name, with its file and line if they are known. */
+  internName(image: Image, role: Role, wording: Omit<Wording, "address">): FrameId {
+    const key = JSON.stringify([wording.symbol, wording.file, wording.line, wording.inlined]);
+    const frame = this.tuples.intern(
+      (image.id << 2) | NAME_BIT | role,
+      remember(this.names, key, () => this.names.size),
+      0,
+    );
+    remember(this.printed, frame, (): Wording => ({ ...wording, address: "none" }));
+    return frame;
+  }
+
+  hasAddress(frame: FrameId): boolean {
+    return (this.tuples.first(frame) & NAME_BIT) === 0;
   }
 
   image(frame: FrameId): Image {
-    return this.images[this.tuples.first(frame) >> 1];
+    return this.images[this.tuples.first(frame) >> 2];
   }
 
   module(frame: FrameId): Module {

@@ -1,6 +1,7 @@
 import type { FrameId } from "./frames.ts";
 import type { Profile } from "./profile.ts";
 import { emptyRow, type SampleRow } from "./sample-log.ts";
+import type { SegmentListId } from "./segments.ts";
 import type { StackId } from "./stacks.ts";
 import { Key } from "./traces.ts";
 
@@ -21,11 +22,11 @@ export class SampleBatch {
   constructor(private readonly profile: Profile) {}
 
   /** Takes `row`, with the parts of its trace. */
-  add(kind: number, kernel: StackId, callers: StackId, leaf: FrameId, step: number): void {
+  add(kind: number, inner: SegmentListId, callers: StackId, leaf: FrameId, step: number): void {
     const { keys } = this;
     const at = Key.Size * this.count++;
     keys[at + Key.Kind] = kind;
-    keys[at + Key.Kernel] = kernel;
+    keys[at + Key.Inner] = inner;
     keys[at + Key.Callers] = callers;
     keys[at + Key.Leaf] = leaf;
     keys[at + Key.Step] = step;

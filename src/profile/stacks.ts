@@ -1,5 +1,5 @@
 import { doubled } from "../util/column.ts";
-import { HashMemo, nextHigh, nextLow } from "../util/hash-memo.ts";
+import { HashIndex, NO_ID, nextHash } from "../util/hash-index.ts";
 import type { FrameList } from "./frame-list.ts";
 import type { FrameId } from "./frames.ts";
 
@@ -37,47 +37,52 @@ const EMPTY_HASH = 1;
 
 /**
  * Stacks as a trie: a stack is its leaf frame, the stack of its callers, and the step between them. Its id is always
- * above its parent's, and is found by the hash of all its frames and steps.
+ * above its parent's. It is found by the hash of all its frames and steps, and then compared with them.
  */
 export class StackTable {
   size = 0;
-  private readonly ids = new HashMemo();
+  private readonly ids = new HashIndex();
   private rows: Int32Array = new Int32Array(3 * 512);
-  private hashes: Int32Array = new Int32Array(2 * 512);
+  private hashes: Int32Array = new Int32Array(512);
 
   push(parent: StackId, frame: FrameId, step: number): StackId {
-    const low = nextLow(parent === NO_STACK ? EMPTY_HASH : this.hashes[2 * parent], frame, step);
-    const high = nextHigh(parent === NO_STACK ? EMPTY_HASH : this.hashes[2 * parent + 1], frame, step);
-    const stack = this.ids.intern(low, high, this.size);
-    return stack < this.size ? stack : this.append(low, high, parent, frame, step);
+    const { ids } = this;
+    const hash = nextHash(parent === NO_STACK ? EMPTY_HASH : this.hashes[parent], frame, step);
+    for (let slot = ids.firstSlot(hash); ids.idAt(slot) !== NO_ID; slot = ids.nextSlot(hash, slot)) {
+      if (this.is(ids.idAt(slot), parent, frame, step)) return ids.idAt(slot);
+    }
+    ids.add(hash, this.size);
+    return this.append(hash, parent, frame, step);
   }
 
   /** The list's frames from an index outwards. */
-  intern({ frames, steps, hashes, length }: FrameList, first: number): StackId {
-    let low = EMPTY_HASH;
-    let high = EMPTY_HASH;
-    for (let at = length - 1; at >= first; at--) {
-      const frame = frames[at];
-      const step = steps[at];
-      hashes[2 * at] = low = nextLow(low, frame, step);
-      hashes[2 * at + 1] = high = nextHigh(high, frame, step);
+  intern(list: FrameList, first: number): StackId {
+    const { frames, steps, hashes, length } = list;
+    for (let at = length - 1, hash = EMPTY_HASH; at >= first; at--) {
+      hash = nextHash(hash, frames[at], steps[at]);
+      hashes[at] = hash;
     }
     let stack = NO_STACK;
     let known = first;
     for (; known < length; known++) {
-      stack = this.ids.get(hashes[2 * known], hashes[2 * known + 1]);
+      stack = this.find(list, known);
       if (stack !== NO_STACK) break;
     }
     for (let at = known - 1; at >= first; at--) {
-      this.ids.intern(hashes[2 * at], hashes[2 * at + 1], this.size);
-      stack = this.append(hashes[2 * at], hashes[2 * at + 1], stack, frames[at], steps[at]);
+      this.ids.add(hashes[at], this.size);
+      stack = this.append(hashes[at], stack, frames[at], steps[at]);
     }
     return stack;
   }
 
   /** A stack that nothing will look for. Most stacks are leaves, which their traces tell apart already. */
   addLeaf(parent: StackId, frame: FrameId, step: number): StackId {
-    return this.append(nextLow(0, this.size, -1), nextHigh(0, this.size, -1), parent, frame, step);
+    return this.append(nextHash(0, this.size, -1), parent, frame, step);
+  }
+
+  is(stack: StackId, parent: StackId, frame: FrameId, step: number): boolean {
+    const { rows } = this;
+    return rows[3 * stack] === parent && rows[3 * stack + 1] === frame && rows[3 * stack + 2] === step;
   }
 
   parent(stack: StackId): StackId {
@@ -106,7 +111,25 @@ export class StackTable {
     return depth;
   }
 
-  private append(low: number, high: number, parent: StackId, frame: FrameId, step: number): StackId {
+  private find(list: FrameList, first: number): StackId {
+    const { ids } = this;
+    const hash = list.hashes[first];
+    for (let slot = ids.firstSlot(hash); ids.idAt(slot) !== NO_ID; slot = ids.nextSlot(hash, slot)) {
+      if (this.holds(ids.idAt(slot), list, first)) return ids.idAt(slot);
+    }
+    return NO_STACK;
+  }
+
+  private holds(candidate: StackId, { frames, steps, length }: FrameList, first: number): boolean {
+    const { rows } = this;
+    let stack = candidate;
+    for (let at = first; at < length; at++, stack = rows[3 * stack]) {
+      if (stack === NO_STACK || rows[3 * stack + 1] !== frames[at] || rows[3 * stack + 2] !== steps[at]) return false;
+    }
+    return stack === NO_STACK;
+  }
+
+  private append(hash: number, parent: StackId, frame: FrameId, step: number): StackId {
     const stack = this.size;
     if (3 * stack === this.rows.length) {
       this.rows = doubled(this.rows);
@@ -116,8 +139,7 @@ export class StackTable {
     rows[3 * stack] = parent;
     rows[3 * stack + 1] = frame;
     rows[3 * stack + 2] = step;
-    hashes[2 * stack] = low;
-    hashes[2 * stack + 1] = high;
+    hashes[stack] = hash;
     return this.size++;
   }
 }

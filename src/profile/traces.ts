@@ -1,60 +1,36 @@
 import { doubled } from "../util/column.ts";
-import { HashMemo, nextHigh, nextLow } from "../util/hash-memo.ts";
+import { HashIndex, NO_ID, nextHash } from "../util/hash-index.ts";
 import { TupleTable } from "../util/tuple-table.ts";
 import type { FrameId } from "./frames.ts";
+import { Ending, type Method, type Segment, type SegmentListId, SegmentLists, Space } from "./segments.ts";
 import { NO_STACK, type StackId, type StackTable } from "./stacks.ts";
 
 export type TraceId = number;
 
-/** Why a user stack has no more frames, as far as its maker said. */
-export const Ending = {
-  /** The kernel's walk, which never says. */
-  Walked: 0,
-  /** Another unwinder's result, which does not say either. */
-  Given: 1,
-  /** No user stack was asked for. */
-  NotRecorded: 2,
-  /** The unwind tables mark the last frame as outermost. */
-  Outermost: 3,
-  /** The last frame's return address is zero, which ends a stack by convention. */
-  NullReturn: 4,
-  ShortDump: 5,
-  UnreadStack: 6,
-  /** The last frame has no unwind rule, and its frame pointer led nowhere. */
-  NoRule: 7,
-  /** The last frame's rule gave nonsense. */
-  BadRule: 8,
-  /** The process was between images, inside exec. */
-  InExec: 9,
-  /** We have no unwinder for the architecture. */
-  Foreign: 10,
-  /** Someone shortened the stack when quoting it. */
-  Elided: 11,
-  /** Its reader knows, by the trace's tag. */
-  Tagged: 12,
-} as const;
-export type Ending = (typeof Ending)[keyof typeof Ending];
-
-const ENDING_BITS = 5;
-const ENDING_MASK = (1 << ENDING_BITS) - 1;
+const [METHOD_SHIFT, EVENT_SHIFT] = [5, 7];
+const ENDING_MASK = (1 << METHOD_SHIFT) - 1;
 export const NO_FRAME: FrameId = -1;
 
 /** A trace in parts, as a row of integers. With no user stack, the leaf is `NO_FRAME`. */
-export const Key = { Kind: 0, Kernel: 1, Callers: 2, Leaf: 3, Step: 4, Size: 5 } as const;
+export const Key = { Kind: 0, Inner: 1, Callers: 2, Leaf: 3, Step: 4, Size: 5 } as const;
 const MOST_KEYS = 256;
-const [lows, highs] = [new Int32Array(MOST_KEYS), new Int32Array(MOST_KEYS)];
+const hashes = new Int32Array(MOST_KEYS);
 const oneKey = new Int32Array(Key.Size);
 
-/** An event and an ending in one number. */
-export function kindOf(event: number, ending: Ending): number {
-  return (event << ENDING_BITS) | ending;
+/** An event, with the method and ending of the user segment, in one number. */
+export function kindOf(event: number, method: Method, ending: Ending): number {
+  return (event << EVENT_SHIFT) | (method << METHOD_SHIFT) | ending;
 }
 
-/** All that a verdict depends on: an event, a kernel stack, a user stack and its ending. Judged once each. */
+/**
+ * All that a verdict depends on: an event and a list of segments. The outermost is always the user's, which may be
+ * empty. Nearly every sample has another, so it lies in the trace's own row, and the inner ones in shared lists.
+ */
 export class TraceTable {
   size = 0;
+  readonly segments = new SegmentLists();
   private endings = 0;
-  private readonly ids = new HashMemo();
+  private readonly ids = new HashIndex();
   private rows: Int32Array = new Int32Array(3 * 512);
   /** By trace. */
   samples: Float64Array = new Float64Array(512);
@@ -63,35 +39,31 @@ export class TraceTable {
 
   constructor(private readonly stacks: StackTable) {}
 
-  intern(event: number, kernel: StackId, user: StackId, ending: Ending): TraceId {
+  intern(kind: number, inner: SegmentListId, user: StackId): TraceId {
     const { stacks } = this;
-    const kind = kindOf(event, ending);
     const hasUser = user !== NO_STACK;
     oneKey[Key.Kind] = kind;
-    oneKey[Key.Kernel] = kernel;
+    oneKey[Key.Inner] = inner;
     oneKey[Key.Callers] = hasUser ? stacks.parent(user) : NO_STACK;
     oneKey[Key.Leaf] = hasUser ? stacks.frame(user) : NO_FRAME;
     oneKey[Key.Step] = hasUser ? stacks.packedStep(user) : 0;
-    hashKeys(oneKey, 1);
-    const trace = this.ids.intern(lows[0], highs[0], this.size);
-    return trace < this.size ? trace : this.append(kind, kernel, user);
+    const hash = hashOfKey(oneKey, 0);
+    const trace = this.find(hash, oneKey, 0);
+    return trace === NO_ID ? this.append(hash, kind, inner, user) : trace;
   }
 
   /** The same for up to 256 keys, whose user stacks need not exist yet. */
   internAll(keys: Int32Array, count: number, into: Int32Array): void {
-    const { ids } = this;
-    hashKeys(keys, count);
+    for (let index = 0; index < count; index++) hashes[index] = hashOfKey(keys, Key.Size * index);
     // Stored only so that the reads happen.
-    into[0] = ids.prefetch(lows, count);
-    for (let index = 0; index < count; index++) {
-      const trace = ids.intern(lows[index], highs[index], this.size);
-      into[index] = trace;
-      if (trace < this.size) continue;
-      const at = Key.Size * index;
+    into[0] = this.ids.prefetch(hashes, count);
+    for (let index = 0, at = 0; index < count; index++, at += Key.Size) {
+      into[index] = this.find(hashes[index], keys, at);
+      if (into[index] !== NO_ID) continue;
       const leaf = keys[at + Key.Leaf];
       const user =
         leaf === NO_FRAME ? NO_STACK : this.stacks.addLeaf(keys[at + Key.Callers], leaf, keys[at + Key.Step]);
-      this.append(keys[at + Key.Kind], keys[at + Key.Kernel], user);
+      into[index] = this.append(hashes[index], keys[at + Key.Kind], keys[at + Key.Inner], user);
     }
   }
 
@@ -101,12 +73,21 @@ export class TraceTable {
   }
 
   tag(trace: TraceId): number | undefined {
-    return this.ending(trace) === Ending.Tagged
-      ? this.tagged.second(this.rows[3 * trace + 2] >> ENDING_BITS)
-      : undefined;
+    return this.ending(trace) === Ending.Tagged ? this.tagged.second(this.kind(trace) >> EVENT_SHIFT) : undefined;
   }
 
-  kernel(trace: TraceId): StackId {
+  /** Innermost first. */
+  segmentsOf(trace: TraceId): Segment[] {
+    const user = { space: Space.User, method: this.method(trace), ending: this.ending(trace), stack: this.user(trace) };
+    return [...this.inner(trace), user];
+  }
+
+  /** The segments inside the user's. */
+  inner(trace: TraceId): readonly Segment[] {
+    return this.segments.lists[this.innerId(trace)];
+  }
+
+  innerId(trace: TraceId): SegmentListId {
     return this.rows[3 * trace];
   }
 
@@ -114,41 +95,60 @@ export class TraceTable {
     return this.rows[3 * trace + 1];
   }
 
+  kind(trace: TraceId): number {
+    return this.rows[3 * trace + 2];
+  }
+
   event(trace: TraceId): number {
-    const index = this.rows[3 * trace + 2] >> ENDING_BITS;
+    const index = this.kind(trace) >> EVENT_SHIFT;
     return this.ending(trace) === Ending.Tagged ? this.tagged.first(index) : index;
   }
 
+  /** The user segment's, as is the ending. */
+  method(trace: TraceId): Method {
+    return ((this.kind(trace) & ((1 << EVENT_SHIFT) - 1)) >> METHOD_SHIFT) as Method;
+  }
+
   ending(trace: TraceId): Ending {
-    return (this.rows[3 * trace + 2] & ENDING_MASK) as Ending;
+    return (this.kind(trace) & ENDING_MASK) as Ending;
   }
 
   hasEnding(ending: Ending): boolean {
     return (this.endings & (1 << ending)) !== 0;
   }
 
-  private append(kind: number, kernel: StackId, user: StackId): TraceId {
+  private find(hash: number, keys: Int32Array, at: number): TraceId {
+    const { ids } = this;
+    for (let slot = ids.firstSlot(hash); ; slot = ids.nextSlot(hash, slot)) {
+      const trace = ids.idAt(slot);
+      if (trace === NO_ID || this.hasKey(trace, keys, at)) return trace;
+    }
+  }
+
+  private hasKey(trace: TraceId, keys: Int32Array, at: number): boolean {
+    if (this.kind(trace) !== keys[at + Key.Kind] || this.innerId(trace) !== keys[at + Key.Inner]) return false;
+    const user = this.user(trace);
+    return user === NO_STACK
+      ? keys[at + Key.Leaf] === NO_FRAME
+      : this.stacks.is(user, keys[at + Key.Callers], keys[at + Key.Leaf], keys[at + Key.Step]);
+  }
+
+  private append(hash: number, kind: number, inner: SegmentListId, user: StackId): TraceId {
     const at = 3 * this.size;
     if (at === this.rows.length) {
       this.rows = doubled(this.rows);
       this.samples = doubled(this.samples);
     }
     this.endings |= 1 << (kind & ENDING_MASK);
-    this.rows[at] = kernel;
+    this.rows[at] = inner;
     this.rows[at + 1] = user;
     this.rows[at + 2] = kind;
+    this.ids.add(hash, this.size);
     return this.size++;
   }
 }
 
-function hashKeys(keys: Int32Array, count: number): void {
-  for (let index = 0, at = 0; index < count; index++, at += Key.Size) {
-    const kind = keys[at + Key.Kind];
-    const kernel = keys[at + Key.Kernel];
-    const callers = keys[at + Key.Callers];
-    const leaf = keys[at + Key.Leaf];
-    const step = keys[at + Key.Step];
-    lows[index] = nextLow(nextLow(Math.imul(callers, 0x1e3779b1), kernel, kind), leaf, step);
-    highs[index] = nextHigh(nextHigh(Math.imul(callers, 0x3c6ef373), kernel, kind), leaf, step);
-  }
+function hashOfKey(keys: Int32Array, at: number): number {
+  const outer = nextHash(Math.imul(keys[at + Key.Callers], 0x1e3779b1), keys[at + Key.Inner], keys[at + Key.Kind]);
+  return nextHash(outer, keys[at + Key.Leaf], keys[at + Key.Step]);
 }

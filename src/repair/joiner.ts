@@ -2,12 +2,14 @@
  * Completes stacks whose copy ran out, from other samples of the same thread. A donor must have the last three frames
  * at the same stack addresses, and all donors must agree on the functions beyond them.
  */
+
 import type { CopySize } from "../causes/cause.ts";
 import type { Sites } from "../code/sites.ts";
 import type { Profile } from "../profile/profile.ts";
 import type { SampleRow } from "../profile/sample-log.ts";
+import { Ending, Method } from "../profile/segments.ts";
 import { NO_STACK, packStep, type StackId, Step } from "../profile/stacks.ts";
-import { Ending, type TraceId } from "../profile/traces.ts";
+import { kindOf, type TraceId } from "../profile/traces.ts";
 import type { Address } from "../util/address.ts";
 import { remember } from "../util/memo.ts";
 import { TupleTable } from "../util/tuple-table.ts";
@@ -155,7 +157,7 @@ export class Joiner {
     for (const node of nodes.reverse()) {
       stack = stacks.push(stack, stacks.frame(node), packStep(stacks.step(node), stacks.frameBytes(node)));
     }
-    return traces.intern(traces.event(trace), traces.kernel(trace), stack, ending);
+    return traces.intern(kindOf(traces.event(trace), Method.Copy, ending), traces.innerId(trace), stack);
   }
 
   private bytesOf(stack: StackId): number {

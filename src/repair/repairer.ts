@@ -6,7 +6,7 @@ import type { Profile } from "../profile/profile.ts";
 import type { Address } from "../util/address.ts";
 import { lazy, remember } from "../util/memo.ts";
 import { TupleTable } from "../util/tuple-table.ts";
-import { Evidence, type Judgement, Link, Origin, type Problem } from "../verify/judgement.ts";
+import { Draft, Evidence, type Judgement, Link, Origin, type Problem } from "../verify/judgement.ts";
 import type { Links } from "../verify/links.ts";
 import { Bridges } from "./bridges.ts";
 import { ObservedCalls } from "./observed-calls.ts";
@@ -43,25 +43,17 @@ export class Repairer {
     this.bridges = new Bridges(links, observed);
   }
 
-  repair(judged: Judgement, repaired: Judgement): void {
-    const { frames, links, soundLength } = judged;
-    repaired.clear();
-    repaired.firstUser = judged.firstUser;
+  repair(judged: Judgement): Judgement {
+    const { spans, soundLength } = judged;
+    const repaired = new Draft();
     repaired.ceiling = judged.ceiling;
-    for (let at = 0; at < soundLength; at++) {
-      const index = repaired.length;
-      const isLast = at === soundLength - 1;
-      repaired.add(frames[at], judged.origins[at], judged.evidence[at], isLast ? Link.None : links[at]);
-      if (at === judged.root) repaired.root = index;
-      for (const problem of judged.problems) {
-        if (problem.at !== at || problem.kind === "debris") continue;
-        if (problem.kind === "gap") this.mend(repaired, problem, frames[at + 1]);
-        else repaired.note(problem.cause, index, problem.verdict, problem.kind, problem.suspected);
-      }
-      if (this.addsTailCalls && !isLast && links[at] === Link.Confirmed) this.addTailCalls(repaired, frames[at + 1]);
+    for (const [index, span] of spans.entries()) {
+      repaired.begin(span);
+      for (let at = span.start; at < (spans[index + 1]?.start ?? soundLength); at++) this.carry(judged, at, repaired);
     }
     for (const problem of judged.problems) if (problem.at < 0) repaired.problems.push(problem);
     repaired.soundLength = repaired.length;
+    return repaired;
   }
 
   /** Makes now the frames that repairs will infer. */
@@ -72,6 +64,21 @@ export class Repairer {
       const link = links.between(pair);
       if (link === Link.Skipped || link === Link.Doubtful) this.bridge(links.lowerOf(pair), links.upperOf(pair));
     }
+  }
+
+  /** Takes one believed frame over, with what is missing just outside it. */
+  private carry(judged: Judgement, at: number, repaired: Draft): void {
+    const { frames, links } = judged;
+    const index = repaired.length;
+    const isLast = at === judged.soundLength - 1;
+    repaired.add(frames[at], judged.origins[at], judged.evidence[at], isLast ? Link.None : links[at]);
+    if (at === judged.root) repaired.root = index;
+    for (const problem of judged.problems) {
+      if (problem.at !== at || problem.kind === "debris") continue;
+      if (problem.kind === "gap") this.mend(repaired, problem, frames[at + 1]);
+      else repaired.note(problem.cause, index, problem.verdict, problem.kind, problem.suspected);
+    }
+    if (this.addsTailCalls && !isLast && links[at] === Link.Confirmed) this.addTailCalls(repaired, frames[at + 1]);
   }
 
   private bridge(lower: FrameId, upper: FrameId): Insertion {
@@ -88,7 +95,7 @@ export class Repairer {
     });
   }
 
-  private mend(stack: Judgement, gap: Problem, upper: FrameId): void {
+  private mend(stack: Draft, gap: Problem, upper: FrameId): void {
     const { inner, outer, standing } = this.bridge(stack.frames[stack.length - 1], upper);
     const link = standing === "plausible" ? Link.Unchecked : Link.Confirmed;
     const gapLink = stack.links[stack.length - 1];
@@ -114,7 +121,7 @@ export class Repairer {
     return { frame: this.frameAt(site.routine, site.op.end, upper), origin: Origin.Inferred, evidence };
   }
 
-  private addTailCalls(stack: Judgement, upper: FrameId): void {
+  private addTailCalls(stack: Draft, upper: FrameId): void {
     const lower = stack.frames[stack.length - 1];
     const pair = this.pairs.intern(lower, upper, Origin.TailCall);
     this.insertions[pair] ??= {

@@ -47,8 +47,14 @@ export class FrameNames {
     });
   }
 
+  /** Something to call each function at a frame by, outermost first. */
+  functionNames(frame: FrameId, inline: boolean): string[] {
+    const physical = this.label(frame);
+    return inline ? [physical, ...this.inlinedNames(frame).map((name) => name || physical)] : [physical];
+  }
+
   /** The names of `sourceFrames` that are inlined, outermost first, without the cost of finding lines. */
-  inlinedNames(frame: FrameId): readonly (string | undefined)[] {
+  private inlinedNames(frame: FrameId): readonly (string | undefined)[] {
     if (this.frames.printed.has(frame)) {
       return this.sourceFrames(frame)
         .slice(0, -1)

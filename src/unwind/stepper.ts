@@ -8,8 +8,8 @@ import { switchesStacks } from "../code/go-runtime.ts";
 import { type Site, SiteKind, type Sites } from "../code/sites.ts";
 import { Role } from "../profile/frames.ts";
 import type { Process } from "../profile/process.ts";
+import { Ending } from "../profile/segments.ts";
 import { Step } from "../profile/stacks.ts";
-import { Ending } from "../profile/traces.ts";
 import type { Address } from "../util/address.ts";
 import { REGISTER_COUNT, type StackCopy } from "./stack-copy.ts";
 

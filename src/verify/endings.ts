@@ -4,8 +4,8 @@ import type { Cause } from "../causes/index.ts";
 import { FrameState } from "../code/frame-state.ts";
 import { type Site, SiteKind } from "../code/sites.ts";
 import type { DepthLimit } from "../profile/depth-limits.ts";
-import { Ending } from "../profile/traces.ts";
-import { type Judgement, Link } from "./judgement.ts";
+import { Ending, Method } from "../profile/segments.ts";
+import { type Draft, Link } from "./judgement.ts";
 import { isUnseen } from "./links.ts";
 
 const UNWINDER_CAUSES: Partial<Record<Ending, Cause>> = {
@@ -15,14 +15,15 @@ const UNWINDER_CAUSES: Partial<Record<Ending, Cause>> = {
 };
 
 /** `last` is the last frame that is believed. */
-export function explainEnding(stack: Judgement, last: Site, ending: Ending, limit: DepthLimit | undefined): void {
+export function explainEnding(stack: Draft, last: Site, limit: DepthLimit | undefined): void {
+  const { method, ending } = stack.spans[stack.spans.length - 1];
   const at = stack.soundLength - 1;
   const link = stack.links[at];
   const broken = (cause: Cause): void => stack.note(cause, at, "broken", "end");
   const unwinderCause = UNWINDER_CAUSES[ending];
 
   if (link === Link.Impossible) broken("impossible-call");
-  else if (link !== Link.None) explainDerailment(stack, last, ending);
+  else if (link !== Link.None) explainDerailment(stack, last, method);
   else if (unwinderCause) broken(unwinderCause);
   else if (ending === Ending.NullReturn) stack.limitTo("plausible");
   else if (ending === Ending.Elided) stack.limitTo("unknown");
@@ -31,18 +32,18 @@ export function explainEnding(stack: Judgement, last: Site, ending: Ending, limi
     const suspected = isUnseen(last) && !(limit.certain && limit.piledUp);
     stack.note("max-stack", at, suspected ? "unknown" : "broken", "end", suspected);
   } else if (isUnseen(last) || last.isJunk) stack.limitTo("unknown");
-  else if (ending === Ending.Given) broken("unwind-stopped");
+  else if (method === Method.Printed) broken("unwind-stopped");
   else if (ending === Ending.NoRule && last.kind === SiteKind.BlindVdso)
     stack.note("missing-binary", at, "unknown", "end");
   else if (ending === Ending.NoRule && last.kind !== SiteKind.Jit) broken("no-unwind-info");
   // The frame pointer was sound, so the kernel could not read the page that it points to.
   else if (last.state === FrameState.Framed) broken("unread-stack");
-  else explainDerailment(stack, last, ending);
+  else explainDerailment(stack, last, method);
 }
 
-function explainDerailment(stack: Judgement, last: Site, ending: Ending): void {
+function explainDerailment(stack: Draft, last: Site, method: Method): void {
   const at = stack.soundLength - 1;
-  const wasWalked = ending !== Ending.Given;
+  const wasWalked = method !== Method.Printed;
   if (wasWalked && last.isCompatVdso && last.state !== FrameState.Framed)
     stack.note("syscall-clobber", at, "broken", "end");
   else if (wasWalked && !isUnseen(last) && last.state !== FrameState.Framed)

@@ -1,9 +1,14 @@
 import type { Cause } from "../causes/index.ts";
 import type { FrameId } from "../profile/frames.ts";
+import type { Segment, Space } from "../profile/segments.ts";
 
 /** Worst last. */
 export const VERDICTS = ["whole", "plausible", "unknown", "broken"] as const;
 export type Verdict = (typeof VERDICTS)[number];
+
+export function isTrusted(verdict: Verdict): boolean {
+  return verdict === "whole" || verdict === "plausible";
+}
 
 export const ORIGINS = ["recorded", "unwound", "inferred", "joined", "tail-call"] as const;
 export const Origin = { Recorded: 0, Unwound: 1, Inferred: 2, Joined: 3, TailCall: 4 } as const;
@@ -36,6 +41,8 @@ export const Link = {
 } as const;
 export type Link = (typeof Link)[keyof typeof Link];
 
+export const PROBLEM_KINDS = ["gap", "end", "debris", "note"] as const;
+
 export interface Problem {
   cause: Cause;
   /** The index of the frame to blame; -1 if there is none. */
@@ -48,26 +55,65 @@ export interface Problem {
    * - `debris`: false frames after the blamed one, which repair cuts.
    * - `note`: anything else.
    */
-  kind: "gap" | "end" | "debris" | "note";
+  kind: (typeof PROBLEM_KINDS)[number];
   /** Only the stack's shape suggests it. */
   suspected?: boolean;
 }
 
-/** One stack with all that is known of it, leaf first and kernel frames first. Reused from one stack to the next. */
-export class Judgement {
+/** Where a segment's frames start in a judgement. */
+export interface Span extends Omit<Segment, "stack"> {
+  readonly start: number;
+}
+
+/** One trace with all that is known of each frame, leaf first. It never changes once it is made. */
+export interface Judgement {
+  readonly length: number;
+  /** Parallel columns. `links[i]` joins frames i and i + 1. */
+  readonly frames: readonly FrameId[];
+  readonly origins: readonly Origin[];
+  readonly evidence: readonly Evidence[];
+  readonly links: readonly Link[];
+  /** One for each segment. The last is the user's, and starts at `firstUser`. */
+  readonly spans: readonly Span[];
+  readonly firstUser: number;
+  /** Frames from here on are not believed. */
+  readonly soundLength: number;
+  /** The index of the first user frame that is a root, or -1. */
+  readonly root: number;
+  readonly problems: readonly Readonly<Problem>[];
+  /** The best verdict that the links allow, whatever the problems. */
+  readonly ceiling: Verdict;
+  readonly verdict: Verdict;
+  readonly causes: Cause[];
+  /** The cause that best says why the stack is incomplete, if it is. */
+  readonly mainCause: Cause | undefined;
+}
+
+export function spaceAt({ spans }: Judgement, at: number): Space {
+  return (spans.findLast(({ start }) => start <= at) as Span).space;
+}
+
+export function isAdded(origin: Origin): boolean {
+  return origin !== Origin.Recorded && origin !== Origin.Unwound;
+}
+
+/** An added frame's address may be any of several calls in its function, and then says nothing of lines or inlining. */
+export function isVague(stack: Judgement, at: number): boolean {
+  return stack.origins[at] === Origin.Inferred && stack.evidence[at] !== Evidence.Confirmed;
+}
+
+/** A judgement in the making. Only the verifier, an annotator and repair ever see one. */
+export class Draft implements Judgement {
   length = 0;
-  /** Parallel columns; entries past `length` are stale. `links[i]` joins frames i and i + 1. */
   readonly frames: FrameId[] = [];
   readonly origins: Origin[] = [];
   readonly evidence: Evidence[] = [];
   readonly links: Link[] = [];
+  readonly spans: Span[] = [];
   firstUser = 0;
-  /** Frames from here on are not believed. */
   soundLength = 0;
-  /** The index of the first frame that is a root, or -1. */
   root = -1;
   problems: Problem[] = [];
-  /** The best verdict that the links allow, whatever the problems. */
   ceiling: Verdict = "whole";
 
   get verdict(): Verdict {
@@ -82,25 +128,17 @@ export class Judgement {
     return causes;
   }
 
-  has(cause: Cause): boolean {
-    return this.problems.some((problem) => problem.cause === cause);
-  }
-
-  /** The cause that best says why the stack is incomplete, if it is. */
   get mainCause(): Cause | undefined {
     const { verdict } = this;
-    if (verdict === "whole" || verdict === "plausible") return undefined;
+    if (isTrusted(verdict)) return undefined;
     const decisive = this.problems.filter((problem) => problem.verdict === verdict);
     return (decisive.find(({ kind }) => kind === "end") ?? decisive[0])?.cause;
   }
 
-  clear(): void {
-    this.length = 0;
-    this.firstUser = 0;
-    this.soundLength = 0;
-    this.root = -1;
-    if (this.problems.length > 0) this.problems = [];
-    this.ceiling = "whole";
+  /** The frames that are added next belong to this segment. */
+  begin({ space, method, ending }: Omit<Segment, "stack">): void {
+    this.spans.push({ space, method, ending, start: this.length });
+    this.firstUser = this.length;
   }
 
   add(frame: FrameId, origin: Origin, evidence: Evidence, link: Link): void {

@@ -5,15 +5,18 @@ import { isLibc, type Site, SiteKind, type Sites } from "../code/sites.ts";
 import { DepthLimits } from "../profile/depth-limits.ts";
 import type { Module } from "../profile/module.ts";
 import type { Profile } from "../profile/profile.ts";
+import { Ending, type Segment, Space } from "../profile/segments.ts";
 import { NO_STACK, Step } from "../profile/stacks.ts";
-import { Ending, kindOf, type TraceId } from "../profile/traces.ts";
+import type { TraceId } from "../profile/traces.ts";
 import { lazy, remember } from "../util/memo.ts";
 import { TupleTable } from "../util/tuple-table.ts";
 import { type Loop, repeatingTail } from "./cycles.ts";
 import { explainEnding } from "./endings.ts";
-import { Evidence, type Judgement, Link, Origin } from "./judgement.ts";
+import { type Draft, Evidence, Link, Origin } from "./judgement.ts";
+import { KernelJudge } from "./kernel-judge.ts";
 import { isUnseen, type Links } from "./links.ts";
 import { Outlines } from "./outlines.ts";
+import { type InnerSpace, type SegmentJudge, UNLIKE_ANY } from "./segment-judge.ts";
 
 const ORIGIN_BY_STEP: Record<Step, Origin> = {
   [Step.Walk]: Origin.Recorded,
@@ -28,13 +31,12 @@ const ORIGIN_BY_STEP: Record<Step, Origin> = {
 /** After an impossible call, or a gap beyond a root, this many confirmed ones in a row are no accident. */
 const CONVINCING_LINKS = 2;
 
-export const UNLIKE_ANY = -1;
-
 /** Gives a trace its verdict, evidence and causes, from the links between its frames. */
 export class Verifier {
   readonly limits: DepthLimits;
   private readonly isForeign: boolean;
   readonly outlines = lazy(() => new Outlines(this.profile.stacks, this.sites, this.links));
+  private readonly innerJudges: Record<InnerSpace, SegmentJudge>;
   private readonly likenesses = new TupleTable();
   private readonly lacksNames = new Map<Module, boolean>();
 
@@ -44,6 +46,7 @@ export class Verifier {
     private readonly links: Links,
   ) {
     this.limits = new DepthLimits(profile);
+    this.innerJudges = { [Space.Kernel]: new KernelJudge(profile) };
     const { arch } = profile.info;
     this.isForeign = arch !== undefined && !archOfProcess(arch, false);
   }
@@ -52,16 +55,26 @@ export class Verifier {
   likenessOf(trace: TraceId): number {
     const { traces } = this.profile;
     const ending = traces.ending(trace);
-    const isComplete = ending === Ending.Walked || ending === Ending.Given || ending === Ending.Outermost;
+    const isComplete = ending === Ending.Unstated || ending === Ending.Outermost;
     if (!isComplete || this.isForeign || this.limits.reachedBy(trace)) return UNLIKE_ANY;
     const outlines = this.outlines();
     const user = traces.user(trace);
-    if (!outlines.has(user)) return UNLIKE_ANY;
-    const details = (outlines.isPlain(user) ? 2 : 0) | (traces.kernel(trace) === NO_STACK ? 0 : 1);
-    return this.likenesses.intern(outlines.of(user), kindOf(traces.event(trace), ending), details);
+    const inner = this.innerLikenesses()[traces.innerId(trace)];
+    if (!outlines.has(user) || inner === UNLIKE_ANY) return UNLIKE_ANY;
+    return this.likenesses.intern(outlines.of(user), traces.kind(trace), 2 * inner + Number(outlines.isPlain(user)));
   }
 
-  judge(trace: TraceId, stack: Judgement): void {
+  /** By list of segments. */
+  private readonly innerLikenesses = lazy((): number[] => {
+    const ids = new TupleTable();
+    const extended = (inner: number, segment: Segment): number => {
+      const own = this.innerJudges[segment.space as InnerSpace].likenessOf(segment);
+      return inner === UNLIKE_ANY || own === UNLIKE_ANY ? UNLIKE_ANY : 1 + ids.intern(inner, segment.space, own);
+    };
+    return this.profile.traces.segments.lists.map((list) => list.reduce(extended, 0));
+  });
+
+  judge(trace: TraceId, stack: Draft): void {
     const { traces, info } = this.profile;
     const ending = traces.ending(trace);
     const checkable = ending !== Ending.NotRecorded && ending !== Ending.Foreign && !this.isForeign;
@@ -71,18 +84,17 @@ export class Verifier {
     else if (ending === Ending.InExec) stack.note("in-exec", leaf, "unknown", "end");
     else if (!checkable) stack.note("unsupported-architecture", leaf, "unknown", "end");
     else if (stack.length > stack.firstUser)
-      this.judgeUserFrames(trace, stack, ending, info.events[traces.event(trace)].precise > 0);
+      this.judgeUserFrames(trace, stack, info.events[traces.event(trace)].precise > 0);
     else if (this.limits.reachedBy(trace)?.certain) stack.note("max-stack", leaf, "broken", "end");
     else if (stack.length === 0 || ending === Ending.Elided) stack.limitTo("unknown");
   }
 
-  private list(trace: TraceId, stack: Judgement, checkable: boolean): void {
+  private list(trace: TraceId, stack: Draft, checkable: boolean): void {
     const { stacks, traces } = this.profile;
-    stack.clear();
-    for (let at = traces.kernel(trace); at !== NO_STACK; at = stacks.parent(at)) {
-      stack.add(stacks.frame(at), Origin.Recorded, Evidence.Unchecked, Link.Unchecked);
+    for (const segment of traces.segmentsOf(trace)) {
+      stack.begin(segment);
+      if (segment.space !== Space.User) this.innerJudges[segment.space].judge(segment, stack);
     }
-    stack.firstUser = stack.length;
     let origin: Origin = Origin.Recorded;
     for (let at = traces.user(trace); at !== NO_STACK; at = stacks.parent(at)) {
       stack.add(stacks.frame(at), origin, Evidence.Unchecked, checkable ? this.links.above(at) : Link.Unseen);
@@ -91,7 +103,7 @@ export class Verifier {
     stack.soundLength = stack.length;
   }
 
-  private judgeUserFrames(trace: TraceId, stack: Judgement, ending: Ending, isPrecise: boolean): void {
+  private judgeUserFrames(trace: TraceId, stack: Draft, isPrecise: boolean): void {
     if (this.siteAt(stack, stack.firstUser).isJunk) {
       this.judgeWithoutMappings(stack);
       return;
@@ -104,11 +116,11 @@ export class Verifier {
     if (stack.root < 0 && last.isThreadFunction) stack.root = stack.soundLength - 1;
     this.weighSoundPart(stack, isPrecise);
     if (stack.soundLength < stack.length) this.weighDebris(stack, last, loop);
-    if (stack.root < 0) explainEnding(stack, last, ending, limit);
+    if (stack.root < 0) explainEnding(stack, last, limit);
   }
 
   /** A sampled address is real, so if it is in no code, the mappings are at fault and say nothing of the callers. */
-  private judgeWithoutMappings(stack: Judgement): void {
+  private judgeWithoutMappings(stack: Draft): void {
     const { firstUser } = stack;
     if (this.siteAt(stack, firstUser).kind === SiteKind.Zero) {
       stack.evidence[firstUser] = Evidence.Refuted;
@@ -125,7 +137,7 @@ export class Verifier {
     }
   }
 
-  private findSoundPart(stack: Judgement, isAtLimit: boolean): void {
+  private findSoundPart(stack: Draft, isAtLimit: boolean): void {
     for (let at = stack.firstUser; at < stack.length; at++) {
       const site = this.siteAt(stack, at);
       const link = stack.links[at];
@@ -142,7 +154,7 @@ export class Verifier {
   }
 
   /** Whether the frames from an index on hang together well enough to be the real outer stack. */
-  private holdsFrom(stack: Judgement, first: number, isAtLimit: boolean): boolean {
+  private holdsFrom(stack: Draft, first: number, isAtLimit: boolean): boolean {
     for (let at = first; at < stack.length; at++) {
       if (this.siteAt(stack, at).isRoot || at - first >= CONVINCING_LINKS) return true;
       if (stack.links[at] > Link.Skipped) return false;
@@ -151,7 +163,7 @@ export class Verifier {
   }
 
   /** Real recursion repeats addresses too, but each of its links holds. */
-  private falseLoop(stack: Judgement): Loop | undefined {
+  private falseLoop(stack: Draft): Loop | undefined {
     const loop = repeatingTail(stack);
     if (!loop) return undefined;
     const { start, period } = loop;
@@ -161,7 +173,7 @@ export class Verifier {
     return holds && stack.soundLength > start ? undefined : loop;
   }
 
-  private weighSoundPart(stack: Judgement, isPrecise: boolean): void {
+  private weighSoundPart(stack: Draft, isPrecise: boolean): void {
     const { firstUser, soundLength, root } = stack;
     let noted: Module | undefined;
     for (let at = firstUser; at < soundLength; at++) {
@@ -178,7 +190,7 @@ export class Verifier {
     }
   }
 
-  private noteModule(stack: Judgement, at: number, { kind, image: { module } }: Site): void {
+  private noteModule(stack: Draft, at: number, { kind, image: { module } }: Site): void {
     if (kind === SiteKind.MissingBinary) stack.note("missing-binary", at, "unknown", "note");
     else if (kind === SiteKind.WrongBinary) stack.note("wrong-binary", at, "unknown", "note");
     else if (kind === SiteKind.Foreign) stack.note("unsupported-architecture", at, "unknown", "note");
@@ -188,7 +200,7 @@ export class Verifier {
     }
   }
 
-  private noteLink(stack: Judgement, at: number, maySkew: boolean): void {
+  private noteLink(stack: Draft, at: number, maySkew: boolean): void {
     const link = stack.links[at];
     const lower = this.siteAt(stack, at);
     if (link === Link.Unseen) stack.limitTo("unknown");
@@ -200,7 +212,7 @@ export class Verifier {
     else stack.note("skipped-caller", at, "broken", "gap");
   }
 
-  private weighDebris(stack: Judgement, last: Site, loop: Loop | undefined): void {
+  private weighDebris(stack: Draft, last: Site, loop: Loop | undefined): void {
     const { soundLength, length, root } = stack;
     const causes = new Set<Cause>(loop ? ["cycle"] : []);
     for (let at = soundLength; at < length; at++) {
@@ -215,7 +227,7 @@ export class Verifier {
     for (const cause of causes) stack.note(cause, soundLength - 1, verdict, "debris");
   }
 
-  private siteAt(stack: Judgement, at: number): Site {
+  private siteAt(stack: Draft, at: number): Site {
     return this.sites.of(stack.frames[at]);
   }
 }

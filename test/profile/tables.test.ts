@@ -2,9 +2,12 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { AddressSpace } from "../../src/profile/address-space.ts";
 import { FrameList } from "../../src/profile/frame-list.ts";
+import { NOT_RECENT, RecentChains } from "../../src/profile/recent-chains.ts";
 import { SampleLog } from "../../src/profile/sample-log.ts";
+import { Ending, Method, NO_SEGMENTS } from "../../src/profile/segments.ts";
 import { NO_STACK, StackTable } from "../../src/profile/stacks.ts";
-import { Ending, Key, kindOf, TraceTable } from "../../src/profile/traces.ts";
+import { Key, kindOf, TraceTable } from "../../src/profile/traces.ts";
+import { nextHash } from "../../src/util/hash-index.ts";
 import { TupleTable } from "../../src/util/tuple-table.ts";
 
 test("TupleTable numbers triples in the order first seen, as it grows", () => {
@@ -23,6 +26,7 @@ test("TupleTable numbers triples in the order first seen, as it grows", () => {
   fc.assert(fc.property(triples, holds), { seed: 1, numRuns: 20 });
 });
 
+const WALKED = kindOf(1, Method.Walk, Ending.Unstated);
 const pairs = fc.array(fc.tuple(fc.nat(5), fc.nat(2)), { minLength: 1, maxLength: 7 });
 const manyStacks = fc.array(pairs, { maxLength: 2000, size: "max" });
 const pushAll = (stacks, leafFirst) => leafFirst.reduceRight((parent, pair) => stacks.push(parent, ...pair), NO_STACK);
@@ -53,8 +57,8 @@ test("TraceTable gives a trace one id, whether its user stack comes whole or in 
     const stacks = new StackTable();
     const traces = new TraceTable(stacks);
     const ids = all.map(([leaf, ...callers], index) => {
-      if (index % 2) return traces.intern(1, NO_STACK, pushAll(stacks, [leaf, ...callers]), Ending.Walked);
-      key.set([kindOf(1, Ending.Walked), NO_STACK, pushAll(stacks, callers), ...leaf]);
+      if (index % 2) return traces.intern(WALKED, NO_SEGMENTS, pushAll(stacks, [leaf, ...callers]));
+      key.set([WALKED, NO_SEGMENTS, pushAll(stacks, callers), ...leaf]);
       traces.internAll(key, 1, found);
       return found[0];
     });
@@ -62,6 +66,37 @@ test("TraceTable gives a trace one id, whether its user stack comes whole or in 
     expect(traces.size).toBe(new Set(all.map(String)).size);
   };
   fc.assert(fc.property(manyStacks, check), { seed: 1, numRuns: 10 });
+});
+
+/** Two different pairs that take a hash to the same value, since it depends only on `a ^ imul(b, constant)`. */
+const COLLIDING = [
+  [5, 0],
+  [5 ^ Math.imul(2, 0x2c1b3c6d), 2],
+];
+
+test("stacks and traces with the same hash stay apart", () => {
+  expect(nextHash(7, ...COLLIDING[0])).toBe(nextHash(7, ...COLLIDING[1]));
+  const all = COLLIDING.flatMap((outer) => COLLIDING.map((inner) => [inner, outer]));
+  const [stacks, list] = [new StackTable(), new FrameList()];
+  const listed = all.map((leafFirst) => {
+    list.length = 0;
+    for (const pair of leafFirst) list.add(...pair);
+    return stacks.intern(list, 0);
+  });
+  expect(listed.map((stack) => pairsOf(stacks, stack))).toEqual(all);
+  expect(all.map((leafFirst) => pushAll(stacks, leafFirst))).toEqual(listed);
+  const traces = new TraceTable(stacks);
+  expect([...listed, ...listed].map((stack) => traces.intern(WALKED, NO_SEGMENTS, stack))).toEqual([
+    0, 1, 2, 3, 0, 1, 2, 3,
+  ]);
+});
+
+test("a recent chain is not taken for another with the same hash", () => {
+  const recent = new RecentChains();
+  const get = (pair) => recent.get(new DataView(Int32Array.from(pair).buffer), 0, 8, 2);
+  expect(get(COLLIDING[0])).toBe(NOT_RECENT);
+  recent.keep(11);
+  expect([get(COLLIDING[1]), get(COLLIDING[0])]).toEqual([NOT_RECENT, 11]);
 });
 
 test("AddressSpace finds the latest mapping of each address, and a copy keeps its own", () => {

@@ -1,4 +1,4 @@
-import type { Analysis } from "../../analysis/analysis.ts";
+import type { Results } from "../../analysis/results.ts";
 import { OWN_FOLDER } from "../../input/archive/manifest.ts";
 import type { PerfDataInput } from "../../input/open.ts";
 import type { Module } from "../../profile/module.ts";
@@ -7,10 +7,10 @@ import { ArchiveContents } from "./contents.ts";
 const RECORDING_PATH = `${OWN_FOLDER}/recording`;
 
 /** All that another machine needs to come to the same stacks and verdicts. */
-export function gather(analysis: Analysis): ArchiveContents {
-  const { profile, locator, sites } = analysis;
+export function gather(results: Results): ArchiveContents {
+  const { profile, locator, sites } = results;
   // Following a call can lead into a library that no sample shows, and repair adds frames there.
-  for (let trace = 0; trace < analysis.recordedTraces; trace++) analysis.judge(trace, true);
+  results.repaired.stacks();
   const inFrames = new Set<Module>();
   for (let frame = 0; frame < profile.frames.size; frame++) inFrames.add(profile.frames.module(frame));
   const contents = new ArchiveContents(locator);

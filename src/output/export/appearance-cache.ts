@@ -1,9 +1,12 @@
+import { Space } from "../../profile/segments.ts";
 import { TupleTable } from "../../util/tuple-table.ts";
-import type { Judgement } from "../../verify/judgement.ts";
+import { type Judgement, spaceAt } from "../../verify/judgement.ts";
 
 /** A frame's origin, evidence and address space, in one number. */
 export function appearanceOf(stack: Judgement, at: number): number {
-  return (stack.origins[at] << 3) | (stack.evidence[at] << 1) | (at < stack.firstUser ? 1 : 0);
+  return (
+    (stack.origins[at] << 4) | (stack.evidence[at] << 2) | (at < stack.firstUser ? spaceAt(stack, at) : Space.User)
+  );
 }
 
 /** Works something out once for each frame and appearance. */

@@ -1,4 +1,4 @@
-import type { Analysis } from "../../analysis/analysis.ts";
+import type { Results } from "../../analysis/results.ts";
 import { ByteRun } from "./chunks.ts";
 import { onlyEvent } from "./groups.ts";
 import { NameTree } from "./name-tree.ts";
@@ -7,9 +7,9 @@ import type { ExportSettings } from "./settings.ts";
 const LONGEST_FULL_NAME = 200;
 
 /** `thread;outer;inner weight`, a line for each distinct stack. */
-export function* folded(analysis: Analysis, settings: ExportSettings): Generator<Uint8Array> {
-  onlyEvent(analysis, "folded");
-  const { tree, labels } = NameTree.ofSamples(analysis, settings, settings.fullNames ? undefined : shortened);
+export function* folded(results: Results, settings: ExportSettings): Generator<Uint8Array> {
+  onlyEvent(results, "folded");
+  const { tree, labels } = NameTree.ofSamples(results, settings, settings.fullNames ? undefined : shortened);
   const { names } = labels;
   const fields = names.map((name) => Buffer.from(`${fieldOf(name)};`));
   const [line, out] = [new ByteRun(), new ByteRun()];

@@ -1,4 +1,4 @@
-import type { Analysis } from "../../analysis/analysis.ts";
+import type { Results } from "../../analysis/results.ts";
 import type { Chunks } from "./chunks.ts";
 import { folded } from "./folded.ts";
 import { jsonl } from "./jsonl.ts";
@@ -13,8 +13,8 @@ export interface ExportFormat {
   extensions: string[];
   /** It shows functions, but no files or lines. */
   namesOnly?: boolean;
-  /** The analysis must have kept its samples. */
-  write(analysis: Analysis, settings: ExportSettings): Chunks;
+  /** The samples must have been kept. */
+  write(results: Results, settings: ExportSettings): Chunks;
 }
 
 export const FORMATS = {

@@ -1,4 +1,4 @@
-import type { Analysis } from "../../analysis/analysis.ts";
+import type { Results } from "../../analysis/results.ts";
 import type { EventInfo } from "../../input/records.ts";
 import type { Task } from "../../profile/profile.ts";
 import type { TraceId } from "../../profile/traces.ts";
@@ -23,16 +23,16 @@ export class SampleGroups {
   private readonly tasks: readonly Task[];
 
   /** Tasks with the same key count as the first of them. */
-  constructor(analysis: Analysis, repair: boolean, keyOf: (task: Task) => string) {
-    const { log, tasks, traces } = analysis.profile;
+  constructor(results: Results, repair: boolean, keyOf: (task: Task) => string) {
+    const { log, tasks, traces } = results.profile;
     const firstTasks = new Map<string, number>();
     const standIns = tasks.map((task) => remember(firstTasks, keyOf(task), () => task.id));
-    const joiner = repair && analysis.joiner().stumps.length > 0 ? analysis.joiner() : undefined;
+    const view = results.view(repair && results.joins().length > 0);
     this.tasks = tasks;
     this.traceCount = traces.size;
     this.rows = new Float64Array(STRIDE * (traces.size + 1));
     log.visit((row) => {
-      const trace = joiner ? joiner.traceOf(row) : row.trace;
+      const trace = view.traceOf(row);
       const task = standIns[row.task];
       const owner = this.rows[STRIDE * trace + TASK];
       const at = STRIDE * (owner === 0 || owner === task + 1 ? trace : this.otherGroup(trace, task));
@@ -69,15 +69,15 @@ export class SampleGroups {
 }
 
 /** The indexes of the events that have samples. */
-export function sampledEvents({ profile: { traces, info } }: Analysis): number[] {
+export function sampledEvents({ profile: { traces, info } }: Results): number[] {
   const isSampled = new Uint8Array(info.events.length);
   for (let trace = 0; trace < traces.size; trace++) if (traces.samples[trace] > 0) isSampled[traces.event(trace)] = 1;
   return [...isSampled.keys()].filter((event) => isSampled[event]);
 }
 
 /** For a format with room for one weight. Undefined when there are no samples. */
-export function onlyEvent(analysis: Analysis, format: string): EventInfo | undefined {
-  const events = sampledEvents(analysis).map((event) => analysis.profile.info.events[event]);
+export function onlyEvent(results: Results, format: string): EventInfo | undefined {
+  const events = sampledEvents(results).map((event) => results.profile.info.events[event]);
   const names = [...new Set(events.map(({ name }) => name))];
   if (names.length <= 1) return events[0];
   throw new InputError(printable(`${format} holds one event, so choose one with --event: ${names.join(", ")}`));

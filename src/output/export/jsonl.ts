@@ -1,5 +1,5 @@
-import type { Analysis } from "../../analysis/analysis.ts";
-import { describeFrame, describeHead } from "../../analysis/described.ts";
+import { describeFrame, describeHead, judgementOfSample } from "../../analysis/described.ts";
+import type { Results } from "../../analysis/results.ts";
 import type { Task } from "../../profile/profile.ts";
 import { remember } from "../../util/memo.ts";
 import { printableJson } from "../../util/text.ts";
@@ -8,18 +8,18 @@ import { FrameText } from "./frame-text.ts";
 import type { ExportSettings } from "./settings.ts";
 
 /** A line for each sample: `describeSample` as JSON, without building the objects. */
-export function* jsonl(analysis: Analysis, { repair, inline }: ExportSettings): Generator<Uint8Array> {
-  const { log, tasks } = analysis.profile;
+export function* jsonl(results: Results, { repair, inline }: ExportSettings): Generator<Uint8Array> {
+  const { log, tasks } = results.profile;
   const out = new ByteRun();
   const addressSpaces = new Map<Task["biases"], number>();
   let task: Task;
   const frames = new FrameText(
-    (stack, at) => `${printableJson(describeFrame(analysis, stack, at, task, inline)).slice(1, -1)},`,
+    (stack, at) => `${printableJson(describeFrame(results, stack, at, task, inline)).slice(1, -1)},`,
   );
   for (const row of log.rows()) {
-    const stack = analysis.judge(analysis.traceOf(row, repair), repair);
+    const stack = judgementOfSample(results, row, repair);
     task = tasks[row.task];
-    out.addText(`${printableJson(describeHead(analysis, row, stack)).slice(0, -1)},"frames":[`);
+    out.addText(`${printableJson(describeHead(results, row, stack)).slice(0, -1)},"frames":[`);
     const addressSpace = remember(addressSpaces, task.biases, () => addressSpaces.size);
     frames.write(stack, addressSpace, out);
     // The last frame takes no comma.

@@ -1,11 +1,10 @@
-import type { Analysis } from "../../analysis/analysis.ts";
-import { isVague } from "../../analysis/described.ts";
-import type { FrameId } from "../../profile/frames.ts";
+import type { Results } from "../../analysis/results.ts";
+import type { ShownStacks } from "../../analysis/shown-stacks.ts";
+import type { StackId } from "../../profile/stacks.ts";
 import { remember } from "../../util/memo.ts";
 import { printable } from "../../util/text.ts";
-import { type Judgement, ORIGINS, Origin } from "../../verify/judgement.ts";
-import { AppearanceCache } from "./appearance-cache.ts";
-import { isAdded, marked } from "./settings.ts";
+import { ORIGINS, Origin } from "../../verify/judgement.ts";
+import { marked } from "./settings.ts";
 
 export type Label = number;
 
@@ -17,19 +16,16 @@ export class Labels {
   readonly origins: Origin[] = [];
   private readonly byText = ORIGINS.map(() => new Map<string, Label>());
   private readonly byFunction = ORIGINS.map(() => new Map<string, Label>());
-  private readonly recorded: (Label[] | undefined)[];
-  private readonly added = new AppearanceCache((stack, at) =>
-    this.labelFrame(stack.frames[at], this.inline && !isVague(stack, at), stack.origins[at]),
-  );
+  /** By mark and frame. */
+  private readonly known: (Label[] | undefined)[][] = [];
 
   /** `shown` changes a function's name for display. */
   constructor(
-    private readonly analysis: Analysis,
+    private readonly results: Results,
+    private readonly stacks: ShownStacks,
     private readonly inline: boolean,
     private readonly shown: (name: string) => string = String,
-  ) {
-    this.recorded = new Array(analysis.profile.frames.size).fill(undefined);
-  }
+  ) {}
 
   ofText(text: string, origin: Origin = Origin.Recorded): Label {
     return remember(this.byText[origin], text, () => {
@@ -40,27 +36,15 @@ export class Labels {
     });
   }
 
-  ofRecorded(frame: FrameId): Label[] {
-    this.recorded[frame] ??= this.labelFrame(frame, this.inline, Origin.Recorded);
-    return this.recorded[frame];
-  }
-
-  ofFrame(stack: Judgement, at: number): Label[] {
-    return isAdded(stack.origins[at]) ? this.added.get(stack, at) : this.ofRecorded(stack.frames[at]);
-  }
-
-  ofFrames(stack: Judgement, start: number, end: number): Label[] {
-    const labels: Label[] = [];
-    for (let at = end - 1; at >= start; at--) labels.push(...this.ofFrame(stack, at));
-    return labels;
-  }
-
-  private labelFrame(frame: FrameId, inline: boolean, origin: Origin): Label[] {
-    const { names } = this.analysis;
-    const physical = names.label(frame);
-    const labels = [this.ofFunction(physical, origin)];
-    if (inline) for (const name of names.inlinedNames(frame)) labels.push(this.ofFunction(name || physical, origin));
-    return labels;
+  /** For the functions at a stack's leaf frame. */
+  ofLeaf(stack: StackId): Label[] {
+    const { stacks, results } = this;
+    const [frame, mark] = [stacks.frame(stack), stacks.mark(stack)];
+    this.known[mark] ??= new Array(results.profile.frames.size).fill(undefined);
+    this.known[mark][frame] ??= results.names
+      .functionNames(frame, this.inline && !stacks.isVague(stack))
+      .map((name) => this.ofFunction(name, stacks.origin(stack)));
+    return this.known[mark][frame];
   }
 
   private ofFunction(name: string, origin: Origin): Label {

@@ -1,5 +1,5 @@
 import type { FunctionInput, LocationInput, MappingInput, StringTable } from "pprof-format";
-import type { Analysis } from "../../analysis/analysis.ts";
+import type { Results } from "../../analysis/results.ts";
 import type { Module } from "../../profile/module.ts";
 import { remember } from "../../util/memo.ts";
 import { printable } from "../../util/text.ts";
@@ -19,7 +19,7 @@ export class PprofTables {
   private readonly frameIds = new AppearanceCache((stack, at) => this.addFrame(stack, at));
 
   constructor(
-    private readonly analysis: Analysis,
+    private readonly results: Results,
     private readonly inline: boolean,
     private readonly strings: StringTable,
   ) {}
@@ -54,7 +54,7 @@ export class PprofTables {
       memoryLimit: unsigned(mapping?.end || -1),
       fileOffset: hasFileOffsets(module) ? unsigned(mapping?.fileOffset ?? 0) : 0,
       filename: this.text(path),
-      buildId: this.text(this.analysis.locator.buildId(module) ?? ""),
+      buildId: this.text(this.results.locator.buildId(module) ?? ""),
       // Otherwise pprof would name the addresses again from local files, and lose the marks.
       hasFunctions: true,
       hasFilenames: true,
@@ -65,10 +65,10 @@ export class PprofTables {
 
   /** Every process shares a module's one mapping, so an address is where the first to map it had that code. */
   private addFrame(stack: Judgement, at: number): number {
-    const { frames } = this.analysis.profile;
+    const { frames } = this.results.profile;
     const frame = stack.frames[at];
     const module = frames.module(frame);
-    const line = namedFramesAt(this.analysis, stack, at, this.inline).map(({ name, file, line }) => ({
+    const line = namedFramesAt(this.results, stack, at, this.inline).map(({ name, file, line }) => ({
       functionId: this.functionId(marked(name, stack.origins[at]), file),
       line,
     }));
@@ -76,7 +76,7 @@ export class PprofTables {
       return this.addLocation({ address: BigInt(`0x${frames.hexDigits(frame, 0)}`), line });
     this.modules.add(module);
     const bias = module.mapping && hasFileOffsets(module) ? module.mapping.start - module.mapping.fileOffset : 0;
-    const address = frames.printed.get(frame)?.address === "none" ? 0 : unsigned(frames.lookupOffset(frame) + bias);
+    const address = !frames.hasAddress(frame) ? 0 : unsigned(frames.lookupOffset(frame) + bias);
     return this.addLocation({ mappingId: module.id + 1, address, line });
   }
 

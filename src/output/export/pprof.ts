@@ -1,6 +1,6 @@
 import { pipeline, Readable } from "node:stream";
 import type * as Format from "pprof-format";
-import type { Analysis } from "../../analysis/analysis.ts";
+import type { Results } from "../../analysis/results.ts";
 import type { EventInfo } from "../../input/records.ts";
 import type { Task } from "../../profile/profile.ts";
 import { remember } from "../../util/memo.ts";
@@ -12,26 +12,26 @@ import { causeRootOf, type ExportSettings, NO_STACK_NAME, WEIGHTS } from "./sett
 const SAMPLES_PER_MESSAGE = 1000;
 
 /** A gzipped profile.proto. Each event has two columns of its own: its samples and its period. */
-export async function* pprof(analysis: Analysis, settings: ExportSettings): AsyncGenerator<Uint8Array> {
+export async function* pprof(results: Results, settings: ExportSettings): AsyncGenerator<Uint8Array> {
   const [format, { createGzip }] = await Promise.all([import("pprof-format"), import("node:zlib")]);
   // An error on the way reaches the reader of the last stream.
-  yield* pipeline(Readable.from(messages(format, analysis, settings)), createGzip(), () => {});
+  yield* pipeline(Readable.from(messages(format, results, settings)), createGzip(), () => {});
 }
 
 /** Protocol buffers that follow one another merge into one, so samples need not all be in memory. */
-function* messages(format: typeof Format, analysis: Analysis, settings: ExportSettings): Generator<Uint8Array> {
+function* messages(format: typeof Format, results: Results, settings: ExportSettings): Generator<Uint8Array> {
   const { Profile, StringTable } = format;
-  const { info, traces } = analysis.profile;
+  const { info, traces } = results.profile;
   const stringTable = new StringTable();
-  const tables = new PprofTables(analysis, settings.inline, stringTable);
-  const events = sampledEvents(analysis);
+  const tables = new PprofTables(results, settings.inline, stringTable);
+  const events = sampledEvents(results);
   const labels = new Map<string, Format.LabelInput[]>();
   let batch: Format.SampleInput[] = [];
-  const groups = new SampleGroups(analysis, settings.repair, ({ pid, tid, comm }) => `${pid} ${tid} ${comm}`);
+  const groups = new SampleGroups(results, settings.repair, ({ pid, tid, comm }) => `${pid} ${tid} ${comm}`);
   for (let group = 0; group < groups.size; group++) {
     const [trace, task] = [groups.trace(group), groups.task(group)];
     if (!task) continue;
-    const stack = analysis.judge(trace, settings.repair);
+    const stack = results.view(settings.repair).judgementOf(trace);
     const locationId = stack.length > 0 ? tables.locationsOf(stack) : [tables.synthetic(NO_STACK_NAME)];
     const cause = settings.causeRoot ? causeRootOf(stack) : undefined;
     if (cause) locationId.push(tables.synthetic(cause));

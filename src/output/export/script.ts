@@ -1,5 +1,5 @@
-import type { Analysis } from "../../analysis/analysis.ts";
-import { sourceFramesAt, timeOf } from "../../analysis/described.ts";
+import { judgementOfSample, sourceFramesAt, timeOf } from "../../analysis/described.ts";
+import type { Results } from "../../analysis/results.ts";
 import type { EventInfo } from "../../input/records.ts";
 import type { Task } from "../../profile/profile.ts";
 import type { SampleRow } from "../../profile/sample-log.ts";
@@ -15,16 +15,16 @@ import { type ExportSettings, marked } from "./settings.ts";
 const MAX_COPIES = 10_000_000;
 
 /** What `perf script` prints by default, less a tracepoint's own fields. */
-export function* script(analysis: Analysis, { repair, inline }: ExportSettings): Generator<Uint8Array> {
-  const { log, tasks, traces, info } = analysis.profile;
-  refuseTooManyCopies(analysis);
+export function* script(results: Results, { repair, inline }: ExportSettings): Generator<Uint8Array> {
+  const { log, tasks, traces, info } = results.profile;
+  refuseTooManyCopies(results);
   const out = new ByteRun();
   const eventWidth = info.events.reduce((width, { name }) => Math.max(width, name.length), 0);
   const eventNames = info.events.map(({ name }) => printable(name).padStart(eventWidth));
   let event: EventInfo;
-  const frames = new FrameText((stack, at) => chainLines(analysis, stack, at, event, inline));
+  const frames = new FrameText((stack, at) => chainLines(results, stack, at, event, inline));
   for (const row of log.rows()) {
-    const stack = analysis.judge(analysis.traceOf(row, repair), repair);
+    const stack = judgementOfSample(results, row, repair);
     const eventIndex = traces.event(row.trace);
     event = info.events[eventIndex];
     const isChain = event.userStacks !== "none" || event.kernelStacks || stack.length > 1;
@@ -34,7 +34,7 @@ export function* script(analysis: Analysis, { repair, inline }: ExportSettings):
       periodLeft -= period;
       out.addText(`${start}${String(period).padStart(10)} ${eventNames[eventIndex]}: ${isChain ? "\n" : ""}`);
       if (isChain) frames.write(stack, eventIndex, out);
-      else if (stack.length > 0) out.addText(loneAddress(analysis, stack, tasks[row.task]));
+      else if (stack.length > 0) out.addText(loneAddress(results, stack, tasks[row.task]));
       out.addText("\n");
       if (out.isFull) yield out.take();
     }
@@ -42,7 +42,7 @@ export function* script(analysis: Analysis, { repair, inline }: ExportSettings):
   yield out.take();
 }
 
-function refuseTooManyCopies({ profile }: Analysis): void {
+function refuseTooManyCopies({ profile }: Results): void {
   if (profile.samples <= MAX_COPIES) return;
   let copies = 0;
   for (const { weight } of profile.log.rows()) copies += weight - 1;
@@ -60,35 +60,35 @@ function lineStart(task: Task, row: SampleRow, isChain: boolean): string {
 }
 
 /** As perf does, gives offsets in the file, and steps back into the call only where it unwinds a stack copy. */
-function chainLines(analysis: Analysis, stack: Judgement, at: number, event: EventInfo, inline: boolean): string {
-  const { frames } = analysis.profile;
+function chainLines(results: Results, stack: Judgement, at: number, event: EventInfo, inline: boolean): string {
+  const { frames } = results.profile;
   const frame = stack.frames[at];
   const isPlaced = frames.module(frame).kind !== "unmapped" && frames.printed.get(frame)?.address !== "unplaced";
   const back = event.userStacks === "dwarf" && at >= stack.firstUser && isPlaced ? frames.role(frame) : 0;
-  return frameLines(analysis, stack, at, inline, -back, frames.role(frame) - back)
+  return frameLines(results, stack, at, inline, -back, frames.role(frame) - back)
     .map((line) => `\t${line}\n`)
     .join("");
 }
 
-function loneAddress(analysis: Analysis, stack: Judgement, task: Task): string {
-  return ` ${frameLines(analysis, stack, 0, false, analysis.profile.bias(stack.frames[0], task), 0)[0]}`;
+function loneAddress(results: Results, stack: Judgement, task: Task): string {
+  return ` ${frameLines(results, stack, 0, false, results.profile.bias(stack.frames[0], task), 0)[0]}`;
 }
 
 function frameLines(
-  analysis: Analysis,
+  results: Results,
   stack: Judgement,
   at: number,
   inline: boolean,
   bias: number,
   pastLookup: number,
 ): string[] {
-  const { frames } = analysis.profile;
+  const { frames } = results.profile;
   const frame = stack.frames[at];
-  const hasAddress = frames.printed.get(frame)?.address !== "none";
+  const hasAddress = frames.hasAddress(frame);
   const address = (hasAddress ? frames.hexDigits(frame, bias) : "0").padStart(16);
-  const symbol = analysis.names.symbol(frame);
+  const symbol = results.names.symbol(frame);
   const distance = symbol && hasAddress ? `+0x${(symbol.distance + pastLookup).toString(16)}` : "";
-  return sourceFramesAt(analysis, stack, at, inline).map(({ name, inlined }) => {
+  return sourceFramesAt(results, stack, at, inline).map(({ name, inlined }) => {
     const shown = marked(name || "[unknown]", stack.origins[at]);
     return printable(`${address} ${shown}${name ? distance : ""} (${inlined ? "inlined" : frames.module(frame).path})`);
   });

@@ -1,7 +1,7 @@
-import type { Analysis } from "../../analysis/analysis.ts";
 import { sourceFramesAt } from "../../analysis/described.ts";
+import type { Results } from "../../analysis/results.ts";
 import type { SourceFrame } from "../../symbolize/symbolizer.ts";
-import { type Judgement, ORIGINS, Origin } from "../../verify/judgement.ts";
+import { isAdded, isTrusted, type Judgement, ORIGINS, type Origin } from "../../verify/judgement.ts";
 
 export const WEIGHTS = ["samples", "period"] as const;
 
@@ -17,30 +17,26 @@ export interface ExportSettings {
 
 export const NO_STACK_NAME = "[no stack]";
 
-export function isAdded(origin: Origin): boolean {
-  return origin !== Origin.Recorded && origin !== Origin.Unwound;
-}
-
 /** `mid [inferred]`: the only mark that every viewer shows. */
 export function marked(name: string, origin: Origin): string {
   return isAdded(origin) ? `${name} [${ORIGINS[origin]}]` : name;
 }
 
 /** `[broken: no-frame-pointer]` for a stack that is incomplete. */
-export function causeRootOf({ verdict, mainCause }: Judgement): string | undefined {
-  if (verdict === "whole" || verdict === "plausible") return undefined;
+export function causeRootOf({ verdict, mainCause }: Pick<Judgement, "verdict" | "mainCause">): string | undefined {
+  if (isTrusted(verdict)) return undefined;
   return mainCause ? `[${verdict}: ${mainCause}]` : `[${verdict}]`;
 }
 
 /** The functions at one frame, innermost first, each with something to call it by. */
 export function namedFramesAt(
-  analysis: Analysis,
+  results: Results,
   stack: Judgement,
   at: number,
   inline: boolean,
 ): (SourceFrame & { name: string })[] {
-  return sourceFramesAt(analysis, stack, at, inline).map((source) => ({
+  return sourceFramesAt(results, stack, at, inline).map((source) => ({
     ...source,
-    name: source.name || analysis.names.label(stack.frames[at]),
+    name: source.name || results.names.label(stack.frames[at]),
   }));
 }

@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import type { Analysis } from "../../analysis/analysis.ts";
+import type { Results } from "../../analysis/results.ts";
 import type { EventInfo } from "../../input/records.ts";
 import { Column } from "../../util/column.ts";
 import { remember } from "../../util/memo.ts";
@@ -19,18 +19,18 @@ interface Timeline {
   total: number;
 }
 
-export function speedscope(analysis: Analysis, settings: ExportSettings): Iterable<Uint8Array> {
-  return chunksOfText(document(analysis, settings));
+export function speedscope(results: Results, settings: ExportSettings): Iterable<Uint8Array> {
+  return chunksOfText(document(results, settings));
 }
 
-function* document(analysis: Analysis, settings: ExportSettings): Generator<string> {
-  const names = new NameTree(analysis, settings);
-  const timelines = timelinesOf(analysis, names, settings);
+function* document(results: Results, settings: ExportSettings): Generator<string> {
+  const names = new NameTree(results, settings);
+  const timelines = timelinesOf(results, names, settings);
   const heaviest = timelines.reduce((best, { total }, index) => (total > timelines[best].total ? index : best), 0);
   yield opened({
     $schema: "https://www.speedscope.app/file-format-schema.json",
     exporter: "stackproof",
-    name: basename(analysis.file),
+    name: basename(results.file),
     activeProfileIndex: heaviest,
   });
   yield '"shared":{"frames":[';
@@ -51,12 +51,12 @@ function opened(fields: object): string {
   return `${printableJson(fields).slice(0, -1)},`;
 }
 
-function timelinesOf(analysis: Analysis, names: NameTree, settings: ExportSettings): Timeline[] {
-  const { log, tasks, traces, info } = analysis.profile;
+function timelinesOf(results: Results, names: NameTree, settings: ExportSettings): Timeline[] {
+  const { log, tasks, traces, info } = results.profile;
   const timelines = new Map<number, Timeline>();
   const leaves = new Column(Int32Array);
   for (const row of log.rows()) {
-    const trace = analysis.traceOf(row, settings.repair);
+    const trace = results.view(settings.repair).traceOf(row);
     if (leaves.get(trace) === ROOT) leaves.set(trace, names.leafOf(trace, ROOT));
     const timeline = remember(timelines, row.task * info.events.length + traces.event(trace), () => {
       const [task, event] = [tasks[row.task], info.events[traces.event(trace)]];

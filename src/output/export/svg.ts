@@ -1,15 +1,15 @@
 import { basename } from "node:path";
-import type { Analysis } from "../../analysis/analysis.ts";
+import type { Results } from "../../analysis/results.ts";
 import { remember } from "../../util/memo.ts";
 import { grouped, percent, printable } from "../../util/text.ts";
-import { ORIGINS, type Origin } from "../../verify/judgement.ts";
+import { isAdded, ORIGINS, type Origin } from "../../verify/judgement.ts";
 import { briefName, fitted } from "./brief-names.ts";
 import { CallTree, type NodeId, ROOT } from "./call-tree.ts";
 import { chunksOfText } from "./chunks.ts";
 import { onlyEvent, unitOf } from "./groups.ts";
 import { escapeMarkup } from "./markup.ts";
 import { NameTree } from "./name-tree.ts";
-import { type ExportSettings, isAdded } from "./settings.ts";
+import type { ExportSettings } from "./settings.ts";
 
 const WIDTH = 1200;
 const MARGIN = 10;
@@ -32,16 +32,16 @@ interface Box {
 }
 
 /** A flame graph with no script in it. A function keeps one box, and the part that repair added is violet. */
-export function svg(analysis: Analysis, settings: ExportSettings): Iterable<Uint8Array> {
-  return chunksOfText(document(analysis, settings));
+export function svg(results: Results, settings: ExportSettings): Iterable<Uint8Array> {
+  return chunksOfText(document(results, settings));
 }
 
-function* document(analysis: Analysis, settings: ExportSettings): Generator<string> {
-  const event = onlyEvent(analysis, "svg");
-  const boxes = layOut(NameTree.ofSamples(analysis, settings));
+function* document(results: Results, settings: ExportSettings): Generator<string> {
+  const event = onlyEvent(results, "svg");
+  const boxes = layOut(NameTree.ofSamples(results, settings));
   const [total, unit] = [boxes[0].weight, unitOf(event, settings)];
   const height = HEADER + ROW * boxes.reduce((rows, { depth }) => Math.max(rows, depth + 1), 0) + MARGIN;
-  const title = `${basename(analysis.file)}, ${settings.repair ? "repaired" : "as recorded"}`;
+  const title = `${basename(results.file)}, ${settings.repair ? "repaired" : "as recorded"}`;
   const amount = `${grouped(total)} ${unit}${event ? ` of ${event.name}` : ""}`;
   const legend = settings.repair ? ". Violet: added by repair." : "";
   yield `<?xml version="1.0" encoding="UTF-8"?>

@@ -1,4 +1,4 @@
-import type { Analysis } from "../../analysis/analysis.ts";
+import type { Results } from "../../analysis/results.ts";
 import { MAX_TABLE_BYTES, noteLine } from "../../input/perf-data/fix-notes.ts";
 import type { Sample } from "../../input/perf-data/sample.ts";
 import type { Image } from "../../profile/frames.ts";
@@ -8,7 +8,7 @@ import type { TraceId } from "../../profile/traces.ts";
 import { storeJudgement } from "../../readers/perf-data/stored-judgement.ts";
 import { highHalf, lowHalf } from "../../util/address.ts";
 import { InputError } from "../../util/errors.ts";
-import { type Judgement, Link, Origin, type Verdict } from "../../verify/judgement.ts";
+import { Draft, isAdded, type Judgement, Link, type Verdict } from "../../verify/judgement.ts";
 import type { ChainSource, UserChain } from "./records.ts";
 
 /** A line number that no table has, so the sample reads back as one whose notes are lost. */
@@ -51,17 +51,17 @@ export class RepairedChains implements ChainSource, UserChain {
   private stack = NO_STACK;
   private biases: ReadonlyMap<Image, number> = new Map();
 
-  constructor(private readonly analysis: Analysis) {
-    this.rows = analysis.profile.log.rows();
+  constructor(private readonly results: Results) {
+    this.rows = results.profile.log.rows();
   }
 
   next(sample: Sample, room: number): UserChain {
-    const { analysis, tally } = this;
+    const { results, tally } = this;
     const row = this.rowOf(sample);
-    const trace = analysis.traceOf(row, true);
+    const trace = results.repaired.traceOf(row);
     let repaired = this.byTrace.get(trace);
     if (!repaired || repaired.length > room) {
-      const stack = analysis.judge(trace, true);
+      const stack = results.repaired.judgementOf(trace);
       const fits = stack.length - stack.firstUser <= room;
       repaired = this.keep(fits ? stack : cutTo(stack, room));
       if (fits) this.byTrace.set(trace, repaired);
@@ -74,16 +74,16 @@ export class RepairedChains implements ChainSource, UserChain {
     this.stack = repaired.stack;
     this.length = repaired.length;
     this.note = repaired.note;
-    this.biases = analysis.profile.tasks[row.task].biases;
+    this.biases = results.profile.tasks[row.task].biases;
     return this;
   }
 
   skip(sample: Sample): void {
-    this.tally.verdicts[this.analysis.judge(this.rowOf(sample).trace, false).verdict]++;
+    this.tally.verdicts[this.results.recorded.judgementOf(this.rowOf(sample).trace).verdict]++;
   }
 
   write(view: DataView, start: number): void {
-    const { frames } = this.analysis.profile;
+    const { frames } = this.results.profile;
     let image: Image | undefined;
     let bias = 0;
     for (let node = this.stack, at = start; node !== NO_STACK; node = this.stacks.parent(node), at += 8) {
@@ -111,14 +111,14 @@ export class RepairedChains implements ChainSource, UserChain {
     let hasAddedFrames = false;
     for (let at = length - 1; at >= firstUser; at--) {
       stack = this.stacks.push(stack, frames[at], 0);
-      hasAddedFrames ||= origins[at] !== Origin.Recorded && origins[at] !== Origin.Unwound;
+      hasAddedFrames ||= isAdded(origins[at]);
     }
     const lacksBinary = problems.some(({ cause }) => /^(missing-binary|wrong-binary|unsupported-)/.test(cause));
     return { stack, length: length - firstUser, note: this.noteOf(judgement), verdict, hasAddedFrames, lacksBinary };
   }
 
   private noteOf(judgement: Judgement): number {
-    const line = noteLine(storeJudgement(this.analysis.profile.frames, judgement));
+    const line = noteLine(storeJudgement(this.results.profile.frames, judgement));
     if (!this.noteLines.has(line) && this.noteBytes + line.length <= MAX_TABLE_BYTES) {
       this.noteLines.set(line, this.noteLines.size);
       this.noteBytes += line.length;
@@ -130,10 +130,12 @@ export class RepairedChains implements ChainSource, UserChain {
 /** Keeps the innermost user frames, and marks the stack as broken if that loses its root. */
 function cutTo(stack: Judgement, userFrames: number): Judgement {
   const length = stack.firstUser + userFrames;
-  stack.length = length;
-  if (length > 0) stack.links[length - 1] = Link.None;
-  stack.problems = stack.problems.filter(({ at }) => at < length);
-  if (stack.root >= length) stack.root = -1;
-  if (stack.root < 0) stack.note("max-stack", length - 1, "broken", "end");
-  return stack;
+  const cut = Object.assign(new Draft(), stack, {
+    length,
+    links: stack.links.map((link, at) => (at === length - 1 ? Link.None : link)),
+    problems: stack.problems.filter(({ at }) => at < length),
+    root: stack.root < length ? stack.root : -1,
+  });
+  if (cut.root < 0) cut.note("max-stack", length - 1, "broken", "end");
+  return cut;
 }

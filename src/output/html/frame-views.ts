@@ -1,12 +1,12 @@
-import type { Analysis } from "../../analysis/analysis.ts";
+import type { Results } from "../../analysis/results.ts";
 import { CAUSES } from "../../causes/index.ts";
 import { conclusionAt, frameFacts } from "../../diagnose/evidence.ts";
 import { remember } from "../../util/memo.ts";
 import { printable } from "../../util/text.ts";
 import { TupleTable } from "../../util/tuple-table.ts";
-import { EVIDENCE, Evidence, type Judgement, ORIGINS, Origin, type Problem } from "../../verify/judgement.ts";
+import { EVIDENCE, Evidence, isAdded, type Judgement, ORIGINS, Origin, type Problem } from "../../verify/judgement.ts";
 import { appearanceOf } from "../export/appearance-cache.ts";
-import { isAdded, namedFramesAt } from "../export/settings.ts";
+import { namedFramesAt } from "../export/settings.ts";
 import { shortName } from "../terminal/layout.ts";
 import { type FrameView, Tone } from "./data.ts";
 
@@ -30,7 +30,7 @@ export class FrameViews {
   private readonly keys = new TupleTable();
   private readonly blames = new Texts();
 
-  constructor(private readonly analysis: Analysis) {}
+  constructor(private readonly results: Results) {}
 
   heading(name: string): number {
     const nameId = this.names.idOf(name);
@@ -48,12 +48,12 @@ export class FrameViews {
   }
 
   private describe(stack: Judgement, at: number): FrameView {
-    const { analysis, texts } = this;
-    const { frames } = analysis.profile;
+    const { results, texts } = this;
+    const { frames } = results.profile;
     const [frame, origin] = [stack.frames[at], stack.origins[at]];
     const module = frames.module(frame);
-    const sources = namedFramesAt(analysis, stack, at, at < stack.soundLength).reverse();
-    const { instruction, rule, framePointer } = frameFacts(analysis, frame);
+    const sources = namedFramesAt(results, stack, at, at < stack.soundLength).reverse();
+    const { instruction, rule, framePointer } = frameFacts(results, frame);
     const problems = stack.problems.filter((problem) => problem.at === at);
     const printedAs = frames.printed.get(frame)?.address ?? "placed";
     const isOffset = printedAs === "placed" && (module.kind === "file" || module.kind === "vdso");
@@ -64,7 +64,7 @@ export class FrameViews {
       module: texts.idOf(module.kind === "unmapped" ? "" : module.path),
       ...(printedAs !== "none" && { [isOffset ? "offset" : "address"]: frames.hexDigits(frame, 0) }),
       standing: texts.idOf(EVIDENCE[stack.evidence[at]] + (origin === Origin.Recorded ? "" : `, ${ORIGINS[origin]}`)),
-      conclusion: texts.idOf(conclusionAt(analysis, stack, at)),
+      conclusion: texts.idOf(conclusionAt(results, stack, at)),
       instruction: texts.idOf(instruction?.replace(/<(.*)>$/s, (_, callee) => `<${shortName(callee, CALLEE_WIDTH)}>`)),
       rule: texts.idOf(rule),
       framePointer: texts.idOf(framePointer),

@@ -1,4 +1,4 @@
-import type { Analysis } from "../../analysis/analysis.ts";
+import type { Results } from "../../analysis/results.ts";
 import { summarizeModules } from "../../diagnose/modules.ts";
 import type { Report } from "../../diagnose/report.ts";
 import { DEFAULT_MAX_STACK } from "../../profile/depth-limits.ts";
@@ -15,18 +15,18 @@ import { FrameViews } from "./frame-views.ts";
 import { threadsOf } from "./threads.ts";
 
 /** Every sample's stack in both views, with the evidence for each frame. */
-export function packPage(analysis: Analysis, report: Report): PageData {
-  const { threads, threadOfTask } = threadsOf(analysis.profile);
-  const stacks = new PackedStacks(analysis);
+export function packPage(results: Results, report: Report): PageData {
+  const { threads, threadOfTask } = threadsOf(results.profile);
+  const stacks = new PackedStacks(results);
   const { tree, frameViews } = stacks;
   const hasOneName = threads.every(({ name }) => name === threads[0].name);
   const bases = threads.map(({ name }) => (hasOneName ? ROOT : tree.child(ROOT, frameViews.heading(name))));
   const keys = new TupleTable();
   const samples = new Column(Float64Array);
-  for (const row of analysis.profile.log.rows()) {
+  for (const row of results.profile.log.rows()) {
     const thread = threadOfTask[row.task];
     samples.add(
-      keys.intern(stacks.pairOf(row.trace, analysis.traceOf(row, true), bases[thread]), thread, 0),
+      keys.intern(stacks.pairOf(row.trace, results.repaired.traceOf(row), bases[thread]), thread, 0),
       row.weight,
     );
   }
@@ -37,8 +37,8 @@ export function packPage(analysis: Analysis, report: Report): PageData {
   const recorded = pairs.map((pair) => stacks.recorded[pair]);
   return {
     report,
-    modules: summarizeModules(analysis).map(({ searches, ...summary }) => summary),
-    events: report.events.map(({ samples }, event) => eventOf(analysis, event, samples)),
+    modules: summarizeModules(results).map(({ searches, ...summary }) => summary),
+    events: report.events.map(({ samples }, event) => eventOf(results, event, samples)),
     threads,
     outcomes: stacks.outcomes,
     names: frameViews.names.list,
@@ -70,20 +70,20 @@ class PackedStacks {
   private readonly pairs = new TupleTable();
   private readonly outcomeIds = new Map<string, number>();
 
-  constructor(private readonly analysis: Analysis) {
-    this.frameViews = new FrameViews(analysis);
+  constructor(private readonly results: Results) {
+    this.frameViews = new FrameViews(results);
   }
 
   pairOf(trace: TraceId, joined: TraceId, base: NodeId): number {
     const pair = this.pairs.intern(trace, joined, base);
     if (pair < this.recorded.length) return pair;
-    const stack = this.analysis.judge(trace, false);
+    const stack = this.results.recorded.judgementOf(trace);
     const { verdict, causes } = stack;
-    const event = this.analysis.profile.traces.event(trace);
+    const event = this.results.profile.traces.event(trace);
     const addOutcome = (): number => this.outcomes.push({ event, verdict, causes }) - 1;
     this.outcomeOfPair.push(remember(this.outcomeIds, `${event} ${verdict} ${causes}`, addOutcome));
     this.recorded.push(this.leafOf(stack, base));
-    const repaired = joined === trace ? this.analysis.repair(stack) : this.analysis.judge(joined, true);
+    const repaired = this.results.repaired.judgementOf(joined);
     const cause = causeRootOf(repaired);
     this.repaired.push(this.leafOf(repaired, cause ? this.tree.child(base, this.frameViews.heading(cause)) : base));
     return pair;
@@ -97,10 +97,10 @@ class PackedStacks {
   }
 }
 
-function eventOf({ profile, verifier }: Analysis, event: number, samples: number): PageEvent {
+function eventOf({ profile, limits }: Results, event: number, samples: number): PageEvent {
   const { name, userStacks, dumpSize } = profile.info.events[event];
   const described = { name: printable(name), samples, dumpSize };
-  const seen = verifier.limits.of(event);
+  const seen = limits.of(event);
   if (seen?.certain || seen?.piledUp) return { ...described, limit: { depth: seen.depth, assumed: false } };
   const couldBeDefault = userStacks === "fp" && (seen?.depth ?? 0) < DEFAULT_MAX_STACK;
   return couldBeDefault ? { ...described, limit: { depth: DEFAULT_MAX_STACK, assumed: true } } : described;

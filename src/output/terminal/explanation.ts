@@ -1,5 +1,5 @@
-import type { Analysis } from "../../analysis/analysis.ts";
 import { addressOf, sourceFramesAt } from "../../analysis/described.ts";
+import type { Results } from "../../analysis/results.ts";
 import { CAUSES } from "../../causes/index.ts";
 import { conclusionAt, frameFacts } from "../../diagnose/evidence.ts";
 import type { Task } from "../../profile/profile.ts";
@@ -14,20 +14,14 @@ const INDENT = " ".repeat(5);
 /** After this many false frames, the rest are only counted. */
 const DEBRIS_SHOWN = 4;
 
-export function renderExplanation(
-  analysis: Analysis,
-  stack: Judgement,
-  task: Task,
-  title: string,
-  style: Style,
-): string {
+export function renderExplanation(results: Results, stack: Judgement, task: Task, title: string, style: Style): string {
   const { verdict, causes, length, soundLength } = stack;
   const lines = [`${printable(title)}: ${style.bold(paintFor(verdict, style)(verdict))}`];
   for (const cause of causes) lines.push(`  ${style.bold(cause)}: ${CAUSES[cause].title}`);
   lines.push("");
   const end = Math.min(length, soundLength + DEBRIS_SHOWN);
   for (let at = 0; at < end; at++) {
-    lines.push(...frameLines(analysis, stack, at, task, style));
+    lines.push(...frameLines(results, stack, at, task, style));
     const first = at;
     while (at + 1 < soundLength && repeatsQuietly(stack, at + 1)) at++;
     if (at > first) lines.push(style.dim(`${INDENT}... the same frame ${counted(at - first, "more time")}`));
@@ -43,16 +37,16 @@ function repeatsQuietly({ frames, links, origins, problems }: Judgement, at: num
   return isSame && !problems.some((problem) => problem.at === at);
 }
 
-function frameLines(analysis: Analysis, stack: Judgement, at: number, task: Task, style: Style): string[] {
+function frameLines(results: Results, stack: Judgement, at: number, task: Task, style: Style): string[] {
   const frame = stack.frames[at];
-  const sources = at < stack.soundLength ? sourceFramesAt(analysis, stack, at, true) : [];
+  const sources = at < stack.soundLength ? sourceFramesAt(results, stack, at, true) : [];
   const room = style.width - INDENT.length;
-  const name = shortName(analysis.names.label(frame), room - 40);
-  const module = shortModule(analysis.profile.frames.module(frame).path);
-  const head = `${`#${at}`.padEnd(INDENT.length)}${style.bold(name)}  ${style.dim(`${addressOf(analysis, frame, task) ?? ""}  ${module}`)}`;
+  const name = shortName(results.names.label(frame), room - 40);
+  const module = shortModule(results.profile.frames.module(frame).path);
+  const head = `${`#${at}`.padEnd(INDENT.length)}${style.bold(name)}  ${style.dim(`${addressOf(results, frame, task) ?? ""}  ${module}`)}`;
   if (at < stack.firstUser) return [head];
 
-  const { instruction, rule, framePointer } = frameFacts(analysis, frame);
+  const { instruction, rule, framePointer } = frameFacts(results, frame);
   const field = (label: string, text: string | undefined): string[] =>
     text ? [`${INDENT}${style.blue(label.padEnd(8))}${text}`] : [];
   const physical = sources.at(-1);
@@ -60,7 +54,7 @@ function frameLines(analysis: Analysis, stack: Judgement, at: number, task: Task
   const paint =
     evidence === Evidence.Confirmed ? style.green : evidence === Evidence.Refuted ? style.red : style.yellow;
   const origin = stack.origins[at] === Origin.Recorded ? "" : `, ${ORIGINS[stack.origins[at]]}`;
-  const conclusion = wrap(`${EVIDENCE[evidence]}${origin}: ${conclusionAt(analysis, stack, at)}`, room - 3);
+  const conclusion = wrap(`${EVIDENCE[evidence]}${origin}: ${conclusionAt(results, stack, at)}`, room - 3);
   const marks = new Set(
     stack.problems.filter((problem) => problem.at === at).map(({ cause }) => `${cause}: ${CAUSES[cause].mark}`),
   );

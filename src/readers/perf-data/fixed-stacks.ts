@@ -6,7 +6,7 @@ import { packStep, Step } from "../../profile/stacks.ts";
 import type { TraceId } from "../../profile/traces.ts";
 import { remember } from "../../util/memo.ts";
 import type { Annotator } from "../../verify/annotator.ts";
-import type { Judgement } from "../../verify/judgement.ts";
+import type { Draft } from "../../verify/judgement.ts";
 import { restoreJudgement } from "./stored-judgement.ts";
 
 /** The notes that `stackproof fix` left on a file's samples. */
@@ -35,7 +35,7 @@ export class FixedStacks implements Annotator {
     return this.profile.traces.tag(trace) !== undefined;
   }
 
-  replace(trace: TraceId, draft: Judgement): boolean {
+  replace(trace: TraceId, draft: Draft): boolean {
     const tag = this.profile.traces.tag(trace);
     if (tag !== undefined) restoreJudgement(this.profile, trace, this.notes[tag], draft);
     return tag !== undefined;

@@ -9,7 +9,16 @@ import { type FrameTable, Role } from "../../profile/frames.ts";
 import type { Profile } from "../../profile/profile.ts";
 import { NO_STACK } from "../../profile/stacks.ts";
 import type { TraceId } from "../../profile/traces.ts";
-import { Evidence, type Judgement, Link, Origin, type Problem, VERDICTS } from "../../verify/judgement.ts";
+import {
+  type Draft,
+  Evidence,
+  type Judgement,
+  Link,
+  Origin,
+  PROBLEM_KINDS,
+  type Problem,
+  VERDICTS,
+} from "../../verify/judgement.ts";
 
 const ORIGIN_LETTERS: Record<Origin, string> = {
   [Origin.Recorded]: "r",
@@ -35,7 +44,6 @@ const LINK_LETTERS: Record<Link, string> = {
   [Link.Invalid]: "j",
   [Link.Impossible]: "x",
 };
-const KINDS: Problem["kind"][] = ["gap", "end", "debris", "note"];
 /** Far above any real line, and low enough that restoring each trace stays quick. */
 const MAX_LINE = 1 << 18;
 
@@ -75,11 +83,10 @@ interface Stored {
 
 const parsed = new WeakMap<FixNotes, Stored | undefined>();
 
-export function restoreJudgement({ stacks, traces }: Profile, trace: TraceId, notes: FixNotes, stack: Judgement): void {
-  stack.clear();
-  for (const part of [traces.kernel(trace), traces.user(trace)]) {
-    stack.firstUser = stack.length;
-    for (let at = part; at !== NO_STACK; at = stacks.parent(at)) {
+export function restoreJudgement({ stacks, traces }: Profile, trace: TraceId, notes: FixNotes, stack: Draft): void {
+  for (const segment of traces.segmentsOf(trace)) {
+    stack.begin(segment);
+    for (let at = segment.stack; at !== NO_STACK; at = stacks.parent(at)) {
       stack.add(stacks.frame(at), Origin.Recorded, Evidence.Unchecked, Link.Unseen);
     }
   }
@@ -128,6 +135,6 @@ function parseProblem(entry: string): Problem | undefined {
   const [, name, at, limit, role, suspected] = /^([\w-]+):(-1|\d+):(\w+):(\w+)(:suspected)?$/.exec(entry) ?? [];
   const cause = CAUSE_IDS.find((known) => known === name);
   const verdict = VERDICTS.find((known) => known === limit);
-  const kind = KINDS.find((known) => known === role);
+  const kind = PROBLEM_KINDS.find((known) => known === role);
   return cause && verdict && kind && { cause, at: Number(at), verdict, kind, suspected: suspected !== undefined };
 }

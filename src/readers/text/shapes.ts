@@ -4,12 +4,13 @@ import type { Cause } from "../../causes/index.ts";
 import { type Site, SiteKind, type Sites } from "../../code/sites.ts";
 import { type FrameId, Role } from "../../profile/frames.ts";
 import type { Profile } from "../../profile/profile.ts";
+import { Ending } from "../../profile/segments.ts";
 import { NO_STACK } from "../../profile/stacks.ts";
-import { Ending, type TraceId } from "../../profile/traces.ts";
+import type { TraceId } from "../../profile/traces.ts";
 import { lazy } from "../../util/memo.ts";
 import type { Annotator } from "../../verify/annotator.ts";
 import { repeatingTail } from "../../verify/cycles.ts";
-import type { Judgement } from "../../verify/judgement.ts";
+import type { Draft } from "../../verify/judgement.ts";
 import { isUnseen } from "../../verify/links.ts";
 
 /** The name and the module of the frame that stands for lines left out. */
@@ -45,7 +46,7 @@ export class Shapes implements Annotator {
     const { traces } = this.profile;
     const odd = this.oddStacks();
     const user = traces.user(trace);
-    return user === NO_STACK || odd[user] !== 0 || (odd[traces.kernel(trace)] ?? 0) !== 0;
+    return user === NO_STACK || odd[user] !== 0 || traces.inner(trace).some(({ stack }) => odd[stack] !== 0);
   }
 
   /** By stack: 1 if it has a frame that is marked, or whose code is not at hand. */
@@ -65,7 +66,7 @@ export class Shapes implements Annotator {
     return odd;
   });
 
-  amend(trace: TraceId, stack: Judgement): void {
+  amend(trace: TraceId, stack: Draft): void {
     const { traces } = this.profile;
     this.noteMarked(stack, this.marks.repeatedInline, "repeated-inline", false);
     this.noteMarked(stack, this.marks.absurdOffset, "bad-symbol-offset", true);
@@ -87,7 +88,7 @@ export class Shapes implements Annotator {
     if (unplaced >= 0) stack.note("text-only", stack.firstUser + unplaced, "unknown", "note");
   }
 
-  private noteMarked(stack: Judgement, frames: Set<FrameId>, cause: Cause, suspected: boolean): void {
+  private noteMarked(stack: Draft, frames: Set<FrameId>, cause: Cause, suspected: boolean): void {
     const at =
       frames.size > 0 ? stack.frames.findIndex((frame, index) => index < stack.length && frames.has(frame)) : -1;
     if (at >= 0) note(stack, cause, at, suspected);
@@ -95,11 +96,11 @@ export class Shapes implements Annotator {
 
   private lacksPlace({ kind, frame, image }: Site): boolean {
     if (image.module.path === GAP) return false;
-    return kind === SiteKind.Unplaced || this.profile.frames.printed.get(frame)?.address === "none";
+    return kind === SiteKind.Unplaced || !this.profile.frames.hasAddress(frame);
   }
 
   /** Without the code, a walk that loops cannot be told from recursion that runs past the depth limit. */
-  private noteLoop(stack: Judgement): boolean {
+  private noteLoop(stack: Draft): boolean {
     const loop = stack.root < 0 ? repeatingTail(stack) : undefined;
     if (!loop) return false;
     const { kind } = this.siteAt(stack, loop.start);
@@ -109,7 +110,7 @@ export class Shapes implements Annotator {
     return true;
   }
 
-  private noteRepeats(stack: Judgement, expandsInlines: boolean): void {
+  private noteRepeats(stack: Draft, expandsInlines: boolean): void {
     for (let at = stack.firstUser; at < stack.soundLength - 1; at++) {
       const [lower, upper] = [this.siteAt(stack, at), this.siteAt(stack, at + 1)];
       if (!isUnseen(lower) || lower.image.module !== upper.image.module) continue;
@@ -122,7 +123,7 @@ export class Shapes implements Annotator {
   }
 
   /** A walk through an array of numbers. Where perf printed modules, such frames are already known to be junk. */
-  private noteCounting(stack: Judgement): void {
+  private noteCounting(stack: Draft): void {
     for (let at = stack.firstUser + 2, run = 2; at < stack.soundLength; at++) {
       const step = this.address(stack, at) - this.address(stack, at - 1);
       const goesOn = step === this.address(stack, at - 1) - this.address(stack, at - 2);
@@ -135,7 +136,7 @@ export class Shapes implements Annotator {
   }
 
   /** i386 passes a sixth argument in ebp, and its fast system calls use that register whatever the arguments. */
-  private isClobbered(stack: Judgement): boolean {
+  private isClobbered(stack: Draft): boolean {
     const { firstUser, soundLength } = stack;
     const names = stack.frames
       .slice(0, soundLength)
@@ -152,18 +153,18 @@ export class Shapes implements Annotator {
   }
 
   /** NaN where the text gave none. */
-  private address(stack: Judgement, at: number): number {
+  private address(stack: Draft, at: number): number {
     const { frames } = this.profile;
-    return frames.printed.get(stack.frames[at])?.address === "none" ? Number.NaN : frames.offset(stack.frames[at]);
+    return !frames.hasAddress(stack.frames[at]) ? Number.NaN : frames.offset(stack.frames[at]);
   }
 
-  private siteAt(stack: Judgement, at: number): Site {
+  private siteAt(stack: Draft, at: number): Site {
     return this.sites.of(stack.frames[at]);
   }
 }
 
 /** None of these lowers a verdict: a suspicion proves nothing, and a repeated line has been merged. Some say why it is unknown. */
-function note(stack: Judgement, cause: Cause, at: number, suspected: boolean): void {
+function note(stack: Draft, cause: Cause, at: number, suspected: boolean): void {
   const verdict = suspected && stack.verdict === "unknown" && EXPLAINS_END.includes(cause) ? "unknown" : "whole";
   if (!stack.causes.includes(cause)) stack.note(cause, at, verdict, "note", suspected);
 }

@@ -5,8 +5,9 @@ import { Machine } from "../../../profile/machine.ts";
 import type { Process } from "../../../profile/process.ts";
 import type { Profile, Task } from "../../../profile/profile.ts";
 import { emptyRow, SampleLog } from "../../../profile/sample-log.ts";
+import { Ending, Method } from "../../../profile/segments.ts";
 import { NO_STACK, type StackId, StackTable, Step } from "../../../profile/stacks.ts";
-import { Ending } from "../../../profile/traces.ts";
+import { kindOf } from "../../../profile/traces.ts";
 import { remember } from "../../../util/memo.ts";
 import { TupleTable } from "../../../util/tuple-table.ts";
 import type { PrintedFrame, Task as PrintedTask, TextSample, TextSink } from "../parse/printed.ts";
@@ -119,6 +120,10 @@ export class Collector implements TextSink {
       if (frame.kernel) kernel = stacks.push(kernel, this.machine.kernelFrame(frame.low, frame.high, role), 0);
       else user = stacks.push(user, process.frameOfHalves(frame.low, frame.high & mask, role), Step.Walk);
     }
-    return traces.intern(event, kernel, user, hasChain ? Ending.Walked : Ending.NotRecorded);
+    return traces.intern(
+      kindOf(event, Method.Walk, hasChain ? Ending.Unstated : Ending.NotRecorded),
+      traces.segments.ofKernel(kernel),
+      user,
+    );
   }
 }

@@ -16,8 +16,7 @@ const LOWEST_ADDRESS = 4096;
 export class TextFrames {
   readonly marks: TextMarks = { repeatedInline: new Set(), absurdOffset: new Set() };
   private readonly images = new Map<Program, Map<Module, Image[]>>();
-  private readonly nameless = new Map<string, number>();
-  private readonly otherNames = new Map<FrameId, Map<string, number>>();
+  private readonly otherNames = new Map<FrameId, Map<string | undefined, number>>();
   private readonly shownNames = new Map<string, string>();
 
   constructor(
@@ -27,24 +26,16 @@ export class TextFrames {
 
   intern(group: Group, program: Program): FrameId {
     const { frames, system, unmapped } = this.profile;
-    const { lines, role, shift, place } = group;
+    const { lines, role, place } = group;
     const line = lines[lines.length - 1];
     const module = this.moduleOf(group);
     if (module === unmapped.module && line.hasAddress) return frames.internHalves(unmapped, line.low, line.high, role);
-    const offset = line.hasAddress
-      ? (module.path === SIGNED ? fromHalves(line.low, line.high & 0xffff) : printedAddress(line)) -
-        (place?.bias ?? 0) +
-        shift
-      : remember(this.nameless, keyOf(lines), () => this.nameless.size);
     const home = module.kind === "file" || module.kind === "vdso" ? program : system;
-    const frame = place
-      ? frames.intern(this.imageOf(module, home, 0), offset, role)
-      : this.internApart(module, home, offset, group);
-    if (!frames.printed.has(frame))
-      frames.printed.set(
-        frame,
-        wordingOf(group, module, (name) => this.shown(name)),
-      );
+    const wording = (): Wording => wordingOf(group, module, (name) => this.shown(name));
+    // In a file, the first image is for frames that have their place.
+    const image = this.imageOf(module, home, module.kind === "file" && !place ? 1 : 0);
+    const frame = line.hasAddress ? this.internAddress(image, group) : frames.internName(image, role, wording());
+    remember(frames.printed, frame, wording);
     if (lines.slice(0, -1).some(({ inlined }) => !inlined)) this.marks.repeatedInline.add(frame);
     if (hasAbsurdOffset(line)) this.marks.absurdOffset.add(frame);
     return frame;
@@ -58,17 +49,18 @@ export class TextFrames {
     return images[epoch];
   }
 
-  /** JIT code moves, and offsets in unknown modules collide, so one address can have several names. */
-  private internApart(module: Module, program: Program, offset: number, { lines, role }: Group): FrameId {
+  private internAddress(image: Image, { lines, role, shift, place }: Group): FrameId {
     const { frames } = this.profile;
-    const { symbol, hasAddress } = lines[lines.length - 1];
-    // In a file, the first image is for frames that have their place.
-    const firstEpoch = module.kind === "file" ? 1 : 0;
-    const frame = frames.intern(this.imageOf(module, program, firstEpoch), offset, role);
+    const { module, program } = image;
+    const line = lines[lines.length - 1];
+    const printed = module.path === SIGNED ? fromHalves(line.low, line.high & 0xffff) : printedAddress(line);
+    const offset = printed - (place?.bias ?? 0) + shift;
+    const frame = frames.intern(image, offset, role);
     const first = frames.printed.get(frame);
-    if (!first || (first.symbol === this.shown(symbol) && (first.address !== "none") === hasAddress)) return frame;
-    const others = remember(this.otherNames, frame, () => new Map<string, number>());
-    const epoch = remember(others, `${hasAddress} ${symbol}`, () => firstEpoch + 1 + others.size);
+    if (place || !first || first.symbol === this.shown(line.symbol)) return frame;
+    // JIT code moves, and offsets in unknown modules collide, so one address can have several names.
+    const others = remember(this.otherNames, frame, () => new Map<string | undefined, number>());
+    const epoch = remember(others, line.symbol, () => image.epoch + 1 + others.size);
     return frames.intern(this.imageOf(module, program, epoch), offset, role);
   }
 
@@ -98,10 +90,6 @@ function isSigned({ hasAddress, symbol, low, high }: PrintedFrame): boolean {
   const signature = high >>> 16;
   const isLoadedThere = (high & 0xff00) === 0xff00 || (high & 0xfffe) === 0xaaaa;
   return hasAddress && !symbol && signature > 0 && signature < 0x80 && isLoadedThere && ((low + 1) & 2) === 0;
-}
-
-function keyOf(lines: PrintedFrame[]): string {
-  return lines.map(({ symbol, source }) => `${symbol}\n${source}`).join("\n");
 }
 
 function wordingOf(

@@ -3,8 +3,9 @@ import { isLibc } from "../../../code/sites.ts";
 import { FrameList } from "../../../profile/frame-list.ts";
 import { type FrameId, type Image, Program } from "../../../profile/frames.ts";
 import type { Module } from "../../../profile/module.ts";
+import { Ending, Method } from "../../../profile/segments.ts";
 import { NO_STACK, type StackId } from "../../../profile/stacks.ts";
-import { Ending, type TraceId } from "../../../profile/traces.ts";
+import { kindOf, type TraceId } from "../../../profile/traces.ts";
 import { Column } from "../../../util/column.ts";
 import { remember } from "../../../util/memo.ts";
 import { TupleTable } from "../../../util/tuple-table.ts";
@@ -120,8 +121,9 @@ export class Translator {
     const user = stackOf(this.reader.user(lines.slice(split), convention, name.includes("probe")));
     // perf prints nothing for a chain that it finds corrupt.
     const hasChain = chains.third(chain) === 1 || (lines.length === 0 && userStacks !== "none");
-    const ending = hasChain ? endingOf(lines, split, convention) : Ending.NotRecorded;
-    return profile.traces.intern(event, kernel, user, ending);
+    const ending = hasChain ? endingOf(lines, split) : Ending.NotRecorded;
+    const kind = kindOf(event, convention.unwound ? Method.Printed : Method.Walk, ending);
+    return profile.traces.intern(kind, profile.traces.segments.ofKernel(kernel), user);
   }
 
   private frameOf(group: Group, program: Program, programId: number): FrameId {
@@ -137,12 +139,12 @@ export class Translator {
   }
 }
 
-function endingOf(lines: PrintedFrame[], kernelLength: number, { unwound }: Convention): Ending {
+function endingOf(lines: PrintedFrame[], kernelLength: number): Ending {
   if (lines.at(-1) === ELIDED) return Ending.Elided;
   // While the kernel loads the new program, the old one's last address is all that is left of its stack.
   const isLone = lines.length === kernelLength + 1;
   if (isLone && lines.some(({ symbol }) => symbol === "load_elf_binary")) return Ending.InExec;
-  return unwound ? Ending.Given : Ending.Walked;
+  return Ending.Unstated;
 }
 
 function isExecutable({ module, candidate: { elf } }: Place): boolean {
