@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Installs the runtimes that test/runtimes records, from conda-forge, into a cache outside the repository.
+set -euo pipefail
+cache=${STACKPROOF_TEST_RUNTIMES:-${XDG_CACHE_HOME:-$HOME/.cache}/stackproof-test-runtimes}
+
+if ! command -v micromamba >/dev/null; then
+  echo "micromamba is not installed, so the tests of Python, current Go, .NET and Erlang will be skipped."
+  exit 0
+fi
+
+install() {
+  local folder=$cache/$1
+  shift
+  [[ $(cat "$folder/.installed" 2>/dev/null) == "$*" ]] && return
+  echo "Installing from conda-forge: $*"
+  rm -rf "$folder"
+  micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$folder" "$@"
+  echo "$*" >"$folder/.installed"
+}
+
+install python-3.12 python=3.12 numpy
+install python-3.13 python=3.13
+install python-newest 'python>=3.15' numpy
+install go 'go-nocgo>=1.26'
+install dotnet dotnet-sdk
+install erlang erlang

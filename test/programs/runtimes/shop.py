@@ -1,0 +1,43 @@
+# Calls: serve > handle > parse > scan, handle > index > mix, handle > order. Argument: requests to serve.
+import sys
+
+import numpy
+
+
+def scan(seed):
+    for step in range(3000):
+        seed = (seed * 31 + step) & 0xFFFFFF
+    return seed
+
+
+def parse(seed):
+    return scan(seed) + scan(seed + 1)
+
+
+def mix(seed):
+    return len({f"k{seed + step}": step for step in range(40)})
+
+
+def index(seed):
+    total = 0
+    for step in range(60):
+        total += mix(seed + step)
+    return total
+
+
+def order(seed):
+    return int(numpy.sort(numpy.arange(40000) * (7919 + seed) % 10007)[0])
+
+
+def handle(seed):
+    return parse(seed) + index(seed) + order(seed)
+
+
+def serve(requests):
+    total = 0
+    for seed in range(requests):
+        total += handle(seed)
+    return total
+
+
+print(serve(int(sys.argv[1])))
