@@ -1,0 +1,46 @@
+/** .NET's CoreCLR. Its jitdump holds the code of compiled methods, and of the precompiled ones that it runs. */
+import { type CodeName, MONOTONIC_CLOCK, type Recipe, type Runtime } from "./runtime.ts";
+
+const RECIPE: Recipe = {
+  mode: "dwarf",
+  modeReason: "a frame-pointer walk skips the callers of small methods, and of loops that were compiled as they ran",
+  environment: [
+    { variable: "DOTNET_PerfMapEnabled", value: "1", effect: "names .NET methods", join: "keep" },
+    {
+      variable: "DOTNET_PerfMapStubGranularity",
+      value: "2",
+      effect: "without it, .NET 10 abandons its jitdump at the first block of stubs",
+      join: "keep",
+    },
+  ],
+  perfOptions: [MONOTONIC_CLOCK],
+};
+
+/** The assembly's name, in brackets, comes between the result's type and the method. The tier, if any, comes last. */
+const METHOD = /^.*? \[[\w.-]+\] (.*?::.*\))(?:\[(\w+)\])?$/s;
+
+/** `instance int32 [Shop] Shop.Cart::Total(int32)[OptimizedTier1]`. */
+function readName(symbol: string): CodeName | undefined {
+  if (/^stub[ <]/.test(symbol)) return { name: symbol, kind: "stub", frame: "none" };
+  const [, name, tier] = METHOD.exec(symbol) ?? [];
+  if (!name) return undefined;
+  return {
+    name,
+    kind: name.includes("::IL_STUB_") ? "stub" : "function",
+    ...(tier?.endsWith("OSR") && { frame: "continued" }),
+  };
+}
+
+export const DOTNET: Runtime = {
+  id: "dotnet",
+  name: ".NET",
+  binary: /^(dotnet|libcoreclr\.so)$/,
+  launcher: /^(dotnet|pwsh)$|\.runtimeconfig\.json$/,
+  companion: ".runtimeconfig.json",
+  recipe: () => RECIPE,
+  readName,
+  framePointers: "always",
+  alignsFrames: true,
+  precompiled: /\.(dll|exe)( \(deleted\))?$/,
+  isMachinery: (fileName) => /^(dotnet|lib(coreclr|clrjit|clrgc\w*|hostfxr|hostpolicy)\.so)$/.test(fileName),
+};

@@ -1,0 +1,61 @@
+/** HotSpot. Its perf map has no code bytes, and lists only the methods that are compiled when it is written. */
+import { dirname, join } from "node:path";
+import type { CodeName, Recipe, Runtime } from "./runtime.ts";
+
+const KEEP_FRAME_POINTERS = "-XX:+PreserveFramePointer";
+const FLAGS = [
+  // Without this, a JDK before 17 would refuse to start.
+  "-XX:+IgnoreUnrecognizedVMOptions",
+  KEEP_FRAME_POINTERS,
+  // Otherwise later methods take the place of discarded ones, and lend their names to earlier samples.
+  "-XX:-MethodFlushing",
+  "-XX:+UnlockDiagnosticVMOptions",
+  "-XX:+DumpPerfMapAtExit",
+];
+
+const RECIPE: Recipe = {
+  mode: "dwarf",
+  modeReason: "Java stacks outgrow the kernel's walk, and the libraries below them keep no frame pointers",
+  environment: [
+    {
+      variable: "JAVA_TOOL_OPTIONS",
+      value: FLAGS.join(" "),
+      effect: "keeps frame pointers in Java code and, from JDK 17, names it",
+      join: "prepend",
+      flags: { program: /^java$/, words: FLAGS },
+    },
+  ],
+  perfOptions: [],
+  note: 'the JVM will say "Picked up JAVA_TOOL_OPTIONS" on stderr',
+};
+
+const METHOD = /^[^\s(]+ ([^\s(]+\.[^\s(.]+\([^()]*\))$/;
+const FRAMELESS_STUB = /^([iv]table (stub|chunks)|I2C\/C2I adapters|MethodHandles adapters|InlineCacheBuffer)/;
+const STUB =
+  /^(StubRoutines|call_stub$|\w+Blob$|_\w+_Java$|resolve_\w+_call$|g1_\w+_slow$|[CO]\w+ Runtime )|Runtime1 stub$/;
+
+/** A method is `int shop.Cart.total(int, boolean)`. */
+function readName(symbol: string): CodeName | undefined {
+  const method = METHOD.exec(symbol)?.[1];
+  if (method) return { name: method, kind: "function" };
+  if (symbol === "Interpreter") return { name: symbol, kind: "interpreter", frame: "always" };
+  if (FRAMELESS_STUB.test(symbol)) return { name: symbol, kind: "stub", frame: "none" };
+  return STUB.test(symbol) ? { name: symbol, kind: "stub", frame: "always" } : undefined;
+}
+
+export const JAVA: Runtime = {
+  id: "java",
+  name: "Java",
+  binary: /^lib(jli|jvm)\.so$/,
+  launcher: /^(java|mvnw?|gradlew?|ant|sbt|kotlinc?|scala|groovy|clojure|lein)$/,
+  recipe: () => RECIPE,
+  mapRequest: (pid, executable) => [
+    executable?.endsWith("/bin/java") ? join(dirname(executable), "jcmd") : "jcmd",
+    String(pid),
+    "Compiler.perfmap",
+  ],
+  readName,
+  framePointers: { option: KEEP_FRAME_POINTERS },
+  alignsFrames: true,
+  isMachinery: (fileName) => /^lib(jli|jvm)\.so$/.test(fileName),
+};

@@ -1,0 +1,56 @@
+/** Node and V8. V8 reuses the addresses of dead code, so only its jitdump, which has times, names samples reliably. */
+import { basename } from "node:path";
+import { type CodeName, MONOTONIC_CLOCK, type Recipe, type Runtime } from "./runtime.ts";
+
+const BINARY = /^(node(js)?[\d.-]*|libnode\.so[\d.]*)$/;
+
+const RECIPE: Recipe = {
+  mode: "dwarf",
+  modeReason: "many of V8's builtins make no frame, so a frame-pointer walk skips the function that called them",
+  environment: [
+    {
+      variable: "NODE_OPTIONS",
+      // The jitdump goes to the working folder. The map, in /tmp, serves where that cannot be written.
+      value: "--perf-prof --perf-basic-prof --interpreted-frames-native-stack",
+      effect: "names JavaScript functions, interpreted ones too",
+      join: "prepend",
+    },
+  ],
+  perfOptions: [MONOTONIC_CLOCK],
+};
+
+const SCRIPT_CODE = /^(JS|LazyCompile|Function|InterpretedFunction|Script|Eval):(?:o?([~^+*])'?)?(.*)$/s;
+const OWN_CODE = /^(Builtin|BytecodeHandler|Handler|Stub|\w*IC):/;
+/** Names and paths can both hold spaces, so the path is taken to start at the first thing that looks like one. */
+const PLACES = [/^(.*?) ((?:\/|[a-z]+:).*):(\d+):\d+$/s, /^(.*) (\S*):(\d+):\d+$/s];
+
+/** `JS:*total /app/cart.js:12:7`, where the mark tells the tier: ~ interpreted, ^ baseline, + and * optimised. */
+function readName(symbol: string): CodeName | undefined {
+  if (symbol.startsWith("RegExp")) return /^RegExp[:.]/.test(symbol) ? { name: symbol, kind: "function" } : undefined;
+  if (OWN_CODE.test(symbol)) return { name: symbol, kind: "stub" };
+  const [, tag, tier, rest] = SCRIPT_CODE.exec(symbol) ?? [];
+  if (!tag) return undefined;
+  const kind = tier === "~" || tag === "InterpretedFunction" ? "interpreted" : "function";
+  const frame = tier === "^" ? "by-call" : "always";
+  const place = PLACES[0].exec(rest) ?? PLACES[1].exec(rest);
+  if (!place) return { name: rest.trim() || "(anonymous)", kind, frame };
+  const [, name, path, line] = place;
+  const file = path.replace(/^file:\/\//, "");
+  const shown = name || `(anonymous) ${basename(file)}:${line}`;
+  return { name: shown, ...(file && { file, line: Number(line) }), kind, frame };
+}
+
+export const NODE: Runtime = {
+  id: "node",
+  name: "Node",
+  binary: BINARY,
+  launcher: /^(node|npm|npx|yarn|pnpm)$/,
+  recipe: () => RECIPE,
+  litter: (pid, name) => new RegExp(`^isolate-0x[\\da-f]+-${pid}-v8\\.log$`).test(name),
+  readName,
+  framePointers: "always",
+  tableless: /^Builtins_/,
+  interpreter: /^Builtins_InterpreterEntryTrampoline$/,
+  // Node's binary also holds libraries that programs call on purpose, such as OpenSSL, zlib and libuv.
+  isMachinery: (fileName, name) => BINARY.test(fileName) && /^(Builtins_|std::)|\b(v8|node|cppgc|heap)::/.test(name),
+};
