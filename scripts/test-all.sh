@@ -27,6 +27,8 @@ else
 fi
 
 scripts/guest-kernel.sh >/dev/null
+scripts/install-runtimes.sh
+
 npm ci # Its prepare step builds dist/.
 npm run lint
 npm test
