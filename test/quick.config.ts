@@ -9,6 +9,8 @@ export default defineConfig({
       "test/binary/intervals.test.ts",
       "test/cfi/expression.test.ts",
       "test/cli/layout.test.ts",
+      "test/cures/coverage.test.ts",
+      "test/plan/plan.test.ts",
       "test/host/condition.test.ts",
       "test/profile/tables.test.ts",
       "test/symbolize/names.test.ts",

@@ -3,6 +3,7 @@ import type { WrongBinaries } from "../code/binaries.ts";
 import { looksLikeArchive, openArchive, unpackArchive } from "../input/archive/unpack.ts";
 import { type Input, openInput } from "../input/open.ts";
 import type { EventInfo } from "../input/records.ts";
+import { keptFolders } from "../locate/kept.ts";
 import type { LocateOptions } from "../locate/locator.ts";
 import { namesEvent, type Profile, type SampleFilter } from "../profile/profile.ts";
 import { readerFor } from "../readers/index.ts";
@@ -51,6 +52,7 @@ export async function analyzeWithInput(file: string, options: AnalyzeOptions): P
   };
   try {
     const { input, places } = await openWithArchives(file, name, options.archives ?? [], cleanUps, warn);
+    places.archiveDirs?.push(...keptFolders(file, options.buildIdDir));
     const read = async (from: Input, knownWrong?: WrongBinaries) => {
       const workspace = createWorkspace(from.info, { ...options, ...places, knownWrong }, warn);
       const { profile, locator, symbolizer, sites } = workspace;

@@ -1,7 +1,8 @@
 import { basename } from "node:path";
-import type { Sites } from "../code/sites.ts";
+import type { Site, Sites } from "../code/sites.ts";
 import type { Locator } from "../locate/locator.ts";
-import { MAX_DUMP, type PerfCommand } from "../plan/perf-command.ts";
+import type { Plan } from "../plan/plan.ts";
+import type { Planner } from "../plan/planner.ts";
 import type { DepthLimit } from "../profile/depth-limits.ts";
 import type { FrameId } from "../profile/frames.ts";
 import type { Module } from "../profile/module.ts";
@@ -49,12 +50,40 @@ export interface CopySize {
   exact: boolean;
 }
 
-/** The facts that a cure is chosen from. */
-export interface CauseContext {
+/** The commonest stack among the samples that blame one frame. */
+export interface BlamedStack {
+  blamed: Site;
+  /** Its user frames as recorded, leaf first. */
+  sites: Site[];
+  samples: number;
+}
+
+/** Samples by their innermost frame in each space. */
+export type Leaves = Record<"user" | "kernel", ReadonlyMap<FrameId, number>>;
+
+/** What is known of the recording as a whole. */
+export interface RecordingFacts {
   profile: Profile;
   sites: Sites;
   locator: Locator;
   names: FrameNames;
+  leaves: Leaves;
+  planner: Planner;
+  /** How the recording was made. A cure changes one thing in it, and gives that to `recordCure`. */
+  plan: Plan;
+  /** A `stackproof` command on this same input. */
+  again(command: string, ...flags: string[]): string;
+}
+
+/** What a cause that no single stack has amounts to. */
+export interface Notice {
+  samples: number;
+  /** Samples by the frame that they blame. */
+  blames?: ReadonlyMap<FrameId, number>;
+}
+
+/** The facts that a cure is chosen from. */
+export interface CauseContext extends RecordingFacts {
   tally: CauseCounts;
   /** Most samples first. */
   modules: BlamedModule[];
@@ -64,9 +93,8 @@ export interface CauseContext {
   depthLimit: DepthLimit | undefined;
   /** The copy that would have held nearly all of the stacks that were cut short. */
   copyNeeded(): CopySize;
-  perf: PerfCommand;
-  /** A `stackproof` command on this same input. */
-  again(command: string, ...flags: string[]): string;
+  /** Those of the most blamed frames. */
+  stacks(): BlamedStack[];
 }
 
 /** All that is known of a cause, apart from the rule that notices it. */
@@ -79,7 +107,10 @@ export interface CauseText {
   needsOriginal?: true;
   /** It is a note even where it leaves stacks incomplete, since nothing is at fault. */
   isNoFault?: true;
-  cures(context: CauseContext): Cure[];
+  /** For a cause that concerns the whole recording, and so changes no verdict: whether it applies. */
+  notice?(facts: RecordingFacts): Notice | undefined;
+  /** The best first. Those that are undefined are left out, and if none is left the report says that nothing helps. */
+  cures(context: CauseContext): (Cure | undefined)[];
   suggestion?(context: CauseContext): Suggestion;
 }
 
@@ -94,17 +125,4 @@ export function mainModules({ modules, tally }: CauseContext): BlamedModule[] {
 
 export function listed(names: string[]): string {
   return names.length < 2 ? names.join("") : `${names.slice(0, -1).join(", ")} and ${names.at(-1)}`;
-}
-
-/** Programs with this much code in one file, such as clang and rustc, rarely fit in perf's default 8 KiB copy. */
-const LARGE_CODE_BYTES = 16 << 20;
-
-export function dwarfCure({ perf, sites, modules }: CauseContext, text: string): Cure {
-  const isLarge = ({ module }: BlamedModule): boolean =>
-    (sites.binaries.of(module).code?.elf.section(".text")?.size ?? 0) > LARGE_CODE_BYTES;
-  return { text, command: `${perf.withCallGraph(modules.some(isLarge) ? `dwarf,${MAX_DUMP}` : "dwarf")}` };
-}
-
-export function repairCure(context: CauseContext, text: string): Cure {
-  return { text, command: context.again("stacks", "--repair", "-o", "flame.svg") };
 }

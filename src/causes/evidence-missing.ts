@@ -1,26 +1,98 @@
 /** What keeps stacks from being checked at all. */
+import { FrameState } from "../code/frame-state.ts";
+import { mostlyKeepsFramePointers } from "../code/survey.ts";
 import type { Attempt } from "../locate/locator.ts";
+import { MAX_DUMP, type Plan } from "../plan/plan.ts";
+import { withLargerRing, withLessPressure } from "../plan/throughput.ts";
 import type { Module } from "../profile/module.ts";
-import { type CauseContext, type CauseText, type Cure, mainModules } from "./cause.ts";
+import { type CauseContext, type CauseText, type Cure, listed, mainModules } from "./cause.ts";
+import { MAY_REMAIN, recordAfterCure, recordCure } from "./cures.ts";
+import { isImpassable, shareOf } from "./modes.ts";
+import { runtimesIn } from "./recorded-runtimes.ts";
 import { runtimeCure } from "./runtimes.ts";
 
 const PATHS_TO_SHOW = 3;
+const PROC_MAP_MS = 10_000;
 
 function attemptsFor({ locator }: CauseContext, module: Module): Attempt[] {
   return locator.binary(module).attempts;
 }
 
-function findingCures(context: CauseContext, problem: string): Cure[] {
+function findingCures(context: CauseContext, opening: string): (Cure | undefined)[] {
+  const { planner, profile, again } = context;
+  const bundle = {
+    text: "Or bundle them where the recording was made, and check the bundle:",
+    command: again("archive", "--with-recording", "-o", "recording.tar.gz"),
+  };
   return [
     {
-      text: `${problem} Point to a copy of the recorded machine's or container's files:`,
-      command: context.again("check", "--symfs", "ROOT"),
+      text: `${opening} to a copy of the recorded machine's or container's files:`,
+      command: again("check", "--symfs", "ROOT"),
     },
-    {
-      text: "Or bundle them where the recording was made, and check the bundle:",
-      command: context.again("archive", "--with-recording", "-o", "recording.tar.gz"),
-    },
+    planner.isHere && profile.info.hostname ? undefined : bundle,
   ];
+}
+
+function wrongBinaryCures(context: CauseContext): (Cure | undefined)[] {
+  const why = whyWrong(context);
+  if (!context.planner.isHere || !context.profile.info.commandLine) return findingCures(context, `${why} Point`);
+  return [recordAfterCure(context, `${why} If it was rebuilt, record again:`), ...findingCures(context, "Or point")];
+}
+
+/** In the mode that the sampled code suits, so that no other cause takes this one's place. */
+function withSuitableStacks(context: CauseContext): Plan {
+  const { plan, profile, leaves, sites } = context;
+  const [busiest] = runtimesIn(profile, leaves);
+  if (busiest && busiest.samples > profile.samples / 2) return plan.withRecipe(busiest.runtime.recipe(busiest.paths));
+  if (plan.fields.stacks?.mode === "dwarf") return plan.withStacks(plan.fields.stacks);
+  const keepsFrames = mainModules(context).every(({ module }) => {
+    const { code } = sites.binaries.of(module);
+    return !code || mostlyKeepsFramePointers(code);
+  });
+  const walks =
+    keepsFrames &&
+    shareOf(context, ({ blamed }) => blamed.code !== undefined && blamed.state !== FrameState.Framed) <= MAY_REMAIN;
+  const cannotUnwind = shareOf(context, ({ blamed }) => isImpassable(blamed)) > 1 / 2;
+  return plan.withStacks(walks || cannotUnwind ? { mode: "fp" } : { mode: "dwarf", dumpSize: MAX_DUMP });
+}
+
+function noCallchainsReason({ profile, event, plan }: CauseContext): string {
+  const { userStacks, kernelStacks } = profile.info.events[event];
+  if (userStacks === "lbr") return "stackproof does not read branch-record stacks. Record others:";
+  if (plan.fields.stacks?.mode === "dwarf" && plan.fields.chains !== "kernel") {
+    return "An event's own max-stack or call-graph term overrides --call-graph. Leave it out:";
+  }
+  return kernelStacks && userStacks === "none"
+    ? "Only kernel stacks were asked for. For user stacks too:"
+    : "Ask for call stacks:";
+}
+
+function noMappingCure(context: CauseContext): Cure | undefined {
+  const { plan, planner } = context;
+  if (plan.has("synth"))
+    return recordCure(context, "--synth kept perf from reading what was mapped already:", plan.without("synth"));
+  const roomy = context.profile.info.lostSamples > 0 ? withLargerRing(plan, planner.limitsFor(plan)) : plan;
+  const readsMaps =
+    (plan.attaches || plan.isSystemWide) && Number(plan.option("proc-map-timeout")?.value ?? 0) < PROC_MAP_MS;
+  const text = "Mapping records were lost, or perf gave up reading a large process's maps. Give it more room and time:";
+  return recordCure(
+    context,
+    text,
+    readsMaps ? roomy.withOption({ name: "--proc-map-timeout", value: `${PROC_MAP_MS}` }) : roomy,
+  );
+}
+
+function lostSamplesCure(context: CauseContext): Cure {
+  const { plan, planner } = context;
+  const eased = withLessPressure(plan, planner.limitsFor(plan));
+  const [before, after] = [plan.optionWords(), eased.optionWords()];
+  const changes = [
+    ...(`${before.ring}` === `${after.ring}` ? [] : ["use a larger buffer"]),
+    ...(`${before.rate}` === `${after.rate}` ? [] : ["sample less often"]),
+  ];
+  const harm = "Busy moments are under-counted";
+  const lastResort = `${harm}, and the buffer is as large as this user may map. Record fewer events, with --filter, or to a faster disk.`;
+  return recordCure(context, `${harm}, so ${listed(changes)}:`, eased) ?? { text: lastResort };
 }
 
 function whyMissing(context: CauseContext): string {
@@ -36,7 +108,7 @@ function whyWrong(context: CauseContext): string {
   const refused = attemptsFor(context, module).find(({ outcome }) => outcome === "mismatch");
   const [path, reason] =
     binary.status === "wrong" && binary.reason ? [module.path, binary.reason] : [refused?.path, refused?.reason];
-  return `${path} was refused: ${reason}. If it was rebuilt, record again.`;
+  return `${path} was refused: ${reason}.`;
 }
 
 export const EVIDENCE_CAUSES = {
@@ -44,13 +116,13 @@ export const EVIDENCE_CAUSES = {
     title: "a binary was not found, so its frames cannot be checked",
     mark: "its binary was not found",
     needsOriginal: true,
-    cures: (context) => findingCures(context, whyMissing(context)),
+    cures: (context) => findingCures(context, `${whyMissing(context)} Point`),
   },
   "wrong-binary": {
     title: "the file at hand is not the binary that ran",
     mark: "its binary has been replaced",
     needsOriginal: true,
-    cures: (context) => findingCures(context, whyWrong(context)),
+    cures: wrongBinaryCures,
   },
   "jit-unmapped": {
     title: "JIT code has no names",
@@ -64,26 +136,12 @@ export const EVIDENCE_CAUSES = {
   "no-callchains": {
     title: "samples were recorded without their callers",
     mark: "nothing more was recorded",
-    cures({ profile, event, perf }) {
-      const { userStacks, kernelStacks } = profile.info.events[event];
-      const text =
-        userStacks === "lbr"
-          ? "stackproof does not read branch-record stacks. Record frame pointers:"
-          : kernelStacks && userStacks === "none"
-            ? "Only kernel stacks were asked for. For user stacks too:"
-            : "Ask for call stacks:";
-      return [{ text, command: `${perf.withCallGraph("fp")}` }];
-    },
+    cures: (context) => [recordCure(context, noCallchainsReason(context), withSuitableStacks(context))],
   },
   "no-mapping": {
     title: "the recording does not say what was mapped at the sampled address",
     mark: "in no known mapping",
-    cures: ({ perf }) => [
-      {
-        text: "Mapping records were lost, or perf gave up reading a large process's maps. Give it more room and time:",
-        command: `${perf.replacing(["-m", "--mmap-pages"], { name: "-m", value: "16M" }).replacing(["--proc-map-timeout"], { name: "--proc-map-timeout", value: "10000" })}`,
-      },
-    ],
+    cures: (context) => [noMappingCure(context)],
   },
   "in-exec": {
     title: "the process was inside exec, where its old stack is already gone",
@@ -103,15 +161,7 @@ export const EVIDENCE_CAUSES = {
   "lost-samples": {
     title: "the kernel dropped samples, because perf did not empty its buffer in time",
     mark: "",
-    cures({ perf }) {
-      const megabytes = Number(/^(\d+)M$/i.exec(perf.valueOf("-m", "--mmap-pages") ?? "")?.[1] ?? 4);
-      const larger = perf.replacing(["-m", "--mmap-pages"], { name: "-m", value: `${4 * megabytes}M` });
-      return [
-        {
-          text: "Busy moments are under-counted. Sample less often with -F, or use a larger buffer:",
-          command: `${larger}`,
-        },
-      ];
-    },
+    notice: ({ profile: { info } }) => (info.lostSamples > 0 ? { samples: info.lostSamples } : undefined),
+    cures: (context) => [lostSamplesCure(context)],
   },
 } satisfies Record<string, CauseText>;

@@ -1,67 +1,62 @@
 /** What goes wrong in the kernel's frame-pointer walk. */
-import { mostlyKeepsFramePointers } from "../code/survey.ts";
+import { isSystemFile } from "../locate/distribution.ts";
+import { withoutModifiers } from "../plan/events.ts";
 import { DEFAULT_MAX_STACK } from "../profile/depth-limits.ts";
-import { counted, grouped, percent } from "../util/text.ts";
+import { counted, grouped } from "../util/text.ts";
+import { frameBuildCure } from "./builds.ts";
 import {
   type BlamedModule,
   type CauseContext,
   type CauseText,
   type Cure,
-  dwarfCure,
   listed,
   mainModules,
   moduleName,
-  repairCure,
 } from "./cause.ts";
+import { mendingCure, mendsNearlyAll, recordCure, repairCure } from "./cures.ts";
+import { copiesStacks, deeperLimit, dwarfCure, sysctlCure, withDepth } from "./modes.ts";
 import { runtimeCure } from "./runtimes.ts";
 
-const SYSTEM_PATH = /^(\/usr)?\/(lib(32|64|exec)?|s?bin)\/|^\[/;
 const CHAIN_ENTRY_BYTES = 8;
-const FRAME_FLAGS = "-fno-omit-frame-pointer -mno-omit-leaf-frame-pointer";
 
-function buildCure({ names, profile }: CauseContext, { module, frame }: BlamedModule): Cure | undefined {
-  const { language } = names.symbolizer.language(module, profile.frames.lookupOffset(frame));
-  const text = `Rebuild ${moduleName(module)} with frame pointers:`;
-  if (language === "rust") return { text, command: "RUSTFLAGS='-C force-frame-pointers=yes' cargo build --release" };
-  if (language === "go" || language === "assembly") return undefined;
-  const variable = language === "c++" ? "CXXFLAGS" : "CFLAGS";
-  return { text, command: `export ${variable}="$${variable} ${FRAME_FLAGS}"` };
-}
+const namesOf = (entries: BlamedModule[]): string => listed(entries.map(({ module }) => moduleName(module)));
 
-function keepsFrames({ sites }: CauseContext, { module }: BlamedModule): boolean {
-  const { code } = sites.binaries.of(module);
-  return code !== undefined && mostlyKeepsFramePointers(code);
-}
-
-function framePointerCures(context: CauseContext): Cure[] {
+function framePointerCures(context: CauseContext): (Cure | undefined)[] {
+  const { inKernel, samples } = context.tally;
   const blamed = mainModules(context);
-  const native = blamed.filter(({ module }) => module.kind !== "jit");
-  const frameless = native.filter((entry) => !keepsFrames(context, entry));
-  const system = frameless.filter(({ module }) => SYSTEM_PATH.test(module.path));
-  const own = frameless.filter((entry) => !system.includes(entry));
-  const cures = own.flatMap((entry) => buildCure(context, entry) ?? []);
-  if (native.length < blamed.length) {
-    const fallback = { text: "Turn on the JIT compiler's own option to keep frame pointers." };
-    cures.unshift(runtimeCure(context, "keep frame pointers in compiled code") ?? fallback);
-  }
   // Stack copies do not get through JIT code that keeps no frame pointer.
-  if (native.length === blamed.length) {
-    const names = (entries: BlamedModule[]): string => listed(entries.map(({ module }) => moduleName(module)));
-    const reason = system.length
-      ? `${names(system)} came without frame pointers, so record`
-      : cures.length
-        ? "Or, without rebuilding, record"
-        : `Most of ${names(native)} keeps frame pointers, but these functions or their unseen callers do not. Record`;
-    cures.push(dwarfCure(context, `${reason} stack copies, which unwind without them:`));
-  }
-  if (context.tally.inKernel > context.tally.samples / 2) {
-    const command = `${context.perf.replacing([], { name: "--kernel-callchains" })}`;
-    cures.push({ text: "If only the kernel matters, leave user stacks out:", command });
-  }
-  return cures;
+  const cures = blamed.some(({ module }) => module.kind === "jit")
+    ? [
+        runtimeCure(context, "keep frame pointers in compiled code") ?? {
+          text: "The JIT compiler must keep frame pointers, if it has an option for that.",
+        },
+      ]
+    : nativeCures(context, blamed);
+  const kernelOnly = {
+    text: "The kernel's frames are sound. If only they matter, perf's --kernel-callchains takes no others.",
+  };
+  return inKernel > samples / 2 ? [...cures, kernelOnly] : cures;
 }
 
-function debrisCures(context: CauseContext, what: string): Cure[] {
+function nativeCures(context: CauseContext, blamed: BlamedModule[]): (Cure | undefined)[] {
+  const system = blamed.filter(({ module }) => isSystemFile(module.path));
+  const builds = blamed
+    .filter((entry) => !system.includes(entry))
+    .flatMap((entry) => frameBuildCure(context, entry) ?? []);
+  const reason = system.length
+    ? `${namesOf(system)} came without frame pointers in these functions, so record`
+    : builds.length
+      ? "Or, without rebuilding, record"
+      : `No build flag gives these functions of ${namesOf(blamed)}, or their unseen callers, a frame. Record`;
+  const copies = dwarfCure(context, `${reason} stack copies, which unwind without them:`);
+  // A rebuild that leaves out some of the blamed code is only part of a cure.
+  if (copies && builds.length < blamed.length) return [copies];
+  if (copies || builds.length) return [...builds, copies];
+  const remedy = "No option of perf's gets past them; assembly needs .cfi directives, or a frame";
+  return [{ text: `These functions of ${namesOf(blamed)} have neither a frame pointer nor unwind rules. ${remedy}.` }];
+}
+
+function debrisCures(context: CauseContext, what: string): (Cure | undefined)[] {
   const { falseFrames, harmless, samples } = context.tally;
   const waste = `${counted(falseFrames, "false frame")} took ${grouped(CHAIN_ENTRY_BYTES * falseFrames)} bytes of the ring buffer`;
   const harm = harmless === samples ? "They lie beyond the root, so the stacks are still whole." : what;
@@ -73,10 +68,25 @@ function debrisCures(context: CauseContext, what: string): Cure[] {
     : [cut];
 }
 
-function deeperLimit({ depthLimit }: CauseContext): number {
+function depthToSuggest({ depthLimit, planner }: CauseContext): number {
   const limit = depthLimit?.depth ?? DEFAULT_MAX_STACK;
-  // A sample must fit in a 64 KiB record.
-  return limit < 64 ? DEFAULT_MAX_STACK : Math.min(2 ** Math.ceil(Math.log2(8 * limit)), 8000);
+  const { maxStack } = planner.allowance();
+  return limit < maxStack ? maxStack : deeperLimit(limit);
+}
+
+function depthCures(context: CauseContext): (Cure | undefined)[] {
+  const { profile, depthLimit, planner } = context;
+  const [limit, depth] = [depthLimit?.depth ?? DEFAULT_MAX_STACK, depthToSuggest(context)];
+  const text = `The limit was ${counted(limit, "frame")}. Raise it:`;
+  const printing = { text: "perf script also cuts what it prints:", command: `perf script --max-stack ${depth}` };
+  const cures = profile.info.format === "perf.data" ? [] : [printing];
+  if (copiesStacks(context)) return cures;
+  if (depth <= planner.allowance().maxStack) return [...cures, recordCure(context, text, withDepth(context, depth))];
+  return [
+    ...cures,
+    depth > limit ? sysctlCure(context, text, depth) : undefined,
+    dwarfCure(context, "Or, without root, record stack copies, which hold any number of frames in 64 KiB:"),
+  ];
 }
 
 export const FRAME_POINTER_CAUSES = {
@@ -90,21 +100,13 @@ export const FRAME_POINTER_CAUSES = {
     mark: "has no frame here: its caller is missing",
     needsOriginal: true,
     cures(context) {
-      const { mended, samples } = context.tally;
-      const isGo = context.sites.binaries.of(context.modules[0].module).code?.isGo;
-      const byDwarf = (text: string): Cure =>
-        isGo
-          ? {
-              text: "Stack copies would not help with the rest: Go's runtime switches stacks, and a copy holds only one.",
-            }
-          : dwarfCure(context, `${text} stack copies, which skip nothing:`);
-      if (mended === 0) return [byDwarf("The machine code does not settle who is missing. Record")];
-      const share = mended === samples ? "all" : percent(mended, samples);
-      const repair = repairCure(
+      const repair = mendingCure(
         context,
-        `The machine code names the missing callers for ${share} of these. Put them back:`,
+        (share) => `The machine code names the missing callers for ${share} of these`,
       );
-      return mended < 0.8 * samples ? [repair, byDwarf("For the rest, record")] : [repair];
+      if (mendsNearlyAll(context)) return [repair];
+      const text = "The machine code does not always settle who is missing. Record stack copies, which skip nothing:";
+      return [dwarfCure(context, text), repair];
     },
   },
   "signal-gap": {
@@ -147,32 +149,23 @@ export const FRAME_POINTER_CAUSES = {
     title: "a sound chain is cut off at the depth limit",
     mark: "the limit falls here",
     needsOriginal: true,
-    suggestion: (context) => ({ maxStack: deeperLimit(context) }),
-    cures(context) {
-      const { profile, depthLimit, event, perf } = context;
-      const { info } = profile;
-      const depth = deeperLimit(context);
-      const limit = `The limit was ${counted(depthLimit?.depth ?? DEFAULT_MAX_STACK, "frame")}.`;
-      const record = `${perf.withMaxStack(depth, info.events[event].name)}`;
-      if (depth <= DEFAULT_MAX_STACK) return [{ text: `${limit} Raise it:`, command: record }];
-      const cures = [
-        { text: `${limit} Raise it:`, command: `sudo sysctl kernel.perf_event_max_stack=${depth} && ${record}` },
-        {
-          text: "Or, without root, record stack copies, which have no such limit:",
-          command: `${perf.withCallGraph("dwarf,32768")}`,
-        },
-      ];
-      const printing = { text: "perf script also cuts what it prints:", command: `perf script --max-stack ${depth}` };
-      return info.printed ? [printing, ...cures] : cures;
-    },
+    suggestion: (context) => ({ maxStack: depthToSuggest(context) }),
+    cures: depthCures,
   },
   "precise-skew": {
     title: "a precise event's address is older than its stack",
     mark: "had returned by the time the stack was read",
-    cures: () => [
-      {
-        text: "The hardware records the address before the kernel reads the stack. Where callers matter more than the exact instruction, drop the event's `p` modifiers.",
-      },
-    ],
+    cures(context) {
+      const named = context.planner.withNamedEvents(context.plan);
+      const why = "The hardware records the address before the kernel reads the stack.";
+      const text = `${why} Where callers matter more than the exact instruction, drop the event's \`p\` modifiers:`;
+      return [
+        recordCure(
+          context,
+          text,
+          named.withEachEvent((event) => withoutModifiers(event, /[pP]/)),
+        ),
+      ];
+    },
   },
 } satisfies Record<string, CauseText>;

@@ -1,29 +1,67 @@
 /** What goes wrong in unwinding stack copies, and calls that cannot have happened. */
 
-import { MAX_DUMP } from "../plan/perf-command.ts";
-import { grouped, percent } from "../util/text.ts";
-import { type CauseContext, type CauseText, type Cure, listed, mainModules, moduleName, repairCure } from "./cause.ts";
+import { isSystemFile } from "../locate/distribution.ts";
+import { MAX_DUMP } from "../plan/plan.ts";
+import { grouped } from "../util/text.ts";
+import { exportFlags, languageOf } from "./builds.ts";
+import {
+  type BlamedModule,
+  type CauseContext,
+  type CauseText,
+  type Cure,
+  listed,
+  mainModules,
+  moduleName,
+} from "./cause.ts";
+import { mendingCure, recordCure } from "./cures.ts";
+import { copiesStacks, framePointerCure } from "./modes.ts";
 
 const DUMP_STEP = 4096;
 
+/** Where only a lower bound is known, anything under the most might have to be raised again. */
 function dumpToSuggest(context: CauseContext): number {
   const { bytes, exact } = context.copyNeeded();
   const { dumpSize } = context.profile.info.events[context.event];
-  const wanted = exact ? bytes + 512 : Math.max(bytes + DUMP_STEP, 2 * dumpSize);
-  return Math.min(Math.ceil(wanted / DUMP_STEP) * DUMP_STEP, MAX_DUMP);
+  return exact ? Math.min(Math.ceil((Math.max(bytes, dumpSize) + 512) / DUMP_STEP) * DUMP_STEP, MAX_DUMP) : MAX_DUMP;
 }
 
-function joinCures(context: CauseContext): Cure[] {
-  const { mended, samples } = context.tally;
-  const share = mended === samples ? "all" : percent(mended, samples);
-  return mended > 0 ? [repairCure(context, `Other samples of the same thread complete ${share} of these:`)] : [];
+function joinCure(context: CauseContext): Cure | undefined {
+  return mendingCure(context, (share) => `Other samples of the same thread complete ${share} of these`);
 }
 
-function framePointerCure({ perf }: CauseContext, reason: string): Cure {
-  return {
-    text: `${reason} Build with -fno-omit-frame-pointer and record those instead:`,
-    command: `${perf.withCallGraph("fp")}`,
-  };
+function noWayPast(reason: string): Cure {
+  return { text: `${reason} No option helps, since not all of this code keeps frame pointers or can be rebuilt to.` };
+}
+
+function shortDumpCure(context: CauseContext): Cure | undefined {
+  const { bytes, exact } = context.copyNeeded();
+  const { dumpSize } = context.profile.info.events[context.event];
+  const need = `These stacks take ${exact ? "up to" : "at least"} ${grouped(Math.max(bytes, dumpSize))} bytes, and ${grouped(dumpSize)} were copied.`;
+  const copyMore = (text: string): Cure | undefined =>
+    dumpSize < MAX_DUMP - 1024
+      ? recordCure(context, text, context.plan.withStacks({ mode: "dwarf", dumpSize: dumpToSuggest(context) }))
+      : undefined;
+  const reason = `${need} No copy can pass 64 KiB.`;
+  return (
+    (bytes <= MAX_DUMP ? copyMore(`${need} Copy more:`) : undefined) ??
+    framePointerCure(context, reason) ??
+    copyMore(`${reason} The largest holds the shallower ones:`) ??
+    noWayPast(reason)
+  );
+}
+
+function tablesCure(context: CauseContext, { module, frame }: BlamedModule): Cure | undefined {
+  const [name, language] = [moduleName(module), languageOf(context, frame)];
+  if (language === "go") return framePointerCure(context, `${name} was stripped of its unwind tables.`);
+  if (isSystemFile(module.path)) {
+    const text = `${name} came without unwind tables for this code. No option helps; its debug package may have them.`;
+    return { text };
+  }
+  if (language === "assembly") {
+    return { text: `This code in ${name} seems to be assembly, which gets its tables only from .cfi directives.` };
+  }
+  const flags = language === "rust" ? "-C force-unwind-tables=yes" : "-fasynchronous-unwind-tables";
+  return { text: `Rebuild ${name} with tables:`, command: exportFlags(context, frame, flags) };
 }
 
 const blamedNames = (context: CauseContext): string =>
@@ -35,17 +73,7 @@ export const UNWINDING_CAUSES = {
     mark: "the copy ends in this frame",
     needsOriginal: true,
     suggestion: (context) => ({ dumpSize: dumpToSuggest(context) }),
-    cures(context) {
-      const { bytes, exact } = context.copyNeeded();
-      const { dumpSize } = context.profile.info.events[context.event];
-      const need = `These stacks take ${exact ? "up to" : "at least"} ${grouped(Math.max(bytes, dumpSize))} bytes, and ${grouped(dumpSize)} were copied.`;
-      const command = `${context.perf.withCallGraph(`dwarf,${dumpToSuggest(context)}`)}`;
-      const isHopeless = bytes > MAX_DUMP || dumpSize >= MAX_DUMP - 1024;
-      const cure = isHopeless
-        ? framePointerCure(context, `${need} No copy can pass 64 KiB.`)
-        : { text: `${need} Copy more:`, command };
-      return [cure, ...joinCures(context)];
-    },
+    cures: (context) => [shortDumpCure(context), joinCure(context)],
   },
   "unread-stack": {
     title: "the kernel stopped at a stack page that it could not read",
@@ -53,24 +81,15 @@ export const UNWINDING_CAUSES = {
     needsOriginal: true,
     cures(context) {
       const reason = "The page had never been touched, was swapped out, or belongs to another stack.";
-      const hasCopies = context.profile.info.events[context.event].dumpSize > 0;
-      if (!hasCopies) return [{ text: `${reason} No option changes that.` }];
-      return [
-        framePointerCure(context, `${reason} A larger copy will not help, but frame pointers step over it.`),
-        ...joinCures(context),
-      ];
+      if (!copiesStacks(context)) return [{ text: `${reason} No option changes that.` }];
+      const why = `${reason} A larger copy will not help.`;
+      return [framePointerCure(context, why) ?? noWayPast(why), joinCure(context)];
     },
   },
   "no-unwind-info": {
     title: "code has no unwind tables",
     mark: "no unwind rule covers this address",
-    cures: (context) => [
-      {
-        text: `Rebuild ${blamedNames(context)} with tables; assembly needs .cfi directives instead:`,
-        command:
-          'export CFLAGS="$CFLAGS -fasynchronous-unwind-tables" CXXFLAGS="$CXXFLAGS -fasynchronous-unwind-tables"',
-      },
-    ],
+    cures: (context) => mainModules(context).map((entry) => tablesCure(context, entry)),
   },
   "bad-unwind-info": {
     title: "an unwind rule led to no return address",
@@ -90,7 +109,7 @@ export const UNWINDING_CAUSES = {
         text: "A frame between them was lost, the unwind tables are wrong, or the code was patched while running. See the instruction:",
         command: context.again("explain", "--cause", "impossible-call"),
       },
-      ...(context.tally.mended > 0 ? [repairCure(context, "Put back the callers that the machine code names:")] : []),
+      mendingCure(context, (share) => `The machine code names the missing callers for ${share} of these`),
     ],
   },
 } satisfies Record<string, CauseText>;

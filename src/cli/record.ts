@@ -1,63 +1,108 @@
 import { type Command, InvalidArgumentError } from "commander";
+import type { Results } from "../analysis/results.ts";
+import { diagnose, type Report } from "../diagnose/report.ts";
 import { whyRecordingIsImpossible } from "../host/doctor/checks.ts";
 import { inspectHost } from "../host/machine/machine.ts";
-import { PerfOptions } from "../host/record/perf-options.ts";
-import { type Plan, planRecording, type Request } from "../host/record/plan.ts";
-import { renderPlan } from "../host/record/report.ts";
-import { runPlan, surveyRequest } from "../host/record/run.ts";
-import { tuningFor } from "../host/record/tune.ts";
-import { styleFor } from "../output/terminal/style.ts";
+import { refuseHarmfulOutput } from "../host/record/output.ts";
+import { type Proposal, planRecording } from "../host/record/plan.ts";
+import { renderProposal } from "../host/record/report.ts";
+import { withRecording } from "../host/record/run.ts";
+import { requireAlive, surveyTarget, withChildren } from "../host/record/target.ts";
+import { tuned } from "../host/record/tune.ts";
+import { renderReport } from "../output/terminal/report.ts";
+import { type Style, styleFor } from "../output/terminal/style.ts";
+import { ownLimits } from "../plan/allowance.ts";
+import { lacksValue, longNameOf, parsePerfOptions } from "../plan/arguments.ts";
+import { planOf } from "../plan/parse.ts";
+import type { Plan } from "../plan/plan.ts";
 import { InputError } from "../util/errors.ts";
-import { printCheck } from "./check.ts";
+import { counted } from "../util/text.ts";
 import { DEFAULT_FILE } from "./options.ts";
-import { print, warn } from "./terminal.ts";
+import { print, progressFor, warn } from "./terminal.ts";
 
 interface RecordFlags {
   output: string;
-  pid?: string;
+  pid?: number[];
+  children: boolean;
+  stderr?: boolean;
   dryRun?: boolean;
   tune?: boolean;
 }
 
-function pidList(text: string): string {
+/** Where `record`'s own text goes. */
+interface Voice {
+  style: Style;
+  say(text: string): Promise<void>;
+}
+
+function pidList(text: string): number[] {
   if (!/^\d+(,\d+)*$/.test(text)) throw new InvalidArgumentError("Expected process ids, separated by commas.");
-  return text;
+  return text.split(",").map(Number);
 }
 
 /** Commander leaves `--` among the words only when options that it does not know come before it. */
-function requestOf(words: string[], { output, pid }: RecordFlags): Request {
+function givenPlan(words: string[], { output, pid }: RecordFlags): Plan {
   const split = !words[0]?.startsWith("-") ? 0 : words.includes("--") ? words.indexOf("--") : words.length;
   const command = words.slice(split === 0 ? 0 : split + 1);
   const typedLast = process.argv.slice(process.argv.length - command.length);
   if (command.some((word, index) => word !== typedLast[index]))
     throw new InputError("put -- before the command, and options before that");
   if (output === "-") throw new InputError("record needs a file to write to, as it reads the recording afterwards");
-  return { output, pid, command, perfOptions: new PerfOptions(words.slice(0, split)) };
+  const options = parsePerfOptions(words.slice(0, split));
+  const incomplete = options.find(lacksValue);
+  if (incomplete) throw new InputError(`perf's --${longNameOf(incomplete)} needs a value`);
+  const plan = planOf(options, command, ownLimits().pageSize);
+  return plan.with({ output: plan.fields.output ?? output, pids: pid ?? plan.fields.pids });
+}
+
+async function summarize(results: Results, { say, style }: Voice): Promise<Report> {
+  const report = diagnose(results);
+  await say(renderReport(report, style));
+  return report;
 }
 
 async function record(words: string[], flags: RecordFlags): Promise<void> {
-  const request = requestOf(words, flags);
-  const program = surveyRequest(request);
+  const named = givenPlan(words, flags);
+  const file = named.fields.output ?? flags.output;
+  requireAlive(named);
+  const given = flags.children ? withChildren(named) : named;
+  const program = surveyTarget(given);
+  refuseHarmfulOutput(file, [...given.fields.workload, ...program.paths]);
   const host = inspectHost();
   const obstacle = whyRecordingIsImpossible(host);
   if (obstacle && !flags.dryRun) throw new InputError(obstacle);
   if (obstacle) warn(obstacle);
-  const show = (plan: Plan): Promise<void> => print(renderPlan(plan, styleFor(process.stdout)));
 
-  const first = planRecording(host, program, request);
+  const stream = flags.stderr ? process.stderr : process.stdout;
+  const voice: Voice = { style: styleFor(stream), say: (text) => print(text, stream) };
+  const show = (proposal: Proposal): Promise<void> => voice.say(renderProposal(proposal, voice.style));
+  const reading = { onWarning: warn, onProgress: progressFor(file) };
+  const recordingOf = ({ plan }: Proposal) => ({
+    file,
+    plan,
+    isConfigured: `${plan.fields.workload}` !== `${given.fields.workload}`,
+  });
+
+  const first = planRecording(host, program, given);
+  const children = given.fields.pids.length - named.fields.pids.length;
+  if (children > 0)
+    first.choices.push({
+      words: ["-p"],
+      reason: `with ${counted(children, "descendant")}, which --no-children leaves out`,
+    });
   await show(first);
   if (flags.dryRun) return;
-  const { interrupted } = await runPlan(first, request, warn);
-  const report = await printCheck(request.output);
-  if (!flags.tune || interrupted) return;
-
-  const second = planRecording(host, program, request, tuningFor(first.stacks, program, report));
-  if (second.command.join() === first.command.join())
-    return print("\nOther options would not do better, so the command is not run again.\n");
-  await print(`\nRecording again; perf keeps the first recording as a .old file.\n`);
+  const second = await withRecording(recordingOf(first), reading, async (results, { interrupted }) => {
+    const report = await summarize(results, voice);
+    if (!flags.tune || interrupted) return undefined;
+    const better = tuned({ host, program, given, plan: first.plan }, results, report);
+    if (!better) await voice.say("\nOther options would not do better, so the command is not run again.\n");
+    return better;
+  });
+  if (!second) return;
+  await voice.say(`\nRecording again; perf keeps the first recording as a .old file.\n`);
   await show(second);
-  await runPlan(second, request, warn);
-  await printCheck(request.output);
+  await withRecording(recordingOf(second), reading, (results) => summarize(results, voice));
 }
 
 export function registerRecord(program: Command): void {
@@ -67,7 +112,13 @@ export function registerRecord(program: Command): void {
     .usage("[options] [perf options] -- <command...>")
     .argument("[command...]", "the command to run; options for perf record go before the --, and win")
     .option("-o, --output <file>", "where to write the recording", DEFAULT_FILE)
-    .option("-p, --pid <list>", "record running processes, until Ctrl-C or the command's end", pidList)
+    .option(
+      "-p, --pid <list>",
+      "record running processes and their children, until Ctrl-C or the command's end",
+      pidList,
+    )
+    .option("--no-children", "with -p, leave out the children that they have already")
+    .option("--stderr", "write record's own text to stderr, so that the command's output can be piped")
     .option("--dry-run", "only print the perf command and its reasons")
     .option("--tune", "run the command a second time if the first recording shows better options")
     .allowUnknownOption()

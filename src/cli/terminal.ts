@@ -7,9 +7,9 @@ const REDRAW_MS = 150;
 let showingProgress = false;
 
 /** Waits while stdout is full, so that a slow reader does not make output pile up in memory. */
-export async function print(data: string | Uint8Array): Promise<void> {
+export async function print(data: string | Uint8Array, stream: NodeJS.WriteStream = process.stdout): Promise<void> {
   clearProgress();
-  await new Promise((resolve) => process.stdout.write(data, resolve));
+  await new Promise((resolve) => stream.write(data, resolve));
 }
 
 export function warn(message: string): void {

@@ -32,9 +32,14 @@ export function surveyFramePointers(elf: ElfFile, limit = Number.POSITIVE_INFINI
 }
 
 /** From a sample of its functions. */
-export function mostlyKeepsFramePointers(code: Code): boolean {
+export function quickSurvey(code: Code): Survey {
   const survey = sampled.get(code) ?? surveyCode(code, FUNCTIONS_TO_SAMPLE);
   sampled.set(code, survey);
+  return survey;
+}
+
+export function mostlyKeepsFramePointers(code: Code): boolean {
+  const survey = quickSurvey(code);
   return survey.functions > 0 && 2 * survey.withFramePointer >= survey.functions;
 }
 

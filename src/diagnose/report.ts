@@ -1,16 +1,15 @@
 import type { Results } from "../analysis/results.ts";
-import type { BlamedModule, CauseContext, Cure } from "../causes/cause.ts";
+import type { BlamedModule, CauseContext, Cure, RecordingFacts } from "../causes/cause.ts";
 import type { Cause } from "../causes/index.ts";
 import { CAUSES } from "../causes/index.ts";
 import type { EventInfo } from "../input/records.ts";
-import { PerfCommand } from "../plan/perf-command.ts";
 import type { FrameId } from "../profile/frames.ts";
 import type { Module } from "../profile/module.ts";
-import { remember } from "../util/memo.ts";
-import { shellCommand } from "../util/text.ts";
+import { lazy, remember } from "../util/memo.ts";
 import { exampleOf } from "./example.ts";
+import { blamedStacks, factsOf, noticedCauses } from "./facts.ts";
 import type { Culprit, EventSummary, Finding, Report } from "./report-types.ts";
-import { type Blame, CauseTally, tally } from "./tally.ts";
+import { type Blame, type CauseTally, tally } from "./tally.ts";
 
 export type { Finding, Report };
 
@@ -19,18 +18,16 @@ const MAX_CULPRITS = 20;
 const CHECK_THE_ORIGINAL: Cure = {
   text: "stackproof fix stored this verdict, but not what its cure depends on. Check the recording that it was given.",
 };
+const NOTHING_HELPS: Cure = { text: "No other way to record would help: what could be changed is in effect already." };
 
 /** `readerFlags` are those that the input was read with, for the commands in the advice. */
 export function diagnose(results: Results, readerFlags: readonly string[] = []): Report {
   const { info, samples, filteredOut } = results.profile;
   const { verdicts, repaired, causes, samplesByEvent, shifts } = tally(results);
-  if (info.lostSamples > 0) {
-    causes.set(
-      "lost-samples",
-      Object.assign(new CauseTally(), { samples: info.lostSamples, primary: info.lostSamples }),
-    );
-  }
-  const ranked = [...causes].sort(([, a], [, b]) => b.samples - a.samples || b.primary - a.primary);
+  const facts = factsOf(results, readerFlags);
+  const ranked = [...causes, ...noticedCauses(facts)].sort(
+    ([, a], [, b]) => b.samples - a.samples || b.primary - a.primary,
+  );
   return {
     schemaVersion: 1,
     file: results.file,
@@ -43,7 +40,7 @@ export function diagnose(results: Results, readerFlags: readonly string[] = []):
       stacks: info.fixed && event.userStacks === "fp" ? "fixed" : stacksOf(event),
     })),
     verdicts,
-    findings: ranked.map(([cause, counts]) => findingOf(results, cause, counts, readerFlags)),
+    findings: ranked.map(([cause, counts]) => findingOf(results, facts, cause, counts)),
     repair: { verdicts: repaired, shifts },
     filteredOut,
     lostSamples: info.lostSamples,
@@ -55,27 +52,22 @@ function stacksOf({ userStacks, kernelStacks }: EventInfo): EventSummary["stacks
   return userStacks === "none" && kernelStacks ? "kernel" : userStacks;
 }
 
-function findingOf(results: Results, cause: Cause, counts: CauseTally, readerFlags: readonly string[]): Finding {
+function findingOf(results: Results, facts: RecordingFacts, cause: Cause, counts: CauseTally): Finding {
   const blames = [...counts.blames.values()].sort((a, b) => b.samples - a.samples);
-  const input = results.file === "perf.data" ? [] : [results.file.replace(/^-(?=.)/, "./-")];
-  const { profile, sites, locator, names } = results;
   const event = [...counts.byEvent].sort((a, b) => b[1] - a[1])[0]?.[0] ?? 0;
   const context: CauseContext = {
-    profile,
-    sites,
-    locator,
-    names,
+    ...facts,
     tally: counts,
     modules: blamedModules(results, blames),
     event,
     depthLimit: results.limits.of(event),
     copyNeeded: results.copyNeeded,
-    perf: PerfCommand.of(results.profile.info.commandLine),
-    again: (command, ...flags) => shellCommand(["stackproof", command, ...input, ...readerFlags, ...flags]),
+    stacks: lazy(() => blamedStacks(results, blames)),
   };
   const text = CAUSES[cause];
   const needsOriginal = results.profile.info.fixed && text.needsOriginal;
-  const cures = needsOriginal ? [CHECK_THE_ORIGINAL] : text.cures(context);
+  const offered = needsOriginal ? [CHECK_THE_ORIGINAL] : text.cures(context).filter((cure) => cure !== undefined);
+  const cures = offered.length ? offered : [NOTHING_HELPS];
   const culprits = culpritsOf(results, blames);
   const typical = culprits[0]?.[1] ?? blames[0];
   return {
@@ -88,7 +80,7 @@ function findingOf(results: Results, cause: Cause, counts: CauseTally, readerFla
     cures,
     ...(text.suggestion && !needsOriginal && { suggestion: text.suggestion(context) }),
     culprits: culprits.map(([culprit]) => culprit),
-    example: typical ? exampleOf(results, typical.example, cause) : [],
+    example: typical?.example !== undefined ? exampleOf(results, typical.example, cause) : [],
   };
 }
 

@@ -17,7 +17,8 @@ export type VerdictCounts = Record<Verdict, number>;
 export interface Blame {
   frame: FrameId | undefined;
   samples: number;
-  example: TraceId;
+  /** A cause that concerns the whole recording has none. */
+  example: TraceId | undefined;
   exampleSamples: number;
 }
 

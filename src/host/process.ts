@@ -24,9 +24,10 @@ export function holdStopSignals(onSignal: () => void = () => {}): () => void {
 export async function runPerf(
   [program, ...args]: string[],
   stdio: StdioOptions,
-  environment: Record<string, string> = {},
+  onStart?: (pid: number) => void,
 ): Promise<Exit> {
-  const child = spawn(program, args, { stdio, env: { ...process.env, ...environment } });
+  const child = spawn(program, args, { stdio });
+  if (child.pid) onStart?.(child.pid);
   let interrupted = false;
   const release = holdStopSignals(() => {
     interrupted = true;

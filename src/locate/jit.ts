@@ -23,7 +23,8 @@ export interface LocatedJit {
 
 /** Finds the files in which runtimes name their code. */
 export class JitFiles {
-  private readonly markers = new Map<number, string>();
+  /** By pid: the jitdump that the process wrote. */
+  readonly markers = new Map<number, string>();
   /** By pid: executable memory with no file, by which a map is known to be that process's. */
   private readonly regions = new Map<number, Map<number, number>>();
   private readonly dumps = new Map<Module, LocatedJit>();

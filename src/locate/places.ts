@@ -1,10 +1,10 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
-import { homedir } from "node:os";
 import { join } from "node:path";
 import { ElfFile } from "../binary/elf.ts";
 import { under } from "../input/archive/manifest.ts";
 import { unlessFileProblem, withFile } from "../input/files.ts";
 import { lazy, remember } from "../util/memo.ts";
+import { defaultCache } from "./kept.ts";
 import { comparableBuildId, type LocateOptions, OpenFiles } from "./search.ts";
 
 export const SYSTEM_DEBUG_DIR = "/usr/lib/debug";
@@ -24,7 +24,7 @@ export class Places {
 
   constructor(readonly options: LocateOptions) {
     this.debugDirs = options.debugDirs ?? [];
-    this.caches = [...(options.archiveDirs ?? []), options.buildIdDir ?? join(homedir(), ".debug")];
+    this.caches = [...(options.archiveDirs ?? []), options.buildIdDir ?? defaultCache()];
   }
 
   /** Old versions of perf link straight to the file; newer ones link to a folder. */

@@ -3,13 +3,13 @@ import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { beforeAll, describe, expect, test } from "vitest";
-import { PerfOptions } from "../../src/host/record/perf-options.ts";
 import { planRecording } from "../../src/host/record/plan.ts";
+import { planOf } from "../../src/plan/parse.ts";
 import { bareEnvironment, CLI, perf, perfRefused, run, scratchFolder, stackproof } from "../support/tools.ts";
 import { AS_NOBODY, compile, MACHINE, stackproofUnder, started, uprobesRefused } from "./support.ts";
 
 const folder = scratchFolder();
-const commandLines = (stdout) => stdout.split("\n").filter((line) => /^(\S+=.* )?perf record /.test(line));
+const commandLines = (stdout) => stdout.split("\n").filter((line) => /^perf record /.test(line));
 const dryRun = (...args) => commandLines(stackproof(folder, ["record", "--dry-run", ...args]).stdout)[0];
 
 function expectWhole(file) {
@@ -52,7 +52,10 @@ describe.skipIf(perfRefused)("record", () => {
 
   test("--tune runs again only when that helps", () => {
     const tuned = stackproof(folder, ["record", "--tune", "--", "./small", "200", "200"]).stdout;
-    expect(commandLines(tuned).map((line) => line.match(/dwarf,\d+/)[0])).toEqual(["dwarf,32768", "dwarf,65528"]);
+    expect(commandLines(tuned).map((line) => line.match(/dwarf,\d+/)[0])).toEqual([
+      "dwarf,32768",
+      expect.stringMatching(/^dwarf,[456]\d{4}$/),
+    ]);
     expectWhole("perf.data");
     expect(
       stackproof(folder, ["record", "--tune", "--", "./small", "2", "200"]).stdout.match(/^started$/gm),
@@ -86,10 +89,9 @@ describe.skipIf(perfRefused)("record", () => {
   test("names JavaScript functions, and leaves no log file", () => {
     const script =
       "function busyLoop() { let s = 0; for (let i = 0; i < 2e8; i++) s = (s + i) | 0; } busyLoop(); console.error('pid', process.pid)";
-    const { stdout, stderr } = stackproof(folder, ["record", "--", process.execPath, "-e", script]);
+    const { stderr } = stackproof(folder, ["record", "--", process.execPath, "-e", script]);
     const stacks = stackproof(folder, ["stacks"]).stdout;
     rmSync(`/tmp/perf-${stderr.match(/pid (\d+)/)[1]}.map`);
-    expect(stdout).toContain("--call-graph fp");
     expect(stacks).toContain("busyLoop");
     expect(readdirSync(folder).filter((name) => name.endsWith(".log"))).toEqual([]);
   });
@@ -147,16 +149,16 @@ describe.skipIf(perfRefused)("record", () => {
 test("the user's options replace ours", () => {
   const line = dryRun("-gF99", "--event=task-clock", "-o", "own.data", "-m", "8", "--", "./small");
   expect(line).toMatch(
-    /^perf record (--user-callchains )?(--buildid-mmap )?-gF99 --event=task-clock -m 8 -o own.data -- \.\/small$/,
+    /^perf record --call-graph fp -e task-clock (--user-callchains )?-F 99 -m 32K (--buildid-mmap )?-o own.data -- \.\/small$/,
   );
   expect(dryRun("--kernel-callchains", "--", "./small")).toContain("--call-graph fp");
 });
 
 test("knows runtimes, through scripts too", () => {
   writeFileSync(join(folder, "tool.js"), `#!${process.execPath}\n`, { mode: 0o755 });
-  expect(dryRun("--", "./tool.js")).toMatch(/^NODE_OPTIONS='--perf-basic-prof .* --call-graph fp /);
-  expect(dryRun("--", "java", "Main")).toMatch(/^JAVA_TOOL_OPTIONS='.*PreserveFramePointer.* --call-graph fp /);
-  expect(dryRun("--", "go", "version")).toContain("--call-graph fp");
+  expect(dryRun("--", "./tool.js")).toMatch(/ -- env 'NODE_OPTIONS=.*--perf-basic-prof .*' .\/tool.js$/);
+  expect(dryRun("--", "java", "Main")).toMatch(/ -- java .*PreserveFramePointer.* Main$/);
+  expect(stackproof(folder, ["record", "--dry-run", "--", "go", "version"]).stdout).toMatch(/--call-graph .* Go/);
 });
 
 test.each([
@@ -182,19 +184,19 @@ test("names the real obstacle where perf would blame another", () => {
 });
 
 test.each([
-  [{}, "--call-graph dwarf,65528 -e cycles -F 999 -m 8192 -z --buildid-mmap"],
-  [{ cpus: 256 }, "--call-graph dwarf,65528 -e cycles -F 99 -m 256 -z --buildid-mmap"],
+  [{}, "--call-graph dwarf,65528 -e cycles -F 999 -m 32M -z --buildid-mmap"],
+  [{ cpus: 256 }, "--call-graph dwarf,65528 -e cycles -F 99 -m 1M -z --buildid-mmap"],
   [
     { kernelRelease: "5.10.0", maxSampleRate: 250, perf: { ...MACHINE.perf, zstd: false } },
-    "--call-graph dwarf,65528 -e cycles -F 199 -m 8192",
+    "--call-graph dwarf,65528 -e cycles -F 199 -m 32M",
   ],
   [
     { lockableBytes: 8 * 516 * 1024, access: { user: "ok", kernel: "EACCES", hardware: "ENOENT" } },
-    "--call-graph dwarf,65528 -e cpu-clock:u --user-callchains -F 49 -m 128 -z --buildid-mmap",
+    "--call-graph dwarf,65528 -e cpu-clock:u --user-callchains -F 49 -m 512K -z --buildid-mmap",
   ],
 ])("plans for a machine with %j", (facts, options) => {
-  const request = { output: "out", command: ["app"], perfOptions: new PerfOptions([]) };
-  expect(planRecording({ ...MACHINE, ...facts }, { binaries: [], missing: [] }, request).command.join(" ")).toBe(
+  const given = planOf([], ["app"], 4096).with({ output: "out" });
+  expect(`${planRecording({ ...MACHINE, ...facts }, { binaries: [], missing: [], paths: [] }, given).plan}`).toBe(
     `perf record ${options} -o out -- app`,
   );
 });

@@ -1,9 +1,10 @@
 import { hasDwarf } from "../../locate/debug-files.ts";
 import type { LocateOptions } from "../../locate/locator.ts";
 import { locateStandalone } from "../../locate/standalone.ts";
+import { callGraphOf } from "../../plan/plan.ts";
 import type { Warn } from "../../util/errors.ts";
 import { finalExecutable, findBinary } from "../program/executable.ts";
-import { callGraphOf, chooseMode } from "../program/mode.ts";
+import { chooseMode } from "../program/mode.ts";
 import { type BinarySurvey, surveyProgram } from "../program/survey.ts";
 
 export interface FileReport {

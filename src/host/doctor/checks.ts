@@ -1,9 +1,9 @@
 /** Draws conclusions from what was observed about the machine. */
 import type { Cure } from "../../causes/cause.ts";
+import { ringBytes } from "../../plan/allowance.ts";
 import { byteSize } from "../byte-size.ts";
 import type { Access } from "../machine/access.ts";
-import { type HostFacts, ringBytes } from "../machine/machine.ts";
-import { kernelText } from "../machine/proc.ts";
+import type { HostFacts } from "../machine/machine.ts";
 import { MOUNT_TRACEFS } from "../machine/tracefs.ts";
 import { grant, installPerf, leaveUserNamespace, perfCapability, seccompCures, sysctl } from "./cures.ts";
 
@@ -182,13 +182,12 @@ function lockedMemory(host: HostFacts): Result {
 }
 
 function perfTool({ perf }: HostFacts): Result {
-  const install = (): Cure => installPerf(kernelText("/etc/os-release") ?? "");
   if (!perf)
     return {
       status: "error",
       cause: "perf-missing",
       message: "there is no working perf on the PATH",
-      cures: [install()],
+      cures: [installPerf()],
     };
   if (perf.unwinding) return ok(`perf ${perf.version} is installed, with DWARF unwinding`);
   const message = `perf ${perf.version} was built without libunwind or libdw, so it cannot unwind stack copies`;
@@ -196,7 +195,7 @@ function perfTool({ perf }: HostFacts): Result {
     "perf-without-unwinding",
     message,
     { text: "let stackproof unwind them", command: "stackproof fix perf.data -o unwound.data" },
-    install(),
+    installPerf(),
   );
 }
 

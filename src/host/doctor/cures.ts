@@ -1,5 +1,6 @@
 /** Ways to gain what is missing, for where this process runs. Each list starts with the one that grants least. */
 import type { Cure } from "../../causes/cause.ts";
+import { distributionOf } from "../../locate/distribution.ts";
 import { atLeast, type HostFacts } from "../machine/machine.ts";
 
 export function sysctl(host: HostFacts, purpose: string, name: string, value: number): Cure {
@@ -86,15 +87,6 @@ export function leaveUserNamespace(host: HostFacts): Cure {
   }
 }
 
-export function installPerf(osRelease: string): Cure {
-  const commands: [RegExp, string][] = [
-    [/ubuntu/, 'sudo apt-get install "linux-tools-$(uname -r)"'],
-    [/debian/, "sudo apt-get install linux-perf"],
-    [/fedora|rhel|centos/, "sudo dnf install perf"],
-    [/suse/, "sudo zypper install perf"],
-    [/alpine/, "sudo apk add perf"],
-    [/arch/, "sudo pacman -S perf"],
-  ];
-  const family = osRelease.match(/^ID(_LIKE)?=.*$/gm)?.join() ?? "";
-  return { text: "install your distribution's perf", command: commands.find(([name]) => name.test(family))?.[1] };
+export function installPerf(): Cure {
+  return { text: "install your distribution's perf", command: distributionOf()?.installPerf };
 }

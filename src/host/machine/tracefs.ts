@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { accessSync, closeSync, constants, openSync } from "node:fs";
 import { InputError } from "../../util/errors.ts";
-import { inUserNamespace, kernelText, showsCapability } from "./proc.ts";
+import { inUserNamespace, kernelText, showsCapability } from "../../util/proc.ts";
 
 const STANDARD_PATH = "/sys/kernel/tracing";
 export const MOUNT_TRACEFS = `mount -t tracefs tracefs ${STANDARD_PATH}`;

@@ -1,10 +1,9 @@
 /** Works out which executable a command line ends up running, without running anything. */
 import { accessSync, closeSync, constants, openSync, readSync, realpathSync, statSync } from "node:fs";
 import { basename, delimiter, resolve } from "node:path";
+import { LAUNCHERS } from "../../plan/workload.ts";
 import { InputError } from "../../util/errors.ts";
 
-/** Programs that run another program, which is named among their arguments. */
-const LAUNCHERS = new Set("env nice ionice chrt taskset numactl nohup setsid stdbuf timeout time setarch".split(" "));
 /** The kernel reads this much of a `#!` line, and follows this many in a row. */
 const [SHEBANG_BYTES, MAX_INTERPRETERS] = [256, 5];
 
@@ -54,16 +53,20 @@ function shebangWords(path: string): string[] | undefined {
     .split(/\s+/);
 }
 
-/** The real path of what runs in the end, looking through `#!` lines and launchers such as `env`. */
-export function finalExecutable(path: string, args: string[], depth = 0): string {
+/** The scripts and launchers, such as `env`, that a command goes through, and last the real path of what runs. */
+export function launchChain(path: string, args: readonly string[], depth = 0): string[] {
   if (depth < 2 * MAX_INTERPRETERS) {
     const shebang = shebangWords(path);
     const words = shebang ? [...shebang, path, ...args] : LAUNCHERS.has(basename(path)) ? args : [];
     for (const [index, word] of words.entries()) {
       const next = findExecutable(word);
-      if (next) return finalExecutable(next, words.slice(index + 1), depth + 1);
+      if (next) return [path, ...launchChain(next, words.slice(index + 1), depth + 1)];
       if (shebang) throw new InputError(`${path}: its interpreter ${word} is missing`);
     }
   }
-  return realpathSync(path);
+  return [realpathSync(path)];
+}
+
+export function finalExecutable(path: string, args: string[]): string {
+  return launchChain(path, args).at(-1) as string;
 }

@@ -2,7 +2,7 @@
 
 import { basename } from "node:path";
 import { keepsFramePointersThroughout } from "../../code/survey.ts";
-import { MAX_DUMP } from "../../plan/perf-command.ts";
+import { MAX_DUMP } from "../../plan/plan.ts";
 import { percent } from "../../util/text.ts";
 import { byteSize } from "../byte-size.ts";
 import type { BinarySurvey, ProgramSurvey } from "./survey.ts";
@@ -40,18 +40,18 @@ function dumpFor(binaries: BinarySurvey[]): [size: number, reason: string] {
   ];
 }
 
-export function chooseMode({ binaries, runtime }: ProgramSurvey): ModeChoice {
+export function chooseMode({ binaries, runtime, paths }: ProgramSurvey): ModeChoice {
   const [dumpSize, frames] = dumpFor(binaries);
   const fp = (reason: string): ModeChoice => ({ mode: "fp", dumpSize, reason });
   const [program] = binaries;
-  if (runtime && runtime.id !== "python") return fp(`${runtime.id}'s JIT code has frame pointers but no unwind tables`);
+  const recipe = runtime?.recipe(paths);
+  if (recipe) return { mode: recipe.mode, dumpSize: MAX_DUMP, reason: recipe.modeReason };
   if (!program)
     return {
       mode: "dwarf",
       dumpSize: MAX_DUMP,
       reason: "the code is not known beforehand, and stack copies suit the most",
     };
-  if (program.go) return fp("Go keeps frame pointers");
   const lacking = binaries.filter((binary) => !keepsFramePointers(binary));
   if (lacking.length === 0) return fp("all of the code keeps frame pointers");
   if (!program.hasUnwindTables && keepsFramePointers(program)) {
@@ -64,9 +64,4 @@ export function chooseMode({ binaries, runtime }: ProgramSurvey): ModeChoice {
       : "";
   const share = percent(first.bytesWithFramePointer, first.codeBytes);
   return { mode: "dwarf", dumpSize, reason: `${share} of ${nameOf(first)} keeps frame pointers${others}${frames}` };
-}
-
-/** The argument for perf's `--call-graph`. */
-export function callGraphOf({ mode, dumpSize }: ModeChoice): string {
-  return mode === "dwarf" ? `dwarf,${dumpSize}` : mode;
 }

@@ -3,7 +3,8 @@ import { readlinkSync } from "node:fs";
 import { dirname } from "node:path";
 import { type Survey, surveyFramePointers } from "../../code/survey.ts";
 import { closeElf, isFileProblem, openElf, smallFile, unlessFileProblem } from "../../input/files.ts";
-import { type Runtime, runtimeOf } from "../../plan/runtimes.ts";
+import { runtimeById, runtimeOf } from "../../runtimes/index.ts";
+import type { Runtime } from "../../runtimes/runtime.ts";
 import { InputError } from "../../util/errors.ts";
 import { librariesOf } from "./libraries.ts";
 
@@ -20,9 +21,11 @@ export interface ProgramSurvey {
   /** Libraries that were not found or could not be read. */
   missing: string[];
   runtime?: Runtime;
+  /** The files that the runtime was recognised among. */
+  paths: readonly string[];
 }
 
-export const UNKNOWN_PROGRAM: ProgramSurvey = { binaries: [], missing: [] };
+export const UNKNOWN_PROGRAM: ProgramSurvey = { binaries: [], missing: [], paths: [] };
 
 /** A larger binary is judged by an even spread of its functions. */
 const SURVEYED_FUNCTIONS = 5000;
@@ -47,7 +50,8 @@ function surveyFiles(paths: string[], missing: string[], root: string): ProgramS
   return {
     binaries: surveys[0] ? surveys.filter((survey) => survey !== undefined) : [],
     missing: [...missing, ...paths.filter((_, index) => !surveys[index])],
-    runtime: runtimeOf(paths),
+    runtime: surveys[0]?.go ? runtimeById("go") : runtimeOf(paths),
+    paths,
   };
 }
 
@@ -61,11 +65,18 @@ export function surveyProgram(path: string): ProgramSurvey {
   }
 }
 
-/** A running process's mappings also show what it opened with dlopen. */
-export function surveyProcess(pid: string): ProgramSurvey {
+/** A running process's executable, and then the rest of its code, with what it opened with dlopen. */
+export function mappedFiles(pid: number): string[] {
   const maps = smallFile(`/proc/${pid}/maps`)?.toString() ?? "";
   const executable = unlessFileProblem(() => readlinkSync(`/proc/${pid}/exe`));
-  if (!executable) return UNKNOWN_PROGRAM;
   const mapped = [...maps.matchAll(/^\S+ ..x. \S+ \S+ \d+ +(\/(?!memfd:|dev\/).*)$/gm)].map((match) => match[1]);
-  return surveyFiles([...new Set([executable, ...mapped])], [], `/proc/${pid}/root`);
+  return executable ? [...new Set([executable, ...mapped])] : [];
+}
+
+/** By the first process that has a runtime, which a shell may have started; otherwise by the code of them all. */
+export function surveyProcesses(pids: readonly number[]): ProgramSurvey {
+  const files = pids.map(mappedFiles);
+  const managed = files.findIndex((paths) => runtimeOf(paths));
+  const paths = managed < 0 ? [...new Set(files.flat())] : files[managed];
+  return paths.length ? surveyFiles(paths, [], `/proc/${pids[Math.max(managed, 0)]}/root`) : UNKNOWN_PROGRAM;
 }

@@ -1,27 +1,12 @@
-/** Turns what is known about the machine and the program into a `perf record` command line. */
-import { basename } from "node:path";
-import { NODE_FLAGS, type Runtime } from "../../plan/runtimes.ts";
+/** Fills in what the user's options leave open, from what is known about the machine and the program. */
+import { isKernelOnly } from "../../plan/events.ts";
+import type { Plan, Stacks } from "../../plan/plan.ts";
+import { USUAL_RATE, usualRing, withUsualRate } from "../../plan/throughput.ts";
+import type { Setting } from "../../runtimes/runtime.ts";
 import { byteSize } from "../byte-size.ts";
-import { atLeast, type HostFacts, ringBytes } from "../machine/machine.ts";
-import { callGraphOf, chooseMode, type ModeChoice } from "../program/mode.ts";
+import { atLeast, type HostFacts } from "../machine/machine.ts";
+import { chooseMode } from "../program/mode.ts";
 import type { ProgramSurvey } from "../program/survey.ts";
-import type { PerfOptions } from "./perf-options.ts";
-
-export interface Request {
-  output: string;
-  /** May be empty when a process is named. */
-  command: string[];
-  /** One pid, or several with commas. */
-  pid?: string;
-  perfOptions: PerfOptions;
-}
-
-/** What an earlier recording showed, which overrides the choices made from the binaries. */
-export interface Tuning {
-  mode?: ModeChoice;
-  /** Divides the sampling rate. */
-  slowdown?: number;
-}
 
 export interface Choice {
   /** Options for perf, or what is added to the command or its environment. */
@@ -29,140 +14,138 @@ export interface Choice {
   reason: string;
 }
 
-export interface Plan {
-  command: string[];
-  environment: Record<string, string>;
+export interface Proposal {
+  plan: Plan;
   choices: Choice[];
-  stacks: ModeChoice;
   notes: string[];
 }
 
-/** Just off round numbers, so that sampling does not fall in step with timers. */
-const RATES = [999, 499, 199, 99, 49, 19, 9];
-/** A ring buffer should take this long to fill, since perf may wait for a CPU or the disk. */
-const RING_SECONDS = 0.1;
-const FP_RING_BYTES = 2 << 20;
+/** The plan with one more thing decided, and why; undefined if that thing is decided already. */
+type Step = (plan: Plan, host: HostFacts, program: ProgramSurvey) => [Plan, Choice[]] | undefined;
 
-function userSpaceOnly(host: HostFacts): boolean {
-  return host.access?.kernel !== "ok";
+const userSpaceOnly = (host: HostFacts): boolean => host.access?.kernel !== "ok";
+
+function chose(plan: Plan, part: keyof ReturnType<Plan["optionWords"]>, reason: string): [Plan, Choice[]] {
+  return [plan, [{ words: plan.optionWords()[part], reason }]];
 }
 
-function kernelStacksOnly(given: PerfOptions): boolean {
-  const events = given.all("event").flatMap((list) => list.split(","));
-  return (
-    given.has("kernel-callchains", "all-kernel") ||
-    (events.length > 0 && events.every((event) => /[:/]p*kp*$/.test(event)))
-  );
+function added(plan: Plan, name: string, reason: string): [Plan, Choice[]] {
+  return [plan.withOption({ name }), [{ words: [name], reason }]];
 }
 
-function stacksFor(given: PerfOptions, chosen: ModeChoice): ModeChoice {
-  const [mode, size] = given.last("call-graph")?.split(",") ?? [given.has("g") ? "fp" : undefined];
-  if (mode) return { mode: mode === "dwarf" ? mode : "fp", dumpSize: Number(size ?? 8192), reason: "your choice" };
-  return kernelStacksOnly(given)
-    ? { ...chosen, mode: "fp", reason: "only kernel stacks are wanted, and they need no stack copy" }
-    : chosen;
-}
-
-function eventChoice(host: HostFacts, stacks: ModeChoice): Choice {
-  const hardware = host.access?.hardware === "ok";
-  // The depth that an event states is stored in the file, while the system's limit is not.
-  const terms = stacks.mode === "fp" ? `/max-stack=${host.maxStack}/` : "";
-  const modifier = userSpaceOnly(host) ? `${terms ? "" : ":"}u` : "";
-  const reasons = [
-    // perf's default is a precise event, whose address is older than the registers that the stack is unwound from.
-    hardware ? "not a precise event, so the address and the stack agree" : "there are no hardware counters",
-    ...(terms ? ["the deepest stacks that the kernel allows"] : []),
-  ];
-  return { words: ["-e", `${hardware ? "cycles" : "cpu-clock"}${terms}${modifier}`], reason: reasons.join("; ") };
-}
-
-function rateChoice(host: HostFacts, stacks: ModeChoice, ring: number, slowdown: number): Choice {
-  const sustainable = stacks.mode === "dwarf" ? ring / stacks.dumpSize / RING_SECONDS : RATES[0];
-  const limit = Math.min(RATES[0], sustainable, host.maxSampleRate) / slowdown;
-  const rate = RATES.find((rate) => rate <= Math.ceil(limit)) ?? 1;
-  const slow =
-    slowdown > 1 ? "slower, as the last recording lost samples" : "as fast as the ring buffer and the kernel allow";
-  return {
-    words: ["-F", String(rate)],
-    reason: rate === RATES[0] ? "a sample each millisecond, out of step with timers" : slow,
-  };
-}
-
-function givenRingBytes(given: PerfOptions, pageSize: number): number | undefined {
-  const [, count, unit] = given.last("mmap-pages")?.match(/^(\d+)([BKMG]?)/) ?? [];
-  return count ? Number(count) * (unit ? 1024 ** "BKMG".indexOf(unit) : pageSize) : undefined;
-}
-
-function perfChoices(host: HostFacts, given: PerfOptions, stacks: ModeChoice, slowdown: number): Choice[] {
-  const copies = stacks.mode === "dwarf";
-  const ring = givenRingBytes(given, host.pageSize) ?? Math.min(ringBytes(host), copies ? Infinity : FP_RING_BYTES);
-  const buildIds = host.perf?.buildIdMmap && atLeast(host.kernelRelease, 5, 12);
-  // A rate would thin out a tracepoint's hits, of which perf records every one.
-  const countsEveryHit = given.all("event").some(isTracepoint);
-  const unless = (names: string[], choice: Choice | false | undefined): Choice[] =>
-    choice && !given.has(...names) ? [choice] : [];
-  return [
-    ...unless(["call-graph", "g"], { words: ["--call-graph", callGraphOf(stacks)], reason: stacks.reason }),
-    ...unless(["event"], eventChoice(host, stacks)),
-    ...unless(
-      ["user-callchains", "kernel-callchains"],
-      userSpaceOnly(host) && { words: ["--user-callchains"], reason: "this process may not sample the kernel" },
-    ),
-    ...unless(["freq", "count"], !countsEveryHit && rateChoice(host, stacks, ring, slowdown)),
-    ...unless(["mmap-pages"], {
-      words: ["-m", String(ring / host.pageSize)],
-      reason: `a ring buffer of ${byteSize(ring)} for each CPU, against lost samples`,
-    }),
-    ...unless(
-      ["compression-level", "overwrite"],
-      copies && host.perf?.zstd && { words: ["-z"], reason: "stack copies compress well" },
-    ),
-    ...unless(
-      ["buildid-mmap", "no-buildid-mmap", "buildid-all", "no-buildid"],
-      buildIds && { words: ["--buildid-mmap"], reason: "identifies every binary, in containers too" },
-    ),
-  ];
-}
-
-/** `sched:sched_switch`, as opposed to `cycles:u`. */
-export function isTracepoint(event: string): boolean {
-  return /\w:(?![ukhpPGHSDIWeb]+(,|$))[a-z_*]/i.test(event);
-}
-
-function addJitSettings(plan: Plan, request: Request, { id, variable, value, effect }: Runtime): string[] {
-  const [program, ...args] = request.command;
-  if (request.pid) {
-    plan.notes.push(`${id} functions get names only if the process was started with ${variable}='${value}'`);
-  } else if (id === "node" && /^node(js)?$/.test(basename(program))) {
-    // Only the command line can switch off the log file that comes with the map.
-    const flags = [...NODE_FLAGS, "--no-logfile-per-isolate", "--logfile=/dev/null"];
-    plan.choices.push({ words: [NODE_FLAGS[0]], reason: "names JavaScript functions, with the node flags after it" });
-    return [program, ...flags, ...args];
-  } else {
-    const own = process.env[variable];
-    // Later options win, so the user's come last. A plain switch of theirs stays as it is.
-    plan.environment[variable] = own === undefined ? value : value === "1" ? own : `${value} ${own}`;
-    plan.choices.push({ words: [variable], reason: effect });
+const stacks: Step = (plan, _, program) => {
+  const { events, fields } = plan;
+  if (fields.stacks || plan.has("call-graph")) return undefined;
+  const choose = (stacks: Stacks, reason: string): [Plan, Choice[]] => chose(plan.with({ stacks }), "stacks", reason);
+  if (fields.chains === "kernel" || plan.has("all-kernel") || (events.length > 0 && events.every(isKernelOnly))) {
+    return choose({ mode: "fp" }, "only kernel stacks are wanted, and they need no stack copy");
   }
-  return request.command;
+  if (events.some(({ terms }) => terms?.some((term) => term.startsWith("max-stack=")))) {
+    return choose({ mode: "fp" }, "perf copies no stack for an event with a depth limit");
+  }
+  const { mode, dumpSize, reason } = chooseMode(program);
+  return choose(mode === "fp" ? { mode } : { mode, dumpSize }, reason);
+};
+
+const event: Step = (plan, host) => {
+  if (plan.events.length > 0) return undefined;
+  const hardware = host.access?.hardware === "ok";
+  const named = plan.withEvents([
+    { name: hardware ? "cycles" : "cpu-clock", modifiers: userSpaceOnly(host) ? "u" : "" },
+  ]);
+  // perf's default is a precise event, whose address is older than the registers that the stack is unwound from.
+  const reason = hardware
+    ? "not a precise event, so the address and the stack agree"
+    : "there are no hardware counters";
+  const { stacks } = plan.fields;
+  if (stacks?.mode !== "fp" || stacks.depth) return chose(named, "events", reason);
+  // The depth that an event states is stored in the file, while the system's limit is not.
+  const deep = named.with({ stacks: { mode: "fp", depth: host.maxStack } });
+  return chose(deep, "events", `${reason}; the deepest stacks that the kernel allows`);
+};
+
+const chains: Step = (plan, host) =>
+  userSpaceOnly(host) && !plan.fields.chains
+    ? chose(plan.with({ chains: "user" }), "chains", "this process may not sample the kernel")
+    : undefined;
+
+const ring: Step = (plan, host) => {
+  if (plan.fields.ringBytes || plan.has("mmap-pages")) return undefined;
+  const ringBytes = usualRing(plan, host);
+  return chose(
+    plan.with({ ringBytes }),
+    "ring",
+    `a ring buffer of ${byteSize(ringBytes)} for each CPU, against lost samples`,
+  );
+};
+
+const rate: Step = (plan, host) => {
+  const timed = withUsualRate(plan, host);
+  if (timed === plan) return undefined;
+  const isUsual = timed.equals(plan.withRate({ hertz: USUAL_RATE }));
+  const reason = isUsual
+    ? "a sample each millisecond, out of step with timers"
+    : "as fast as the ring buffer and the kernel allow";
+  return chose(timed, "rate", reason);
+};
+
+const compression: Step = (plan, host) =>
+  plan.fields.stacks?.mode === "dwarf" && host.perf?.zstd && !plan.has("compression-level", "overwrite")
+    ? added(plan, "-z", "stack copies compress well")
+    : undefined;
+
+const buildIds: Step = (plan, host) => {
+  if (!host.perf?.buildIdMmap || !atLeast(host.kernelRelease, 5, 12)) return undefined;
+  if (plan.has("buildid-mmap", "no-buildid-mmap", "buildid-all", "no-buildid")) return undefined;
+  // Then perf's own capabilities may show it the kernel's symbols, which it saves only without this option.
+  if (!userSpaceOnly(host) && !host.kernelSymbols) return undefined;
+  return added(plan, "--buildid-mmap", "identifies every binary, in containers too");
+};
+
+function usesVariable({ fields }: Plan, { variable }: Setting): boolean {
+  return fields.workload.some((word) => word.startsWith(`${variable}=`));
 }
 
-export function planRecording(host: HostFacts, program: ProgramSurvey, request: Request, tuning: Tuning = {}): Plan {
-  const given = request.perfOptions;
-  const stacks = stacksFor(given, tuning.mode ?? chooseMode(program));
-  const choices = perfChoices(host, given, stacks, tuning.slowdown ?? 1);
-  const options = [...choices.flatMap((choice) => choice.words), ...given.words, "-o", request.output];
-  const notes = program.missing.map((name) => `${name} could not be read, so the choices leave it out`);
-  const plan: Plan = { command: [], environment: {}, choices, stacks, notes };
-  // Python's trampolines have no unwind tables, so in DWARF mode they would cut every stack short.
-  const runtime = program.runtime?.id === "python" && stacks.mode === "dwarf" ? undefined : program.runtime;
-  const command = runtime ? addJitSettings(plan, request, runtime) : request.command;
-  plan.command = [
-    "perf",
-    "record",
-    ...options,
-    ...(request.pid ? ["-p", request.pid] : []),
-    ...(command.length ? ["--", ...command] : []),
+const runtimeSettings: Step = (plan, _, { runtime, paths }) => {
+  if (!runtime) return undefined;
+  const recipe = runtime.recipe(paths);
+  const changes = (part: Partial<typeof recipe>): boolean =>
+    !plan.withSettings({ ...recipe, environment: [], perfOptions: [], ...part }).equals(plan);
+  const set = plan.withSettings(recipe);
+  const settings = recipe.environment.filter((setting) => changes({ environment: [setting] }));
+  return [
+    set,
+    [
+      ...recipe.perfOptions.filter((option) => changes({ perfOptions: [option] })),
+      ...settings.map((setting) => ({
+        words: [usesVariable(set, setting) ? setting.variable : `${runtime.name}'s flags`],
+        reason: setting.effect,
+      })),
+    ],
   ];
-  return plan;
+};
+
+const STEPS = [stacks, event, chains, ring, rate, compression, buildIds, runtimeSettings];
+
+function notesOn(plan: Plan, { missing, runtime, paths }: ProgramSurvey): string[] {
+  const recipe = runtime?.recipe(paths);
+  const settings = plan.attaches ? (recipe?.environment ?? []) : [];
+  return [
+    ...missing.map((name) => `${name} could not be read, so the choices leave it out`),
+    ...settings.map(
+      ({ variable, value, effect }) => `${variable}='${value}' ${effect}, if the process was started with it`,
+    ),
+    ...(recipe?.note && recipe.environment.every((setting) => usesVariable(plan, setting)) ? [recipe.note] : []),
+  ];
+}
+
+/** `given` holds the user's own options, which always stand. */
+export function planRecording(host: HostFacts, program: ProgramSurvey, given: Plan): Proposal {
+  const proposal: Proposal = { plan: given, choices: [], notes: [] };
+  for (const step of STEPS) {
+    const [plan, choices] = step(proposal.plan, host, program) ?? [proposal.plan, []];
+    proposal.plan = plan;
+    proposal.choices.push(...choices);
+  }
+  return { ...proposal, notes: notesOn(proposal.plan, program) };
 }

@@ -1,49 +1,100 @@
-import { renameSync, type Stats, statSync } from "node:fs";
-import { InputError, type Warn } from "../../util/errors.ts";
+/** Runs a plan, and sees to it that the recording can be read, now and later. */
+import { spawnSync } from "node:child_process";
+import { existsSync, readlinkSync, rmSync, statSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { type AnalyzeOptions, analyze } from "../../analysis/analyze.ts";
+import type { Results } from "../../analysis/results.ts";
+import { namesIn, unlessFileProblem } from "../../input/files.ts";
+import { isTracepoint } from "../../plan/events.ts";
+import type { Plan } from "../../plan/plan.ts";
+import { runtimeOf } from "../../runtimes/index.ts";
+import type { Warn } from "../../util/errors.ts";
+import { shellCommand } from "../../util/text.ts";
 import { withTracefs } from "../machine/tracefs.ts";
 import { abnormalExit, type Exit, runPerf } from "../process.ts";
-import { finalExecutable, requireExecutable } from "../program/executable.ts";
-import { type ProgramSurvey, surveyProcess, surveyProgram, UNKNOWN_PROGRAM } from "../program/survey.ts";
-import { isTracepoint, type Plan, type Request } from "./plan.ts";
+import { mappedFiles } from "../program/survey.ts";
+import { HeldFiles } from "./held-files.ts";
+import { keepFiles, writeMapsForPerf } from "./keep.ts";
+import { Output } from "./output.ts";
+import { tasksOf } from "./target.ts";
 
-const statOf = (path: string): Stats | undefined => statSync(path, { throwIfNoEntry: false });
+const MAP_REQUEST_MS = 60_000;
+const INIT = 1;
 
-/** Looks at the code that will be recorded, as far as it can be known beforehand. */
-export function surveyRequest({ command, pid, perfOptions }: Request): ProgramSurvey {
-  const pids = (pid ?? perfOptions.last("tid"))?.split(",") ?? [];
-  const gone = pids.find((one) => !statOf(`/proc/${one}`));
-  if (gone) throw new InputError(`there is no process ${gone}`);
-  const executable = command.length ? finalExecutable(requireExecutable(command[0]), command.slice(1)) : undefined;
-  if (pids.length) return surveyProcess(pids[0]);
-  if (perfOptions.has("all-cpus", "cpu", "uid", "cgroup")) return UNKNOWN_PROGRAM;
-  if (!executable) throw new InputError("give a command after --, or a process with -p");
+export interface Recording {
+  file: string;
+  plan: Plan;
+  /** `record` gave a runtime its settings, so the files that those make it write are not the user's. */
+  isConfigured: boolean;
+}
+
+/** Records, reads the recording, and hands it to `use`. */
+export async function withRecording<T>(
+  recording: Recording,
+  options: AnalyzeOptions & { onWarning: Warn },
+  use: (results: Results, ending: Exit) => Promise<T>,
+): Promise<T> {
+  const { file, plan, isConfigured } = recording;
+  const warn = options.onWarning;
+  const held = new HeldFiles();
   try {
-    return surveyProgram(executable);
-  } catch (error) {
-    // It may still run: a script with no #! line, or a file that can be executed but not read.
-    if (error instanceof InputError) return UNKNOWN_PROGRAM;
-    throw error;
+    const startedAt = Date.now();
+    const ending = await run(file, plan, held, warn);
+    for (const task of tasksOf(plan)) requestMap(task, warn);
+    const results = await analyze(file, { ...options, debugDirs: [held.folder()] });
+    try {
+      if (!plan.has("no-buildid", "no-buildid-cache")) {
+        writeMapsForPerf(results);
+        if (keepFiles(results, warn) && isConfigured) removeLeftovers(results, startedAt);
+      }
+      return await use(results, ending);
+    } finally {
+      results.close();
+    }
+  } finally {
+    held.close();
   }
 }
 
-/** perf moves an earlier recording aside before it knows whether it can record. */
-function restore(output: string, earlier: Stats | undefined): void {
-  if (earlier && statOf(`${output}.old`)?.ino === earlier.ino) renameSync(`${output}.old`, output);
-}
-
-export async function runPlan(plan: Plan, { output, perfOptions }: Request, warn: Warn): Promise<Exit> {
-  const earlier = statOf(output);
-  const command = perfOptions.all("event").some(isTracepoint) ? withTracefs(plan.command) : plan.command;
-  const ending = await runPerf(command, "inherit", plan.environment);
-  const written = statOf(output);
-  if (
-    !written?.size ||
-    (written.ino === earlier?.ino && written.mtimeMs === earlier.mtimeMs && !written.isDirectory())
-  ) {
-    restore(output, earlier);
-    throw new InputError(`perf wrote no recording to ${output}`);
+async function run(file: string, plan: Plan, held: HeldFiles, warn: Warn): Promise<Exit> {
+  const output = new Output(file);
+  const command = plan.events.some(isTracepoint) ? withTracefs(plan.command()) : plan.command();
+  const ending = await runPerf(command, "inherit", (perf) =>
+    held.watch(plan.isSystemWide ? [INIT] : plan.attaches ? tasksOf(plan) : [perf]),
+  );
+  // A server's children come and go, and perf refuses a list of processes if one has gone.
+  const pids = plan.fields.pids.filter((pid) => existsSync(`/proc/${pid}`));
+  if (!output.isWritten && !ending.interrupted && pids.length > 0 && pids.length < plan.fields.pids.length) {
+    output.restore();
+    return run(file, plan.with({ pids }), held, warn);
   }
+  output.requireComplete();
   const remark = abnormalExit(ending);
   if (remark) warn(remark);
   return ending;
+}
+
+/** Some runtimes name their code only when they are asked to. */
+function requestMap(pid: number, warn: Warn): void {
+  const executable = unlessFileProblem(() => readlinkSync(`/proc/${pid}/exe`));
+  const command = executable && runtimeOf(mappedFiles(pid))?.mapRequest?.(pid, executable);
+  if (!command) return;
+  const { status } = spawnSync(command[0], command.slice(1), { stdio: "ignore", timeout: MAP_REQUEST_MS });
+  if (status !== 0)
+    warn(`\`${shellCommand(command)}\` failed, so the compiled code of process ${pid} may have no names`);
+}
+
+/** Node writes its jitdump, which has been kept by now, and a log into the folder where it works. */
+function removeLeftovers({ profile, locator }: Results, since: number): void {
+  for (const { module, program } of profile.frames.images) {
+    const { kind, pid = -1 } = module;
+    const dump = kind === "jit" ? locator.jit.markers.get(pid) : undefined;
+    // A container's path may mean another file here.
+    if (!dump || (unlessFileProblem(() => statSync(dump).mtimeMs) ?? 0) < since) continue;
+    const litter = runtimeOf(program.images.map(({ module }) => module.path))?.litter;
+    if (!litter) continue;
+    const folder = dirname(dump);
+    const names = [basename(dump), ...namesIn(folder).filter((name) => litter(pid, name))];
+    for (const name of names) unlessFileProblem(() => rmSync(join(folder, name)));
+  }
 }

@@ -1,39 +1,59 @@
-/** Reads a first recording's findings for what a second should do differently. */
-
+/** What a second recording should do differently, going by the first. */
+import type { Results } from "../../analysis/results.ts";
+import { planOfCure } from "../../causes/cures.ts";
+import { runtimesIn } from "../../causes/recorded-runtimes.ts";
+import { leavesOf } from "../../diagnose/leaves.ts";
 import type { Report } from "../../diagnose/report.ts";
-import { MAX_DUMP } from "../../plan/perf-command.ts";
+import type { Plan } from "../../plan/plan.ts";
 import { percent } from "../../util/text.ts";
-import type { ModeChoice } from "../program/mode.ts";
+import type { HostFacts } from "../machine/machine.ts";
 import type { ProgramSurvey } from "../program/survey.ts";
-import type { Tuning } from "./plan.ts";
-
-type Evidence = Pick<Report, "samples" | "findings">;
+import { type Proposal, planRecording } from "./plan.ts";
 
 /** Fewer samples than this share are not worth running the command again for. */
 const WORTHWHILE = 0.01;
-const SLOWDOWN = 4;
 
-function betterMode(used: ModeChoice, program: ProgramSurvey, { samples, findings }: Evidence): ModeChoice | undefined {
-  const affected = (...causes: string[]): number =>
-    Math.max(0, ...findings.filter(({ cause }) => causes.includes(cause)).map((finding) => finding.samples));
-  const change = (mode: ModeChoice["mode"], count: number, least: number, what: string): ModeChoice | undefined =>
-    count > least * samples
-      ? { mode, dumpSize: MAX_DUMP, reason: `${percent(count, samples)} of the last recording's stacks ${what}` }
-      : undefined;
-  if (used.mode === "fp") {
-    const hasJitCode = program.runtime !== undefined && program.runtime.id !== "python";
-    const broken = affected("no-frame-pointer", "skipped-caller", "max-stack", "syscall-clobber");
-    return hasJitCode ? undefined : change("dwarf", broken, WORTHWHILE, "were beyond frame pointers");
-  }
-  // Changing to frame pointers breaks other stacks, so it takes a majority.
-  const tableless = change("fp", affected("no-unwind-info", "jit-unmapped"), 0.5, "met code with no unwind tables");
-  return (
-    tableless ??
-    (used.dumpSize < MAX_DUMP ? change("dwarf", affected("short-dump"), WORTHWHILE, "outgrew the copy") : undefined)
-  );
+export interface FirstTry {
+  host: HostFacts;
+  program: ProgramSurvey;
+  /** The user's own options. */
+  given: Plan;
+  plan: Plan;
 }
 
-export function tuningFor(used: ModeChoice, program: ProgramSurvey, evidence: Evidence): Tuning {
-  const lost = evidence.findings.some(({ cause }) => cause === "lost-samples");
-  return { mode: betterMode(used, program, evidence), slowdown: lost ? SLOWDOWN : 1 };
+/** A runtime that the command turned out to start comes first, and then the cure for the largest finding. */
+export function tuned(first: FirstTry, results: Results, report: Report): Proposal | undefined {
+  return forRuntime(first, results) ?? forFinding(first, report);
+}
+
+function forRuntime({ host, program, given, plan }: FirstTry, results: Results): Proposal | undefined {
+  const { profile } = results;
+  const started = runtimesIn(profile, leavesOf(results)).filter(
+    ({ samples }) => samples > WORTHWHILE * profile.samples,
+  );
+  if (given.attaches || started.every(({ runtime }) => runtime === program.runtime)) return undefined;
+  const [busiest, ...others] = started;
+  const proposal = planRecording(host, { ...program, ...busiest }, given);
+  for (const { runtime, paths } of others) proposal.plan = proposal.plan.withSettings(runtime.recipe(paths));
+  return proposal.plan.equals(plan) ? undefined : proposal;
+}
+
+function forFinding({ host, program, given }: FirstTry, { findings, samples }: Report): Proposal | undefined {
+  for (const finding of findings.filter((finding) => finding.samples > WORTHWHILE * samples)) {
+    const cure = finding.cures.map(planOfCure).find((plan) => plan && !plan.fields.asRoot && keeps(given, plan));
+    if (!cure) continue;
+    const proposal = planRecording(host, program, cure.with({ output: given.fields.output }));
+    const share = finding.cause === "lost-samples" ? "" : `for ${percent(finding.samples, samples)} of samples, `;
+    proposal.choices.unshift({ words: [finding.cause], reason: `${share}${finding.title}` });
+    return proposal;
+  }
+  return undefined;
+}
+
+/** The user's own mode, rate and ring buffer stand. */
+function keeps(given: Plan, plan: Plan): boolean {
+  const [theirs, ours] = [given.optionWords(), plan.optionWords()];
+  return (["stacks", "rate", "ring"] as const).every(
+    (part) => !theirs[part].length || `${theirs[part]}` === `${ours[part]}`,
+  );
 }

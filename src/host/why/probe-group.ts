@@ -2,7 +2,7 @@
 import { closeSync, constants, existsSync, openSync, readFileSync, writeSync } from "node:fs";
 import { unlessFileProblem } from "../../input/files.ts";
 import { InputError } from "../../util/errors.ts";
-import { kernelText } from "../machine/proc.ts";
+import { kernelText } from "../../util/proc.ts";
 import type { Tracefs } from "../machine/tracefs.ts";
 
 const PREFIX = "stackproof_why_";

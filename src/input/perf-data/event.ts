@@ -1,6 +1,6 @@
 import { viewOf } from "../../binary/cursor.ts";
 import type { EventInfo } from "../records.ts";
-import { countsNanoseconds, nameFromAttr } from "./event-names.ts";
+import { countsNanoseconds, EventType, nameFromAttr } from "./event-names.ts";
 import { AttrField, AttrFlag, BranchFormat, ReadFormat, readUnsigned, SampleField } from "./format.ts";
 
 const { Identifier, Ip, Tid, Time, Address, Id, StreamId, Cpu, Period } = SampleField;
@@ -109,7 +109,8 @@ export class PerfEvent {
       ...(maxStack > 0 && { maxStack }),
       dumpSize,
       registerMask: fields & SampleField.UserRegisters ? maskHigh * 2 ** 32 + maskLow : 0,
-      precise: (flags >> AttrFlag.PreciseShift) & 3,
+      // perf keeps the bits when it falls back from cycles to a clock, which has no skid to correct.
+      precise: this.type === EventType.Software ? 0 : (flags >> AttrFlag.PreciseShift) & 3,
       periodUnit: countsNanoseconds(this.type, this.config) ? "nanoseconds" : "events",
     };
   }

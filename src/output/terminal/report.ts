@@ -12,6 +12,10 @@ const SHARE_OF_TOP_CAUSE = 0.05;
 const CULPRITS_SHOWN = 3;
 const SHIFTS_SHOWN = 3;
 const GUTTER = 10;
+const HAS_OWN_CURE = ["jit-unmapped", "no-symbols", "no-kernel-symbols"];
+
+/** It is about samples that were never taken. */
+const isUncounted = ({ samples }: Finding): boolean => samples === 0;
 
 export function paintFor(verdict: Verdict, style: Style): (text: string) => string {
   return { whole: style.green, plausible: style.cyan, broken: style.red, unknown: style.yellow }[verdict];
@@ -21,11 +25,11 @@ export function paintFor(verdict: Verdict, style: Style): (text: string) => stri
 export function renderReport(report: Report, style: Style, verbose = false): string {
   const { findings, samples } = report;
   const least = Math.max(SHARE_WORTH_DETAIL * samples, (findings[0]?.samples ?? 0) * SHARE_OF_TOP_CAUSE);
-  const common = findings.filter((finding) => finding.samples >= least);
+  const common = findings.filter((finding) => finding.samples >= least || isUncounted(finding));
   const errors = common.filter(({ severity }) => severity === "error");
   // By-products of an error, such as its junk frames, have the same cure and get one line.
   const worthDetail = common.filter(
-    ({ severity, cause }) => severity === "error" || !errors.length || cause === "jit-unmapped",
+    ({ severity, cause }) => severity === "error" || !errors.length || HAS_OWN_CURE.includes(cause),
   );
   const inFull = verbose ? findings : worthDetail.slice(0, FINDINGS_IN_FULL);
   const blocks = [
@@ -110,7 +114,7 @@ function findingLines(finding: Finding, total: number, style: Style, verbose: bo
   ]);
   const tag = tagOf(finding, style);
   return [
-    `${tag.paint(tag.text)}: ${style.bold(shareOf(finding, total))}`,
+    isUncounted(finding) ? tag.paint(tag.text) : `${tag.paint(tag.text)}: ${style.bold(shareOf(finding, total))}`,
     ...labelled("what", wrap(finding.title, room)),
     ...labelled("where", table(culprits)),
     ...labelled("stack", table(example)),
@@ -124,12 +128,12 @@ function shortNote(note: string): string {
 
 function briefLines(findings: Finding[], total: number, style: Style): string[] {
   if (findings.length === 0) return [];
-  const rare = findings.filter(({ samples }) => samples < SHARE_WORTH_DETAIL * total);
+  const rare = findings.filter((finding) => finding.samples < SHARE_WORTH_DETAIL * total && !isUncounted(finding));
   const rows = findings
     .filter((finding) => !rare.includes(finding))
     .map((finding) => [
       tagOf(finding, style),
-      { text: shareOf(finding, total), right: true },
+      { text: isUncounted(finding) ? "" : shareOf(finding, total), right: true },
       { text: finding.culprits[0] ? `in ${shortName(finding.culprits[0].function, 40)}` : "", paint: style.dim },
     ]);
   const rest = rare.length ? `Under 1% each: ${rare.map(({ cause }) => cause).join(", ")}. ` : "";

@@ -30,6 +30,8 @@ const LONG_NAMES: Record<string, string> = {
   ...SHORT_WITH_OPTIONAL_VALUE,
   a: "all-cpus",
   B: "no-buildid",
+  i: "no-inherit",
+  N: "no-buildid-cache",
 };
 const LONG_WITH_VALUE = [
   ...Object.values(SHORT_WITH_VALUE),
@@ -50,8 +52,21 @@ export function parsePerfArguments(words: readonly string[]): { options: PerfOpt
   return { options, workload: rest };
 }
 
+/** For words that hold no command. A stray word is the value of an option that this perf has and we do not know. */
+export function parsePerfOptions(words: readonly string[]): PerfOption[] {
+  const { options, workload } = parsePerfArguments(words);
+  if (workload.length === 0) return options;
+  const [stray, ...rest] = workload;
+  return [...options, { name: stray }, ...parsePerfOptions(rest)];
+}
+
+export function wordsOf({ name, value }: PerfOption): string[] {
+  return value === undefined ? [name] : [name, value];
+}
+
 /** Without dashes; a letter that has no long form stands for itself. */
 export function longNameOf({ name }: PerfOption): string {
+  if (!name.startsWith("-")) return "";
   return name.startsWith("--") ? name.slice(2).replace(/=.*/s, "") : (LONG_NAMES[name[1]] ?? name[1]);
 }
 

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { closeSync, existsSync, openSync, readFileSync, readSync } from "node:fs";
 
 /** The text of a file that the kernel provides, or undefined if this kernel lacks it or hides it. */
 export function kernelText(path: string): string | undefined {
@@ -29,4 +29,15 @@ export function showsCapability(name: keyof typeof CAPABILITY_BITS): boolean {
 export function inUserNamespace(): boolean {
   const map = kernelText("/proc/self/uid_map");
   return map !== undefined && !/^\s*0\s+0\s+4294967295\s*$/.test(map);
+}
+
+export function kernelSymbolsVisible(): boolean {
+  if (!existsSync("/proc/kallsyms")) return false;
+  const head = Buffer.alloc(1 << 16);
+  const descriptor = openSync("/proc/kallsyms", "r");
+  // The file comes a page at a time, and may start with per-CPU symbols, whose addresses really are near zero.
+  for (let at = 0, got = 1; got > 0 && at < head.length; at += got)
+    got = readSync(descriptor, head, at, head.length - at, null);
+  closeSync(descriptor);
+  return /^0*[1-9a-f][0-9a-f]* /m.test(head.toString("latin1"));
 }

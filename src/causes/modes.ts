@@ -1,0 +1,83 @@
+/** Cures that change between frame pointers and stack copies. Each is given only if the code shows that it would work. */
+import { FrameState } from "../code/frame-state.ts";
+import { type Site, SiteKind } from "../code/sites.ts";
+import { isSystemFile } from "../locate/distribution.ts";
+import { termOf } from "../plan/events.ts";
+import { MAX_DUMP, type Plan } from "../plan/plan.ts";
+import { Role } from "../profile/frames.ts";
+import { counted } from "../util/text.ts";
+import { frameFlagsFor } from "./builds.ts";
+import { type BlamedStack, type CauseContext, type Cure, listed, moduleName } from "./cause.ts";
+import { MAY_REMAIN, recordAfterCure, recordCure } from "./cures.ts";
+
+/** A sample must fit in a 64 KiB record. */
+const DEEPEST_CHAIN = 8000;
+
+export function shareOf({ stacks }: CauseContext, test: (stack: BlamedStack) => boolean): number {
+  const sum = (some: BlamedStack[]): number => some.reduce((total, { samples }) => total + samples, 0);
+  return sum(stacks().filter(test)) / (sum(stacks()) || 1);
+}
+
+export function copiesStacks({ profile, event, plan }: CauseContext): boolean {
+  // A fixed file's events no longer say. A depth limit on an event switches its copy off.
+  const wasAsked = plan.fields.stacks?.mode === "dwarf" && !plan.events.some((event) => termOf(event, "max-stack"));
+  return profile.info.events[event]?.userStacks === "dwarf" || (profile.info.fixed === true && wasAsked);
+}
+
+/** Neither mode gets past such code. */
+export function isImpassable({ kind, row, state }: Site): boolean {
+  return kind === SiteKind.Code && !row && state !== FrameState.Framed;
+}
+
+/** The copy is the largest, since a broken chain does not show how deep its stack is. */
+export function dwarfCure(context: CauseContext, text: string): Cure | undefined {
+  if (copiesStacks(context) || shareOf(context, ({ blamed }) => isImpassable(blamed)) > MAY_REMAIN) return undefined;
+  return recordCure(context, text, context.plan.withStacks({ mode: "dwarf", dumpSize: MAX_DUMP }));
+}
+
+export function deeperLimit(depth: number): number {
+  return Math.min(2 ** Math.ceil(Math.log2(8 * depth)), DEEPEST_CHAIN);
+}
+
+export function withDepth({ planner, plan }: CauseContext, depth: number): Plan {
+  return planner.withNamedEvents(plan).withStacks({ mode: "fp", depth });
+}
+
+/** The same, after raising the kernel's limit. */
+export function sysctlCure(context: CauseContext, text: string, depth: number): Cure {
+  const { command } = recordAfterCure(context, text, withDepth(context, depth));
+  return { text, command: `sudo sysctl kernel.perf_event_max_stack=${depth} && ${command}` };
+}
+
+/** A leaf with no frame only hides its caller, which repair puts back. */
+function derailsWalk({ kind, state, role }: Site): boolean {
+  if (kind !== SiteKind.Code || state === FrameState.Framed) return false;
+  return state !== FrameState.Untouched || role === Role.Return;
+}
+
+/** For stacks that no copy can hold. `reason` says why. */
+export function framePointerCure(context: CauseContext, reason: string): Cure | undefined {
+  const { planner, plan, stacks } = context;
+  const isFrameless = ({ sites }: BlamedStack): boolean => sites.some(derailsWalk);
+  const frameless =
+    shareOf(context, isFrameless) > MAY_REMAIN ? stacks().flatMap(({ sites }) => sites.filter(derailsWalk)) : [];
+  const flagsOf = (site: Site): string | undefined =>
+    isSystemFile(site.image.module.path) ? undefined : frameFlagsFor(context, site.frame);
+  if (shareOf(context, ({ sites }) => sites.some((site) => derailsWalk(site) && !flagsOf(site))) > MAY_REMAIN)
+    return undefined;
+
+  const own = frameless.filter(flagsOf);
+  const names = listed([...new Set(own.map(({ image }) => moduleName(image.module)))]);
+  const step = own.length
+    ? `Rebuild ${names} with ${flagsOf(own[0])}, then record frame pointers`
+    : "The code keeps frame pointers, so record those";
+  const { maxStack } = planner.allowance();
+  if (shareOf(context, ({ sites }) => sites.length >= maxStack) > MAY_REMAIN) {
+    return sysctlCure(
+      context,
+      `${reason} ${step}, with room for more than ${counted(maxStack, "frame")}:`,
+      DEEPEST_CHAIN,
+    );
+  }
+  return (own.length ? recordAfterCure : recordCure)(context, `${reason} ${step}:`, plan.withStacks({ mode: "fp" }));
+}

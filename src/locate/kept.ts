@@ -1,0 +1,28 @@
+/** Where `record` keeps what one recording needs: a folder in perf's cache, laid out as an unpacked archive is. */
+import { createHash } from "node:crypto";
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { OWN_FOLDER } from "../input/archive/manifest.ts";
+import { unlessFileProblem, withFile } from "../input/files.ts";
+
+/** These hold the events' ids, the size of the data, and the first records with their pids and times. */
+const IDENTIFYING_BYTES = 1 << 16;
+
+export function defaultCache(): string {
+  return join(homedir(), ".debug");
+}
+
+/** It is named by the recording's contents, so the recording may be renamed or copied. */
+export function keptFolder(recording: string, cache = defaultCache()): string | undefined {
+  const headOf = (path: string): Uint8Array | undefined =>
+    unlessFileProblem(() => withFile(path, (file) => file.read(0, IDENTIFYING_BYTES)));
+  const head = headOf(recording) ?? headOf(join(recording, "data"));
+  return head && join(cache, OWN_FOLDER, "recordings", createHash("sha1").update(head).digest("hex"));
+}
+
+/** That folder, if `record` made one. */
+export function keptFolders(recording: string, cache = defaultCache()): string[] {
+  const folder = existsSync(join(cache, OWN_FOLDER, "recordings")) ? keptFolder(recording, cache) : undefined;
+  return folder && existsSync(folder) ? [folder] : [];
+}

@@ -1,0 +1,65 @@
+import { describe, expect, onTestFinished, test } from "vitest";
+import { perfRefused, scratchFolder } from "../support/tools.ts";
+import { CASES } from "./cases.ts";
+import { follow, kindOf, REBUILDS } from "./follow.ts";
+import { shareOf, shellIn, USERS } from "./shell.ts";
+
+const folder = scratchFolder();
+/** A cause with less than this share is a stray sample or two. */
+const NOTABLE = 0.15;
+
+const withoutOutput = ({ command }) => command?.replace(/ -o \S+| \S+\.data\b/, "");
+const notable = (report) => report.findings.filter(({ cause }) => shareOf(report, cause) >= NOTABLE);
+
+function expectCured(cause, before, cure, after) {
+  const found = after.findings.map((finding) => `${finding.cause} ${finding.samples}`);
+  const story = `${cure.text} ${cure.command}\ngave ${after.samples} samples, with ${found.join(", ")}`;
+  expect(after.samples, story).toBeGreaterThan(10);
+  if (shareOf(before, cause) > 0) expect(shareOf(after, cause), story).toBeLessThan(shareOf(before, cause) / 10);
+  else
+    expect(
+      after.findings.map((finding) => finding.cause),
+      story,
+    ).not.toContain(cause);
+  const grown = notable(after).filter(({ cause }) => shareOf(after, cause) > (shareOf(before, cause) || 0) + NOTABLE);
+  expect(
+    grown.map((finding) => finding.cause),
+    story,
+  ).toEqual([]);
+  const isRecording = ["record", "rebuild"].includes(kindOf(cure));
+  if (isRecording)
+    expect(notable(after).flatMap(({ cures }) => cures.map(withoutOutput))).not.toContain(withoutOutput(cure));
+}
+
+describe.skipIf(perfRefused).each(USERS)("as %s, every printed cure cures", (user) => {
+  const cases = CASES.filter(
+    ({ users, recorder = user }) => (users?.includes(user) ?? true) && USERS.includes(recorder),
+  );
+
+  test.for(cases.map((fault) => [[fault.cause, fault.name ?? []].flat().join(": "), fault]))(
+    "%s",
+    async ([, fault]) => {
+      const { cause, build = "", server, record, recorder, file } = fault;
+      const shell = shellIn(folder, user);
+      shell.run(build);
+      if (server) onTestFinished(await shell.start(server));
+      shell.run(record, recorder);
+      const before = shell.check(file);
+      const finding = before.findings.find((finding) => finding.cause === cause);
+      expect(finding, JSON.stringify(before)).toBeDefined();
+      if (finding.samples > 0) expect(shareOf(before, cause)).toBeGreaterThan(NOTABLE);
+      const { cures } = finding;
+      expect(cures.map(kindOf), finding.advice).toEqual(expect.arrayContaining(fault.cures));
+      expect(
+        cures.map(kindOf).filter((kind) => kind !== "words" && !fault.cures.includes(kind)),
+        finding.advice,
+      ).toEqual([]);
+
+      const rebuilds = (cure) => Number(REBUILDS.includes(kindOf(cure)));
+      for (const cure of cures.toSorted((a, b) => rebuilds(a) - rebuilds(b))) {
+        const after = follow(shell, fault, cure);
+        if (after) expectCured(cause, before, cure, after);
+      }
+    },
+  );
+});

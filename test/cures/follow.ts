@@ -1,0 +1,74 @@
+/** Does what a cure says, as its user would, and gives the report that they would see next. */
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import { expect } from "vitest";
+import { USERS } from "./shell.ts";
+
+export function kindOf({ text, command }) {
+  if (!command) return "words";
+  if (/sudo (sysctl|apt-get|dnf) |^DEBUGINFOD_URLS=/.test(command)) return "system";
+  if (command.startsWith("export ")) return "flags";
+  if (/^(sudo )?(perf|stackproof) record /.test(command)) return /Rebuild |build it /.test(text) ? "rebuild" : "record";
+  if (command.includes("--repair")) return "repair";
+  return /stackproof (check|explain)\b/.exec(command)?.[1] ?? "unknown";
+}
+
+/** The kinds that leave another program behind, and so are followed last. */
+export const REBUILDS = ["flags", "rebuild"];
+
+/** Undefined for a cure that gives no new report, or that would change the system. */
+export function follow(shell, fault, cure) {
+  const { build, record, file = "perf.data", replace = {} } = fault;
+  const command = cure.command?.replace(/\b[A-Z_]+\b/g, (word) => replace[word] ?? word);
+  const who = command?.includes("sudo ") ? "root" : undefined;
+  if (who && !USERS.includes(who)) return undefined;
+  switch (kindOf(cure)) {
+    case "words":
+    case "system":
+      return undefined;
+    case "explain":
+      expect(shell.run(command)).toContain(fault.cause);
+      return undefined;
+    case "flags":
+      shell.run(`${command}\n${build}\n${record}`);
+      return shell.check(file);
+    case "rebuild":
+      shell.run(`CFLAGS='${/ with (-.*?),/.exec(cure.text)?.[1] ?? ""}'\n${build}`);
+      return recordAgain(shell, command, who, file);
+    case "record":
+      return recordAgain(shell, command, who, file);
+    case "repair":
+      shell.run(command);
+      return repaired(shell, file);
+    case "check": {
+      const steps = command.split(" && ");
+      for (const step of steps.slice(0, -1)) shell.run(step, who);
+      return JSON.parse(shell.run(`${steps.at(-1)} --json`));
+    }
+    default:
+      throw new Error(`follow.ts cannot follow this cure: ${command}`);
+  }
+}
+
+function recordAgain(shell, command, who, file) {
+  const identity = () => {
+    const { ino, mtimeMs } = statSync(join(shell.folder, file));
+    return [ino, mtimeMs];
+  };
+  const before = identity();
+  shell.run(command, who);
+  expect(identity(), "the recording that was checked").toEqual(before);
+  return JSON.parse(shell.run(`stackproof check --json ${/ -o (\S+)/.exec(command)[1]}`, who));
+}
+
+/** The causes of the repaired stacks, in the shape of a report. */
+function repaired(shell, file) {
+  const lines = shell.run(`stackproof stacks --repair --format jsonl ${file}`).trim().split("\n");
+  const causes = lines.flatMap((line) => JSON.parse(line).causes);
+  const findings = [...new Set(causes)].map((cause) => ({
+    cause,
+    samples: causes.filter((other) => other === cause).length,
+    cures: [],
+  }));
+  return { samples: lines.length, lostSamples: 0, findings };
+}
