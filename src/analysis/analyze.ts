@@ -59,7 +59,7 @@ export async function analyzeWithInput(file: string, options: AnalyzeOptions): P
       const naming = options.namesEarly ? new NamingThread(profile, locator, symbolizer) : undefined;
       cleanUps.push(
         () => locator.close(),
-        () => profile.log.close(),
+        () => profile.close(),
         () => naming?.close(),
       );
       const progress = (done: number, total: number | undefined): void => {

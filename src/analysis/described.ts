@@ -1,13 +1,16 @@
 /** Stacks as plain data: the form that the library returns and that `stacks --format jsonl` prints. */
 
 import type { Cause } from "../causes/index.ts";
+import { decodeFields, type FieldValue } from "../input/tracepoint-fields.ts";
 import type { FrameId } from "../profile/frames.ts";
+import { NO_PAYLOAD } from "../profile/payloads.ts";
 import type { Task } from "../profile/profile.ts";
 import type { SampleRow } from "../profile/sample-log.ts";
 import { SPACES } from "../profile/segments.ts";
 import type { SourceFrame } from "../symbolize/symbolizer.ts";
 import { EVIDENCE, isVague, type Judgement, ORIGINS, spaceAt, type Verdict } from "../verify/judgement.ts";
 import type { Results } from "./results.ts";
+import { timesWaits, weigher } from "./weights.ts";
 
 export interface Frame {
   /** At run time, in hex. For a caller, the return address. Null when text gave none. */
@@ -34,6 +37,11 @@ export interface Sample {
   period: number;
   /** How many samples this stands for, when it is not one. Only `perf report` text merges samples. */
   samples?: number;
+  /** For a sample that a thread left the CPU with: how long it slept, and how long it then waited for a CPU. */
+  blockedNs?: number;
+  runnableNs?: number;
+  /** A tracepoint's own. */
+  fields?: Record<string, FieldValue>;
   verdict: Verdict;
   causes: Cause[];
   /** Leaf first. */
@@ -83,15 +91,20 @@ export function describeFrame(results: Results, stack: Judgement, at: number, ta
 /** Everything about a sample but its frames. */
 export function describeHead({ profile }: Results, row: SampleRow, stack: Judgement): Omit<Sample, "frames"> {
   const { pid, tid, comm } = profile.tasks[row.task];
+  const event = profile.traces.event(row.trace);
+  const { name, fields } = profile.info.events[event];
   return {
     pid,
     tid,
     comm,
     ...(row.cpu >= 0 && { cpu: row.cpu }),
     timeNs: timeOf(row),
-    event: profile.info.events[profile.traces.event(row.trace)].name,
+    event: name,
     period: row.period,
     ...(row.weight !== 1 && { samples: row.weight }),
+    ...(timesWaits(profile, event, "blocked") && { blockedNs: weigher(profile, "blocked")(row) }),
+    ...(timesWaits(profile, event, "runnable") && { runnableNs: weigher(profile, "runnable")(row) }),
+    ...(fields && row.payload !== NO_PAYLOAD && { fields: decodeFields(fields, profile.payloads.get(row.payload)) }),
     verdict: stack.verdict,
     causes: stack.causes,
   };

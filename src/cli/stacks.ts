@@ -1,12 +1,13 @@
 import { setImmediate } from "node:timers/promises";
 import { type Command, Option } from "commander";
+import { eventsFor, WEIGHTS, weightWarnings } from "../analysis/weights.ts";
 import type { Chunks } from "../output/export/chunks.ts";
 import { type ExportFormat, FORMAT_NAMES, FORMATS, type FormatName, formatOfPath } from "../output/export/formats.ts";
-import { type ExportSettings, WEIGHTS } from "../output/export/settings.ts";
+import type { ExportSettings } from "../output/export/settings.ts";
 import { refuseToOverwrite, writeAtomically } from "../util/atomic-file.ts";
 import { InputError } from "../util/errors.ts";
 import { DEFAULT_FILE, type ReaderFlags, withAnalysis, withReaderOptions } from "./options.ts";
-import { clearProgress } from "./terminal.ts";
+import { clearProgress, warn } from "./terminal.ts";
 
 interface StacksFlags extends ReaderFlags, Omit<ExportSettings, "repair"> {
   format?: FormatName;
@@ -47,6 +48,9 @@ async function exportStacks(file: string, flags: StacksFlags): Promise<void> {
   const namesEarly = namesOnly && inline ? (repair ? "repaired" : "recorded") : undefined;
   await withAnalysis(file, flags, { keepSamples: true, tailCalls, namesEarly }, (results) => {
     clearProgress();
+    if (namesOnly)
+      for (const event of eventsFor(results.profile, weight))
+        weightWarnings(results.profile, event, weight).forEach(warn);
     const chunks = write(results, {
       repair,
       inline,

@@ -1,5 +1,7 @@
 /** What a reader of perf.data hands on: facts about the recording, then its records in time order. */
+
 import type { Address } from "../util/address.ts";
+import type { TracepointField } from "./tracepoint-fields.ts";
 
 export interface EventInfo {
   /** As perf names it: `cpu-clock`, `cycles:u`, `sched:sched_switch`. */
@@ -17,6 +19,10 @@ export interface EventInfo {
   precise: number;
   /** What a period counts: `nanoseconds` for the clock events, otherwise `events`. */
   periodUnit: "nanoseconds" | "events";
+  /** Each period is a time for which the thread was blocked at that stack, as under `perf record --off-cpu`. */
+  periodIsBlocked?: boolean;
+  /** How to read a tracepoint's own data. */
+  fields?: TracepointField[];
 }
 
 export interface BuildIdEntry {
@@ -40,6 +46,8 @@ export interface RecordingInfo {
   fixed?: boolean;
   /** Another program printed the stacks, and may have cut them at a limit of its own. */
   printed?: boolean;
+  /** It says when each thread left a CPU and came back, as `--switch-events` asks. */
+  hasSwitchRecords?: boolean;
   events: EventInfo[];
   buildIds: BuildIdEntry[];
   /** Samples that the kernel reported as lost. */
@@ -109,6 +117,20 @@ export interface SampleRecord {
   notes?: FixNotes;
 }
 
+export function rawDataOf({ view, rawAt, rawSize }: SampleRecord): Uint8Array {
+  return new Uint8Array(view.buffer, view.byteOffset + (rawSize > 0 ? rawAt : 0), rawSize);
+}
+
+/** A thread leaves a CPU, or comes back to one. */
+export interface SwitchRecord {
+  tid: number;
+  timeLow: number;
+  timeHigh: number;
+  isOut: boolean;
+  /** It left although it could have gone on. Kernels before 4.17 never say so. */
+  isPreempted: boolean;
+}
+
 export interface MappingRecord {
   /** -1 for the kernel and its modules. */
   pid: number;
@@ -132,4 +154,6 @@ export interface RecordSink {
   /** Code that the kernel made at run time, such as a BPF program. */
   kernelSymbol(start: Address, size: number, name: string): void;
   sample(record: SampleRecord): void;
+  switch?(record: SwitchRecord): void;
+  exit?(tid: number): void;
 }

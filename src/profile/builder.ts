@@ -4,7 +4,9 @@ import {
   type MappingRecord,
   type RecordSink,
   RegisterAbi,
+  rawDataOf,
   type SampleRecord,
+  type SwitchRecord,
 } from "../input/records.ts";
 import { type Address, fromHalves } from "../util/address.ts";
 import { remember } from "../util/memo.ts";
@@ -12,6 +14,7 @@ import { FrameList } from "./frame-list.ts";
 import { type FrameId, type Image, Role } from "./frames.ts";
 import { Machine } from "./machine.ts";
 import type { Module } from "./module.ts";
+import { NO_PAYLOAD } from "./payloads.ts";
 import type { Process } from "./process.ts";
 import type { Profile, Task } from "./profile.ts";
 import { SampleBatch } from "./sample-batch.ts";
@@ -76,7 +79,16 @@ export class ProfileBuilder implements RecordSink {
 
   fork(pid: number, tid: number, parentPid: number, parentTid: number, existing: boolean): void {
     this.threads.fill(undefined);
+    this.profile.waits.fork(tid);
     this.machine.fork(pid, tid, parentPid, parentTid, existing);
+  }
+
+  exit(tid: number): void {
+    if (this.profile.keepSamples) this.profile.waits.exit(tid);
+  }
+
+  switch(record: SwitchRecord): void {
+    this.profile.waits.switch(record);
   }
 
   kernelSymbol(start: Address, size: number, name: string): void {
@@ -89,6 +101,8 @@ export class ProfileBuilder implements RecordSink {
     const recent = this.threads[tid & (RECENT_THREADS - 1)];
     const { process, task } =
       recent?.task.tid === tid && recent.task.pid === sample.pid ? recent : this.threadOf(sample);
+    // One thread's sample can end another's wait, whatever the filter.
+    if (profile.keepSamples) this.batch.row.wait = profile.waits.sample(sample);
     if (profile.hasFilter && !profile.admits(event, task)) return;
     const userMarker = userMarkerIndex(sample);
     const kernel =
@@ -111,6 +125,7 @@ export class ProfileBuilder implements RecordSink {
   /** The profile is complete only after this. */
   finish(): void {
     this.batch.flush();
+    this.profile.waits.finish();
   }
 
   private threadOf({ pid, tid }: SampleRecord): Thread {
@@ -122,11 +137,14 @@ export class ProfileBuilder implements RecordSink {
 
   private fillRow(sample: SampleRecord, task: Task): void {
     const { row } = this.batch;
+    const { keepSamples, info, payloads } = this.profile;
     row.task = task.id;
     row.cpu = sample.cpu;
     row.timeLow = sample.timeLow;
     row.timeHigh = sample.timeHigh;
     row.period = sample.period;
+    const hasFields = sample.rawSize > 0 && keepSamples && info.events[sample.event].fields;
+    row.payload = hasFields ? payloads.add(rawDataOf(sample)) : NO_PAYLOAD;
     row.stackPointer = 0;
   }
 

@@ -3,10 +3,12 @@ import { InputError } from "../util/errors.ts";
 import { grouped } from "../util/text.ts";
 import { type FrameId, FrameTable, type Image, Program } from "./frames.ts";
 import type { Module } from "./module.ts";
+import { Payloads } from "./payloads.ts";
 import { RecentFrames } from "./recent-frames.ts";
 import { SampleLog, type SampleRow } from "./sample-log.ts";
 import { StackTable } from "./stacks.ts";
 import { TraceTable } from "./traces.ts";
+import { Waits } from "./waits.ts";
 
 const MAX_MODULES = 200_000;
 
@@ -39,6 +41,9 @@ export class Profile {
   readonly traces = new TraceTable(this.stacks);
   /** Every sample if `keepSamples` is set; otherwise only those with a stack copy, which joining needs. */
   readonly log = new SampleLog();
+  /** These two are filled only if `keepSamples` is set. */
+  readonly waits: Waits;
+  readonly payloads = new Payloads();
   /** Holds the images that belong to no process. */
   readonly system = new Program();
   /** The image of every user address that lies in no executable mapping. */
@@ -54,6 +59,13 @@ export class Profile {
     readonly keepSamples: boolean,
   ) {
     this.hasFilter = Boolean(filter.events ?? filter.pids ?? filter.tids ?? filter.comms);
+    this.waits = new Waits(info);
+  }
+
+  /** Releases its temporary files. */
+  close(): void {
+    this.log.close();
+    this.payloads.close();
   }
 
   addModule(description: Omit<Module, "id">): Module {

@@ -1,6 +1,8 @@
 import { DataFile } from "../input/data-file.ts";
 import type { Address } from "../util/address.ts";
+import { NO_PAYLOAD } from "./payloads.ts";
 import type { TraceId } from "./traces.ts";
+import { NO_WAIT, type WaitId } from "./waits.ts";
 
 export interface SampleRow {
   trace: TraceId;
@@ -16,13 +18,28 @@ export interface SampleRow {
   period: number;
   /** The leaf's stack pointer, in samples with a stack copy; otherwise 0. */
   stackPointer: Address;
+  /** The time off the CPU that the sample begins. */
+  wait: WaitId;
+  /** Its own data in `Profile.payloads`. */
+  payload: number;
 }
 
 export function emptyRow(): SampleRow {
-  return { trace: 0, task: 0, cpu: -1, timeLow: 0, timeHigh: 0, weight: 1, period: 1, stackPointer: 0 };
+  return {
+    trace: 0,
+    task: 0,
+    cpu: -1,
+    timeLow: 0,
+    timeHigh: 0,
+    weight: 1,
+    period: 1,
+    stackPointer: 0,
+    wait: NO_WAIT,
+    payload: NO_PAYLOAD,
+  };
 }
 
-const ROW_BYTES = 44;
+const ROW_BYTES = 52;
 const BLOCK_BYTES = ROW_BYTES << 17;
 
 /** A row for each sample, in time order. Full blocks go to a temporary file, so memory does not grow with samples. */
@@ -42,6 +59,8 @@ export class SampleLog {
     block.setFloat64(at + 20, row.weight, true);
     block.setFloat64(at + 28, row.period, true);
     block.setFloat64(at + 36, row.stackPointer, true);
+    block.setInt32(at + 44, row.wait, true);
+    block.setInt32(at + 48, row.payload, true);
     this.used += ROW_BYTES;
   }
 
@@ -91,5 +110,7 @@ function readRow(block: DataView, at: number, row: SampleRow): SampleRow {
   row.weight = block.getFloat64(at + 20, true);
   row.period = block.getFloat64(at + 28, true);
   row.stackPointer = block.getFloat64(at + 36, true);
+  row.wait = block.getInt32(at + 44, true);
+  row.payload = block.getInt32(at + 48, true);
   return row;
 }

@@ -125,6 +125,8 @@ test.each([0, 1, 2 ** 17, 2 ** 17 + 1, 2 ** 18 + 5])("SampleLog gives back %i ro
     weight: 1 + (at % 3),
     period: 2 ** 40 + at,
     stackPointer: 2 ** 47 - 8 * at,
+    wait: at - 1,
+    payload: 3 * at - 1,
   });
   const log = new SampleLog();
   for (let at = 0; at < count; at++) log.append(rowAt(at));

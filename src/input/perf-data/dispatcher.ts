@@ -51,6 +51,8 @@ const MINIMUM_SIZES = new Map<number, number>([
   [RecordType.Exit, 24],
   [RecordType.Lost, 24],
   [RecordType.LostSamples, 16],
+  [RecordType.Switch, 8],
+  [RecordType.CpuWideSwitch, 16],
   [RecordType.KernelSymbol, 25],
   [RecordType.DeferredChain, 24],
 ]);
@@ -144,6 +146,11 @@ export class Dispatcher implements RecordHandler {
       case RecordType.Exit:
         // A thread is still sampled after its exit record, so the sink can forget nothing yet.
         this.deferred.giveUpOnThread(word(16));
+        sink.exit?.(word(16));
+        break;
+      case RecordType.Switch:
+      case RecordType.CpuWideSwitch:
+        this.dispatchSwitch(view, misc);
         break;
       case RecordType.KernelSymbol:
         if (!(record[22] & SYMBOL_REMOVED))
@@ -155,6 +162,20 @@ export class Dispatcher implements RecordHandler {
       default:
         this.countLoss(type, view, misc);
     }
+  }
+
+  private dispatchSwitch(view: DataView, misc: number): void {
+    const { events } = this.header;
+    const size = view.byteLength;
+    const event = events.all.length > 0 ? events.ofOtherRecord(view, 0, size) : undefined;
+    if (!event?.timeFromEnd || !event.tidFromEnd || event.tidFromEnd > size) return;
+    this.sink.switch?.({
+      tid: view.getInt32(size - event.tidFromEnd + 4, true),
+      timeLow: view.getUint32(size - event.timeFromEnd, true),
+      timeHigh: view.getUint32(size - event.timeFromEnd + 4, true),
+      isOut: (misc & Misc.SwitchOut) !== 0,
+      isPreempted: (misc & Misc.SwitchPreempted) !== 0,
+    });
   }
 
   /**

@@ -1,5 +1,7 @@
 /** Names for events that the recording does not describe, as when perf was killed before it wrote its header. */
+
 import { Cursor, stringAt } from "../../binary/cursor.ts";
+import { parseFields, type TracepointField } from "../tracepoint-fields.ts";
 import { AttrFlag } from "./format.ts";
 
 export const EventType = { Hardware: 0, Software: 1, Tracepoint: 2, Cache: 3, Raw: 4, Breakpoint: 5 } as const;
@@ -15,6 +17,8 @@ const SOFTWARE = (
 const CACHES = "L1-dcache L1-icache LLC dTLB iTLB branch node".split(" ");
 const CACHE_ACCESSES = ["loads", "stores", "prefetches"];
 const CACHE_MISSES = ["load-misses", "store-misses", "prefetch-misses"];
+/** The fields come first. What follows says how to print them. */
+const MAX_FORMAT_BYTES = 1 << 14;
 
 export function countsNanoseconds(type: number, config: number): boolean {
   return type === EventType.Software && config <= SOFTWARE.indexOf("task-clock");
@@ -51,14 +55,21 @@ function wellKnownName(type: number, config: number): string | undefined {
   }
 }
 
-/** The `system:name` of each tracepoint id, from the copies of tracefs `format` files that perf keeps. */
-export function tracepointNames(tracingData: Uint8Array): Map<number, string> {
-  const names = new Map<number, string>();
+export interface Tracepoint {
+  /** `system:name`. */
+  name: string;
+  fields?: TracepointField[];
+}
+
+/** Each tracepoint by its id, from the copies of tracefs `format` files that perf keeps. */
+export function readTracepoints(tracingData: Uint8Array): Map<number, Tracepoint> {
+  const tracepoints = new Map<number, Tracepoint>();
   const cursor = new Cursor(tracingData, "\x17\x08Dtracing".length);
   const readFormats = (system: string): void => {
     for (let count = cursor.u32(); count > 0; count--) {
-      const found = /^name: (.*)\nID: (\d+)/.exec(stringAt(cursor.take(cursor.i64()).subarray(0, 512), 0));
-      if (found) names.set(Number(found[2]), `${system}:${found[1]}`);
+      const format = stringAt(cursor.take(cursor.i64()).subarray(0, MAX_FORMAT_BYTES), 0);
+      const found = /^name: (.*)\nID: (\d+)/.exec(format);
+      if (found) tracepoints.set(Number(found[2]), { name: `${system}:${found[1]}`, fields: parseFields(format) });
     }
   };
   cursor.string();
@@ -70,5 +81,5 @@ export function tracepointNames(tracingData: Uint8Array): Map<number, string> {
   }
   readFormats("ftrace");
   for (let systems = cursor.u32(); systems > 0; systems--) readFormats(cursor.string());
-  return names;
+  return tracepoints;
 }

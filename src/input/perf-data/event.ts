@@ -10,6 +10,7 @@ const LEADING_FIELDS = [Identifier, Ip, Tid, Time, Address, Id, StreamId, Cpu, P
 /** The fields that end every other kernel record, last first. */
 const TRAILING_FIELDS = [Identifier, Cpu, StreamId, Id, Time, Tid];
 const KNOWN_ATTR_BYTES = 112;
+const OFF_CPU_EVENT = "offcpu-time";
 
 function countBits(word: number): number {
   let count = 0;
@@ -35,6 +36,9 @@ export class PerfEvent {
   readonly registerBytes: number;
   readonly defaultPeriod: number;
   readonly timesAllRecords: boolean;
+  readonly recordsSwitches: boolean;
+  /** The newer form of `perf record --off-cpu` keeps a sample's real thread, period and chain in its raw data. */
+  hasSampleInRaw = false;
   /** Of the fields that `Sample` reads, only a chain varies in size. */
   readonly hasOnlyChain: boolean;
 
@@ -53,6 +57,7 @@ export class PerfEvent {
   /** Back from the end of any other kernel record. */
   readonly timeFromEnd: number;
   readonly idFromEnd: number;
+  readonly tidFromEnd: number;
 
   constructor(
     readonly index: number,
@@ -72,6 +77,7 @@ export class PerfEvent {
     this.registerBytes = 8 * (countBits(word(AttrField.UserRegisters)) + countBits(word(AttrField.UserRegisters + 4)));
     this.defaultPeriod = flags & AttrFlag.Frequency ? 1 : readUnsigned(view, AttrField.Period) || 1;
     this.timesAllRecords = (flags & AttrFlag.SampleIdAll) !== 0;
+    this.recordsSwitches = (flags & AttrFlag.ContextSwitch) !== 0;
 
     const leading = (field: number): number => offsetAmong(LEADING_FIELDS, fields, field);
     this.ipAt = leading(Ip);
@@ -86,6 +92,7 @@ export class PerfEvent {
 
     const trailing = (field: number): number => offsetAmong(TRAILING_FIELDS, this.timesAllRecords ? fields : 0, field);
     this.timeFromEnd = trailing(Time);
+    this.tidFromEnd = trailing(Tid);
     this.idFromEnd = trailing(Identifier) || trailing(Id);
     this.info = this.describe(view, flags);
   }
@@ -94,6 +101,9 @@ export class PerfEvent {
     if (name === "") return;
     this.info.name = name;
     this.named = true;
+    if (name !== OFF_CPU_EVENT) return;
+    this.hasSampleInRaw = (this.fields & Raw) !== 0;
+    Object.assign(this.info, { periodIsBlocked: true, periodUnit: "nanoseconds", userStacks: "fp" });
   }
 
   private describe(view: DataView, flags: number): EventInfo {

@@ -20,6 +20,8 @@ export const RecordType = {
   Sample: 9,
   Mmap2: 10,
   LostSamples: 13,
+  Switch: 14,
+  CpuWideSwitch: 15,
   KernelSymbol: 17,
   DeferredChain: 22,
   /** perf itself writes the types from here on. They carry no time. */
@@ -47,6 +49,8 @@ export const Misc = {
   MmapData: 1 << 13,
   CommExec: 1 << 13,
   ForkOfExisting: 1 << 13,
+  SwitchOut: 1 << 13,
+  SwitchPreempted: 1 << 14,
   MmapBuildId: 1 << 14,
   BuildIdSize: 1 << 15,
   DroppedByFilter: 1 << 15,
@@ -115,6 +119,7 @@ export const AttrFlag = {
   SampleIdAll: 1 << 18,
   ExcludeKernelChain: 1 << 21,
   ExcludeUserChain: 1 << 22,
+  ContextSwitch: 1 << 26,
 } as const;
 
 /** An unsigned 64-bit count, size or id. Above 2^53 it is rounded, and so still too large for any bounds check. */

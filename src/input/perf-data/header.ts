@@ -3,7 +3,7 @@ import { FormatError, InputError, isDamage, type Warn } from "../../util/errors.
 import { grouped } from "../../util/text.ts";
 import type { DataFile } from "../data-file.ts";
 import type { RecordingInfo } from "../records.ts";
-import { EventType, tracepointNames } from "./event-names.ts";
+import { EventType, readTracepoints, type Tracepoint } from "./event-names.ts";
 import { EventTable, MAX_IDS } from "./event-table.ts";
 import { buildIdRecords, readBuildId, readCommandLine, readEventDescriptions, readString } from "./features.ts";
 import { NoteTable } from "./fix-notes.ts";
@@ -74,7 +74,7 @@ export class Header {
   /** Whether the user has been told that the file ends early. */
   knownToBeCut = false;
   hasThreadFiles = false;
-  private readonly tracepoints = new Map<number, string>();
+  private readonly tracepoints = new Map<number, Tracepoint>();
   private readonly buildIdKeys = new Set<string>();
   private readonly damagedFeatures = new Set<number>();
 
@@ -169,7 +169,8 @@ export class Header {
   private addEvent(attr: Uint8Array, ids: Uint8Array): void {
     const event = this.events.add(attr, ids);
     this.info.events.push(event.info);
-    if (event.type === EventType.Tracepoint) event.info.name = this.tracepoints.get(event.config) ?? event.info.name;
+    if (event.type === EventType.Tracepoint) Object.assign(event.info, this.tracepoints.get(event.config));
+    if (event.recordsSwitches) this.info.hasSwitchRecords = true;
   }
 
   private readToEndOfFile(): void {
@@ -203,7 +204,7 @@ export class Header {
     else if (feature === Feature.CommandLine) this.info.commandLine = readCommandLine(new Cursor(bytes()));
     else if (feature === Feature.BuildId) for (const record of buildIdRecords(bytes())) this.addBuildId(record);
     else if (feature === Feature.EventDescriptions) this.readNames(bytes());
-    else if (feature === Feature.TracingData) this.nameTracepoints(tracepointNames(bytes()));
+    else if (feature === Feature.TracingData) this.addTracepoints(readTracepoints(bytes()));
     else if (feature === Feature.Directory) this.hasThreadFiles = new Cursor(bytes()).u32() > 0;
   }
 
@@ -225,17 +226,19 @@ export class Header {
 
   /** Old versions of perf name tracepoints in a table of ids and names. */
   private readEventTypes(table: Uint8Array): void {
-    const names = new Map<number, string>();
+    const names = new Map<number, Tracepoint>();
     for (let at = 0; at + 8 < table.length; at += EVENT_TYPE_BYTES) {
-      names.set(readUnsigned(viewOf(table), at), stringAt(table.subarray(at, at + EVENT_TYPE_BYTES), 8));
+      names.set(readUnsigned(viewOf(table), at), { name: stringAt(table.subarray(at, at + EVENT_TYPE_BYTES), 8) });
     }
-    this.nameTracepoints(names);
+    this.addTracepoints(names);
   }
 
-  private nameTracepoints(names: Map<number, string>): void {
-    for (const [id, name] of names) this.tracepoints.set(id, name);
+  private addTracepoints(tracepoints: Map<number, Tracepoint>): void {
+    for (const [id, tracepoint] of tracepoints) this.tracepoints.set(id, tracepoint);
     for (const event of this.events.all) {
-      if (event.type === EventType.Tracepoint && !event.named) event.rename(names.get(event.config) ?? "");
+      const tracepoint = event.type === EventType.Tracepoint ? tracepoints.get(event.config) : undefined;
+      if (tracepoint?.fields) event.info.fields = tracepoint.fields;
+      if (tracepoint && !event.named) event.rename(tracepoint.name);
     }
   }
 }

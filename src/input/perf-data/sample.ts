@@ -1,8 +1,10 @@
-import { type FixNotes, RegisterAbi, type SampleRecord } from "../records.ts";
+import { CpuMode, type FixNotes, RegisterAbi, type SampleRecord } from "../records.ts";
 import type { PerfEvent } from "./event.ts";
 import { BranchFormat, Misc, ReadFormat, readUnsigned, SampleField } from "./format.ts";
 
 const BRANCH_BYTES = 24;
+/** Offsets in the raw data of an off-CPU sample. */
+const InRaw = { Pid: 0, Tid: 4, Period: 8, ChainLength: 16, Chain: 24 } as const;
 const TOO_MANY = 1 << 20;
 
 /** A sample record's fields, and where its parts lie in `view`. One object serves every sample. */
@@ -35,7 +37,7 @@ export class Sample implements SampleRecord {
 
   // Most samples are only counted, so these are read on request.
   get hasIp(): boolean {
-    return this.layout.ipAt !== 0;
+    return this.layout.ipAt !== 0 && !this.layout.hasSampleInRaw;
   }
 
   get ipLow(): number {
@@ -59,7 +61,8 @@ export class Sample implements SampleRecord {
   }
 
   get period(): number {
-    const { periodAt, defaultPeriod } = this.layout;
+    const { periodAt, defaultPeriod, hasSampleInRaw } = this.layout;
+    if (hasSampleInRaw) return readUnsigned(this.view, this.rawAt + InRaw.Period);
     return periodAt === 0 ? defaultPeriod : readUnsigned(this.view, this.start + periodAt);
   }
 
@@ -117,7 +120,19 @@ export class Sample implements SampleRecord {
       at += 4 + this.rawSize;
     }
     if (event.fields & SampleField.Branches) at = this.skipBranches(event, at);
-    return at <= this.end && this.parseUserState(event, at);
+    return at <= this.end && this.parseUserState(event, at) && (!event.hasSampleInRaw || this.parseRawSample());
+  }
+
+  /** The record's own fields are those of whichever thread ran the BPF program. */
+  private parseRawSample(): boolean {
+    const { view, rawAt, rawSize } = this;
+    if (rawSize < InRaw.Chain) return false;
+    this.pid = view.getInt32(rawAt + InRaw.Pid, true);
+    this.tid = view.getInt32(rawAt + InRaw.Tid, true);
+    this.cpuMode = CpuMode.User;
+    this.chainLength = this.countAt(rawAt + InRaw.ChainLength);
+    this.chainAt = rawAt + InRaw.Chain;
+    return InRaw.Chain + 8 * this.chainLength <= rawSize;
   }
 
   /** A length word. One that is missing or absurd comes back too large to fit, and still a small integer. */

@@ -1,6 +1,6 @@
 import type { Results } from "../../analysis/results.ts";
+import { onlyEvents } from "../../analysis/weights.ts";
 import { ByteRun } from "./chunks.ts";
-import { onlyEvent } from "./groups.ts";
 import { NameTree } from "./name-tree.ts";
 import type { ExportSettings } from "./settings.ts";
 
@@ -8,8 +8,8 @@ const LONGEST_FULL_NAME = 200;
 
 /** `thread;outer;inner weight`, a line for each distinct stack. */
 export function* folded(results: Results, settings: ExportSettings): Generator<Uint8Array> {
-  onlyEvent(results, "folded");
-  const { tree, labels } = NameTree.ofSamples(results, settings, settings.fullNames ? undefined : shortened);
+  const events = onlyEvents(results.profile, settings.weight, "folded");
+  const { tree, labels } = NameTree.ofSamples(results, settings, events, settings.fullNames ? undefined : shortened);
   const { names } = labels;
   const fields = names.map((name) => Buffer.from(`${fieldOf(name)};`));
   const [line, out] = [new ByteRun(), new ByteRun()];

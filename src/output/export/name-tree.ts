@@ -1,11 +1,12 @@
+import { CallTree, type NodeId, ROOT } from "../../analysis/call-tree.ts";
 import type { Outcome } from "../../analysis/outcomes.ts";
 import type { Results, View } from "../../analysis/results.ts";
+import { SampleGroups, threadName } from "../../analysis/sample-groups.ts";
 import type { ShownStacks } from "../../analysis/shown-stacks.ts";
+import { weigher } from "../../analysis/weights.ts";
 import { NO_STACK, type StackId } from "../../profile/stacks.ts";
 import type { TraceId } from "../../profile/traces.ts";
 import { remember } from "../../util/memo.ts";
-import { CallTree, type NodeId, ROOT } from "./call-tree.ts";
-import { SampleGroups, threadName } from "./groups.ts";
 import { type Label, Labels } from "./labels.ts";
 import { causeRootOf, type ExportSettings, NO_STACK_NAME } from "./settings.ts";
 
@@ -31,10 +32,16 @@ export class NameTree {
     this.placed = new Int32Array(2 * this.stacks.size);
   }
 
-  /** Every sample, under its thread's name. */
-  static ofSamples(results: Results, settings: ExportSettings, shown?: (name: string) => string): NameTree {
+  /** Every sample of some events, under its thread's name. */
+  static ofSamples(
+    results: Results,
+    settings: ExportSettings,
+    events: readonly number[],
+    shown?: (name: string) => string,
+  ): NameTree {
     const names = new NameTree(results, settings, shown);
-    const groups = new SampleGroups(results, settings.repair, threadName);
+    const measures = [weigher(results.profile, settings.weight)];
+    const groups = new SampleGroups(results, { repair: settings.repair, keyOf: threadName, measures, events });
     const threads: NodeId[] = [];
     /** Stacks under one node are placed together, since each remembers only its last place. */
     const byBase = new Map<NodeId, number[]>();
@@ -46,8 +53,7 @@ export class NameTree {
       (byBase.get(base) ?? remember(byBase, base, () => [])).push(group);
     }
     for (const [base, members] of byBase) {
-      for (const group of members)
-        names.tree.self.add(names.place(groups.trace(group), base), groups.weight(group, settings.weight));
+      for (const group of members) names.tree.self.add(names.place(groups.trace(group), base), groups.sum(group, 0));
     }
     return names;
   }

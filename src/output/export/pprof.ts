@@ -1,17 +1,26 @@
 import { pipeline, Readable } from "node:stream";
 import type * as Format from "pprof-format";
 import type { Results } from "../../analysis/results.ts";
-import type { EventInfo } from "../../input/records.ts";
-import type { Task } from "../../profile/profile.ts";
+import { SampleGroups, threadKey, threadName } from "../../analysis/sample-groups.ts";
+import {
+  eventsFor,
+  isWait,
+  sampledEvents,
+  timesWaits,
+  unitOf,
+  WEIGHTS,
+  type Weight,
+  weigher,
+} from "../../analysis/weights.ts";
+import type { Profile, Task } from "../../profile/profile.ts";
 import { remember } from "../../util/memo.ts";
 import type { Judgement } from "../../verify/judgement.ts";
-import { SampleGroups, sampledEvents, threadName } from "./groups.ts";
 import { PprofTables } from "./pprof-tables.ts";
-import { causeRootOf, type ExportSettings, NO_STACK_NAME, WEIGHTS } from "./settings.ts";
+import { causeRootOf, type ExportSettings, NO_STACK_NAME } from "./settings.ts";
 
 const SAMPLES_PER_MESSAGE = 1000;
 
-/** A gzipped profile.proto. Each event has two columns of its own: its samples and its period. */
+/** A gzipped profile.proto. Each event has columns of its own: its samples, its period, and any waits that it times. */
 export async function* pprof(results: Results, settings: ExportSettings): AsyncGenerator<Uint8Array> {
   const [format, { createGzip }] = await Promise.all([import("pprof-format"), import("node:zlib")]);
   // An error on the way reaches the reader of the last stream.
@@ -20,14 +29,16 @@ export async function* pprof(results: Results, settings: ExportSettings): AsyncG
 
 /** Protocol buffers that follow one another merge into one, so samples need not all be in memory. */
 function* messages(format: typeof Format, results: Results, settings: ExportSettings): Generator<Uint8Array> {
-  const { Profile, StringTable } = format;
-  const { info, traces } = results.profile;
+  const { StringTable } = format;
+  const { profile } = results;
   const stringTable = new StringTable();
   const tables = new PprofTables(results, settings.inline, stringTable);
-  const events = sampledEvents(results);
+  const events = sampledEvents(profile);
+  const columns = columnsOf(profile, events);
   const labels = new Map<string, Format.LabelInput[]>();
   let batch: Format.SampleInput[] = [];
-  const groups = new SampleGroups(results, settings.repair, ({ pid, tid, comm }) => `${pid} ${tid} ${comm}`);
+  const measures = WEIGHTS.map((weight) => weigher(profile, weight));
+  const groups = new SampleGroups(results, { repair: settings.repair, keyOf: threadKey, measures, events });
   for (let group = 0; group < groups.size; group++) {
     const [trace, task] = [groups.trace(group), groups.task(group)];
     if (!task) continue;
@@ -35,23 +46,26 @@ function* messages(format: typeof Format, results: Results, settings: ExportSett
     const locationId = stack.length > 0 ? tables.locationsOf(stack) : [tables.synthetic(NO_STACK_NAME)];
     const cause = settings.causeRoot ? causeRootOf(stack) : undefined;
     if (cause) locationId.push(tables.synthetic(cause));
-    const value = events.flatMap((event) =>
-      WEIGHTS.map((weight) => (event === traces.event(trace) ? Math.round(groups.weight(group, weight)) : 0)),
+    const value = columns.map(({ event, weight }) =>
+      event === profile.traces.event(trace) ? Math.round(groups.sum(group, WEIGHTS.indexOf(weight))) : 0,
     );
     const kind = `${task.id} ${stack.verdict} ${stack.mainCause}`;
     batch.push({ locationId, value, label: remember(labels, kind, () => labelsOf(tables, task, stack)) });
     if (batch.length < SAMPLES_PER_MESSAGE) continue;
-    yield new Profile({ sample: batch, stringTable: new StringTable(format.emptyTableToken) }).encode();
+    yield new format.Profile({ sample: batch, stringTable: new StringTable(format.emptyTableToken) }).encode();
     batch = [];
   }
-  const sampleType = columnsOf(events.map((event) => info.events[event])).map(([type, unit]) => ({
+  const types = columns.map((column) => typeOf(profile, column, events.length === 1));
+  const sampleType = (types.length > 0 ? types : [["samples", "count"]]).map(([type, unit]) => ({
     type: tables.text(type),
     unit: tables.text(unit),
   }));
-  yield new Profile({
+  const [shown] = eventsFor(profile, settings.weight);
+  const first = columns.findIndex(({ event, weight }) => event === shown && weight === settings.weight);
+  yield new format.Profile({
     sample: batch,
     sampleType,
-    defaultSampleType: sampleType[WEIGHTS.indexOf(settings.weight)]?.type,
+    defaultSampleType: sampleType[Math.max(first, 0)].type,
     mapping: tables.mappings(),
     location: tables.locations,
     function: tables.functions,
@@ -59,12 +73,24 @@ function* messages(format: typeof Format, results: Results, settings: ExportSett
   }).encode();
 }
 
-function columnsOf(events: EventInfo[]): [type: string, unit: string][] {
-  if (events.length === 0) return [["samples", "count"]];
-  return events.flatMap(({ name, periodUnit }): [string, string][] => [
-    [events.length === 1 ? "samples" : `${name}_samples`, "count"],
-    [`${name}_period`, periodUnit === "nanoseconds" ? periodUnit : "count"],
-  ]);
+interface ValueColumn {
+  event: number;
+  weight: Weight;
+}
+
+function columnsOf(profile: Profile, events: number[]): ValueColumn[] {
+  return events.flatMap((event) =>
+    WEIGHTS.filter((weight) => !isWait(weight) || timesWaits(profile, event, weight)).map((weight) => ({
+      event,
+      weight,
+    })),
+  );
+}
+
+function typeOf({ info }: Profile, { event, weight }: ValueColumn, isOnlyEvent: boolean): [type: string, unit: string] {
+  const unit = unitOf(info.events[event], weight);
+  const type = isOnlyEvent && weight === "samples" ? weight : `${info.events[event].name}_${weight}`;
+  return [type, unit === "nanoseconds" ? unit : "count"];
 }
 
 function labelsOf(tables: PprofTables, task: Task, stack: Judgement): Format.LabelInput[] {

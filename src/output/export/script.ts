@@ -1,5 +1,6 @@
 import { judgementOfSample, sourceFramesAt, timeOf } from "../../analysis/described.ts";
 import type { Results } from "../../analysis/results.ts";
+import { threadName } from "../../analysis/sample-groups.ts";
 import type { EventInfo } from "../../input/records.ts";
 import type { Task } from "../../profile/profile.ts";
 import type { SampleRow } from "../../profile/sample-log.ts";
@@ -8,7 +9,6 @@ import { counted, printable } from "../../util/text.ts";
 import type { Judgement } from "../../verify/judgement.ts";
 import { ByteRun } from "./chunks.ts";
 import { FrameText } from "./frame-text.ts";
-import { threadName } from "./groups.ts";
 import { type ExportSettings, marked } from "./settings.ts";
 
 /** A row of `perf report` text is printed once for each sample that it stands for. */

@@ -1,16 +1,15 @@
 import { sourceFramesAt } from "../../analysis/described.ts";
 import type { Results } from "../../analysis/results.ts";
+import type { Weight } from "../../analysis/weights.ts";
 import type { SourceFrame } from "../../symbolize/symbolizer.ts";
 import { isAdded, isTrusted, type Judgement, ORIGINS, type Origin } from "../../verify/judgement.ts";
-
-export const WEIGHTS = ["samples", "period"] as const;
 
 export interface ExportSettings {
   repair: boolean;
   inline: boolean;
   /** Hang a stack that repair leaves incomplete under a frame that names the cause. */
   causeRoot: boolean;
-  weight: (typeof WEIGHTS)[number];
+  weight: Weight;
   /** Keep every template argument in `folded`, which spells out each name on each line. */
   fullNames?: boolean;
 }

@@ -1,12 +1,13 @@
 import { basename } from "node:path";
+import { type NodeId, ROOT } from "../../analysis/call-tree.ts";
 import type { Results } from "../../analysis/results.ts";
+import { threadName } from "../../analysis/sample-groups.ts";
+import { eventsFor, isWait, unitOf, weigher } from "../../analysis/weights.ts";
 import type { EventInfo } from "../../input/records.ts";
 import { Column } from "../../util/column.ts";
 import { remember } from "../../util/memo.ts";
 import { printable, printableJson } from "../../util/text.ts";
-import { type NodeId, ROOT } from "./call-tree.ts";
 import { chunksOfText } from "./chunks.ts";
-import { threadName, unitOf } from "./groups.ts";
 import { NameTree } from "./name-tree.ts";
 import type { ExportSettings } from "./settings.ts";
 
@@ -37,7 +38,7 @@ function* document(results: Results, settings: ExportSettings): Generator<string
   for (const [index, name] of names.labels.names.entries()) yield `${index > 0 ? "," : ""}${JSON.stringify({ name })}`;
   yield ']},"profiles":[';
   for (const [index, { name, event, stacks, weights, total }] of timelines.entries()) {
-    const unit = unitOf(event, settings) === "nanoseconds" ? "nanoseconds" : "none";
+    const unit = unitOf(event, settings.weight) === "nanoseconds" ? "nanoseconds" : "none";
     if (index > 0) yield ",";
     yield `${opened({ type: "sampled", name, unit, startValue: 0, endValue: total, weights })}"samples":[`;
     for (const [at, node] of stacks.entries()) yield `${at > 0 ? "," : ""}[${names.tree.path(node)}]`;
@@ -55,7 +56,10 @@ function timelinesOf(results: Results, names: NameTree, settings: ExportSettings
   const { log, tasks, traces, info } = results.profile;
   const timelines = new Map<number, Timeline>();
   const leaves = new Column(Int32Array);
+  const weightOf = weigher(results.profile, settings.weight);
+  const timed = isWait(settings.weight) ? eventsFor(results.profile, settings.weight) : undefined;
   for (const row of log.rows()) {
+    if (timed && !timed.includes(traces.event(row.trace))) continue;
     const trace = results.view(settings.repair).traceOf(row);
     if (leaves.get(trace) === ROOT) leaves.set(trace, names.leafOf(trace, ROOT));
     const timeline = remember(timelines, row.task * info.events.length + traces.event(trace), () => {
@@ -64,7 +68,7 @@ function timelinesOf(results: Results, names: NameTree, settings: ExportSettings
       return { name, event, stacks: [], weights: [], total: 0 };
     });
     const { stacks, weights } = timeline;
-    const weight = settings.weight === "samples" ? row.weight : row.period;
+    const weight = weightOf(row);
     timeline.total += weight;
     if (stacks.at(-1) === leaves.get(trace)) weights[weights.length - 1] += weight;
     else {

@@ -1,12 +1,13 @@
 import { basename } from "node:path";
+import { CallTree, type NodeId, ROOT } from "../../analysis/call-tree.ts";
 import type { Results } from "../../analysis/results.ts";
+import { onlyEvents, unitOf } from "../../analysis/weights.ts";
+import type { EventInfo } from "../../input/records.ts";
 import { remember } from "../../util/memo.ts";
 import { grouped, percent, printable } from "../../util/text.ts";
 import { isAdded, ORIGINS, type Origin } from "../../verify/judgement.ts";
 import { briefName, fitted } from "./brief-names.ts";
-import { CallTree, type NodeId, ROOT } from "./call-tree.ts";
 import { chunksOfText } from "./chunks.ts";
-import { onlyEvent, unitOf } from "./groups.ts";
 import { escapeMarkup } from "./markup.ts";
 import { NameTree } from "./name-tree.ts";
 import type { ExportSettings } from "./settings.ts";
@@ -37,9 +38,10 @@ export function svg(results: Results, settings: ExportSettings): Iterable<Uint8A
 }
 
 function* document(results: Results, settings: ExportSettings): Generator<string> {
-  const event = onlyEvent(results, "svg");
-  const boxes = layOut(NameTree.ofSamples(results, settings));
-  const [total, unit] = [boxes[0].weight, unitOf(event, settings)];
+  const events = onlyEvents(results.profile, settings.weight, "svg");
+  const event: EventInfo | undefined = results.profile.info.events[events[0]];
+  const boxes = layOut(NameTree.ofSamples(results, settings, events));
+  const [total, unit] = [boxes[0].weight, unitOf(event, settings.weight)];
   const height = HEADER + ROW * boxes.reduce((rows, { depth }) => Math.max(rows, depth + 1), 0) + MARGIN;
   const title = `${basename(results.file)}, ${settings.repair ? "repaired" : "as recorded"}`;
   const amount = `${grouped(total)} ${unit}${event ? ` of ${event.name}` : ""}`;

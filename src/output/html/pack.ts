@@ -1,3 +1,4 @@
+import { CallTree, type NodeId, ROOT } from "../../analysis/call-tree.ts";
 import type { Results } from "../../analysis/results.ts";
 import { summarizeModules } from "../../diagnose/modules.ts";
 import type { Report } from "../../diagnose/report.ts";
@@ -8,7 +9,6 @@ import { remember } from "../../util/memo.ts";
 import { printable } from "../../util/text.ts";
 import { TupleTable } from "../../util/tuple-table.ts";
 import type { Judgement } from "../../verify/judgement.ts";
-import { CallTree, type NodeId, ROOT } from "../export/call-tree.ts";
 import { causeRootOf, NO_STACK_NAME } from "../export/settings.ts";
 import type { Outcome, PageData, PageEvent } from "./data.ts";
 import { FrameViews } from "./frame-views.ts";

@@ -1,7 +1,7 @@
+import { threadName } from "../../analysis/sample-groups.ts";
 import type { Profile } from "../../profile/profile.ts";
 import { remember } from "../../util/memo.ts";
 import { printable } from "../../util/text.ts";
-import { threadName } from "../export/groups.ts";
 import type { PageThread } from "./data.ts";
 
 /** Each thread that can be chosen repeats its stacks' rows, so the minor ones are offered by name only. */

@@ -1,5 +1,5 @@
-import { Column } from "../../util/column.ts";
-import { TupleTable } from "../../util/tuple-table.ts";
+import { Column } from "../util/column.ts";
+import { TupleTable } from "../util/tuple-table.ts";
 
 export type NodeId = number;
 export const ROOT: NodeId = 0;

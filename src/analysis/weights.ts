@@ -1,0 +1,87 @@
+/** What a stack's width counts, and which samples can be weighed that way. */
+import type { EventInfo } from "../input/records.ts";
+import type { Profile } from "../profile/profile.ts";
+import type { SampleRow } from "../profile/sample-log.ts";
+import { isSwitchEvent } from "../profile/waits.ts";
+import { InputError } from "../util/errors.ts";
+import { grouped, percent, printable } from "../util/text.ts";
+
+/** `blocked` is the time that a thread slept, and `runnable` the time that it waited for a CPU. */
+export const WEIGHTS = ["samples", "period", "blocked", "runnable"] as const;
+export type Weight = (typeof WEIGHTS)[number];
+export type Unit = "samples" | "nanoseconds" | "events";
+
+const RECORD_WAITS = "Record with: stackproof record --blocked -- COMMAND";
+const SHARE_WORTH_A_WARNING = 0.01;
+
+export function isWait(weight: Weight): boolean {
+  return weight === "blocked" || weight === "runnable";
+}
+
+export function weigher({ waits, info, traces }: Profile, weight: Weight): (row: SampleRow) => number {
+  if (weight === "samples") return (row) => row.weight;
+  if (weight === "period") return (row) => row.period;
+  if (weight === "runnable") return (row) => waits.runnableNs(row.wait);
+  return (row) => (info.events[traces.event(row.trace)].periodIsBlocked ? row.period : waits.blockedNs(row.wait));
+}
+
+export function unitOf(event: EventInfo | undefined, weight: Weight): Unit {
+  return weight === "samples" ? weight : isWait(weight) ? "nanoseconds" : (event?.periodUnit ?? "events");
+}
+
+/** The indexes of the events that have samples. */
+export function sampledEvents({ traces, info }: Profile): number[] {
+  const isSampled = new Uint8Array(info.events.length);
+  for (let trace = 0; trace < traces.size; trace++) if (traces.samples[trace] > 0) isSampled[traces.event(trace)] = 1;
+  return [...isSampled.keys()].filter((event) => isSampled[event]);
+}
+
+/** Whether an event's samples say how long their threads waited in this way. */
+export function timesWaits({ info, waits }: Profile, event: number, weight: Weight): boolean {
+  if (info.events[event].periodIsBlocked) return weight === "blocked";
+  return isWait(weight) && waits.timed.get(event) > waits.untimed.get(event);
+}
+
+/** The sampled events that suit a weight. Those that only time waits give way to the others. */
+export function eventsFor(profile: Profile, weight: Weight): number[] {
+  const sampled = sampledEvents(profile);
+  if (!isWait(weight)) {
+    const others = sampled.filter((event) => !timesWaits(profile, event, "blocked"));
+    return others.length > 0 ? others : sampled;
+  }
+  const timed = sampled.filter((event) => timesWaits(profile, event, weight));
+  if (timed.length === 0) throw new InputError(`${whyUntimed(profile, sampled, weight)}. ${RECORD_WAITS}`);
+  // Each would give the same time again.
+  return timed.slice(0, 1);
+}
+
+function whyUntimed({ info }: Profile, sampled: number[], weight: Weight): string {
+  if (!sampled.some((event) => isSwitchEvent(info.events[event]))) return `there is no ${weight} time in this input`;
+  if (info.printed) return "text shows where threads left the CPU, and only the perf.data shows for how long";
+  return info.hasSwitchRecords
+    ? "most context switches have no sample, or their end was lost"
+    : "the recording has no switch events (--switch-events), so it does not say when threads ran again";
+}
+
+/** For a format with room for one event. Several of one name count as one. */
+export function onlyEvents(profile: Profile, weight: Weight, format: string): number[] {
+  const events = eventsFor(profile, weight);
+  const names = [...new Set(events.map((event) => profile.info.events[event].name))];
+  if (names.length <= 1) return events;
+  throw new InputError(printable(`${format} holds one event, so choose one with --event: ${names.join(", ")}`));
+}
+
+/** What would mislead someone who took an event's widths for time. */
+export function weightWarnings(profile: Profile, event: number, weight: Weight): string[] {
+  const { waits, info } = profile;
+  if (!isSwitchEvent(info.events[event])) return [];
+  if (!isWait(weight)) {
+    const cure = timesWaits(profile, event, "blocked") ? "For time, add --weight blocked" : RECORD_WAITS;
+    return [`widths count context switches, not time: a long sleep weighs as much as a short one. ${cure}`];
+  }
+  const [untimed, all] = [waits.untimed.get(event), waits.untimed.get(event) + waits.timed.get(event)];
+  if (untimed < SHARE_WORTH_A_WARNING * all) return [];
+  return [
+    `${grouped(untimed)} context switches (${percent(untimed, all)}) have no sample or no end, so their time is missing`,
+  ];
+}
