@@ -22,7 +22,7 @@ await build({
 
 // The HTML report's script and styles, which `renderHtml` puts into each report.
 await build({
-  entryPoints: ["src/output/html/page/main.ts", "src/output/html/page/style.css"],
+  entryPoints: { report: "src/output/html/page/report/main.ts", style: "src/output/html/page/style.css" },
   outdir: "dist/page",
   bundle: true,
   minify: true,

@@ -6,7 +6,9 @@ import { program, record, run, stackproof } from "../support/tools.ts";
 
 export const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
-export const launchChromium = () => chromium.launch({ executablePath: "/usr/bin/chromium" });
+/** Playwright turns its background networking off, and here no name resolves either. */
+export const launchChromium = () =>
+  chromium.launch({ executablePath: "/usr/bin/chromium", args: ["--host-resolver-rules=MAP * ~NOTFOUND"] });
 
 /** The output of a `stacks` command that must succeed. */
 export function stacks(folder, ...args) {

@@ -6,7 +6,17 @@ import { briefName, fitted } from "../../src/output/export/brief-names.ts";
 import { printable } from "../../src/util/text.ts";
 import { AWKWARD_NAMES, writeAwkwardText } from "../export/support.ts";
 import { scratchFolder } from "../support/tools.ts";
-import { clickHere, pointAt, press, reportOpener, textOf, towerAt, writeReport } from "./support.ts";
+import {
+  clickHere,
+  expectText,
+  pointAt,
+  press,
+  reportOpener,
+  rowsOf,
+  textOf,
+  towerAt,
+  writeReport,
+} from "./support.ts";
 
 const folder = scratchFolder();
 const open = await reportOpener(folder);
@@ -40,7 +50,7 @@ test("one sample fills the graph", async () => {
   writeText("one.txt", [["inner", "outer"]]);
   const page = await open("one.txt");
   expect(await towerAt(page, 0.5)).toEqual(["all", "outer", "inner"]);
-  expect(await textOf(page, ".status")).toBe("1 sample");
+  expect(await textOf(page, ".status")).toBe("1 ns in 1 sample");
 });
 
 test("no samples make a page that says so", async () => {
@@ -61,9 +71,62 @@ test("a deep stack scrolls to its leaf", async () => {
 test("threads beyond those listed still count", async () => {
   writeText("threads.txt", Array(250).fill(["work"]));
   const page = await open("threads.txt");
-  expect(await textOf(page, ".status")).toBe("250 samples");
-  await page.getByLabel("thread").selectOption({ label: "app: unlisted threads (50 samples)" });
-  expect(await textOf(page, ".status")).toBe("50 samples");
+  expect(await textOf(page, ".status")).toBe("250 ns in 250 samples");
+  await page.getByLabel("thread").selectOption({ label: "app: unlisted threads (20.0%)" });
+  expect(await textOf(page, ".status")).toBe("50 ns in 50 samples");
+});
+
+test("widths follow the period, until samples are chosen", async () => {
+  const sample = (name, period) => `app 1 1.000001: ${period} page-faults: \n\t1001 ${name}+0x1 (/nowhere/app)\n\n`;
+  writeFileSync(join(folder, "uneven.txt"), sample("burst", 997) + sample("trickle", 1).repeat(3));
+  writeReport(folder, "uneven.txt");
+  const page = await open("uneven.txt");
+  const seen = async () => [
+    await pointAt(page, 2, 0.5),
+    await textOf(page, ".status"),
+    (await rowsOf(page, ".functions"))[0][1],
+  ];
+  await press(page, "Repaired");
+  expect(await seen()).toEqual(["burst", "1,000 events in 4 samples", "99.7%"]);
+  await page.getByLabel("weight").selectOption("samples");
+  expect(await seen()).toEqual(["trickle", "4 samples", "75.0%"]);
+});
+
+test("no regular expression stalls the page", async () => {
+  const long = (at) => `json::basic<${"json::value, ".repeat(300)}>::dump${at}`;
+  writeText("long.txt", [
+    ...Array.from({ length: 98 }, (_, at) => [long(at)]),
+    ["json::parse"],
+    [`${"a".repeat(60)}!`],
+  ]);
+  const page = await open("long.txt");
+  await page.getByLabel("Search").fill("/.*json.*parse.*/");
+  await expectText(page, ".status", "1.0% match");
+  await page.clock.install();
+  await page.getByLabel("Search").fill("/^(a+)+$/");
+  await press(page, "Repaired");
+  expect(await textOf(page, ".status b")).toBe("searching…");
+  await page.clock.fastForward(15_000);
+  await expectText(page, ".status", "takes too long");
+  await page.getByLabel("Search").fill("/dump\\d$/");
+  await expectText(page, ".status", "10.0% match");
+});
+
+test("a long table lists the rest on request, and always the lit function", async () => {
+  writeText(
+    "wide.txt",
+    Array.from({ length: 300 }, (_, at) => [`f${1000 + at}`]),
+  );
+  const page = await open("wide.txt");
+  await press(page, "Function");
+  await press(page, "Function");
+  await press(page, "f1299");
+  await press(page, "Function");
+  expect((await rowsOf(page, ".functions")).map(([name]) => name).slice(199)).toEqual(["f1199app", "f1299app"]);
+  await press(page, "Show more: 99 left");
+  expect((await rowsOf(page, ".functions")).map(([name]) => name)).toEqual(
+    Array.from({ length: 300 }, (_, at) => `f${1000 + at}app`),
+  );
 });
 
 test.each([

@@ -2,18 +2,28 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { counted, percent } from "../../src/util/text.ts";
 import { recordShapes, samplesOf, sum, tally } from "../export/support.ts";
 import { perfRefused, record, scratchFolder, stackproof } from "../support/tools.ts";
-import { clickHere, pixelsOf, pointAt, press, reportOpener, rowsOf, textOf, towerAt, writeReport } from "./support.ts";
+import {
+  clickHere,
+  findBox,
+  pixelsOf,
+  pointAt,
+  press,
+  reportOpener,
+  rowsOf,
+  textOf,
+  towerAt,
+  writeReport,
+} from "./support.ts";
 
 const folder = scratchFolder();
 const open = await reportOpener(folder);
 const reports = {};
 const has = (name) => (sample) => sample.frames.some(({ symbol }) => symbol === name);
 
-/** Looks for `top` along the row above `main`, and says how far across it is. */
-async function pointAtTop(page) {
-  for (let across = 0.85; across > 0; across -= 0.1) if ((await pointAt(page, 3, across)) === "top") return across;
-  throw new Error("no box is called top");
-}
+/** A status line with no note in it. */
+const only = (samples) => new RegExp(`^[\\d.]+ m?s in ${counted(samples, "sample")}$`);
+
+const pointAtTop = (page) => findBox(page, 3, "top");
 
 describe.skipIf(perfRefused)("the report in Chromium", () => {
   beforeAll(() => {
@@ -25,26 +35,29 @@ describe.skipIf(perfRefused)("the report in Chromium", () => {
 
   test("leads with the verdicts and the findings, and copies a cure", async () => {
     const { verdicts, repair, samples, findings } = reports["fp.data"];
-    const page = await open("fp.data");
+    const page = await open("fp.data", { permissions: ["clipboard-read", "clipboard-write"] });
     expect(await textOf(page, ".headline")).toMatch(`${percent(verdicts.broken, samples)}\nof stacks are broken`);
     expect(await textOf(page, ".view:last-child")).toContain(`${percent(repair.verdicts.whole, samples)} whole`);
     const causes = await page.locator(".finding .tag").allInnerTexts();
     expect(causes.toSorted()).toEqual(findings.map(({ cause }) => cause).sort());
     expect(causes[0]).toBe(findings[0].cause);
-    for (const { cause, cures, advice } of findings) {
+    for (const { cause, cures } of findings) {
       const finding = page.locator(".finding", { has: page.locator(".tag", { hasText: cause }) });
       await finding.locator(".head").click();
       expect(await finding.locator(".body").innerText()).toContain(cures[0].text);
+      const commands = cures.flatMap(({ command }) => command ?? []);
+      expect(await finding.locator(".copy").count()).toBe(commands.length);
+      if (commands.length === 0) continue;
       await finding.locator(".copy").first().click();
       await finding.getByText("Copied").waitFor();
       const copied = await page.evaluate(() => navigator.clipboard.readText());
-      expect(copied).toBe(cures.find(({ command }) => command)?.command ?? advice);
+      expect(copied).toBe(commands[0]);
     }
   });
 
   test("flips between recorded and repaired stacks, coloured by evidence", async () => {
     const page = await open("fp.data");
-    expect(await textOf(page, ".picture .legend")).toMatch(/Confirmed\s+Added by repair\s+Unchecked\s+Refuted/);
+    expect(await textOf(page, ".explorer > .legend")).toMatch(/Confirmed\s+Added by repair\s+Unchecked\s+Refuted/);
     expect((await towerAt(page, await pointAtTop(page))).slice(2, 5)).toEqual(["main", "top", "leaf"]);
     const [addedBefore, gapsBefore] = [await pixelsOf(page, "added"), await pixelsOf(page, "gap")];
     await press(page, "Repaired");
@@ -57,7 +70,11 @@ describe.skipIf(perfRefused)("the report in Chromium", () => {
     ]);
     expect([addedBefore, (await pixelsOf(page, "added")) > 1000]).toEqual([0, true]);
     expect(await pixelsOf(page, "gap")).toBeLessThan(gapsBefore);
-    expect((await towerAt(page, 0.2)).slice(0, 3)).toEqual(["all", "[broken: no-frame-pointer]", "derail"]);
+    expect((await towerAt(page, await findBox(page, 2, "derail"))).slice(0, 3)).toEqual([
+      "all",
+      "[broken: no-frame-pointer]",
+      "derail",
+    ]);
     await press(page, "As recorded");
     expect(await pixelsOf(page, "added")).toBe(0);
   });
@@ -104,7 +121,7 @@ describe.skipIf(perfRefused)("the report in Chromium", () => {
     expect(await textOf(page, ".status")).toContain("zoomed to");
     expect(await edges()).toEqual(["top", "top"]);
     await press(page, "Reset");
-    expect(await textOf(page, ".status")).toBe(counted(reports["fp.data"].samples, "sample"));
+    expect(await textOf(page, ".status")).toMatch(only(reports["fp.data"].samples));
   });
 
   test("search counts each matching stack once", async () => {
@@ -118,7 +135,7 @@ describe.skipIf(perfRefused)("the report in Chromium", () => {
       ["absent(", "0% match"],
     ]) {
       await page.getByLabel("Search").fill(search);
-      expect(await textOf(page, ".status b")).toBe(result);
+      await expect.poll(() => textOf(page, ".status b"), { timeout: 20_000 }).toBe(result);
     }
     expect([all > 0, await pixelsOf(page, "confirmed")]).toEqual([true, 0]);
   });
@@ -126,7 +143,8 @@ describe.skipIf(perfRefused)("the report in Chromium", () => {
   test("inverts", async () => {
     const page = await open("fp.data", { fragment: "#view=repaired" });
     await press(page, "Inverted");
-    const towers = [await towerAt(page, 0.2, true), await towerAt(page, 0.85, true)];
+    const towers = [];
+    for (const leaf of ["derail", "leaf"]) towers.push(await towerAt(page, await findBox(page, 1, leaf, true), true));
     expect(towers[0]).toEqual(["all", "derail", "[broken: no-frame-pointer]"]);
     expect(towers[1].slice(0, 6)).toEqual(["all", "leaf", "wrapper", "mid", "top", "main"]);
   });
@@ -135,7 +153,7 @@ describe.skipIf(perfRefused)("the report in Chromium", () => {
     const page = await open("two.data");
     for (const [index, { samples }] of reports["two.data"].events.entries()) {
       await page.getByLabel("event").selectOption(String(index));
-      expect(await textOf(page, ".status")).toBe(counted(samples, "sample"));
+      expect(await textOf(page, ".status")).toMatch(only(samples));
     }
   });
 
@@ -145,13 +163,15 @@ describe.skipIf(perfRefused)("the report in Chromium", () => {
     const threads = tally(samples.map(({ tid }) => [tid, 1]));
     expect(threads.size).toBe(2);
     for (const [tid, count] of threads) {
-      await page.getByLabel("thread").selectOption({ label: `shapes: ${tid} (${counted(count, "sample")})` });
-      expect(await textOf(page, ".status")).toBe(counted(count, "sample"));
+      await page
+        .getByLabel("thread")
+        .selectOption({ label: `shapes: ${tid} (${percent(count, reports["many.data"].samples)})` });
+      expect(await textOf(page, ".status")).toMatch(only(count));
     }
     await page.evaluate(() => {
       location.hash = "thread=all-0";
     });
-    await expect.poll(() => textOf(page, ".status")).toBe(counted(samples.length, "sample"));
+    await expect.poll(() => textOf(page, ".status")).toMatch(only(samples.length));
   });
 
   test("works from the keyboard", async () => {
@@ -173,7 +193,7 @@ describe.skipIf(perfRefused)("the report in Chromium", () => {
     expect(await after(["Backspace", "Backspace"], ".status")).not.toContain("zoomed to");
     expect(await after(["Enter", "Escape"], ".panel h3")).toBe("Which frames are true");
     expect(await after(["i"], ".control[aria-pressed=true]")).toBe("Inverted");
-    expect(await after(["t"], ".masthead button")).toBe("Light theme");
+    expect(await after(["t"], ".theme")).toBe("Light theme");
     await after(["/", "t", "r"], ".status");
     expect(await page.getByLabel("Search").inputValue()).toBe("tr");
   });
@@ -193,30 +213,36 @@ describe.skipIf(perfRefused)("the report in Chromium", () => {
     await page.getByLabel("Search").fill("mi d&");
     await pointAt(page, 2, 0.85, true);
     await clickHere(page, 2);
-    const seen = (from) => Promise.all([".status", ".panel", ".masthead button"].map((part) => textOf(from, part)));
+    const seen = (from) => Promise.all([".status", ".panel", ".theme"].map((part) => textOf(from, part)));
     expect(await seen(await open("fp.data", { fragment: await page.evaluate(() => location.hash) }))).toEqual(
       await seen(page),
     );
-    const odd = await open("fp.data", { fragment: "#event=9&thread=x&zoom=a.99999&frame=..&finding=%zz&view=7" });
-    expect(await textOf(odd, ".status")).toBe(counted(reports["fp.data"].samples, "sample"));
+    const odd = await open("fp.data", {
+      fragment:
+        "#event=9&thread=x&zoom=a.99999&frame=..&finding=%zz&view=7&function=99999&sort=-&table=x&weight=constructor",
+    });
+    expect(await textOf(odd, ".status")).toMatch(only(reports["fp.data"].samples));
   });
 
   test("tables list what repair changes and each module", async () => {
     const { repair, samples } = reports["fp.data"];
     const page = await open("fp.data");
-    const [shift] = repair.shifts;
-    expect((await rowsOf(page, ".shifts"))[0].slice(0, 3)).toEqual(["mid", "0.0%", `${shift.repaired.toFixed(1)}%`]);
-    await press(page, "Repaired");
-    await press(page, "mid");
     const count = samplesOf(folder, "fp.data", "--repair").filter(has("mid")).length;
-    expect(await textOf(page, ".status b")).toBe(`${percent(count, samples)} match`);
+    await press(page, "What repair changed");
+    const [name, recorded, repaired] = (await rowsOf(page, ".shifts"))[0];
+    expect([name, recorded, repaired]).toEqual(["midshapes", "0%", percent(count, samples)]);
+    expect(Math.abs(Number.parseFloat(repaired) - repair.shifts[0].repaired)).toBeLessThan(0.06);
+    await page.keyboard.press("r");
+    await press(page, "mid");
+    expect(await textOf(page, ".status b")).toBe(`${percent(count, samples)} in mid`);
+    await press(page, "Modules");
     const own = (await rowsOf(page, ".modules")).find(([name]) => name === "shapes");
     expect(own.slice(1, 4)).toEqual([expect.stringMatching(/^\d+%$/), "yes", "debug information"]);
   });
 
   test("the histogram holds every sample, and marks the limit", async () => {
     writeReport(folder, "cut.data", "--event", "task-clock");
-    const page = await open("cut.data");
+    const page = await open("cut.data", { fragment: "#table=depths&weight=samples" });
     const titles = await page.$$eval(".bin", (bins) => bins.map(({ title }) => title));
     const bins = titles.map((title) => title.replace(",", "").match(/\d+/g).map(Number)).filter(([, count]) => count);
     const expected = tally(

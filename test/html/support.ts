@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { afterAll, afterEach, expect } from "vitest";
 import { launchChromium } from "../export/support.ts";
-import { stackproof } from "../support/tools.ts";
+import { program, record, run, stackproof } from "../support/tools.ts";
 
 const ROW_HEIGHT = 17;
 
@@ -10,6 +10,15 @@ export function writeReport(folder, input, ...args) {
   const { status, stdout, stderr } = stackproof(folder, ["check", input, "--json", "--html", `${input}.html`, ...args]);
   expect(status, stderr).toBe(0);
   return JSON.parse(stdout);
+}
+
+/** Makes `threads.data`: two events, threads called `work` and `json`, and a function `work` in each of two modules. */
+export function recordThreads(folder) {
+  const flags = ["-O2", "-g", "-fno-omit-frame-pointer", "-momit-leaf-frame-pointer", "-mno-red-zone"];
+  const library = join(folder, "libtwin.so");
+  run("gcc", [...flags, "-shared", "-fPIC", "-o", library, program("page-twin.c")]);
+  run("g++", [...flags, "-pthread", "-o", join(folder, "threads"), program("page-threads.cpp"), library]);
+  record(folder, "threads.data", ["-g", "--user-callchains", "-e", "page-faults"], ["./threads"]);
 }
 
 /** Gives a function that opens a report. A console message, an error, a dialog or a request fails the test. */
@@ -21,11 +30,9 @@ export async function reportOpener(folder) {
     for (const context of browser.contexts()) await context.close();
     expect(complaints.splice(0)).toEqual([]);
   });
-  return async (input, { fragment = "", width = 1440, ...settings } = {}) => {
+  return async (input, { fragment = "", width = 1440, height = 1000, ...settings } = {}) => {
     const url = `file://${join(folder, input)}.html`;
-    const permissions = ["clipboard-read", "clipboard-write"];
-    const viewport = { width, height: 1000 };
-    const page = await browser.newPage({ viewport, permissions, reducedMotion: "reduce", ...settings });
+    const page = await browser.newPage({ viewport: { width, height }, reducedMotion: "reduce", ...settings });
     page.on("console", (message) => complaints.push(message.text()));
     page.on("pageerror", (error) => complaints.push(error.stack));
     page.on("dialog", (dialog) => complaints.push(dialog.message()));
@@ -39,6 +46,34 @@ export async function reportOpener(folder) {
 export const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
 
 export const textOf = (page, selector) => page.locator(selector).first().innerText();
+
+/** Waits for an element's text to hold something. */
+export const expectText = (page, selector, text) =>
+  expect.poll(() => textOf(page, selector), { timeout: 20_000 }).toContain(text);
+
+export async function chooseThread(page, name) {
+  const options = await page.getByLabel("thread").locator("option").allTextContents();
+  await page.getByLabel("thread").selectOption({ index: options.findIndex((label) => label.startsWith(`${name}:`)) });
+}
+
+/** The row of a function in the open table. */
+export const rowOf = (page, name, module) =>
+  page.locator(".tables tr", { has: page.getByRole("button", { name, exact: true }) }).filter({ hasText: module });
+
+/** Looks along a row for a box, leaves the pointer on it, and says how far across that is. */
+export async function findBox(page, row, name, inverted = false) {
+  for (const step of [0.1, 0.02]) {
+    for (let across = step / 2; across < 1; across += step) {
+      if ((await pointAt(page, row, across, inverted)) === name) return across;
+    }
+  }
+  throw new Error(`no box in row ${row} is called ${name}`);
+}
+
+export async function clickBox(page, row, name, clicks = 1) {
+  await findBox(page, row, name);
+  await clickHere(page, clicks);
+}
 
 export const rowsOf = (page, selector) =>
   page.$$eval(`${selector} tbody tr`, (rows) => rows.map((row) => [...row.cells].map((cell) => cell.textContent)));

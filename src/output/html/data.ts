@@ -4,6 +4,7 @@ import type { Cause } from "../../causes/index.ts";
 import type { ModuleSummary } from "../../diagnose/modules.ts";
 import type { Report } from "../../diagnose/report-types.ts";
 import type { Verdict } from "../../verify/judgement.ts";
+import type { Unit } from "../export/amounts.ts";
 
 /** How a frame is coloured. `Heading` is for the boxes that are not frames: a thread's name, or a cause. */
 export const Tone = { Confirmed: 0, Added: 1, Unchecked: 2, Refuted: 3, Heading: 4 } as const;
@@ -12,14 +13,25 @@ export type Tone = (typeof Tone)[keyof typeof Tone];
 /** An index into `PageData.texts`, where 0 is the empty text. */
 export type TextId = number;
 
+export type PageWeight = "samples" | "period" | "blocked";
+
+/** What a box stands for. A `heading` is no code: it is the whole profile, a thread or a cause. */
+export interface PageFunction {
+  name: string;
+  /** A path; empty if there is none. */
+  module: string;
+  kind: "physical" | "inlined" | "heading";
+}
+
 /** A physical frame, with the conclusion that was reached about it. Fields that do not apply are left out. */
 export interface FrameView {
-  /** Indexes into `PageData.names`: the physical function, then those inlined into it. */
-  names: number[];
+  /** Indexes into `PageData.functions`: the physical function, then those inlined into it. */
+  functions: number[];
   tone: Tone;
-  /** `file:line` for each of `names`. */
+  /** `file:line` for each of `functions`. */
   places?: TextId[];
-  module?: TextId;
+  /** An index into `PageData.modules`. */
+  module?: number;
   /** In hex: an offset in the module's file, or else an address. */
   offset?: string;
   address?: string;
@@ -30,14 +42,21 @@ export interface FrameView {
   rule?: TextId;
   framePointer?: TextId;
   /** The causes that blame it. */
-  marks?: TextId[];
+  blames?: { cause: Cause; mark: TextId }[];
+  /** The stack is broken because of it. */
+  breaks?: true;
+  /** It lies beyond the stack's root. */
+  startUp?: true;
   /** It is shown that the frame's caller is missing. */
   gap?: true;
 }
 
 export interface PageEvent {
   name: string;
-  samples: number;
+  /** The weights that it has, and what each counts. */
+  units: Partial<Record<PageWeight, Unit>>;
+  /** Its samples do not all weigh the same. */
+  isUneven: boolean;
   /** `assumed` if the recording neither states nor shows it. */
   limit?: { depth: number; assumed: boolean };
   dumpSize: number;
@@ -47,23 +66,26 @@ export interface PageThread {
   name: string;
   /** Absent for the entry that stands for all the minor threads of one name. */
   tid?: number;
-  samples: number;
 }
 
-/** What the samples of a row have in common besides their stacks. The verdict and causes are as recorded. */
+/** What the samples of a row have in common besides their stacks. */
 export interface Outcome {
   event: number;
-  verdict: Verdict;
-  causes: Cause[];
+  recorded: { verdict: Verdict; causes: Cause[] };
+  repaired: { verdict: Verdict; causes: Cause[] };
 }
 
 export interface PageData {
   report: Report;
-  modules: Omit<ModuleSummary, "searches">[];
+  modules: Omit<ModuleSummary, "searches" | "samples" | "broken">[];
   events: PageEvent[];
+  /** What the page opens with. */
+  firstEvent: number;
+  firstWeight: PageWeight;
   threads: PageThread[];
   outcomes: Outcome[];
-  names: string[];
+  /** The first stands for the whole profile. */
+  functions: PageFunction[];
   texts: string[];
   frameViews: FrameView[];
   /** Both views' stacks as one tree of frame views. Node 0 is the root, and a node's parent is `backToParent` before it. */
@@ -76,6 +98,6 @@ export interface PageData {
     repaired: number[];
     threads: number[];
     outcomes: number[];
-    samples: number[];
+    weights: { samples: number[] } & Partial<Record<PageWeight, number[]>>;
   };
 }

@@ -9,6 +9,7 @@ import { appearanceOf } from "../export/appearance-cache.ts";
 import { namedFramesAt } from "../export/settings.ts";
 import { shortName } from "../terminal/layout.ts";
 import { type FrameView, Tone } from "./data.ts";
+import { PageFunctions } from "./functions.ts";
 
 const CALLEE_WIDTH = 80;
 
@@ -25,23 +26,28 @@ class Texts {
 /** Words the evidence for each frame, once for each situation that it is found in. */
 export class FrameViews {
   readonly list: FrameView[] = [];
-  readonly names = new Texts();
+  readonly functions = new PageFunctions();
   readonly texts = new Texts();
   private readonly keys = new TupleTable();
   private readonly blames = new Texts();
 
-  constructor(private readonly results: Results) {}
+  /** `modules` has the index of each path among the page's modules. */
+  constructor(
+    private readonly results: Results,
+    private readonly modules: Map<string, number>,
+  ) {}
 
   heading(name: string): number {
-    const nameId = this.names.idOf(name);
-    const id = this.keys.intern(-1, nameId, 0);
-    this.list[id] ??= { names: [nameId], tone: Tone.Heading };
+    const fn = this.functions.idOf(name, "", "heading");
+    const id = this.keys.intern(-1, fn, 0);
+    this.list[id] ??= { functions: [fn], tone: Tone.Heading };
     return id;
   }
 
   idOf(stack: Judgement, at: number): number {
     let blame = "";
-    for (const problem of stack.problems) if (problem.at === at) blame += `${problem.cause} ${isGap(problem)} `;
+    for (const problem of stack.problems)
+      if (problem.at === at) blame += `${problem.cause} ${problem.kind} ${problem.verdict} `;
     const id = this.keys.intern(stack.frames[at], situationOf(stack, at), blame ? this.blames.idOf(blame) : 0);
     this.list[id] ??= this.describe(stack, at);
     return id;
@@ -57,29 +63,42 @@ export class FrameViews {
     const problems = stack.problems.filter((problem) => problem.at === at);
     const printedAs = frames.printed.get(frame)?.address ?? "placed";
     const isOffset = printedAs === "placed" && (module.kind === "file" || module.kind === "vdso");
+    const path = module.kind === "unmapped" ? "" : module.path;
+    const causes = [...new Set(problems.map(({ cause }) => cause))];
     return {
-      names: sources.map(({ name }) => this.names.idOf(name)),
+      functions: sources.map(({ name }, level) => this.functions.idOf(name, path, level > 0 ? "inlined" : "physical")),
       tone: toneOf(origin, stack.evidence[at]),
       places: sources.map(({ file, line }) => texts.idOf(file && line ? `${file}:${line}` : file)),
-      module: texts.idOf(module.kind === "unmapped" ? "" : module.path),
+      module: this.modules.get(path),
       ...(printedAs !== "none" && { [isOffset ? "offset" : "address"]: frames.hexDigits(frame, 0) }),
       standing: texts.idOf(EVIDENCE[stack.evidence[at]] + (origin === Origin.Recorded ? "" : `, ${ORIGINS[origin]}`)),
       conclusion: texts.idOf(conclusionAt(results, stack, at)),
       instruction: texts.idOf(instruction?.replace(/<(.*)>$/s, (_, callee) => `<${shortName(callee, CALLEE_WIDTH)}>`)),
       rule: texts.idOf(rule),
       framePointer: texts.idOf(framePointer),
-      marks: [...new Set(problems.map(({ cause }) => texts.idOf(`${cause}: ${CAUSES[cause].mark}`)))],
+      ...(causes.length > 0 && { blames: causes.map((cause) => ({ cause, mark: texts.idOf(CAUSES[cause].mark) })) }),
+      ...(problems.some(({ verdict }) => verdict === "broken") && { breaks: true }),
+      ...(isStartUp(stack, at) && { startUp: true }),
       ...(problems.some(isGap) && { gap: true }),
     };
   }
 }
 
-/** All that `conclusionAt` reads from a stack besides the frame itself, in one number. */
+/** All that a frame view reads from a stack besides the frame itself, in one number. */
 function situationOf(stack: Judgement, at: number): number {
   const soundness = Math.sign(at - stack.soundLength) + 1;
   const loops = at >= stack.soundLength && stack.problems.some(({ cause }) => cause === "cycle");
-  const place = (soundness << 3) | (+loops << 2) | (+(at === stack.root) << 1) | +(at === stack.firstUser);
+  const place =
+    (+isStartUp(stack, at) << 5) |
+    (soundness << 3) |
+    (+loops << 2) |
+    (+(at === stack.root) << 1) |
+    +(at === stack.firstUser);
   return (appearanceOf(stack, at) << 16) | ((at > 0 ? stack.links[at - 1] : 0) << 8) | place;
+}
+
+function isStartUp({ root, soundLength }: Judgement, at: number): boolean {
+  return root >= 0 && at > root && at < soundLength;
 }
 
 function isGap({ kind, verdict }: Problem): boolean {

@@ -9,8 +9,8 @@ import { packPage } from "./pack.ts";
 /** One file that needs nothing else. The samples must have been kept. */
 export function renderHtml(results: Results, report: Report): string {
   const { gzipSync } = require("node:zlib") as typeof import("node:zlib");
-  const [script, style] = [builtFile("main.js"), builtFile("style.css")];
-  const policy = `default-src 'none'; img-src data:; script-src ${hashOf(script)}; style-src ${hashOf(style)}`;
+  const [script, style] = [builtFile("report.js"), builtFile("style.css")];
+  const policy = `default-src 'none'; img-src data:; worker-src data:; script-src ${hashOf(script)}; style-src ${hashOf(style)}`;
   const data = gzipSync(JSON.stringify(packPage(results, report))).toString("base64");
   return `<!doctype html>
 <html lang="en">

@@ -8,7 +8,12 @@ import type { PageThread } from "./data.ts";
 const MAX_THREADS = 200;
 
 /** The threads to choose from, most samples first, and the index of each task's. */
-export function threadsOf({ log, tasks }: Profile): { threads: PageThread[]; threadOfTask: number[] } {
+export interface Threads {
+  threads: PageThread[];
+  threadOfTask: number[];
+}
+
+export function threadsOf({ log, tasks }: Profile): Threads {
   const samples = new Float64Array(tasks.length);
   for (const { task, weight } of log.rows()) samples[task] += weight;
   const threads: PageThread[] = [];
@@ -18,9 +23,8 @@ export function threadsOf({ log, tasks }: Profile): { threads: PageThread[]; thr
     const name = printable(threadName(task));
     const tid =
       task.tid >= 0 && (threads.length < MAX_THREADS || ids.has(`${task.tid} ${name}`)) ? task.tid : undefined;
-    const thread = remember(ids, `${tid} ${name}`, () => threads.push({ name, tid, samples: 0 }) - 1);
+    const thread = remember(ids, `${tid} ${name}`, () => threads.push({ name, tid }) - 1);
     threadOfTask[task.id] = thread;
-    threads[thread].samples += samples[task.id];
   }
   return { threads, threadOfTask };
 }

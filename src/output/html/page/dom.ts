@@ -54,6 +54,6 @@ export function bar(parts: [className: string, amount: number][], whole: number)
   return el("div", "bar", segments);
 }
 
-export function card(className: string, title: string, subtitle: string, ...content: Content[]): HTMLElement {
-  return el("section", `card ${className}`, el("h2", "", title), subtitle && el("p", "muted", subtitle), content);
+export function swatch(className: string): HTMLElement {
+  return el("i", `swatch ${className}`);
 }

@@ -1,12 +1,26 @@
+import { briefName, fitted } from "../../export/brief-names.ts";
+import type { PageFunction } from "../data.ts";
+import { type Content, el, withAttributes } from "./dom.ts";
+
+const LONGEST_NAME = 300;
+
 export function fileName(path: string): string {
   return path.slice(path.lastIndexOf("/") + 1);
 }
 
-/** Plain text matches anywhere in a name, in either case. `/text/` is a regular expression, and throws if it is bad. */
-export function matcherOf(search: string): (name: string) => boolean {
-  const source = /^\/(.+)\/$/.exec(search)?.[1];
-  const lower = search.toLowerCase();
-  if (source === undefined) return (name) => name.toLowerCase().includes(lower);
-  const pattern = new RegExp(source);
-  return (name) => pattern.test(name);
+export function functionName({ name }: PageFunction, room: number): string {
+  return fitted(briefName(name), room);
+}
+
+/** A name whose namespaces give way first when it does not fit. */
+export function shrinkingName({ name }: PageFunction): Content {
+  const brief = briefName(name).slice(0, LONGEST_NAME);
+  const last = brief.lastIndexOf("::", brief.search(/(?<=\w)[(<]|$/));
+  return [last > 0 && el("span", "muted", brief.slice(0, last)), el("span", "", brief.slice(Math.max(last, 0)))];
+}
+
+/** What tells a function from others of its name. */
+export function moduleTag({ module, kind }: PageFunction): Content {
+  const text = (kind === "inlined" ? "inlined · " : "") + fileName(module);
+  return module !== "" && withAttributes(el("span", "module muted", text), { title: module });
 }

@@ -1,0 +1,17 @@
+import { counted } from "../../util/text.ts";
+
+export type Unit = "samples" | "events" | "nanoseconds";
+
+const TIME_UNITS: [nanoseconds: number, symbol: string][] = [
+  [1e9, "s"],
+  [1e6, "ms"],
+  [1e3, "µs"],
+];
+
+/** "2.56 s", "1,204 events". */
+export function amountOf(weight: number, unit: Unit): string {
+  if (unit !== "nanoseconds") return counted(Math.round(weight), unit.slice(0, -1));
+  const [size, symbol] = TIME_UNITS.find(([size]) => weight >= 0.9995 * size) ?? [1, "ns"];
+  const value = weight / size;
+  return `${value.toFixed(size === 1 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2)} ${symbol}`;
+}

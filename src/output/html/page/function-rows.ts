@@ -1,0 +1,66 @@
+/** Ties the rows of a table of functions to the graph. */
+import { briefName } from "../../export/brief-names.ts";
+import { button, type Content, el, setPressed, withAttributes } from "./dom.ts";
+import type { Focus } from "./flame/focus.ts";
+import { moduleTag, shrinkingName } from "./names.ts";
+import { NO_PLACE, type StoreOf } from "./store.ts";
+import { type Column, table } from "./table.ts";
+
+const TITLE_ROOM = 500;
+
+export interface FunctionRow {
+  fn: number;
+}
+
+/** A search narrows the rows. A click on one lights its function. */
+export function functionTable<Row extends FunctionRow>(
+  store: StoreOf<Focus>,
+  rows: Row[],
+  figures: Column<Row>[],
+  sortedBy: string,
+): Content {
+  const { graph, found, fn: chosen } = store.shown;
+  const { functions } = graph.tree;
+  const kept = rows.filter(({ fn }) => found?.matches?.[fn] ?? true);
+  if (kept.length === 0) return el("p", "empty", rows.length > 0 ? "None of these matches the search." : "None.");
+  const name = ({ fn }: Row): Content => {
+    const link = button(
+      "link lights mono",
+      () => store.toggle("function", String(fn), NO_PLACE),
+      shrinkingName(functions[fn]),
+    );
+    withAttributes(link, { value: fn, title: functions[fn].name.slice(0, TITLE_ROOM), "aria-pressed": fn === chosen });
+    return el("div", "named", link, moduleTag(functions[fn]));
+  };
+  const order = ({ fn }: Row): string => briefName(functions[fn].name).toLowerCase();
+  const columns = [{ heading: "Function", className: "name", cell: name, order }, ...figures];
+  const element = table(store, kept, columns, { sortedBy, isWanted: ({ fn }) => fn === chosen });
+  element.addEventListener("click", ({ target }) => {
+    const link = (target as Element).closest("tr")?.querySelector<HTMLElement>(".lights");
+    if (!link || link.contains(target as Node)) return;
+    link.focus();
+    link.click();
+  });
+  return element;
+}
+
+/** Marks the rows of the lit function and of the chosen frame, without making the table again. */
+export function followGraph(store: StoreOf<Focus>, tables: HTMLElement): void {
+  store.watch(["fn", "chosen"], ({ fn, chosen }) => {
+    for (const link of tables.querySelectorAll<HTMLButtonElement>(".lights")) {
+      const [isLit, isChosen] = [Number(link.value) === fn, Number(link.value) === chosen.box?.fn];
+      setPressed(link, isLit);
+      link.classList.toggle("here", isChosen);
+      if (chosen.box ? isChosen : isLit) scrollTo(link);
+    }
+  });
+}
+
+/** `scrollIntoView` would move the page too, away from the graph. */
+function scrollTo(link: HTMLElement): void {
+  const scroller = link.closest(".scroller") as HTMLElement;
+  const [inner, outer] = [link.getBoundingClientRect(), scroller.getBoundingClientRect()];
+  if (inner.top < outer.top + inner.height || inner.bottom > outer.bottom) {
+    scroller.scrollTop += inner.top - outer.top - outer.height / 2;
+  }
+}

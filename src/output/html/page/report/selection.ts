@@ -1,0 +1,65 @@
+/** From the reader's choices to all that the report shows. */
+import type { Cause } from "../../../../causes/index.ts";
+import type { PageData, PageWeight } from "../../data.ts";
+import type { Explored } from "../flame/explorer.ts";
+import { focuser } from "../flame/focus.ts";
+import { Graph } from "../flame/graph.ts";
+import { Matches } from "../flame/matches.ts";
+import { type Choices, indexIn, latest, Store, type StoreOf } from "../store.ts";
+import { Evidence } from "./evidence.ts";
+import { Scope } from "./scope.ts";
+import { Stacks, type View } from "./stacks.ts";
+
+export interface Selection extends Explored {
+  scope: Scope;
+  stacksView: View;
+  cause: Cause | undefined;
+}
+
+export type ReportStore = StoreOf<Selection>;
+
+export function reportStore(data: PageData): ReportStore {
+  const stacks = new Stacks(data);
+  const focusOf = focuser(stacks);
+  const scopeOf = latest(
+    (event: number, thread: string, weight: PageWeight) => new Scope(stacks, event, thread, weight),
+  );
+  const graphOf = latest(
+    (scope: Scope, view: View, inverted: boolean) => new Graph(stacks, scope.selfIn(view), inverted),
+  );
+  const evidenceOf = latest((...inputs: ConstructorParameters<typeof Evidence>) => new Evidence(...inputs));
+  const blamedIn = latest((graph: Graph, cause: Cause) => {
+    const isBlamed = stacks.byFrameView(({ blames }) => +(blames?.some((blame) => blame.cause === cause) ?? false));
+    return new Matches(graph, (node) => stacks.levels[node] === 0 && isBlamed(node) === 1);
+  });
+  return new Store((given, refresh) => {
+    const stacksView = given.view === "repaired" ? "repaired" : "recorded";
+    const choices = { ...given, view: stacksView === "repaired" ? stacksView : "" };
+    const event = eventOf(data, choices);
+    const scope = scopeOf(event, choices.thread, weightOf(data, event, choices));
+    const graph = graphOf(scope, stacksView, choices.inverted !== "");
+    const cause = data.report.findings.find((finding) => finding.cause === choices.finding)?.cause;
+    const focus = focusOf(graph, choices, refresh, scope.pairs[stacksView]);
+    const matches = focus.matches ?? (cause && blamedIn(graph, cause));
+    return {
+      ...choices,
+      ...focus,
+      matches,
+      scope,
+      stacksView,
+      cause,
+      narrator: evidenceOf(scope, stacksView, graph, cause),
+    };
+  });
+}
+
+/** Events are never added together. */
+function eventOf({ events, firstEvent }: PageData, { event }: Choices): number {
+  return indexIn(events, event) ?? firstEvent;
+}
+
+/** The chosen weight, or else the one that the report was written with, as far as the event has them. */
+function weightOf(data: PageData, event: number, { weight }: Choices): PageWeight {
+  const offered = Object.keys(data.events[event]?.units ?? {});
+  return ([weight, data.firstWeight, "period"].find((wanted) => offered.includes(wanted)) ?? "samples") as PageWeight;
+}

@@ -1,0 +1,81 @@
+import { percent } from "../../../../util/text.ts";
+import { bar, type Content, el } from "../dom.ts";
+import { NO_KEY } from "../flame/tree.ts";
+import { functionTable } from "../function-rows.ts";
+import { latest } from "../store.ts";
+import type { Column } from "../table.ts";
+import type { Tab } from "../tabs.ts";
+import type { Scope } from "./scope.ts";
+import type { ReportStore, Selection } from "./selection.ts";
+import type { View } from "./stacks.ts";
+
+/** In percentage points. A smaller change alters no conclusion, and a trifling one never fills its bar. */
+const SMALLEST_SHIFT = 0.1;
+const LEAST_FULL_BAR = 5;
+
+/** A function's inclusive weight in each view, and the difference in percentage points. */
+type Shift = Record<View, number> & { fn: number; points: number };
+
+export function shiftsTab(store: ReportStore): Tab<Selection> {
+  const shiftsOf = latest(shiftsIn);
+  return {
+    id: "shifts",
+    label: "What repair changed",
+    keys: ["scope", "found", "sort"],
+    content: ({ scope }) => {
+      const shifts = shiftsOf(scope);
+      if (shifts.length === 0) return el("p", "empty", "Repair changes no function's total share.");
+      return functionTable(store, shifts, figures(scope, shifts), "Change");
+    },
+  };
+}
+
+function shiftsIn(scope: Scope): Shift[] {
+  const { stacks } = scope;
+  const { functions, functionOf, data } = stacks;
+  const keyOf = (node: number): number => (stacks.levels[node] === 0 ? functionOf[node] : NO_KEY);
+  const totalsIn = (view: View): Float64Array =>
+    stacks.inclusive(stacks.totalsOf(scope.selfIn(view)), functions.length, keyOf);
+  const [recorded, repaired] = [totalsIn("recorded"), totalsIn("repaired")];
+  // The start-up code beyond a root is in every stack, and no conclusion rests on it.
+  const startUp = new Set(
+    data.frameViews.filter((frameView) => frameView.startUp).map((frameView) => frameView.functions[0]),
+  );
+  return [...functions.keys()]
+    .filter((fn) => functions[fn].module !== "" && !startUp.has(fn))
+    .map((fn) => ({
+      fn,
+      recorded: recorded[fn],
+      repaired: repaired[fn],
+      points: (100 * (repaired[fn] - recorded[fn])) / scope.total,
+    }))
+    .filter(({ points }) => Math.abs(points) >= SMALLEST_SHIFT);
+}
+
+function figures({ total }: Scope, shifts: Shift[]): Column<Shift>[] {
+  const size = ({ points }: Shift): number => Math.abs(points);
+  const largest = shifts.reduce((most, shift) => Math.max(most, size(shift)), LEAST_FULL_BAR);
+  const share = (heading: string, view: View): Column<Shift> => ({
+    heading,
+    className: "number",
+    cell: (shift) => percent(shift[view], total),
+    order: (shift) => shift[view],
+  });
+  const change = (shift: Shift): Content => el("b", "", `${shift.points > 0 ? "+" : "−"}${size(shift).toFixed(1)}`);
+  return [
+    share("Recorded", "recorded"),
+    share("Repaired", "repaired"),
+    {
+      heading: "Change",
+      className: "number",
+      cell: change,
+      order: size,
+      hint: "Of the total share, in percentage points",
+    },
+    {
+      heading: "",
+      className: "picture-cell",
+      cell: (shift) => bar([[shift.points > 0 ? "added" : "refuted", size(shift)]], largest),
+    },
+  ];
+}
