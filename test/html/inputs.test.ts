@@ -50,7 +50,7 @@ test("one sample fills the graph", async () => {
   writeText("one.txt", [["inner", "outer"]]);
   const page = await open("one.txt");
   expect(await towerAt(page, 0.5)).toEqual(["all", "outer", "inner"]);
-  expect(await textOf(page, ".status")).toBe("1 ns in 1 sample");
+  expect(await textOf(page, ".status")).toBe("1 sample");
 });
 
 test("no samples make a page that says so", async () => {
@@ -71,9 +71,9 @@ test("a deep stack scrolls to its leaf", async () => {
 test("threads beyond those listed still count", async () => {
   writeText("threads.txt", Array(250).fill(["work"]));
   const page = await open("threads.txt");
-  expect(await textOf(page, ".status")).toBe("250 ns in 250 samples");
+  expect(await textOf(page, ".status")).toBe("250 samples");
   await page.getByLabel("thread").selectOption({ label: "app: unlisted threads (20.0%)" });
-  expect(await textOf(page, ".status")).toBe("50 ns in 50 samples");
+  expect(await textOf(page, ".status")).toBe("50 samples");
 });
 
 test("widths follow the period, until samples are chosen", async () => {

@@ -15,12 +15,12 @@ export function packPage(results: Results, report: Report): PageData {
   const frameViews = new FrameViews(results, new Map(modules.map(({ path }, index) => [path, index])));
   const stacks = new PackedStacks(results, frameViews);
   const threads = threadsOf(results.profile);
-  const { rows, uneven } = rowsOf(results, stacks, threads);
+  const { rows, periods } = rowsOf(results, stacks, threads);
   const { tree } = stacks;
   return {
     report,
     modules,
-    events: report.events.map((_, event) => eventOf(results, event, uneven.has(event))),
+    events: report.events.map((_, event) => eventOf(results, event, periods[event])),
     firstEvent: report.events.reduce((most, { samples }, at, all) => (samples > all[most].samples ? at : most), 0),
     firstWeight: "period",
     threads: threads.threads,
@@ -36,14 +36,11 @@ export function packPage(results: Results, report: Report): PageData {
   };
 }
 
-function eventOf({ profile, limits }: Results, event: number, isUneven: boolean): PageEvent {
+function eventOf({ profile, limits }: Results, event: number, period: number | undefined): PageEvent {
   const { name, userStacks, dumpSize, periodUnit } = profile.info.events[event];
-  const described = {
-    name: printable(name),
-    units: { period: periodUnit, samples: "samples" as const },
-    isUneven,
-    dumpSize,
-  };
+  // Text that leaves periods out gives each sample one.
+  const units = { period: period === 1 ? "samples" : periodUnit, samples: "samples" } as const;
+  const described = { name: printable(name), units, isUneven: Number.isNaN(period), dumpSize };
   const seen = limits.of(event);
   if (seen?.certain || seen?.piledUp) return { ...described, limit: { depth: seen.depth, assumed: false } };
   const couldBeDefault = userStacks === "fp" && (seen?.depth ?? 0) < DEFAULT_MAX_STACK;
