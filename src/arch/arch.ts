@@ -1,4 +1,5 @@
 import type { Address } from "../util/address.ts";
+import type { StackEffect } from "./stack-effects.ts";
 
 /** In one function. Compiled code has that many only in several megabytes. */
 export const MAX_OPS = 400_000;
@@ -104,6 +105,7 @@ export interface Arch {
   callsEnding(code: CodeRange): CallInstruction[];
   /** Stops after `MAX_OPS`. */
   scan(code: CodeRange): Op[];
+  stackEffects(code: CodeRange): StackEffect[];
   /** Positions that look like a direct call or jump to one of the targets, or a call through one as a slot. */
   findReferences(code: CodeRange, targets: ReadonlySet<Address>): Address[];
   /** The slot that the PLT stub at the start of `code` jumps through. */

@@ -14,6 +14,7 @@ import {
   toAddress,
 } from "../arch.ts";
 import * as a64 from "./instructions.ts";
+import { stackEffects } from "./stack-effects.ts";
 
 const FIRST_CALLEE_SAVED = 19;
 const MOV_X8_RT_SIGRETURN = 0xd2801168 | 0;
@@ -122,6 +123,7 @@ export const AARCH64: Arch = {
   probes: { names: NAMES, result: 0, returnAddress: "%x30", bytesToSkip: () => 0 },
   callsEnding,
   scan,
+  stackEffects: (code) => stackEffects(words(code)),
   findReferences,
   format,
   stubSlot: (code) => scan(code).find(({ kind }) => kind === OpKind.Jump)?.slot,

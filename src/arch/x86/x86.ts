@@ -5,6 +5,7 @@ import { callsEnding, findReferences, stubSlot } from "./calls.ts";
 import { Decoder } from "./decoder.ts";
 import { Control } from "./opcodes.ts";
 import { scan } from "./scan.ts";
+import { stackEffects } from "./stack-effects.ts";
 
 /** uprobes refuse the lock prefix and these segment prefixes, and some kernels misread VEX and EVEX instructions. */
 const UNPROBEABLE_FIRST_BYTES = [0xf0, 0x26, 0x2e, 0x36, 0x3e, 0xc4, 0xc5, 0x62];
@@ -28,6 +29,7 @@ function shared(wordSize: 4 | 8, probeNames: string) {
     probes: { names: probeNames.split(" "), result: 0, returnAddress: "+0(%sp)", bytesToSkip },
     callsEnding: (code) => callsEnding(code, wordSize),
     scan: (code) => scan(code, wordSize),
+    stackEffects: (code) => stackEffects(code, wordSize),
     findReferences: (code, targets) => findReferences(code, targets, wordSize),
     stubSlot: (code) => stubSlot(code, wordSize),
     format: (code) => format(code, wordSize),
