@@ -1,8 +1,10 @@
-/** The two ways in which a runtime names the code that it makes: perf maps and jitdump files. */
+/** The files that describe code made at run time: perf maps, jitdump files, and what `perf inject` makes of those. */
 import type { ByteSource } from "../util/byte-source.ts";
 import { FormatError, unlessDamaged } from "../util/errors.ts";
 import { bufferOf, Cursor, stringAt } from "./cursor.ts";
+import type { ElfFile } from "./elf.ts";
 import { Intervals } from "./intervals.ts";
+import { SymbolTable } from "./symbols.ts";
 
 export interface JitFunction {
   start: number;
@@ -10,8 +12,18 @@ export interface JitFunction {
   name: string;
   /** When it was put at this address, in nanoseconds; 0 when that is not known. */
   time: number;
-  /** Where a jitdump file holds its line table. */
+  /** Where a jitdump file holds its instructions, its line table and its unwinding record. */
+  bytesAt?: number;
   linesAt?: number;
+  rulesAt?: number;
+}
+
+/** A function's instructions, and the `.eh_frame` that its runtime wrote for it, which may be empty. */
+export interface JitContents {
+  /** An `ElfMachine`. */
+  machine: number;
+  bytes: Uint8Array;
+  ehFrame: Uint8Array;
 }
 
 export interface JitCode {
@@ -20,6 +32,7 @@ export interface JitCode {
   /** What could not be read, for a warning. */
   damage?: string;
   lineOf?(code: JitFunction, address: number): { file: string; line: number } | undefined;
+  contentsOf?(code: JitFunction): JitContents | undefined;
 }
 
 const MAX_FUNCTIONS = 2_000_000;
@@ -28,7 +41,8 @@ const MAX_LINE_TABLE_BYTES = 16 << 20;
 const JITDUMP_MAGIC = 0x4a695444;
 const ARCH_TIMESTAMPS = 1;
 const RECORD_HEADER_BYTES = 16;
-const [CODE_LOAD, CODE_MOVE, DEBUG_INFO] = [0, 1, 2];
+const [CODE_LOAD, CODE_MOVE, DEBUG_INFO, UNWINDING_INFO] = [0, 1, 2, 4];
+const MAX_CODE_BYTES = 8 << 20;
 const MAP_LINE = /^\s*(?:0x)?([\da-f]{1,16})\s+(?:0x)?([\da-f]{1,16})\s+(\S.*)/is;
 
 /** Lines of `START SIZE name`. Java writes the numbers with `0x`, Node without. */
@@ -58,6 +72,10 @@ export function parseJitDump(source: ByteSource): JitCode {
   const timed = !(header.view.getUint32(32, true) & ARCH_TIMESTAMPS);
   const functions = new Intervals<JitFunction>();
   const lineOf: JitCode["lineOf"] = (code, address) => unlessDamaged(() => findLine(source, code, address));
+  const machine = header.view.getUint32(12, true);
+  const contentsOf: JitCode["contentsOf"] = (code) => unlessDamaged(() => readContents(source, code, machine));
+  // An unwinding record belongs to the next function that is loaded.
+  let rulesAt: number | undefined;
   const lineTables = new Map<number, number>();
   const byIndex = new Map<number, JitFunction>();
   const readRecord = (at: number): number => {
@@ -65,15 +83,20 @@ export function parseJitDump(source: ByteSource): JitCode {
     const [type, length, stamp] = [record.u32(), record.u32(), record.i64()];
     if (length < RECORD_HEADER_BYTES || at + length > source.size) throw new FormatError("a record is cut short");
     if (type === DEBUG_INFO) lineTables.set(record.i64(), at);
+    if (type === UNWINDING_INFO) rulesAt = at;
     if (type !== CODE_LOAD && type !== CODE_MOVE) return length;
     record.at += type === CODE_LOAD ? 16 : 24;
     const [start, size, index] = [record.i64(), record.i64(), record.i64()];
-    const name =
-      type === CODE_LOAD
-        ? stringAt(source.read(at + record.at, Math.min(length - record.at, MAX_NAME_BYTES)), 0)
-        : byIndex.get(index)?.name;
+    const text = type === CODE_LOAD && source.read(at + record.at, Math.min(length - record.at, MAX_NAME_BYTES));
+    const name = text ? stringAt(text, 0) : byIndex.get(index)?.name;
     if (name === undefined) return length;
-    const code = { start, size, name, time: timed ? stamp : 0, linesAt: lineTables.get(start) };
+    const code: JitFunction = { start, size, name, time: timed ? stamp : 0, linesAt: lineTables.get(start) };
+    // Moving code changes its relative addresses, so the bytes hold only where they were loaded.
+    if (text) {
+      const bytesAt = at + record.at + text.indexOf(0) + 1;
+      if (text.includes(0) && size <= at + length - bytesAt) code.bytesAt = bytesAt;
+      [code.rulesAt, rulesAt] = [rulesAt, undefined];
+    }
     lineTables.delete(start);
     byIndex.set(index, code);
     functions.add(start, start + size, code);
@@ -81,10 +104,34 @@ export function parseJitDump(source: ByteSource): JitCode {
   };
   for (let at = header.view.getUint32(8, true), records = 0; at < source.size; records++) {
     const length = records < MAX_FUNCTIONS ? unlessDamaged(() => readRecord(at)) : undefined;
-    if (!length) return { functions, lineOf, damage: `it is not read beyond byte ${at}` };
+    if (!length) return { functions, lineOf, contentsOf, damage: `it is not read beyond byte ${at}` };
     at += length;
   }
-  return { functions, lineOf };
+  return { functions, lineOf, contentsOf };
+}
+
+function readContents(source: ByteSource, code: JitFunction, machine: number): JitContents | undefined {
+  const { bytesAt, rulesAt, size } = code;
+  if (bytesAt === undefined || size > MAX_CODE_BYTES) return undefined;
+  const bytes = source.read(bytesAt, size);
+  if (rulesAt === undefined) return { machine, bytes, ehFrame: new Uint8Array(0) };
+  const record = new Cursor(source.read(rulesAt, 40), RECORD_HEADER_BYTES);
+  // The `.eh_frame_hdr` comes last.
+  const [total, header] = [record.i64(), record.i64()];
+  return { machine, bytes, ehFrame: source.read(rulesAt + 40, Math.min(Math.max(total - header, 0), MAX_CODE_BYTES)) };
+}
+
+/** `perf inject --jit` writes each function of a jitdump as an ELF file, and says that it was mapped at `start`. */
+export function parseInjected(elf: ElfFile, start: number): JitCode {
+  const text = elf.section(".text");
+  const [symbol] = (text && SymbolTable.of(elf, "static")?.covering(text.address)) ?? [];
+  if (!text || !symbol) throw new FormatError("it names no function");
+  const rules = elf.section(".eh_frame");
+  const ehFrame = rules ? elf.sectionBytes(rules) : new Uint8Array(0);
+  const contents = { machine: elf.machine, bytes: elf.sectionBytes(text), ehFrame };
+  const functions = new Intervals<JitFunction>();
+  functions.add(start, start + text.size, { start, size: text.size, name: symbol.name, time: 0 });
+  return { functions, contentsOf: () => contents };
 }
 
 function findLine(source: ByteSource, code: JitFunction, address: number): { file: string; line: number } | undefined {

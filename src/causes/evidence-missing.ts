@@ -133,6 +133,13 @@ export const EVIDENCE_CAUSES = {
       },
     ],
   },
+  "jit-overlap": {
+    title: "several JIT functions held the same address, and nothing tells which one ran",
+    mark: "the runtime reused this address",
+    cures: (context) => [
+      runtimeCure(context, "date its compiled code") ?? { text: "Use a jitdump file, and record with -k mono." },
+    ],
+  },
   "no-callchains": {
     title: "samples were recorded without their callers",
     mark: "nothing more was recorded",

@@ -14,3 +14,8 @@ export function switchesStacks(routine: Routine | undefined): boolean {
 export function isLentFrame(routine: Routine | undefined): boolean {
   return isGoFunction(routine, /^runtime\.duff(zero|copy)/);
 }
+
+/** A signal handler makes it look called from whichever instruction was interrupted. */
+export function isInjectedCall(routine: Routine | undefined): boolean {
+  return isGoFunction(routine, /^runtime\.(asyncPreempt|sigpanic0?|debugCallV2)(\.abi0)?$/);
+}

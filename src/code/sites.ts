@@ -7,6 +7,7 @@ import { remember } from "../util/memo.ts";
 import type { Binaries } from "./binaries.ts";
 import { FrameState } from "./frame-state.ts";
 import { isLentFrame } from "./go-runtime.ts";
+import { type JitSite, JitSites } from "./jit/jit-sites.ts";
 import type { ModuleCode } from "./module-code.ts";
 import { isRootName, type Roots } from "./roots.ts";
 import type { Routine } from "./routine.ts";
@@ -46,6 +47,9 @@ export class Site {
   row: Row | undefined = undefined;
   /** The call that a return address follows. */
   call: CallInstruction | undefined = undefined;
+  jit: JitSite | undefined = undefined;
+  /** A return address in Go code that follows no call. It is real only above a call that the runtime injected. */
+  isUncalled = false;
   /** Where a signal handler returns to. */
   isSignalReturn = false;
   /** No real frame can have this address. */
@@ -62,6 +66,7 @@ export class Site {
   ) {}
 
   get state(): FrameState {
+    this.knownState ??= this.jit?.state;
     this.knownState ??= isLentFrame(this.routine)
       ? FrameState.Framed
       : (this.routine?.stateAt(this.address - this.role) ?? FrameState.Unknown);
@@ -93,13 +98,16 @@ export class Site {
 /** Looks at each distinct frame once. */
 export class Sites {
   private sites: (Site | undefined)[] = [];
+  readonly jit: JitSites;
   private readonly codeOfImage = new Map<Image, { code: ModuleCode; roots: Roots }>();
 
   constructor(
     private readonly frames: FrameTable,
     readonly binaries: Binaries,
     private readonly minAddress = DEFAULT_MIN_ADDRESS,
-  ) {}
+  ) {
+    this.jit = new JitSites(binaries);
+  }
 
   of(frame: FrameId): Site {
     return (frame < this.sites.length ? this.sites[frame] : undefined) ?? this.add(frame);
@@ -125,6 +133,11 @@ export class Sites {
     if (site.kind === SiteKind.Code) {
       const { code, roots } = known ?? this.openImage(image);
       this.readCode(site, code, roots, frames.offset(frame));
+    } else if (site.kind === SiteKind.Jit) {
+      site.jit = this.jit.read(image, frames.offset(frame), site.role, frames.printed.get(frame));
+      site.row = site.jit.row;
+      site.isJunk = site.jit.isJunk;
+      site.root = site.jit.name?.isRoot ?? false;
     } else {
       const name = frames.printed.get(frame)?.symbol;
       site.isJunk = site.kind === SiteKind.Zero || site.kind === SiteKind.Unmapped;
@@ -170,6 +183,7 @@ export class Sites {
     site.address = inside + site.role;
     site.routine = code.routineAt(inside);
     site.row = (site.routine ?? code.tables).rowAt(inside);
+    site.row ??= site.routine && this.jit.tablelessRow(site.image, code, site.routine, inside);
     site.call = site.role === Role.Return ? code.callEndingAt(site.address) : undefined;
     site.isSignalReturn = site.row?.signalFrame ?? false;
     if (site.role === Role.Return && !site.call) this.readPlantedReturn(site, code, roots);
@@ -180,7 +194,8 @@ export class Sites {
     const names = [...code.namesAt(site.address), ...code.namesAt(site.address - 1)];
     site.root = roots.isFiberExit(site.address) || names.some((name) => /^(runtime\.goexit|make_fcontext)/.test(name));
     site.isSignalReturn ||= code.arch.isSignalReturn(code.range(site.address, SIGNAL_RETURN_BYTES).bytes);
-    site.isJunk = !site.root && !site.isSignalReturn;
+    site.isUncalled = code.isGo && !site.root && !site.isSignalReturn && site.routine?.contains(site.address) === true;
+    site.isJunk = !site.root && !site.isSignalReturn && !site.isUncalled;
   }
 }
 

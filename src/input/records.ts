@@ -23,6 +23,8 @@ export interface EventInfo {
   periodIsBlocked?: boolean;
   /** How to read a tracepoint's own data. */
   fields?: TracepointField[];
+  /** Its times are those of `CLOCK_MONOTONIC`, as a jitdump's are. */
+  monotonic?: boolean;
 }
 
 export interface BuildIdEntry {

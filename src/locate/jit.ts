@@ -1,11 +1,14 @@
 import { basename, join } from "node:path";
-import { type JitCode, parseJitDump, parsePerfMap } from "../binary/jit-code.ts";
+import { type JitCode, type JitFunction, parseJitDump, parsePerfMap } from "../binary/jit-code.ts";
 import { under } from "../input/archive/manifest.ts";
 import { type FileSource, namesIn, smallFile } from "../input/files.ts";
 import type { MappingRecord } from "../input/records.ts";
 import type { Module } from "../profile/module.ts";
+import { isPrecompiled, readCodeName } from "../runtimes/index.ts";
+import type { Address } from "../util/address.ts";
 import { remember } from "../util/memo.ts";
 import { printable } from "../util/text.ts";
+import { InjectedFiles } from "./injected.ts";
 import { type RecordedHost, withoutDeleted } from "./recorded-host.ts";
 import { type Attempt, type Judge, mismatch, Search, used } from "./search.ts";
 
@@ -21,6 +24,14 @@ export interface LocatedJit {
   attempts: Attempt[];
 }
 
+/** The function at an address, and the file that says so. */
+export interface Occupant {
+  file: JitCode;
+  code: JitFunction;
+  /** Other functions that held the address at some time. If there are any, nothing tells which of them ran. */
+  rivals: JitFunction[];
+}
+
 /** Finds the files in which runtimes name their code. */
 export class JitFiles {
   /** By pid: the jitdump that the process wrote. */
@@ -30,19 +41,55 @@ export class JitFiles {
   private readonly dumps = new Map<Module, LocatedJit>();
   private readonly maps = new Map<Module, LocatedJit>();
 
+  private readonly injected = new InjectedFiles((module, path) => [
+    ...this.inRoots(module, path),
+    ...this.recordedHost.places.withName(basename(path)),
+  ]);
+
   constructor(private readonly recordedHost: RecordedHost) {}
 
-  noteMapping({ pid, path, start, end, executable }: MappingRecord): void {
+  noteMapping(record: MappingRecord): void {
+    const { pid, path, start, end, executable } = record;
+    this.injected.noteMapping(record);
     // A runtime maps its jitdump file only so that the recording names it.
     if (DUMP_NAME.test(withoutDeleted(path))) this.markers.set(pid, withoutDeleted(path));
-    else if (executable && FILELESS.test(path)) {
+    else if (executable && (FILELESS.test(path) || isPrecompiled(path))) {
       const regions = remember(this.regions, pid, () => new Map<number, number>());
       if (regions.size < MAX_REMEMBERED_REGIONS) regions.set(start, Math.max(end, regions.get(start) ?? 0));
     }
   }
 
-  hasMarker(pid: number): boolean {
-    return this.markers.has(pid);
+  /** Whether the process's files can tell which function held an address at a given time. */
+  isDated(pid: number): boolean {
+    return this.injected.has(pid) || (this.markers.has(pid) && this.sharesClock());
+  }
+
+  hasNames(module: Module): boolean {
+    return this.injected.anyFound(module) || (this.dump(module).code ?? this.map(module).code) !== undefined;
+  }
+
+  /** Picks among the functions that held an address in turn. Undefined if there was never more than one. */
+  epochAt(module: Module, address: Address, timeNs: number): number | undefined {
+    if (this.injected.has(module.pid)) return this.injected.epochAt(module, address);
+    const functions = this.dump(module).code?.functions.at(address) ?? [];
+    if (functions.length < 2) return undefined;
+    const then = functions.findLastIndex(({ time }) => time <= timeNs);
+    return functions.length - 1 - Math.max(then, 0);
+  }
+
+  /** `epoch` is what `epochAt` gave, or 0. */
+  occupantOf(module: Module, address: Address, epoch: number): Occupant | undefined {
+    if (this.injected.has(module.pid)) return onlyOccupant(this.injected.codeOf(module, epoch), address);
+    const [dump, map] = [this.dump(module).code, this.map(module).code];
+    const dumped = dump?.functions.at(address) ?? [];
+    const isDated = this.sharesClock() && dumped.every(({ time }) => time > 0);
+    const code = isDated ? dumped.at(-1 - epoch) : undefined;
+    const found = dump && code ? { file: dump, code, rivals: [] } : onlyOccupant(dump, address);
+    if (found && epoch > 0) return found;
+    // A process that is still running, or was killed, has not written the end of its jitdump.
+    const latest = map?.functions.lastAt(address);
+    const isCurrent = found && (!latest || dumped.some((code) => isSameFunction(code, latest)));
+    return isCurrent ? found : onlyOccupant(map, address);
   }
 
   dump(module: Module): LocatedJit {
@@ -73,6 +120,10 @@ export class JitFiles {
     });
   }
 
+  private sharesClock(): boolean {
+    return this.recordedHost.info.events.some(({ monotonic }) => monotonic);
+  }
+
   /** The pid that the process saw for itself, then the recorded one. */
   private pidsOf({ pid, path }: Module): string[] {
     const process = this.recordedHost.liveProcess(pid);
@@ -98,6 +149,21 @@ export class JitFiles {
     if (found?.value.damage) this.recordedHost.warn(`${printable(found.file.path)}: ${found.value.damage}`);
     return { code: found?.value, file: found?.file, attempts };
   }
+}
+
+/** Without times, the last function to hold an address counts only if all those before it were the same one. */
+function onlyOccupant(file: JitCode | undefined, address: Address): Occupant | undefined {
+  const all = file?.functions.at(address) ?? [];
+  const code = all.at(-1);
+  return file && code && { file, code, rivals: all.filter((other) => !isSameFunction(other, code)) };
+}
+
+/** Tiers of one function are the same, and so are a runtime's stubs, which it may list singly and in blocks. */
+function isSameFunction(one: JitFunction, other: JitFunction): boolean {
+  if (one.name === other.name) return true;
+  const [a, b] = [readCodeName(one.name), readCodeName(other.name)];
+  if (!a || !b) return false;
+  return a.kind === "stub" ? b.kind === "stub" : a.name === b.name && a.file === b.file && a.line === b.line;
 }
 
 function mapsIn(folder: string): string[] {

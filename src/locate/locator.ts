@@ -109,19 +109,7 @@ export class Locator {
   }
 
   hasJitSymbols(module: Module): boolean {
-    return module.kind === "jit" && (this.jit.dump(module).code ?? this.jit.map(module).code) !== undefined;
-  }
-
-  hasJitDump(pid: number): boolean {
-    return this.jit.hasMarker(pid);
-  }
-
-  /** How many later functions took the place of the one that was at an address at that time. */
-  jitEpoch(module: Module, address: number, timeNs: number): number {
-    const functions = this.jit.dump(module).code?.functions.at(address) ?? [];
-    if (functions.length < 2 || !timeNs) return 0;
-    const then = functions.findLastIndex((code) => code.time <= timeNs);
-    return functions.length - 1 - Math.max(then, 0);
+    return module.kind === "jit" && this.jit.hasNames(module);
   }
 
   /** Every path that is tried for a module, by what it is tried for. */

@@ -34,8 +34,8 @@ export interface BuilderServices {
   annotate(notes: FixNotes, list: FrameList): number;
   noteMapping(record: MappingRecord): void;
   addKernelSymbol(start: Address, size: number, name: string): void;
-  hasJitDump(pid: number): boolean;
-  jitEpoch(module: Module, address: Address, timeNs: number): number;
+  hasDatedJit(pid: number): boolean;
+  jitEpoch(module: Module, address: Address, timeNs: number): number | undefined;
 }
 
 interface Thread {
@@ -68,7 +68,7 @@ export class ProfileBuilder implements RecordSink {
   mapping(record: MappingRecord): void {
     this.machine.map(record);
     this.services.noteMapping(record);
-    if (!record.kernel && this.services.hasJitDump(record.pid))
+    if (!record.kernel && this.services.hasDatedJit(record.pid))
       this.machine.process(record.pid).jitResolver = this.jitImageNow;
   }
 
@@ -212,10 +212,10 @@ export class ProfileBuilder implements RecordSink {
     return true;
   }
 
-  private readonly jitImageNow = (image: Image, address: Address): Image => {
+  private readonly jitImageNow = (image: Image, address: Address): Image | undefined => {
     const { timeLow, timeHigh } = this.batch.row;
     const epoch = this.services.jitEpoch(image.module, address, fromHalves(timeLow, timeHigh));
-    if (epoch === 0) return image;
+    if (!epoch) return epoch === 0 ? image : undefined;
     const key = `${image.id} ${epoch}`;
     return remember(this.jitImages, key, () => this.profile.frames.addImage(image.module, image.program, epoch));
   };

@@ -1,4 +1,5 @@
 import type { MappingRecord } from "../input/records.ts";
+import { isPrecompiled } from "../runtimes/index.ts";
 import { fromHalves } from "../util/address.ts";
 import { lazy, remember } from "../util/memo.ts";
 import { AddressSpace } from "./address-space.ts";
@@ -11,7 +12,7 @@ import type { Profile, Task } from "./profile.ts";
 const ANONYMOUS = /^(\/\/anon|\/anon_hugepage|\/dev\/zero|\/memfd:|\/SYSV|\[(heap|stack|anon)|$)|\/jitted-\d+-\d+\.so$/;
 
 export function kindOfPath(path: string): ModuleKind {
-  if (ANONYMOUS.test(path)) return "jit";
+  if (ANONYMOUS.test(path) || isPrecompiled(path)) return "jit";
   if (path.startsWith("[vdso")) return "vdso";
   return path.startsWith("[") ? "special" : "file";
 }

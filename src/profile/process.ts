@@ -5,8 +5,8 @@ import type { Module } from "./module.ts";
 import type { Profile } from "./profile.ts";
 import type { RecentFrames } from "./recent-frames.ts";
 
-/** Picks the image for JIT code whose addresses are reused over time. */
-export type JitResolver = (image: Image, address: Address) => Image;
+/** Picks the image for an address that JIT code reuses over time, and gives undefined for any other. */
+export type JitResolver = (image: Image, address: Address) => Image | undefined;
 
 /** A fork shares a larger table of biases with its parent. That is as correct, but fewer of their stacks may merge. */
 const MAX_COPIED_BIASES = 64;
@@ -57,23 +57,19 @@ export class Process {
   /** The halves are signed. */
   frameOfHalves(low: number, high: number, role: Role): FrameId {
     const frame = this.cache.get(low, high, this.stamp + role);
-    return frame >= 0 ? frame : this.resolveAndKeep(low, high, role);
-  }
-
-  private resolveAndKeep(low: number, high: number, role: Role): FrameId {
-    const frame = this.resolve(low, high, role);
-    if (!this.jitResolver) this.cache.set(low, high, this.stamp + role, frame);
-    return frame;
+    return frame >= 0 ? frame : this.resolve(low, high, role);
   }
 
   private resolve(low: number, high: number, role: Role): FrameId {
     const { frames, unmapped } = this.profile;
     const address = fromHalves(low, high);
     const mapping = this.space.find(address - role);
-    if (!mapping) return frames.internHalves(unmapped, low, high, role);
-    const reused = this.jitResolver && mapping.image.module.kind === "jit";
-    const image = reused ? (this.jitResolver as JitResolver)(mapping.image, address - role) : mapping.image;
-    return frames.intern(image, address - mapping.bias, role);
+    const now = mapping?.image.module.kind === "jit" ? this.jitResolver?.(mapping.image, address - role) : undefined;
+    const frame = mapping
+      ? frames.intern(now ?? mapping.image, address - mapping.bias, role)
+      : frames.internHalves(unmapped, low, high, role);
+    if (!now) this.cache.set(low, high, this.stamp + role, frame);
+    return frame;
   }
 
   /**

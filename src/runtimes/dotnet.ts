@@ -41,6 +41,6 @@ export const DOTNET: Runtime = {
   readName,
   framePointers: "always",
   alignsFrames: true,
-  precompiled: /\.(dll|exe)( \(deleted\))?$/,
+  precompiled: /\.dll( \(deleted\))?$/,
   isMachinery: (fileName) => /^(dotnet|lib(coreclr|clrjit|clrgc\w*|hostfxr|hostpolicy)\.so)$/.test(fileName),
 };

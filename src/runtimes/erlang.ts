@@ -19,7 +19,9 @@ const RECIPE: Recipe = {
 
 /** `lists:sort/1`. The perf map puts `$` first, and the bytes before a function's body have a name of their own. */
 function readName(symbol: string): CodeName | undefined {
-  if (/^\$?global::\w+$/.test(symbol)) return { name: symbol.replace("$", ""), kind: "stub" };
+  const shared = /^\$?(global::\w+)$/.exec(symbol)?.[1];
+  // The scheduler's loop clears the frame pointer.
+  if (shared) return { name: shared, kind: "stub", isRoot: shared === "global::process_main" };
   const [, name, prologue] = /^\$?((?:'[^']+'|[a-z][\w@]*):\S.*\/\d+)(-CodeInfoPrologue)?$/.exec(symbol) ?? [];
   if (!name) return undefined;
   // A process's first function returns to this one.

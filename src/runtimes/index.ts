@@ -30,6 +30,10 @@ export function readCodeName(symbol: string): (CodeName & { runtime: Runtime }) 
   return undefined;
 }
 
+export function isPrecompiled(path: string): boolean {
+  return RUNTIMES.some(({ precompiled }) => precompiled?.test(path));
+}
+
 /** A runtime that was upgraded while it ran is still that runtime. */
 export function fileNameOf(path: string): string {
   return basename(path).replace(/ \(deleted\)$/, "");

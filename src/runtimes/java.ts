@@ -56,6 +56,7 @@ export const JAVA: Runtime = {
   ],
   readName,
   framePointers: { option: KEEP_FRAME_POINTERS },
+  entersByStub: true,
   alignsFrames: true,
   isMachinery: (fileName) => /^lib(jli|jvm)\.so$/.test(fileName),
 };

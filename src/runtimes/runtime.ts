@@ -20,6 +20,8 @@ export interface Runtime {
   readName?(symbol: string): CodeName | undefined;
   /** Whether all the code that it makes keeps frame pointers, or the option without which it does not. */
   framePointers?: "always" | { option: string };
+  /** Native code calls its compiled functions only by way of a stub. */
+  entersByStub?: boolean;
   /** Its frames keep the stack aligned to 16 bytes, so code that runs with it unaligned has no frame yet. */
   alignsFrames?: boolean;
   /** Matches the paths of mapped files that hold its own kind of code, which is named like the code that it makes. */

@@ -1,8 +1,8 @@
 import { basename } from "node:path";
 import { InlineIndex } from "../binary/dwarf/inlines.ts";
-import type { JitCode, JitFunction } from "../binary/jit-code.ts";
 import type { Binaries } from "../code/binaries.ts";
 import { isFileProblem } from "../input/files.ts";
+import type { Occupant } from "../locate/jit.ts";
 import type { Locator } from "../locate/locator.ts";
 import { withoutDeleted } from "../locate/recorded-host.ts";
 import type { Module } from "../profile/module.ts";
@@ -46,14 +46,14 @@ export class Symbolizer {
     this.kernel = new KernelNames(this.locator);
   }
 
-  /** From symbol tables alone. `epoch` is `Locator.jitEpoch`'s. */
+  /** From symbol tables alone. `epoch` is `JitFiles.epochAt`'s. */
   symbol(module: Module, offset: number, epoch = 0): FoundSymbol | undefined {
     if (module.kind === "kernel") {
       const found = this.kernel.find(module, offset);
       return found && { name: this.shown(found.name), distance: found.distance, named: true };
     }
     if (module.kind === "jit") {
-      const code = this.jitFunction(module, offset, epoch)?.[1];
+      const code = this.jitFunction(module, offset, epoch)?.code;
       return code && { name: this.shown(code.name), distance: offset - code.start, named: true };
     }
     const address = this.linkAddress(module, offset);
@@ -64,7 +64,7 @@ export class Symbolizer {
   frames(module: Module, offset: number, epoch = 0): SourceFrame[] {
     const symbol = this.symbol(module, offset, epoch);
     if (module.kind === "jit") {
-      const [file, code] = this.jitFunction(module, offset, epoch) ?? [];
+      const { file, code } = this.jitFunction(module, offset, epoch) ?? {};
       return [{ name: symbol?.name, ...(code && file?.lineOf?.(code, offset)), inlined: false }];
     }
     const chain = this.fromDwarf(module, offset, (index, address) => index.framesAt(address)) ?? [];
@@ -138,12 +138,9 @@ export class Symbolizer {
     }
   }
 
-  private jitFunction(module: Module, address: number, epoch: number): [JitCode, JitFunction] | undefined {
-    const inFile = (code: JitCode | undefined, back: number): [JitCode, JitFunction] | undefined => {
-      const found = code?.functions.at(address).at(-1 - back);
-      return code && found && [code, found];
-    };
-    return inFile(this.locator.jit.dump(module).code, epoch) ?? inFile(this.locator.jit.map(module).code, 0);
+  private jitFunction(module: Module, address: number, epoch: number): Occupant | undefined {
+    const found = this.locator.jit.occupantOf(module, address, epoch);
+    return found?.rivals.length ? undefined : found;
   }
 
   private linkAddress(module: Module, offset: number): number | undefined {

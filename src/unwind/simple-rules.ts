@@ -24,9 +24,10 @@ export class SimpleRules {
   private add(frame: FrameId): number {
     const at = RULE_SIZE * frame;
     while (at >= this.table.length) this.table = doubled(this.table);
-    const { row, code, isJunk, isSignalReturn, isOutermost } = this.sites.of(frame);
-    const isUsual = row && code && !isJunk && !isSignalReturn && !row.cfaExpression && !code.isGo;
-    this.table[at] = !isUsual ? Base.NotSimple : isOutermost ? Base.Outermost : this.compile(row, code.arch, at);
+    const { row, code, jit, isJunk, isSignalReturn, isOutermost } = this.sites.of(frame);
+    const arch = code?.arch ?? jit?.body?.arch;
+    const isUsual = row && arch && !isJunk && !isSignalReturn && !row.cfaExpression && !code?.isGo;
+    this.table[at] = !isUsual ? Base.NotSimple : isOutermost ? Base.Outermost : this.compile(row, arch, at);
     return this.table[at];
   }
 

@@ -4,13 +4,15 @@ import { evaluate } from "../binary/cfi/expression.ts";
 import { type Row, type Rule, RuleKind, ruleFor } from "../binary/rules/row.ts";
 import { CallGraphs } from "../code/call-graph.ts";
 import { FrameState, isRealigned } from "../code/frame-state.ts";
-import { switchesStacks } from "../code/go-runtime.ts";
+import { isInjectedCall, switchesStacks } from "../code/go-runtime.ts";
+import type { JitSite } from "../code/jit/jit-sites.ts";
 import { type Site, SiteKind, type Sites } from "../code/sites.ts";
 import { Role } from "../profile/frames.ts";
 import type { Process } from "../profile/process.ts";
 import { Ending } from "../profile/segments.ts";
 import { Step } from "../profile/stacks.ts";
 import type { Address } from "../util/address.ts";
+import { framelessReturnSlot } from "./jit-leaf.ts";
 import { REGISTER_COUNT, type StackCopy } from "./stack-copy.ts";
 
 /** No frame is larger than a thread's whole stack usually is. */
@@ -47,6 +49,7 @@ export class Stepper {
     this.cfa = Number.NaN;
     if (site.isSignalReturn && site.role === Role.Return) return this.bySignalContext();
     if (!isLeaf && switchesStacks(site.routine)) return Ending.UnreadStack;
+    if (isInjectedCall(site.routine)) this.role = Role.Instruction;
     if (site.row) return this.byRow(site, site.row, isLeaf);
     if (site.kind === SiteKind.BlindVdso && site.role === Role.Return && this.isAtSignalContext())
       return this.bySignalContext();
@@ -137,6 +140,7 @@ export class Stepper {
     const { copy, arch } = this;
     if (site.kind === SiteKind.BlindVdso)
       return arch.gateSaves !== undefined && this.bySystemCallGate(arch.gateSaves, process);
+    if (site.jit) return this.byFramelessJit(site.jit, process);
     if (site.state !== FrameState.Untouched) return false;
     if (arch.linkRegister !== undefined) {
       const caller = this.callerAt(copy.registers[arch.linkRegister], process);
@@ -146,6 +150,14 @@ export class Stepper {
       return this.returnTo(copy.registers[arch.linkRegister], copy.registers[arch.sp]);
     }
     return this.byScan(site, process);
+  }
+
+  private byFramelessJit(jit: JitSite, process: Process): boolean {
+    const slot = framelessReturnSlot(jit, this.copy, this.arch);
+    const caller = slot === undefined ? undefined : this.callerAt(this.copy.readWord(slot), process);
+    if (slot === undefined || !caller || !(caller.call || (caller.jit && !caller.isJunk))) return false;
+    this.how = Step.Scan;
+    return this.returnTo(this.copy.readWord(slot), slot + this.arch.wordSize);
   }
 
   /** Takes the first word near the top of the stack that is the return address of a call that leads to the leaf. */

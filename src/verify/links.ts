@@ -2,6 +2,7 @@
 import type { CallGraph, CallGraphs, Reach } from "../code/call-graph.ts";
 import { FrameState } from "../code/frame-state.ts";
 import { GapPaths } from "../code/gap-paths.ts";
+import { isInjectedCall } from "../code/go-runtime.ts";
 import { OutgoingCalls } from "../code/outgoing-calls.ts";
 import type { Routine } from "../code/routine.ts";
 import { type Site, SiteKind, type Sites } from "../code/sites.ts";
@@ -10,6 +11,8 @@ import { NO_STACK, type StackId, type StackTable, Step } from "../profile/stacks
 import { resized } from "../util/column.ts";
 import { remember } from "../util/memo.ts";
 import { TupleTable } from "../util/tuple-table.ts";
+import { FramePointerEvidence } from "./frame-pointer-evidence.ts";
+import { JitLinks } from "./jit-links.ts";
 import { Link } from "./judgement.ts";
 
 export function isUnseen({ kind }: Site): boolean {
@@ -23,12 +26,16 @@ export class Links {
   private byPair = new Uint8Array(0);
   private readonly callees = new Map<Site, Reach>();
   private readonly gapPaths = new Map<CallGraph, GapPaths>();
+  readonly jit: JitLinks;
 
   constructor(
     private readonly stacks: StackTable,
     private readonly sites: Sites,
     readonly graphs: CallGraphs,
-  ) {}
+  ) {
+    const evidence = new FramePointerEvidence(sites, () => this.walkedSteps());
+    this.jit = new JitLinks(sites, evidence, (caller) => this.calleesOf(caller));
+  }
 
   /** The link between a user stack's leaf and the frame above it. */
   above(stack: StackId): Link {
@@ -96,6 +103,13 @@ export class Links {
     return code && binaries.rootsOf(executable, code).main();
   }
 
+  private *walkedSteps(): Generator<[FrameId, FrameId]> {
+    for (let pair = 0; pair < this.pairs.size; pair++) {
+      if (isWalk(this.pairs.third(pair) as Step) || this.upperOf(pair) < 0)
+        yield [this.lowerOf(pair), this.upperOf(pair)];
+    }
+  }
+
   private judgePair(pair: number): Link {
     const { sites } = this;
     const upper = this.upperOf(pair);
@@ -106,12 +120,15 @@ export class Links {
   }
 
   private judge(lower: Site, upper: Site, step: Step): Link {
-    const walked = step === Step.Walk || step === Step.WalkFromProbe || step === Step.WalkInCopy;
+    const walked = isWalk(step);
     // Interrupted code is at no return address.
     if (!walked && lower.isSignalReturn && upper.code) return Link.Confirmed;
-    if (upper.isJunk) return Link.Invalid;
+    if (upper.code && isInjectedCall(lower.routine) && (!walked || lower.state === FrameState.Framed) && !upper.isJunk)
+      return Link.Confirmed;
+    if (upper.isJunk || upper.isUncalled) return Link.Invalid;
     if (isUnseen(lower) || lower.isJunk) return Link.Unseen;
     if (step === Step.Scan) return Link.Unchecked;
+    if (lower.jit) return this.jit.judge(lower, lower.jit, upper, walked);
     if (!walked) return lower.kind === SiteKind.BlindVdso ? Link.Confirmed : this.judgeCall(lower, upper);
     // The signal context holds the interrupted address, and the walk passes over it.
     if (lower.isSignalReturn || lower.kind === SiteKind.Trampoline) return Link.Doubtful;
@@ -127,7 +144,7 @@ export class Links {
 
   /** The way that the caller was found is sound, so it stands unless its call rules it out. */
   private judgeCall(lower: Site, upper: Site): Link {
-    if (lower.kind !== SiteKind.Code || upper.kind === SiteKind.Jit) return Link.Unchecked;
+    if (lower.kind !== SiteKind.Code || (upper.jit && !upper.jit.call)) return Link.Unchecked;
     const { call, code, image } = upper;
     const { routine } = lower;
     if (!call || !code || !routine) return Link.Confirmed;
@@ -147,6 +164,10 @@ export class Links {
     const keepsFrame = open || [...routines].some((routine) => paths.sites.framed(routine).length > 0);
     return keepsFrame && !isData ? Link.Doubtful : Link.Derailed;
   }
+}
+
+function isWalk(step: Step): boolean {
+  return step === Step.Walk || step === Step.WalkFromProbe || step === Step.WalkInCopy;
 }
 
 function pathsIn(graph: CallGraph): GapPaths {

@@ -68,7 +68,8 @@ export class Outlines {
     const { stacks } = this;
     const site = this.sites.of(stacks.frame(stack));
     const link = this.links.above(stack);
-    const isOrdinary = site.kind === SiteKind.Code && !site.isJunk && stacks.step(stack) !== Step.Join && !site.isRoot;
+    const hasCode = site.kind === SiteKind.Code || site.jit?.body !== undefined;
+    const isOrdinary = hasCode && !site.isJunk && stacks.step(stack) !== Step.Join && !site.isRoot;
     if (!isOrdinary || link === Link.None || link > Link.Doubtful) return Part.Base;
     return link === Link.Confirmed ? Part.Plain : Part.Eventful;
   }

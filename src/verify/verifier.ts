@@ -8,7 +8,7 @@ import type { Profile } from "../profile/profile.ts";
 import { Ending, type Segment, Space } from "../profile/segments.ts";
 import { NO_STACK, Step } from "../profile/stacks.ts";
 import type { TraceId } from "../profile/traces.ts";
-import { lazy, remember } from "../util/memo.ts";
+import { lazy } from "../util/memo.ts";
 import { TupleTable } from "../util/tuple-table.ts";
 import { type Loop, repeatingTail } from "./cycles.ts";
 import { explainEnding } from "./endings.ts";
@@ -38,7 +38,6 @@ export class Verifier {
   readonly outlines = lazy(() => new Outlines(this.profile.stacks, this.sites, this.links));
   private readonly innerJudges: Record<InnerSpace, SegmentJudge>;
   private readonly likenesses = new TupleTable();
-  private readonly lacksNames = new Map<Module, boolean>();
 
   constructor(
     private readonly profile: Profile,
@@ -185,19 +184,16 @@ export class Verifier {
         noted = site.image.module;
         this.noteModule(stack, at, site);
       }
+      if (site.jit) this.links.jit.note(stack, at, site, site.jit);
       if (stack.origins[at] === Origin.Joined) stack.limitTo("plausible");
       if (below !== Link.Confirmed) this.noteLink(stack, at - 1, isPrecise && at - 1 === firstUser);
     }
   }
 
-  private noteModule(stack: Draft, at: number, { kind, image: { module } }: Site): void {
+  private noteModule(stack: Draft, at: number, { kind }: Site): void {
     if (kind === SiteKind.MissingBinary) stack.note("missing-binary", at, "unknown", "note");
     else if (kind === SiteKind.WrongBinary) stack.note("wrong-binary", at, "unknown", "note");
     else if (kind === SiteKind.Foreign) stack.note("unsupported-architecture", at, "unknown", "note");
-    else if (kind === SiteKind.Jit && !this.profile.frames.printed.get(stack.frames[at])?.symbol) {
-      const lacksNames = remember(this.lacksNames, module, () => !this.sites.binaries.locator.hasJitSymbols(module));
-      if (lacksNames) stack.note("jit-unmapped", at, "plausible", "note");
-    }
   }
 
   private noteLink(stack: Draft, at: number, maySkew: boolean): void {
@@ -216,7 +212,8 @@ export class Verifier {
     const { soundLength, length, root } = stack;
     const causes = new Set<Cause>(loop ? ["cycle"] : []);
     for (let at = soundLength; at < length; at++) {
-      const { isJunk, kind } = this.siteAt(stack, at);
+      const site = this.siteAt(stack, at);
+      const [isJunk, kind] = [site.isJunk || site.isUncalled, site.kind];
       if (isJunk) causes.add(kind === SiteKind.Zero ? "zero-frames" : "junk-frames");
       const isRepeat = loop !== undefined && at >= loop.start + loop.period;
       if (isJunk || isRepeat || (at === soundLength && stack.links[at - 1] === Link.Impossible)) {
@@ -234,7 +231,7 @@ export class Verifier {
 
 function evidenceFor(site: Site, below: Link, origin: Origin): Evidence {
   if (below === Link.Impossible) return Evidence.Refuted;
-  if (site.kind !== SiteKind.Code) return Evidence.Unchecked;
+  if (site.kind !== SiteKind.Code && !site.jit?.body) return Evidence.Unchecked;
   const isEstablished = (below === Link.Confirmed || below === Link.Skipped) && origin !== Origin.Joined;
   return isEstablished ? Evidence.Confirmed : Evidence.Consistent;
 }

@@ -4,7 +4,8 @@ import type { Address } from "../../util/address.ts";
 export const [FP, LINK, SP] = [29, 30, 31];
 
 export const matches = (word: number, mask: number, pattern: number): boolean => (word & mask) === (pattern | 0);
-export const signedField = (word: number, low: number, bits: number): number => (word << (32 - low - bits)) >> (32 - bits);
+export const signedField = (word: number, low: number, bits: number): number =>
+  (word << (32 - low - bits)) >> (32 - bits);
 
 export const destination = (word: number): number => word & 31;
 export const source = (word: number): number => (word >> 5) & 31;

@@ -26,7 +26,9 @@ function changesOf(word: number): Change[] {
   if (a64.matches(word, 0xbf800000, 0x91000000) && (to === a64.SP || to === a64.FP)) {
     const sum = a64.immediate12(word) * (word & 0x400000 ? 4096 : 1) * (word & 0x40000000 ? -1 : 1);
     if (to === a64.FP) return [from === a64.SP ? [Effect.SetFrame, sum] : [Effect.LoseFrame]];
-    return [from === a64.SP ? [Effect.Grow, -sum] : from === a64.FP ? [Effect.StackFromFrame, sum] : [Effect.LoseStack]];
+    return [
+      from === a64.SP ? [Effect.Grow, -sum] : from === a64.FP ? [Effect.StackFromFrame, sum] : [Effect.LoseStack],
+    ];
   }
   // Register 31 is the stack pointer only in a sum with an extended register, a mask, or SVE's ADDVL and ADDPL.
   const isOtherWrite =

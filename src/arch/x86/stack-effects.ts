@@ -33,7 +33,8 @@ function changesOf(decoder: Decoder, bytes: Uint8Array, word: number): Change[] 
   if ((opcode & 0xf8) === 0x50) {
     return opcode === 0x50 + BP && !(rex & 1) ? [[Effect.Grow, word], [Effect.SaveFrame]] : [[Effect.Grow, word]];
   }
-  if ((opcode & 0xf8) === 0x58) return written === BP ? [[Effect.LoadFrame], pop] : [written === SP ? [Effect.LoseStack] : pop];
+  if ((opcode & 0xf8) === 0x58)
+    return written === BP ? [[Effect.LoadFrame], pop] : [written === SP ? [Effect.LoseStack] : pop];
   if (OTHER_PUSHES.includes(opcode) || (opcode === 0xff && ((modrm >> 3) & 7) === PUSH)) return [[Effect.Grow, word]];
   if (OTHER_POPS.includes(opcode)) return [pop];
   if (opcode === LEAVE) return [[Effect.StackFromFrame], [Effect.LoadFrame], pop];

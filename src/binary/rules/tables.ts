@@ -1,13 +1,14 @@
 import type { Address } from "../../util/address.ts";
 import { cfiRules } from "../cfi/source.ts";
 import type { ElfFile } from "../elf.ts";
+import { goRules } from "../go-rules.ts";
 import { type Row, type RuleEntry, type RuleSource, rowIn } from "./row.ts";
 
 /** Gives undefined for a binary without the format. Finding the debug file can be slow, so it waits until it is needed. */
 type OpenRules = (elf: ElfFile, debugFile: () => ElfFile | undefined) => RuleSource | undefined;
 
 /** Where two cover an address, the earlier one is believed. */
-const SOURCES: OpenRules[] = [cfiRules];
+const SOURCES: OpenRules[] = [cfiRules, goRules];
 
 /** All the unwind rules of one binary, whatever their formats. */
 export class UnwindTables {

@@ -125,7 +125,7 @@ function savedAt(register: number, distance: number): Rule {
 /** `old` itself if nothing is lost. */
 function merged(old: Layout, other: Layout): Layout {
   const lost = FIELDS.filter((field) => old[field] !== other[field] && !Number.isNaN(old[field]));
-  return lost.reduce((layout, field) => ({ ...layout, [field]: NONE }), old);
+  return lost.length ? { ...old, ...Object.fromEntries(lost.map((field) => [field, NONE])) } : old;
 }
 
 function afterEffect(layout: Layout, { effect, amount }: StackEffect): Layout {

@@ -18,6 +18,8 @@ function countBits(word: number): number {
   return count;
 }
 
+const CLOCK_MONOTONIC = 1;
+
 /** Counts 8 bytes for each field up to and including this one; 0 if it is absent. */
 function offsetAmong(order: number[], present: number, field: number): number {
   return present & field ? 8 * order.slice(0, order.indexOf(field) + 1).filter((each) => present & each).length : 0;
@@ -122,6 +124,8 @@ export class PerfEvent {
       // perf keeps the bits when it falls back from cycles to a clock, which has no skid to correct.
       precise: this.type === EventType.Software ? 0 : (flags >> AttrFlag.PreciseShift) & 3,
       periodUnit: countsNanoseconds(this.type, this.config) ? "nanoseconds" : "events",
+      ...(flags & AttrFlag.UseClockId &&
+        view.getInt32(AttrField.ClockId, true) === CLOCK_MONOTONIC && { monotonic: true }),
     };
   }
 

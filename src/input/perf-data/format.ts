@@ -106,6 +106,7 @@ export const AttrField = {
   BranchFormat: 72,
   UserRegisters: 80,
   UserStackSize: 88,
+  ClockId: 92,
   MaxStack: 108,
 } as const;
 export const MIN_ATTR_BYTES = 64;
@@ -120,6 +121,7 @@ export const AttrFlag = {
   ExcludeKernelChain: 1 << 21,
   ExcludeUserChain: 1 << 22,
   ContextSwitch: 1 << 26,
+  UseClockId: 1 << 25,
 } as const;
 
 /** An unsigned 64-bit count, size or id. Above 2^53 it is rounded, and so still too large for any bounds check. */

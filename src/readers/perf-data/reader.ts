@@ -16,8 +16,8 @@ export const PERF_DATA: Reader<PerfDataInput> = {
       annotate: (notes, list) => fixed.annotate(notes, list),
       noteMapping: (record) => locator.noteMapping(record),
       addKernelSymbol: (start, size, name) => symbolizer.addKernelSymbol(start, size, name),
-      hasJitDump: (pid) => locator.hasJitDump(pid),
-      jitEpoch: (module, address, timeNs) => locator.jitEpoch(module, address, timeNs),
+      hasDatedJit: (pid) => locator.jit.isDated(pid),
+      jitEpoch: (module, address, timeNs) => locator.jit.epochAt(module, address, timeNs),
     });
     await input.read(builder, progress);
     builder.finish();
