@@ -9,7 +9,6 @@ import { type CauseContext, type CauseText, type Cure, listed, mainModules } fro
 import { MAY_REMAIN, recordAfterCure, recordCure } from "./cures.ts";
 import { isImpassable, shareOf } from "./modes.ts";
 import { runtimesIn } from "./recorded-runtimes.ts";
-import { runtimeCure } from "./runtimes.ts";
 
 const PATHS_TO_SHOW = 3;
 const PROC_MAP_MS = 10_000;
@@ -123,22 +122,6 @@ export const EVIDENCE_CAUSES = {
     mark: "its binary has been replaced",
     needsOriginal: true,
     cures: wrongBinaryCures,
-  },
-  "jit-unmapped": {
-    title: "JIT code has no names",
-    mark: "no perf map or jitdump names this code",
-    cures: (context) => [
-      runtimeCure(context, "name its compiled code") ?? {
-        text: `Turn on the runtime's perf map or jitdump output, and keep ${context.modules[0].module.path} until the recording has been read.`,
-      },
-    ],
-  },
-  "jit-overlap": {
-    title: "several JIT functions held the same address, and nothing tells which one ran",
-    mark: "the runtime reused this address",
-    cures: (context) => [
-      runtimeCure(context, "date its compiled code") ?? { text: "Use a jitdump file, and record with -k mono." },
-    ],
   },
   "no-callchains": {
     title: "samples were recorded without their callers",

@@ -15,7 +15,7 @@ import {
 } from "./cause.ts";
 import { mendingCure, mendsNearlyAll, recordCure, repairCure } from "./cures.ts";
 import { copiesStacks, deeperLimit, dwarfCure, sysctlCure, withDepth } from "./modes.ts";
-import { runtimeCure } from "./runtimes.ts";
+import { blamedRuntime, recipeCure } from "./runtimes.ts";
 
 const CHAIN_ENTRY_BYTES = 8;
 
@@ -24,14 +24,11 @@ const namesOf = (entries: BlamedModule[]): string => listed(entries.map(({ modul
 function framePointerCures(context: CauseContext): (Cure | undefined)[] {
   const { inKernel, samples } = context.tally;
   const blamed = mainModules(context);
+  const blamesJit = blamed.some(({ module }) => module.kind === "jit");
+  const recipe = recipeCure(context, blamesJit ? "keep frame pointers in compiled code" : "get past them", blamesJit);
   // Stack copies do not get through JIT code that keeps no frame pointer.
-  const cures = blamed.some(({ module }) => module.kind === "jit")
-    ? [
-        runtimeCure(context, "keep frame pointers in compiled code") ?? {
-          text: "The JIT compiler must keep frame pointers, if it has an option for that.",
-        },
-      ]
-    : nativeCures(context, blamed);
+  const inJit = { text: "The JIT compiler must keep frame pointers, if it has an option for that." };
+  const cures = recipe ? [recipe] : blamesJit ? [inJit] : nativeCures(context, blamed);
   const kernelOnly = {
     text: "The kernel's frames are sound. If only they matter, perf's --kernel-callchains takes no others.",
   };
@@ -104,6 +101,8 @@ export const FRAME_POINTER_CAUSES = {
         context,
         (share) => `The machine code names the missing callers for ${share} of these`,
       );
+      const recipe = recipeCure(context, "find the missing callers", false);
+      if (recipe || blamedRuntime(context)?.recipe.mode === "fp") return [recipe, repair];
       if (mendsNearlyAll(context)) return [repair];
       const text = "The machine code does not always settle who is missing. Record stack copies, which skip nothing:";
       return [dwarfCure(context, text), repair];

@@ -2,10 +2,18 @@ import { BLIND_SPOTS } from "./blind-spots.ts";
 import type { CauseText } from "./cause.ts";
 import { EVIDENCE_CAUSES } from "./evidence-missing.ts";
 import { FRAME_POINTER_CAUSES } from "./frame-pointers.ts";
+import { RUNTIME_CAUSES } from "./runtimes.ts";
 import { TEXT_CAUSES } from "./text.ts";
 import { UNWINDING_CAUSES } from "./unwinding.ts";
 
-const TABLES = { ...FRAME_POINTER_CAUSES, ...UNWINDING_CAUSES, ...EVIDENCE_CAUSES, ...TEXT_CAUSES, ...BLIND_SPOTS };
+const TABLES = {
+  ...FRAME_POINTER_CAUSES,
+  ...UNWINDING_CAUSES,
+  ...EVIDENCE_CAUSES,
+  ...RUNTIME_CAUSES,
+  ...TEXT_CAUSES,
+  ...BLIND_SPOTS,
+};
 
 /** Reports and fixed files store these ids, so none is ever renamed or removed. */
 export type Cause = keyof typeof TABLES;

@@ -34,7 +34,7 @@ function readName(symbol: string): CodeName | undefined {
 export const DOTNET: Runtime = {
   id: "dotnet",
   name: ".NET",
-  binary: /^(dotnet|libcoreclr\.so)$/,
+  binary: /^(dotnet|libcoreclr\.so|memfd:doublemapper)$/,
   launcher: /^(dotnet|pwsh)$|\.runtimeconfig\.json$/,
   companion: ".runtimeconfig.json",
   recipe: () => RECIPE,

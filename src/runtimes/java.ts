@@ -56,6 +56,9 @@ export const JAVA: Runtime = {
   ],
   readName,
   framePointers: { option: KEEP_FRAME_POINTERS },
+  interpreterAdvice:
+    "The JVM names a method only once it has compiled it. Record a longer run, or add -Xcomp, which compiles every " +
+    "method at its first call and so slows the start",
   entersByStub: true,
   alignsFrames: true,
   isMachinery: (fileName) => /^lib(jli|jvm)\.so$/.test(fileName),

@@ -32,6 +32,8 @@ export interface Runtime {
   tableless?: RegExp;
   /** Matches the function in its binary that runs the program's functions, and so takes their place in a stack. */
   interpreter?: RegExp;
+  /** What can be done about interpreted functions, where no setting names them. */
+  interpreterAdvice?: string;
   /** Whether a native function is part of its machinery, as opposed to a library that the program uses. */
   isMachinery(fileName: string, name: string): boolean;
 }

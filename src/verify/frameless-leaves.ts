@@ -37,6 +37,8 @@ export class FramelessLeaves {
     const callees = this.callees.get(site);
     // One call site of an interpreter serves every function.
     if (!callees || (callees.has(name) && site.jit?.name?.kind !== "interpreter")) return false;
-    return [...(this.callers.get(name) ?? [])].some((caller) => caller !== undefined && caller !== name && callees.has(caller));
+    return [...(this.callers.get(name) ?? [])].some(
+      (caller) => caller !== undefined && caller !== name && callees.has(caller),
+    );
   }
 }

@@ -129,6 +129,17 @@ export const CASES = [
     cures: ["record"],
   },
   {
+    cause: "jit-overlap",
+    record: "rec -g node --expose-gc --perf-basic-prof --interpreted-frames-native-stack $PROGRAMS/runtimes/turns.js",
+    cures: ["record"],
+  },
+  {
+    cause: "interpreter-frames",
+    name: "Node",
+    record: "rec -g node --no-opt --no-sparkplug --perf-basic-prof $PROGRAMS/runtimes/shop.js 300",
+    cures: ["record"],
+  },
+  {
     cause: "no-callchains",
     name: "with frame pointers",
     build: FRAMED,

@@ -22,11 +22,13 @@ function mapOf(recording) {
   return path;
 }
 
-function expectPlausibleChurn(recording) {
+/** Only a jitdump has the code by which a stack can be shown to be whole. */
+function expectChurn(recording, expected) {
   const stacks = stacksOf(folder, [recording]).filter(({ frames }) => frames[0].symbol?.includes("churn"));
   expect(stacks.length).toBeGreaterThan(50);
-  expect(stacks.filter(({ verdict }) => verdict === "plausible").length).toBeGreaterThan(0.9 * stacks.length);
-  expect(stacks.filter(({ verdict, causes }) => verdict === "whole" || causes.includes("jit-unmapped"))).toEqual([]);
+  expect(stacks.filter(({ verdict }) => verdict === expected).length).toBeGreaterThan(0.9 * stacks.length);
+  expect(stacks.filter(({ causes }) => causes.includes("jit-unmapped"))).toEqual([]);
+  if (expected !== "whole") expect(stacks.filter(({ verdict }) => verdict === "whole")).toEqual([]);
   return stacks;
 }
 
@@ -34,7 +36,7 @@ describe.skipIf(perfRefused)("JIT code", () => {
   test("Node's perf map names it, also from an archive", () => {
     const recording = record(folder, "node.data", ["-g"], [process.execPath, "--perf-basic-prof", SCRIPT]);
     const map = mapOf(recording);
-    const stacks = expectPlausibleChurn(recording);
+    const stacks = expectChurn(recording, "plausible");
     outputOf(folder, ["archive", recording, "-o", "node.tar"]);
     rmSync(map);
     expect(symbolsOf(folder, [recording, "--archive", "node.tar"])).toContain(stacks[0].frames[0].symbol);
@@ -49,7 +51,7 @@ describe.skipIf(perfRefused)("JIT code", () => {
   test("Node's jitdump file gives names, with no perf inject", () => {
     const recording = record(folder, "dump.data", ["-g", "-k", "mono"], [process.execPath, "--perf-prof", SCRIPT]);
     expect(readdirSync(folder).filter((name) => name.endsWith(".dump"))).toHaveLength(1);
-    const leaves = expectPlausibleChurn(recording).map(({ frames }) => frames[0]);
+    const leaves = expectChurn(recording, "whole").map(({ frames }) => frames[0]);
     // Some versions of Node write damaged line tables, which must give no line rather than a wrong one.
     expect(leaves.filter(({ file, line }) => file !== undefined && (file !== SCRIPT || line > 4))).toEqual([]);
   });
@@ -66,7 +68,7 @@ describe.skipIf(perfRefused)("JIT code", () => {
     const flags = ["-XX:+PreserveFramePointer", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"];
     const recording = record(folder, "java.data", ["-g"], ["java", ...flags, "-cp", folder, "NamesSpin"]);
     const map = mapOf(recording);
-    expectPlausibleChurn(recording);
+    expectChurn(recording, "plausible");
     rmSync(map);
     expect(findingOf(reportOf(folder, [recording]), "jit-unmapped").advice).toContain("-XX:+DumpPerfMapAtExit");
   });

@@ -61,7 +61,11 @@ export class JitSites {
       body,
       row,
       call,
-      state: isMakingFrame ? FrameState.Mixed : body && row ? stateOf(row, body.arch) : stateByName(name, role, address === occupant?.code.start),
+      state: isMakingFrame
+        ? FrameState.Mixed
+        : body && row
+          ? stateOf(row, body.arch)
+          : stateByName(name, role, address === occupant?.code.start),
       isJunk: role === Role.Return && body !== undefined && !call && !mayBePlanted(name, body, address),
     };
   }
