@@ -55,8 +55,8 @@ export async function analyzeWithInput(file: string, options: AnalyzeOptions): P
     places.archiveDirs?.push(...keptFolders(file, options.buildIdDir));
     const read = async (from: Input, knownWrong?: WrongBinaries) => {
       const workspace = createWorkspace(from.info, { ...options, ...places, knownWrong }, warn);
-      const { profile, locator, symbolizer, sites } = workspace;
-      const naming = options.namesEarly ? new NamingThread(profile, locator, symbolizer) : undefined;
+      const { profile, locator, sites } = workspace;
+      const naming = options.namesEarly ? new NamingThread(profile, locator) : undefined;
       cleanUps.push(
         () => locator.close(),
         () => profile.close(),

@@ -93,6 +93,8 @@ export interface Arch {
   readonly hasFrameRecordOnTop: boolean;
   /** All instructions have one length, and are aligned to it. */
   readonly hasFixedWidth: boolean;
+  /** How far from the kernel's own code it may put modules and BPF programs. */
+  readonly kernelCodeRange: number;
   /** A return address may carry authentication bits. */
   readonly signsPointers: boolean;
   /** The sizes to try for a PLT stub, in order, before 16 bytes is assumed. */

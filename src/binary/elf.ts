@@ -26,6 +26,9 @@ export interface Section {
   offset: number;
   size: number;
   link: number;
+  /** For relocations: the index of the section that they change. */
+  info: number;
+  alignment: number;
 }
 
 const MAX_SECTION_BYTES = 2 ** 31 - 1;
@@ -190,7 +193,8 @@ export class ElfFile {
     const nameAt = entry.u32();
     const type = entry.u32();
     const [flags, address, offset, length] = [entry.word(size), entry.word(size), entry.word(size), entry.word(size)];
-    return [nameAt, { type, flags, address, offset, size: length, link: entry.u32() }];
+    const [link, info, alignment] = [entry.u32(), entry.u32(), entry.word(size)];
+    return [nameAt, { type, flags, address, offset, size: length, link, info, alignment }];
   }
 
   private readSections(offset: number, count: number, namesIndex: number): Section[] {

@@ -12,8 +12,22 @@ export interface KernelSymbol {
   module?: string;
 }
 
+/** kallsyms, or a vmlinux's own table. */
+export interface KernelSymbols {
+  covering(address: Address): KernelSymbol[];
+  nextAfter(address: Address): Address | undefined;
+  named(name: string): KernelSymbol[];
+}
+
+/** Of one of the kernel's own symbols. For a few names, searching the text of kallsyms beats indexing it. */
+export function addressIn(symbols: KernelSymbols, name: string): Address | undefined {
+  return symbols instanceof Kallsyms ? symbols.addressOf(name) : symbols.named(name)[0]?.address;
+}
+
 const BINDINGS: Record<string, KernelSymbol["binding"]> = { t: "local", T: "global", w: "weak", W: "weak" };
 const SPACE = 32;
+/** aarch64's modules list `$x` and `$d`, which mark where code and data start. */
+const MAPPING_MARK = 36;
 const MAX_SYMBOLS = 4_000_000;
 const MAX_ALIASES = 64;
 
@@ -38,7 +52,7 @@ export class Kallsyms {
         high = (high << 4) | (low >>> 28);
         low = (low << 4) | ((bytes[at] & 15) + (bytes[at] > 57 ? 9 : 0));
       }
-      if ((low || high) && bytes[at] === SPACE && bytes[at + 2] === SPACE) {
+      if ((low || high) && bytes[at] === SPACE && bytes[at + 2] === SPACE && bytes[at + 3] !== MAPPING_MARK) {
         const address = fromHalves(low, high);
         if (address < previous) isSorted = false;
         previous = address;
@@ -84,6 +98,13 @@ export class Kallsyms {
     return found;
   }
 
+  /** The loadable module of the first symbol at or after an address, and where that symbol is. */
+  firstFrom(address: Address): { module?: string; address: Address } | undefined {
+    const index = lastAtMost(this.addresses, address - 1) + 1;
+    if (index === this.addresses.length) return undefined;
+    return { module: this.fieldsAt(index)[2]?.slice(1, -1), address: this.addresses[index] };
+  }
+
   /** Every function, in address order. */
   *functions(): Generator<KernelSymbol> {
     for (let at = 0; at < this.addresses.length; at++) {
@@ -98,11 +119,15 @@ export class Kallsyms {
   }
 
   private functionAt(index: number): KernelSymbol | undefined {
-    const end = this.text.indexOf(10, this.positions[index]);
-    const line = this.text.toString("utf8", this.positions[index], end < 0 ? undefined : end);
-    const [type, name, module] = line.trim().split(/\s+/);
+    const [type, name, module] = this.fieldsAt(index);
     if (!name || !BINDINGS[type]) return undefined;
     return { name, address: this.addresses[index], binding: BINDINGS[type], module: module?.slice(1, -1) };
+  }
+
+  private fieldsAt(index: number): string[] {
+    const end = this.text.indexOf(10, this.positions[index]);
+    const line = this.text.toString("utf8", this.positions[index], end < 0 ? undefined : end);
+    return line.trim().split(/\s+/);
   }
 
   /** Several times quicker to make than a map of strings. */

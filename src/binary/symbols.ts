@@ -163,7 +163,7 @@ export class SymbolTable {
     return this.view.getUint8(index * this.entrySize + (this.wide ? 4 : 12));
   }
 
-  private sectionIndex(index: number): number {
+  sectionIndex(index: number): number {
     return this.view.getUint16(index * this.entrySize + (this.wide ? 6 : 14), true);
   }
 

@@ -2,6 +2,7 @@ import { BLIND_SPOTS } from "./blind-spots.ts";
 import type { CauseText } from "./cause.ts";
 import { EVIDENCE_CAUSES } from "./evidence-missing.ts";
 import { FRAME_POINTER_CAUSES } from "./frame-pointers.ts";
+import { KERNEL_CAUSES } from "./kernel.ts";
 import { RUNTIME_CAUSES } from "./runtimes.ts";
 import { TEXT_CAUSES } from "./text.ts";
 import { UNWINDING_CAUSES } from "./unwinding.ts";
@@ -13,6 +14,7 @@ const TABLES = {
   ...RUNTIME_CAUSES,
   ...TEXT_CAUSES,
   ...BLIND_SPOTS,
+  ...KERNEL_CAUSES,
 };
 
 /** Reports and fixed files store these ids, so none is ever renamed or removed. */

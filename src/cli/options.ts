@@ -59,7 +59,7 @@ export function withFileSearch(command: Command): Command {
     debugDirOption(),
     new Option("--archive <file>", "take them from an archive, ours or perf's; can be repeated").argParser(repeated),
     new Option("--kallsyms <file>", "the recorded kernel's symbols"),
-    new Option("--vmlinux <file>", "the recorded kernel, with debug information"),
+    new Option("--vmlinux <file>", "the recorded kernel: a vmlinux, or the image that it booted from"),
     new Option("--mmap-min-addr <n>", "addresses below this count as zeros (default: 4096)").argParser(wholeNumber),
   ]);
 }

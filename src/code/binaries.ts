@@ -4,7 +4,8 @@ import { type ElfFile, SegmentType } from "../binary/elf.ts";
 import type { Locator } from "../locate/locator.ts";
 import type { Image } from "../profile/frames.ts";
 import type { Module } from "../profile/module.ts";
-import { remember } from "../util/memo.ts";
+import { lazy, remember } from "../util/memo.ts";
+import { RecordedKernel } from "./kernel/recorded-kernel.ts";
 import { ModuleCode } from "./module-code.ts";
 import { Roots } from "./roots.ts";
 
@@ -23,6 +24,7 @@ const LARGEST_PAGE = 65536;
 
 /** The code behind each module, as far as it is at hand. */
 export class Binaries {
+  readonly kernel = lazy(() => new RecordedKernel(this.locator));
   private readonly byModule = new Map<Module, Binary>();
   private readonly codes = new Map<ElfFile, ModuleCode>();
   private readonly roots = new Map<ModuleCode, Roots>();

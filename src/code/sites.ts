@@ -3,11 +3,12 @@ import type { CallInstruction } from "../arch/arch.ts";
 import { type Row, RuleKind, ruleFor } from "../binary/rules/row.ts";
 import { type FrameId, type FrameTable, type Image, Role } from "../profile/frames.ts";
 import type { Address } from "../util/address.ts";
-import { remember } from "../util/memo.ts";
+import { lazy, remember } from "../util/memo.ts";
 import type { Binaries } from "./binaries.ts";
 import { FrameState } from "./frame-state.ts";
 import { isLentFrame } from "./go-runtime.ts";
 import { type JitSite, JitSites } from "./jit/jit-sites.ts";
+import { KernelSites } from "./kernel/sites.ts";
 import type { ModuleCode } from "./module-code.ts";
 import { isRootName, type Roots } from "./roots.ts";
 import type { Routine } from "./routine.ts";
@@ -108,6 +109,12 @@ export class Sites {
   ) {
     this.jit = new JitSites(binaries);
   }
+
+  /** Undefined without the kernel's code. */
+  readonly kernel = lazy((): KernelSites | undefined => {
+    const code = this.binaries.kernel().code();
+    return code && new KernelSites(this.frames, code);
+  });
 
   of(frame: FrameId): Site {
     return (frame < this.sites.length ? this.sites[frame] : undefined) ?? this.add(frame);

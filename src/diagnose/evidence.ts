@@ -7,6 +7,7 @@ import { type Site, SiteKind } from "../code/sites.ts";
 import { ChainMarker } from "../input/records.ts";
 import { displayName } from "../symbolize/names.ts";
 import { type Judgement, Link, Origin } from "../verify/judgement.ts";
+import { kernelConclusionAt, kernelFacts } from "./kernel-evidence.ts";
 
 /** What the machine code says of a frame, whichever stack it is in. */
 export interface FrameFacts {
@@ -22,6 +23,7 @@ const LONGEST_INSTRUCTION = 15;
 
 export function frameFacts(results: Results, frame: number): FrameFacts {
   const site = results.sites.of(frame);
+  if (site.kind === SiteKind.Kernel) return kernelFacts(results, frame);
   const { code, call, row } = site;
   if (!code || site.isJunk) return {};
   const callee = calledName(results, site);
@@ -77,7 +79,7 @@ const BY_ORIGIN: Partial<Record<Origin, string>> = {
 
 /** Why a frame is, or is not, believed in this stack. */
 export function conclusionAt(results: Results, stack: Judgement, at: number): string {
-  if (at < stack.firstUser) return "a kernel frame, taken as recorded";
+  if (at < stack.firstUser) return kernelConclusionAt(results, stack, at);
   const site = results.sites.of(stack.frames[at]);
   const link = stack.links[at - 1];
   if (site.isJunk) return at === stack.firstUser ? "sampled in no known mapping" : `false: ${whyJunk(results, site)}`;

@@ -7,6 +7,7 @@ import type { TraceId } from "../profile/traces.ts";
 import { counted } from "../util/text.ts";
 import { type Judgement, Link } from "../verify/judgement.ts";
 import { calledName, whyJunk } from "./evidence.ts";
+import { kernelCallee } from "./kernel-evidence.ts";
 import type { ExampleFrame } from "./report-types.ts";
 
 /** The blamed frame of one stack, with a neighbour or two. */
@@ -21,7 +22,12 @@ export function exampleOf(results: Results, trace: TraceId, cause: Cause): Examp
     const frame = stack.frames[at];
     const site = results.sites.of(frame);
     const isAddress = site.kind === SiteKind.Zero || site.kind === SiteKind.Unmapped;
-    const note = at === blamed ? CAUSES[cause].mark : at > blamed ? noteAbove(results, stack, at) : undefined;
+    const note =
+      at === blamed
+        ? CAUSES[cause].mark
+        : at > blamed && at !== stack.firstUser
+          ? noteAbove(results, stack, at)
+          : undefined;
     lines.push({
       function: (isAddress && addressOf(results, frame, undefined)) || results.names.label(frame),
       module: site.image.module.path,
@@ -33,6 +39,7 @@ export function exampleOf(results: Results, trace: TraceId, cause: Cause): Examp
 
 function noteAbove(results: Results, stack: Judgement, at: number): string | undefined {
   const site = results.sites.of(stack.frames[at]);
+  if (at < stack.firstUser) return `calls ${kernelCallee(results, stack.frames[at]) ?? "nothing here"}`;
   const rest = stack.length - at - 1;
   if (at >= stack.soundLength && stack.links[at - 1] !== Link.Impossible) {
     return `${site.isJunk ? whyJunk(results, site) : "read from data"}${rest ? `; then ${counted(rest, "more frame")}` : ""}`;

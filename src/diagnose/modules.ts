@@ -1,7 +1,7 @@
 import type { Results } from "../analysis/results.ts";
 import { SymbolTable } from "../binary/symbols.ts";
 import { surveyFramePointers } from "../code/survey.ts";
-import type { Attempt } from "../locate/locator.ts";
+import { type Attempt, isKernelItself } from "../locate/locator.ts";
 import type { Module } from "../profile/module.ts";
 import { remember } from "../util/memo.ts";
 
@@ -52,12 +52,17 @@ function describe(results: Results, module: Module): Omit<ModuleSummary, "sample
   return {
     path: module.path,
     buildId: locator.buildId(module) ?? null,
-    binary: binary?.status ?? "none",
+    binary: binary?.status ?? (hasKernelCode(results, module) ? "found" : "none"),
     framePointers: survey?.functions ? Math.round((100 * survey.withFramePointer) / survey.functions) : null,
     unwindTables: survey?.hasUnwindTables ?? null,
     symbols: binary?.status === "wrong" ? "none" : symbolsOf(results, module),
     searches: locator.attempts(module),
   };
+}
+
+function hasKernelCode({ sites, locator }: Results, module: Module): boolean {
+  if (module.kind !== "kernel" || !sites.kernel()) return false;
+  return isKernelItself(module) || locator.kernelFiles.codeOf(module)?.file !== undefined;
 }
 
 function symbolsOf({ locator }: Results, module: Module): ModuleSummary["symbols"] {

@@ -154,7 +154,8 @@ export interface RecordSink {
   /** `existing` marks the forks that perf makes up for tasks that were already running: they inherit no mappings. */
   fork(pid: number, tid: number, parentPid: number, parentTid: number, existing: boolean): void;
   /** Code that the kernel made at run time, such as a BPF program. */
-  kernelSymbol(start: Address, size: number, name: string): void;
+  /** With no name, the code is gone. */
+  kernelSymbol(start: Address, size: number, name: string | undefined): void;
   sample(record: SampleRecord): void;
   switch?(record: SwitchRecord): void;
   exit?(tid: number): void;

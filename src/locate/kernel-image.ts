@@ -24,19 +24,19 @@ export interface LocatedKernelImage {
 export interface WantedKernel {
   buildId: string | undefined;
   release: string | undefined;
-  /** Where an archive would have it. */
-  archived?: string[];
+  /** Files to try first: what the user gave, or an archive holds. By default, the one given with `--vmlinux`. */
+  named?: string[];
 }
 
 /** Unless it is given by name or archived, only its build id can vouch for an image. */
-export function findKernelImage(places: Places, { buildId, release, archived = [] }: WantedKernel): LocatedKernelImage {
+export function findKernelImage(places: Places, { buildId, release, named }: WantedKernel): LocatedKernelImage {
   const judge: Judge<KernelImage> = (image) => {
     if (!buildId) return used("there is no build id to check it by");
     if (sameBuildId(image.buildId(), buildId)) return used("its build id matches");
     return mismatch(`its build id is ${image.buildId() ?? "missing"}, not ${buildId}`);
   };
   const search = new Search(places.opened, (file) => readKernelImage(unpacked(file, places)));
-  search.try(() => [places.options.vmlinux ?? [], archived].flat(), judge);
+  search.try(() => named ?? [places.options.vmlinux ?? []].flat(), judge);
   if (buildId && release) {
     const installed = [
       under("/boot", `vmlinuz-${release}`),

@@ -1,11 +1,25 @@
+import { archOfProcess } from "../arch/select.ts";
 import type { ElfFile } from "../binary/elf.ts";
-import { Kallsyms } from "../binary/kallsyms.ts";
+import { addressIn, Kallsyms, type KernelSymbols } from "../binary/kallsyms.ts";
+import type { KernelImage } from "../binary/kernel/image.ts";
+import { SymbolTable } from "../binary/symbols.ts";
 import { under } from "../input/archive/manifest.ts";
-import type { Module } from "../profile/module.ts";
+import { anchorOf, type Module } from "../profile/module.ts";
 import { printable } from "../util/text.ts";
+import { fitsEntries, fitsImage } from "./kernel-fit.ts";
 import { buildIdPath, SYSTEM_DEBUG_DIR } from "./places.ts";
 import type { RecordedHost } from "./recorded-host.ts";
-import { type Attempt, ElfSearch, type Judge, judgeBuildId, type Located, Search, used } from "./search.ts";
+import {
+  type Attempt,
+  ElfSearch,
+  type Judge,
+  type Judgement,
+  judgeBuildId,
+  type Located,
+  mismatch,
+  Search,
+  used,
+} from "./search.ts";
 
 const MAX_KALLSYMS_BYTES = 128 << 20;
 
@@ -16,7 +30,7 @@ export interface LocatedKallsyms {
 }
 
 /** `kernel` is the kernel's own module, whose symbols also cover the loadable ones. */
-export function findKallsyms(recordedHost: RecordedHost, kernel: Module): LocatedKallsyms {
+export function findKallsyms(recordedHost: RecordedHost, kernel: Module, image?: KernelImage): LocatedKallsyms {
   const { places } = recordedHost;
   const id = recordedHost.recordedBuildId(kernel);
   const search = new Search(places.opened, (file) => {
@@ -24,20 +38,25 @@ export function findKallsyms(recordedHost: RecordedHost, kernel: Module): Locate
     return { bytes, table: new Kallsyms(bytes) };
   });
   const given = places.options.kallsyms;
+  const unlessMisfit = (table: Kallsyms, judgement: Judgement): Judgement =>
+    image && !fitsImage(table, image)
+      ? mismatch("its functions are not where the recorded kernel has them")
+      : judgement;
   search.try(
     () => (given ? [given] : []),
-    () => used("given with --kallsyms"),
+    ({ table }) =>
+      (image ? undefined : misfit(recordedHost, kernel, table)) ?? unlessMisfit(table, used("given with --kallsyms")),
   );
-  if (given && !search.found) recordedHost.warn(`${printable(given)} is not used: ${search.attempts[0].reason}`);
+  if (given && !search.found) warnOfUnused(recordedHost, search.attempts[0]);
   search.try(
     () => [...recordedHost.archivedFile(kernel, "kallsyms"), ...(id ? places.cached(id, "kallsyms") : [])],
-    () => used("it was saved for this kernel"),
+    ({ table }) => unlessMisfit(table, used("it was saved for this kernel")),
   );
   const running = recordedHost.judgeRunningKernel(id);
   if (running.outcome === "used") {
     search.try(
       () => ["/proc/kallsyms"],
-      () => running,
+      ({ table }) => unlessMisfit(table, running),
     );
   } else if (!search.found) search.attempts.push({ path: "/proc/kallsyms", ...running });
   return { ...search.found?.value, attempts: search.attempts };
@@ -47,10 +66,14 @@ export function findKallsyms(recordedHost: RecordedHost, kernel: Module): Locate
 export function findVmlinux(recordedHost: RecordedHost, kernel: Module): Located {
   const { places } = recordedHost;
   const id = recordedHost.recordedBuildId(kernel);
-  const judge: Judge<ElfFile> = (elf) => (id ? judgeBuildId(elf, id) : used("there is no build id to check it by"));
+  const judge: Judge<ElfFile> = (elf) =>
+    id
+      ? judgeBuildId(elf, id)
+      : (misfit(recordedHost, kernel, SymbolTable.of(elf, "static")) ?? used("there is no build id to check it by"));
   const given = places.options.vmlinux;
   const search = new ElfSearch(places.opened).try(() => (given ? [given] : []), judge);
-  if (given && !search.found) recordedHost.warn(`${printable(given)} is not used: ${search.attempts[0].reason}`);
+  if (given && !search.found && !mayBeBootImage(recordedHost, search.attempts[0]))
+    warnOfUnused(recordedHost, search.attempts[0]);
   search.try(() => recordedHost.archivedFile(kernel, "elf"), judge);
   if (!id) return search.result();
   const release = recordedHost.info.kernelRelease ?? "";
@@ -65,4 +88,25 @@ export function findVmlinux(recordedHost: RecordedHost, kernel: Module): Located
     .try(() => [...installed.flatMap((path) => [...places.inSymfs(path), path]), ...places.cached(id, "elf")], judge)
     .try(() => places.withBuildId(id), judge)
     .result();
+}
+
+/** A file given with `--vmlinux` that is no ELF file is tried again, as an image that the kernel boots from. */
+export function mayBeBootImage({ info }: RecordedHost, { reason }: Attempt): boolean {
+  return !info.printed && reason === "not an ELF file";
+}
+
+export function warnOfUnused({ warn }: RecordedHost, { path, reason }: Attempt): void {
+  warn(`${printable(path)} is not used: ${reason}`);
+}
+
+/** What to add to a recorded address to look it up among these symbols. */
+export function shiftOf(kernel: Module, symbols: KernelSymbols): number {
+  const anchor = anchorOf(kernel);
+  return anchor ? (addressIn(symbols, anchor.name) ?? anchor.address) - anchor.address : 0;
+}
+
+function misfit(recordedHost: RecordedHost, kernel: Module, symbols: KernelSymbols | undefined): Judgement | undefined {
+  const isChecked = symbols && archOfProcess(recordedHost.info.arch ?? "", false);
+  if (!isChecked || fitsEntries(symbols, shiftOf(kernel, symbols), recordedHost.kernelEntries())) return undefined;
+  return mismatch("it is another kernel's, since the recorded stacks do not start in its entry code");
 }

@@ -12,6 +12,7 @@ import { DebugFiles, hasDwarf, type Subject, supplementLink } from "./debug-file
 import { Debuginfod } from "./debuginfod.ts";
 import { JitFiles } from "./jit.ts";
 import { findKallsyms, findVmlinux, type LocatedKallsyms } from "./kernel.ts";
+import { KernelFiles } from "./kernel-files.ts";
 import { Places } from "./places.ts";
 import { RecordedHost, withoutDeleted } from "./recorded-host.ts";
 import type { Attempt, Located, LocateOptions } from "./search.ts";
@@ -31,12 +32,14 @@ export interface LinkedFile extends Located {
 export class Locator {
   readonly recordedHost: RecordedHost;
   readonly jit: JitFiles;
+  readonly kernelFiles: KernelFiles;
   private readonly binaries: BinaryFiles;
   private readonly debugFiles: DebugFiles;
   private readonly foundBinaries = new Map<Module, Located>();
   private readonly foundDebugFiles = new Map<Module, Located>();
   private readonly foundDwarf = new Map<Module, Dwarf | undefined>();
   private readonly foundLinks = new Map<Module, LinkedFile[]>();
+  private foundVmlinux?: Located;
   private foundKallsyms?: LocatedKallsyms;
   private kernelModule: Module = { id: -1, kind: "kernel", path: KERNEL_PATH };
 
@@ -48,6 +51,11 @@ export class Locator {
     const debuginfod = new Debuginfod(warn);
     this.recordedHost = new RecordedHost(info, places, warn);
     this.jit = new JitFiles(this.recordedHost);
+    this.kernelFiles = new KernelFiles(this.recordedHost, {
+      kernel: () => this.kernelModule,
+      vmlinux: () => this.binary(this.kernelModule),
+      kallsyms: () => this.kallsyms(this.kernelModule).table,
+    });
     this.binaries = new BinaryFiles(this.recordedHost, debuginfod);
     this.debugFiles = new DebugFiles(places, debuginfod);
   }
@@ -55,7 +63,7 @@ export class Locator {
   /** The module's code. For the kernel that is a vmlinux file, which is rarely there. */
   binary(module: Module): Located {
     return remember(this.foundBinaries, module, () =>
-      isKernelItself(module) ? findVmlinux(this.recordedHost, module) : this.binaries.find(module),
+      isKernelItself(module) ? this.vmlinux(module) : this.binaries.find(module),
     );
   }
 
@@ -91,13 +99,14 @@ export class Locator {
   }
 
   /** The kernel's own module, once its mapping has been noted or it has been asked about. */
-  kernel(asked: Module): Module {
-    if (isKernelItself(asked) && asked.mapping) this.kernelModule = asked;
+  kernel(asked?: Module): Module {
+    if (asked && isKernelItself(asked) && asked.mapping) this.kernelModule = asked;
     return this.kernelModule;
   }
 
   kallsyms(module: Module): LocatedKallsyms {
-    this.foundKallsyms ??= findKallsyms(this.recordedHost, this.kernel(module));
+    const kernel = this.kernel(module);
+    this.foundKallsyms ??= findKallsyms(this.recordedHost, kernel, this.kernelFiles.image().image);
     return this.foundKallsyms;
   }
 
@@ -106,6 +115,7 @@ export class Locator {
       this.jit.noteMapping(record);
       if (record.executable) this.binaries.noteMapping(record);
     } else if (record.path.startsWith(KERNEL_PATH)) this.kernelModule = { ...this.kernelModule, mapping: record };
+    else this.kernelFiles.noteModule(record);
   }
 
   hasJitSymbols(module: Module): boolean {
@@ -116,6 +126,7 @@ export class Locator {
   attempts(module: Module): { purpose: string; attempts: Attempt[] }[] {
     const searches: [string, { attempts: Attempt[] } | undefined][] = [
       [module.kind === "kernel" ? "vmlinux" : "binary", this.binary(module)],
+      ["kernel code", module.kind === "kernel" ? this.kernelFiles.codeOf(module) : undefined],
       ["debug file", this.debugFile(module)],
       ...this.linkedFiles(module).map((file): [string, Located] => [file.purpose, file]),
       ["kallsyms", module.kind === "kernel" ? this.kallsyms(module) : undefined],
@@ -129,6 +140,11 @@ export class Locator {
 
   close(): void {
     this.recordedHost.places.close();
+  }
+
+  private vmlinux(kernel: Module): Located {
+    this.foundVmlinux ??= findVmlinux(this.recordedHost, kernel);
+    return this.foundVmlinux;
   }
 
   private companions(module: Module, elf: ElfFile): DwarfCompanions {

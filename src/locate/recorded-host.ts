@@ -7,6 +7,7 @@ import type { RecordingInfo } from "../input/records.ts";
 import { KERNEL_PATH, type Module } from "../profile/module.ts";
 import { InputError, unlessDamaged, type Warn } from "../util/errors.ts";
 import { lazy } from "../util/memo.ts";
+import type { KernelEntry } from "./kernel-fit.ts";
 import type { Places } from "./places.ts";
 import { type Attempt, type Judgement, mismatch, sameBuildId, used } from "./search.ts";
 
@@ -16,6 +17,9 @@ export function withoutDeleted(path: string): string {
 
 /** What the recording and its archives say about where it was made, and how that compares with this machine. */
 export class RecordedHost {
+  /** What the recording's kernel stacks show, once it has been read. */
+  kernelEntries = (): KernelEntry[] => [];
+
   constructor(
     readonly info: RecordingInfo,
     readonly places: Places,

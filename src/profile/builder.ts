@@ -18,7 +18,7 @@ import { NO_PAYLOAD } from "./payloads.ts";
 import type { Process } from "./process.ts";
 import type { Profile, Task } from "./profile.ts";
 import { SampleBatch } from "./sample-batch.ts";
-import { leafAt, SampleChains, userMarkerIndex } from "./sample-chains.ts";
+import { leafAt, type RoleAfter, SampleChains, userMarkerIndex } from "./sample-chains.ts";
 import type { SampleRow } from "./sample-log.ts";
 import { Ending, Method, NO_SEGMENTS, type SegmentListId } from "./segments.ts";
 import { NO_STACK, Step } from "./stacks.ts";
@@ -33,7 +33,9 @@ export interface BuilderServices {
   /** Applies what a sample says of its own frames, and gives a tag for its trace. */
   annotate(notes: FixNotes, list: FrameList): number;
   noteMapping(record: MappingRecord): void;
-  addKernelSymbol(start: Address, size: number, name: string): void;
+  /** Gives the epoch by which frames in this code are named. */
+  addKernelSymbol(start: Address, name: string): number;
+  kernelRoleAfter: RoleAfter;
   hasDatedJit(pid: number): boolean;
   jitEpoch(module: Module, address: Address, timeNs: number): number | undefined;
 }
@@ -62,7 +64,7 @@ export class ProfileBuilder implements RecordSink {
   ) {
     this.machine = new Machine(profile);
     this.batch = new SampleBatch(profile);
-    this.chains = new SampleChains(profile, this.machine);
+    this.chains = new SampleChains(profile, this.machine, services.kernelRoleAfter);
   }
 
   mapping(record: MappingRecord): void {
@@ -91,8 +93,8 @@ export class ProfileBuilder implements RecordSink {
     this.profile.waits.switch(record);
   }
 
-  kernelSymbol(start: Address, size: number, name: string): void {
-    this.services.addKernelSymbol(start, size, name);
+  kernelSymbol(start: Address, size: number, name: string | undefined): void {
+    this.machine.mapMadeCode(start, size, name === undefined ? 0 : this.services.addKernelSymbol(start, name));
   }
 
   sample(sample: SampleRecord): void {
@@ -108,7 +110,7 @@ export class ProfileBuilder implements RecordSink {
     const kernel =
       userMarker <= 0 && sample.cpuMode === CpuMode.User
         ? NO_SEGMENTS
-        : profile.traces.segments.ofKernel(this.chains.kernelStack(sample, userMarker));
+        : profile.traces.segments.ofKernel(this.chains.kernelStack(sample, userMarker), userMarker > 0);
     const first = userMarker + 1;
     const isPlainWalk =
       first < chainLength &&

@@ -29,7 +29,7 @@ export interface Image {
   readonly id: number;
   readonly module: Module;
   readonly program: Program;
-  /** For JIT code: which of the bodies that held this address in turn. */
+  /** For JIT code and code that the kernel made: which of the bodies that held this address in turn. */
   readonly epoch: number;
 }
 

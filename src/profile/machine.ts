@@ -1,6 +1,6 @@
 import type { MappingRecord } from "../input/records.ts";
 import { isPrecompiled } from "../runtimes/index.ts";
-import { fromHalves } from "../util/address.ts";
+import { type Address, fromHalves } from "../util/address.ts";
 import { lazy, remember } from "../util/memo.ts";
 import { AddressSpace } from "./address-space.ts";
 import { type FrameId, type Image, Program, type Role } from "./frames.ts";
@@ -30,6 +30,8 @@ export class Machine {
   private readonly modules = new Map<string, Module>();
   private readonly programs = new Map<Module, Program>();
   private readonly kernelSpace = new AddressSpace();
+  /** BPF programs and trampolines, which take one another's places. */
+  private readonly madeCode = new AddressSpace();
   private kernel: Image | undefined;
   /** New whenever a kernel address may resolve differently. */
   kernelStamp: number;
@@ -71,9 +73,18 @@ export class Machine {
   }
 
   kernelFrame(low: number, high: number, role: Role): FrameId {
-    this.kernel ??= this.systemImage({ kind: "kernel", path: KERNEL_PATH });
-    const image = this.kernelSpace.find(fromHalves(low, high))?.image ?? this.kernel;
+    const address = fromHalves(low, high);
+    const made = this.madeCode.find(address - role)?.image;
+    const image = made?.epoch ? made : (this.kernelSpace.find(address)?.image ?? this.kernelImage());
     return this.profile.frames.internHalves(image, low, high, role);
+  }
+
+  /** `epoch` tells this code from whatever had its place before, and is 0 when the place is given up. */
+  mapMadeCode(start: Address, size: number, epoch: number): void {
+    const kernel = this.kernelImage();
+    const image = epoch ? this.profile.frames.addImage(kernel.module, kernel.program, epoch) : kernel;
+    this.madeCode.map({ start, end: start + size, image, bias: 0 });
+    this.kernelStamp = this.profile.recentFrames.newStamp();
   }
 
   comm(pid: number, tid: number, name: string, isExec: boolean): void {
@@ -95,6 +106,11 @@ export class Machine {
   map(record: MappingRecord): void {
     if (record.kernel) this.mapKernel(record);
     else if (record.executable) this.mapUser(record);
+  }
+
+  private kernelImage(): Image {
+    this.kernel ??= this.systemImage({ kind: "kernel", path: KERNEL_PATH });
+    return this.kernel;
   }
 
   private mapKernel(record: MappingRecord): void {

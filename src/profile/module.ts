@@ -1,4 +1,5 @@
 import type { MappingRecord } from "../input/records.ts";
+import type { Address } from "../util/address.ts";
 
 export const KERNEL_PATH = "[kernel.kallsyms]";
 /** The module of addresses that perf could not look up because of their pointer authentication bits. */
@@ -25,4 +26,15 @@ export interface Module {
   readonly mapping?: MappingRecord;
   /** The process to ask, should it still be alive, for its root directory and its pid inside a namespace. */
   readonly pid?: number;
+}
+
+/** The kernel's mapping names a symbol, as in `[kernel.kallsyms]_text`, and gives its address as the file offset. */
+export function anchorOf({ mapping }: Module): { name: string; address: Address } | undefined {
+  const name = mapping?.path.replace(/^.*\]/, "");
+  return name && mapping?.fileOffset ? { name, address: mapping.fileOffset } : undefined;
+}
+
+/** A loadable module's name as the kernel spells it. Its path is a file's, or that name in brackets. */
+export function moduleNameOf({ path }: Module): string {
+  return path.replace(/^.*\/|^\[|\]$|\.ko(\.\w+)?$/g, "").replaceAll("-", "_");
 }

@@ -1,5 +1,6 @@
 /** Turns the addresses in samples' chains into frames and stacks. */
 import { ChainMarker, CpuMode, type SampleRecord } from "../input/records.ts";
+import { type Address, readAddress } from "../util/address.ts";
 import { FrameList } from "./frame-list.ts";
 import { type FrameId, Role } from "./frames.ts";
 import type { Machine } from "./machine.ts";
@@ -8,6 +9,9 @@ import type { Profile } from "./profile.ts";
 import { NOT_RECENT, RecentChains } from "./recent-chains.ts";
 import { NO_STACK, type StackId, Step } from "./stacks.ts";
 
+/** Whether the address that follows a kernel frame in a chain is a return address. */
+export type RoleAfter = (lower: FrameId, address: Address) => Role;
+
 export class SampleChains {
   private readonly list = new FrameList();
   private readonly recent = new RecentChains();
@@ -15,6 +19,7 @@ export class SampleChains {
   constructor(
     private readonly profile: Profile,
     private readonly machine: Machine,
+    private readonly roleAfter: RoleAfter,
   ) {}
 
   /** The first `count` entries, which precede the user chain: the kernel, or a guest or hypervisor. */
@@ -28,11 +33,13 @@ export class SampleChains {
     if (known !== NOT_RECENT) return known;
     const isHost = context ? context === ChainMarker.Kernel : cpuMode <= CpuMode.Kernel;
     list.length = 0;
-    let role: Role = Role.Instruction;
+    let lower: FrameId | undefined;
     for (let at = chainAt; at < end; at += 8) {
-      const isMarker = markerAt(view, at) !== 0;
-      if (!isMarker) list.add(this.systemFrame(isHost, view.getInt32(at, true), view.getInt32(at + 4, true), role), 0);
-      role = isMarker ? Role.Instruction : Role.Return;
+      const role = lower === undefined ? Role.Instruction : this.roleAfter(lower, readAddress(view, at));
+      lower = markerAt(view, at)
+        ? undefined
+        : this.systemFrame(isHost, view.getInt32(at, true), view.getInt32(at + 4, true), role);
+      if (lower !== undefined) list.add(lower, 0);
     }
     if (list.length > 0) return context ? recent.keep(stacks.intern(list, 0)) : stacks.intern(list, 0);
     if (!sample.hasIp || cpuMode === CpuMode.User) return NO_STACK;

@@ -69,7 +69,13 @@ export class SegmentLists {
     return id;
   }
 
-  ofKernel(stack: StackId): SegmentListId {
-    return this.extend(NO_SEGMENTS, Space.Kernel, Method.Kernel, Ending.Unstated, stack);
+  ofKernel(stack: StackId, wasUnwound = true): SegmentListId {
+    return this.extend(
+      NO_SEGMENTS,
+      Space.Kernel,
+      Method.Kernel,
+      wasUnwound ? Ending.Unstated : Ending.NotRecorded,
+      stack,
+    );
   }
 }

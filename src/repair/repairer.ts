@@ -9,26 +9,16 @@ import { TupleTable } from "../util/tuple-table.ts";
 import { Draft, Evidence, type Judgement, Link, Origin, type Problem } from "../verify/judgement.ts";
 import type { Links } from "../verify/links.ts";
 import { Bridges } from "./bridges.ts";
+import type { Added, Insertion } from "./insertion.ts";
+import { KernelGaps } from "./kernel-gaps.ts";
 import { ObservedCalls } from "./observed-calls.ts";
 import type { Bridge } from "./path-choice.ts";
 import { tailCallsBetween } from "./tail-calls.ts";
 
-interface Added {
-  frame: FrameId;
-  origin: Origin;
-  evidence: Evidence;
-}
-
-/** Frames to put between two neighbours, innermost first. What is still missing comes after `inner`. */
-interface Insertion {
-  inner: Added[];
-  outer: Added[];
-  standing: Bridge["standing"];
-}
-
 /** Rewrites a judged stack: cuts what is not believed, and puts back the callers that the code names. */
 export class Repairer {
   private readonly bridges: Bridges;
+  private readonly kernelGaps: KernelGaps;
   private readonly pairs = new TupleTable();
   private readonly insertions: Insertion[] = [];
   private readonly byBridge = new Map<Bridge, Insertion>();
@@ -40,6 +30,7 @@ export class Repairer {
     private readonly addsTailCalls: boolean,
   ) {
     const observed = lazy(() => new ObservedCalls(profile, sites, links));
+    this.kernelGaps = new KernelGaps(profile, sites.kernel);
     this.bridges = new Bridges(links, observed);
   }
 
@@ -83,7 +74,9 @@ export class Repairer {
 
   private bridge(lower: FrameId, upper: FrameId): Insertion {
     const pair = this.pairs.intern(lower, upper, Origin.Inferred);
-    this.insertions[pair] ??= this.insertionOf(this.bridges.between(this.sites.of(lower), this.sites.of(upper)), upper);
+    this.insertions[pair] ??=
+      this.kernelGaps.between(lower, upper) ??
+      this.insertionOf(this.bridges.between(this.sites.of(lower), this.sites.of(upper)), upper);
     return this.insertions[pair];
   }
 

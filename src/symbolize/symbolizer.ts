@@ -46,10 +46,10 @@ export class Symbolizer {
     this.kernel = new KernelNames(this.locator);
   }
 
-  /** From symbol tables alone. `epoch` is `JitFiles.epochAt`'s. */
+  /** From symbol tables alone. `epoch` is the image's. */
   symbol(module: Module, offset: number, epoch = 0): FoundSymbol | undefined {
     if (module.kind === "kernel") {
-      const found = this.kernel.find(module, offset);
+      const found = this.kernel.find(module, offset, epoch);
       return found && { name: this.shown(found.name), distance: found.distance, named: true };
     }
     if (module.kind === "jit") {
@@ -91,13 +91,9 @@ export class Symbolizer {
     return stated ?? languageFromMarks(this.locator.binary(module).elf, symbol?.name);
   }
 
-  addKernelSymbol(start: number, size: number, name: string): void {
-    this.kernel.add(start, size, name);
-  }
-
-  /** Whether the name comes from `addKernelSymbol`. */
-  isMadeByKernel(module: Module, address: number): boolean {
-    return module.kind === "kernel" && this.kernel.madeAt(address) !== undefined;
+  /** Gives the epoch that names this code. */
+  addKernelSymbol(start: number, name: string): number {
+    return this.kernel.add(start, name);
   }
 
   private fileSymbol(module: Module, address: number): FoundSymbol | undefined {

@@ -13,7 +13,7 @@ import { TupleTable } from "../util/tuple-table.ts";
 import { type Loop, repeatingTail } from "./cycles.ts";
 import { explainEnding } from "./endings.ts";
 import { type Draft, Evidence, Link, Origin } from "./judgement.ts";
-import { KernelJudge } from "./kernel-judge.ts";
+import { KernelJudge } from "./kernel/judge.ts";
 import { isUnseen, type Links } from "./links.ts";
 import { Outlines } from "./outlines.ts";
 import { type InnerSpace, type SegmentJudge, UNLIKE_ANY } from "./segment-judge.ts";
@@ -45,7 +45,7 @@ export class Verifier {
     private readonly links: Links,
   ) {
     this.limits = new DepthLimits(profile);
-    this.innerJudges = { [Space.Kernel]: new KernelJudge(profile) };
+    this.innerJudges = { [Space.Kernel]: new KernelJudge(profile, sites.kernel, this.limits) };
     const { arch } = profile.info;
     this.isForeign = arch !== undefined && !archOfProcess(arch, false);
   }
@@ -86,6 +86,7 @@ export class Verifier {
       this.judgeUserFrames(trace, stack, info.events[traces.event(trace)].precise > 0);
     else if (this.limits.reachedBy(trace)?.certain) stack.note("max-stack", leaf, "broken", "end");
     else if (stack.length === 0 || ending === Ending.Elided) stack.limitTo("unknown");
+    else if (stack.links.includes(Link.Unchecked)) stack.limitTo("plausible");
   }
 
   private list(trace: TraceId, stack: Draft, checkable: boolean): void {

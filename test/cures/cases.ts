@@ -204,6 +204,9 @@ export const CASES = [
 /** Why the other causes have no case. docs/causes.md gives these reasons too. */
 export const NOT_FOLLOWED = {
   "precise-skew": "It takes hardware counters.",
+  "kernel-gap": "It takes a kernel that walks frame pointers. The tests of kernel frames check its repair.",
+  "kernel-false-frame": "It has no cure.",
+  "kernel-stopped": "It has no cure.",
   "in-exec": "It needs no cure.",
   "unsupported-architecture": "It has no cure.",
   "unwind-stopped": "Its cure is to check the perf.data that the text came from.",

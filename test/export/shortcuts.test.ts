@@ -51,7 +51,7 @@ describe.skipIf(perfRefused)("a threaded C++ program", () => {
   async function namedByThread(script) {
     const file = join(folder, "dwarf.data");
     const analysis = await analyze(file);
-    const thread = new NamingThread(analysis.profile, analysis.locator, analysis.names.symbolizer, script);
+    const thread = new NamingThread(analysis.profile, analysis.locator, script);
     thread.catchUp(Math.max(statSync(file).size, 8 << 20));
     return { analysis, isRunning: thread.isRunning, early: await thread.finish() };
   }

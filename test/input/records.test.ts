@@ -172,6 +172,7 @@ describe("other records", () => {
     expect((await read([kernel, symbol(0), symbol(1)])).records).toMatchObject([
       { kind: "mapping", kernel: true, pid: -1, start: -0x7f00_0000, end: 0 },
       { kind: "kernelSymbol", start: -0x7f00_0000, size: 64, name: "bpf_one" },
+      { kind: "kernelSymbol", start: -0x7f00_0000, size: 64, name: undefined },
     ]);
   });
 

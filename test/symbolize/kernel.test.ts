@@ -56,7 +56,8 @@ test("neither another kernel's vmlinux nor the running kernel's symbols are used
 });
 
 test("a loadable module is named only from the same boot's kallsyms", () => {
-  const module = { id: 1, kind: "kernel", path: "/lib/modules/6.1/nf-tables.ko.xz", mapping: { start: MODULE_START } };
+  const path = "/lib/modules/6.1/nf-tables.ko.xz";
+  const module = { id: 1, kind: "kernel", path, mapping: { path, start: MODULE_START } };
   expect(recorded(0, { kallsyms }).names.symbol(module, MODULE_START + 8).name).toBe("hook");
   expect(recorded(0x200000, { kallsyms }).names.symbol(module, MODULE_START + 8)).toBeUndefined();
 });

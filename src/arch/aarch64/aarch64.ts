@@ -117,6 +117,7 @@ export const AARCH64: Arch = {
   pushedByCall: 0,
   hasFrameRecordOnTop: false,
   hasFixedWidth: true,
+  kernelCodeRange: Infinity,
   signsPointers: true,
   stubSizes: [16, 24],
   gateSaves: undefined,

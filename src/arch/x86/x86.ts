@@ -23,6 +23,7 @@ function shared(wordSize: 4 | 8, probeNames: string) {
     pushedByCall: wordSize,
     hasFrameRecordOnTop: true,
     hasFixedWidth: false,
+    kernelCodeRange: 2 ** 31,
     signsPointers: false,
     stubSizes: [8],
     perfPc: 8,

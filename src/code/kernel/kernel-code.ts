@@ -34,7 +34,8 @@ export class KernelCode {
   functionAt(address: Address): KernelFunction | undefined {
     return remember(this.byAddress, address, () => {
       const { kernel } = this;
-      const owner = address >= kernel.start && address < kernel.end ? kernel : this.moduleAt(address);
+      const isInKernel = [kernel, kernel.bootCode].some((part) => part && address >= part.start && address < part.end);
+      const owner = isInKernel ? kernel : this.moduleAt(address);
       const symbol = owner?.symbolAt(address);
       return owner && symbol && remember(this.functions, symbol.start, () => ({ owner, ...symbol }));
     });

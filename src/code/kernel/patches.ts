@@ -5,8 +5,8 @@ import type { Address } from "../../util/address.ts";
 
 const TRACING_HOOK = /^(__fentry__|_?mcount)$/;
 const RETURN_THUNK = /^__x86_return_thunk$/;
-/** `BUG_func` stands in an alternative that becomes a direct call to whatever a paravirtual hook points at. */
-const POINTER_THUNK = /^(__x86_indirect_\w*thunk_\w+|BUG_func)$/;
+/** `BUG_func` stands in for whatever a paravirtual hook points at, and `ftrace_stub` for the current tracer. */
+const POINTER_THUNK = /^(__x86_indirect_\w*thunk_\w+|BUG_func|ftrace_stub(_graph)?)$/;
 const STATIC_CALL = /^__SCT__/;
 const LONGEST_JUMP = 5;
 
@@ -35,12 +35,13 @@ export function opsAsRun<Routine extends Stretch>(
   const scan = (start: Address, length: number): Op[] => code.arch.scan(code.range(routine, start, start + length));
   const isReplaceable = ({ start }: Op): boolean =>
     alternatives.some(({ site, siteLength }) => start >= site && start < site + siteLength);
+  const isLocal = ({ target }: Op): boolean => target !== undefined && target >= routine.start && target < routine.end;
   const linked = scan(routine.start, routine.end - routine.start);
   const replacements = alternatives.flatMap((alternative) =>
     scan(alternative.replacement, alternative.replacementLength).flatMap((one) => moved(one, alternative)),
   );
   return [...linked, ...replacements]
-    .flatMap((one) => withoutThunk(code, one))
+    .flatMap((one) => (isLocal(one) ? one : withoutThunk(code, one)))
     .flatMap((one) => (one.kind === OpKind.Jump && isReplaceable(one) ? asBranch(code, one) : one))
     .sort((a, b) => a.end - b.end);
 }

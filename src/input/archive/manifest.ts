@@ -16,7 +16,7 @@ export interface ModuleKey {
 }
 
 export interface ArchivedModule extends ModuleKey {
-  /** Holds whichever of `elf`, `debug`, `dwp`, `vdso`, `kallsyms`, `perf.map` and `jit.dump` the module has. */
+  /** Holds whichever of `elf`, `debug`, `dwp`, `vdso`, `kallsyms`, `code`, `perf.map` and `jit.dump` the module has. */
   folder: string;
   /** The true id, which the recording may lack or have wrong. */
   buildId?: string;

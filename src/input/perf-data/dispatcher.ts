@@ -153,8 +153,11 @@ export class Dispatcher implements RecordHandler {
         this.dispatchSwitch(view, misc);
         break;
       case RecordType.KernelSymbol:
-        if (!(record[22] & SYMBOL_REMOVED))
-          sink.kernelSymbol(readAddress(view, 8), word(16) >>> 0, stringAt(record, 24));
+        sink.kernelSymbol(
+          readAddress(view, 8),
+          word(16) >>> 0,
+          record[22] & SYMBOL_REMOVED ? undefined : stringAt(record, 24),
+        );
         break;
       case RecordType.DeferredChain:
         if (!this.deferred.answer(record)) this.damagedRecords++;

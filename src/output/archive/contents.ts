@@ -4,7 +4,8 @@ import { isPackage } from "../../binary/dwarf/split.ts";
 import { keyOf, MANIFEST_VERSION, type Manifest, OWN_FOLDER, under } from "../../input/archive/manifest.ts";
 import { FileSource, isFileProblem } from "../../input/files.ts";
 import { archivedDwoPath } from "../../locate/debug-files.ts";
-import type { Attempt, LinkedFile, Locator } from "../../locate/locator.ts";
+import { ARCHIVED_KERNEL_CODE } from "../../locate/kernel-files.ts";
+import { type Attempt, isKernelItself, type LinkedFile, type Locator } from "../../locate/locator.ts";
 import { buildIdPath } from "../../locate/places.ts";
 import { withoutDeleted } from "../../locate/recorded-host.ts";
 import type { Module } from "../../profile/module.ts";
@@ -35,7 +36,10 @@ export class ArchiveContents {
   add(module: Module): void {
     if (module.kind === "file" || module.kind === "vdso") this.addBinary(module);
     else if (module.kind === "jit") this.addJit(module);
-    else if (module.kind === "kernel") this.addKernel(this.locator.kernel(module));
+    else if (module.kind === "kernel") {
+      this.addKernel(this.locator.kernel(module));
+      if (!isKernelItself(module)) this.store(module, this.kernelCode(module));
+    }
   }
 
   /** Notes that the file at hand is another build, so that no reader of the archive trusts a copy of it. */
@@ -60,7 +64,17 @@ export class ArchiveContents {
     const vmlinux = this.locator.binary(kernel).elf?.source;
     const isNoted = this.gaps.some((gap) => gap.module === kernel.path);
     if (!bytes && !vmlinux && !isNoted) this.noteGap(kernel, "kallsyms", attempts);
-    this.store(kernel, { kallsyms: bytes && sourceOfBytes(bytes), elf: vmlinux, ...this.debugFiles(kernel) });
+    this.store(kernel, {
+      kallsyms: bytes && sourceOfBytes(bytes),
+      elf: vmlinux,
+      ...this.kernelCode(kernel),
+      ...this.debugFiles(kernel),
+    });
+  }
+
+  /** As it was installed, so still compressed. */
+  private kernelCode(module: Module): Files {
+    return { [ARCHIVED_KERNEL_CODE]: this.locator.kernelFiles.codeOf(module)?.file };
   }
 
   private addJit(module: Module): void {

@@ -28,6 +28,9 @@ export interface UserChain {
   /** The number of its line in the table of notes. */
   note: number;
   write(view: DataView, at: number): void;
+  /** How many frames repair has added to the kernel's part, which `writeKernel` then puts down whole. */
+  addedToKernel: number;
+  writeKernel(view: DataView, at: number): void;
 }
 
 /** Asked once for each sample, in order. */
@@ -92,14 +95,17 @@ export class RecordWriter implements RawRecordSink {
     const chain = this.chains.next(sample, Math.max(room, 0));
     const userBytes = chain.length > 0 ? 8 + 8 * chain.length : 0;
     const tagged = keptBytes + NOTE_TAG_BYTES <= MAX_RECORD_BYTES;
-    const size = keptBytes + userBytes + (tagged ? NOTE_TAG_BYTES : 0);
-    this.deepest = Math.max(this.deepest, chain.length + Math.max((kernelEnd - chainAt) / 8 - 1, 0));
+    const kernelBytes = kernelEnd - chainAt + 8 * chain.addedToKernel;
+    const size = keptBytes + 8 * chain.addedToKernel + userBytes + (tagged ? NOTE_TAG_BYTES : 0);
+    this.deepest = Math.max(this.deepest, chain.length + Math.max(kernelBytes / 8 - 1, 0));
 
     const record = out.reserve(size);
     let at = this.copy(sample, start, countAt, record);
     out.view.setUint16(record + 6, size, true);
-    at = this.putWord(at, (kernelEnd - chainAt + userBytes) / 8, 0);
-    at = this.copy(sample, chainAt, kernelEnd, at);
+    at = this.putWord(at, (kernelBytes + userBytes) / 8, 0);
+    if (chain.addedToKernel > 0) chain.writeKernel(out.view, this.putWord(at, ChainMarker.Kernel, -1));
+    else this.copy(sample, chainAt, kernelEnd, at);
+    at += kernelBytes;
     if (chain.length > 0) chain.write(out.view, this.putWord(at, ChainMarker.User, -1));
     at = this.copy(sample, chainEnd, userStateStart, at + userBytes);
     at = this.copy(sample, userStateEnd, end, at);

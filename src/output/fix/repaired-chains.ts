@@ -17,6 +17,8 @@ const NO_LINE = 2 ** 31 - 1;
 interface Repaired {
   stack: StackId;
   length: number;
+  kernel: StackId;
+  addedToKernel: number;
   note: number;
   verdict: Verdict;
   hasAddedFrames: boolean;
@@ -38,6 +40,7 @@ export interface FixTally {
 export class RepairedChains implements ChainSource, UserChain {
   length = 0;
   note = 0;
+  addedToKernel = 0;
   readonly noteLines = new Map<string, number>();
   readonly tally: FixTally = {
     verdicts: { whole: 0, plausible: 0, broken: 0, unknown: 0 },
@@ -49,6 +52,7 @@ export class RepairedChains implements ChainSource, UserChain {
   private readonly byTrace = new Map<TraceId, Repaired>();
   private readonly rows: Iterator<SampleRow>;
   private stack = NO_STACK;
+  private kernel = NO_STACK;
   private biases: ReadonlyMap<Image, number> = new Map();
 
   constructor(private readonly results: Results) {
@@ -60,10 +64,11 @@ export class RepairedChains implements ChainSource, UserChain {
     const row = this.rowOf(sample);
     const trace = results.repaired.traceOf(row);
     let repaired = this.byTrace.get(trace);
-    if (!repaired || repaired.length > room) {
+    if (!repaired || repaired.length + repaired.addedToKernel > room) {
       const stack = results.repaired.judgementOf(trace);
-      const fits = stack.length - stack.firstUser <= room;
-      repaired = this.keep(fits ? stack : cutTo(stack, room));
+      const userRoom = room - addedToKernel(stack);
+      const fits = stack.length - stack.firstUser <= userRoom;
+      repaired = this.keep(fits ? stack : cutTo(stack, Math.max(userRoom, 0)));
       if (fits) this.byTrace.set(trace, repaired);
       else tally.cut++;
     }
@@ -73,6 +78,8 @@ export class RepairedChains implements ChainSource, UserChain {
     if (repaired.note === NO_LINE) tally.withoutNotes++;
     this.stack = repaired.stack;
     this.length = repaired.length;
+    this.kernel = repaired.kernel;
+    this.addedToKernel = repaired.addedToKernel <= room ? repaired.addedToKernel : 0;
     this.note = repaired.note;
     this.biases = results.profile.tasks[row.task].biases;
     return this;
@@ -83,10 +90,18 @@ export class RepairedChains implements ChainSource, UserChain {
   }
 
   write(view: DataView, start: number): void {
+    this.writeStack(this.stack, view, start);
+  }
+
+  writeKernel(view: DataView, start: number): void {
+    this.writeStack(this.kernel, view, start);
+  }
+
+  private writeStack(stack: StackId, view: DataView, start: number): void {
     const { frames } = this.results.profile;
     let image: Image | undefined;
     let bias = 0;
-    for (let node = this.stack, at = start; node !== NO_STACK; node = this.stacks.parent(node), at += 8) {
+    for (let node = stack, at = start; node !== NO_STACK; node = this.stacks.parent(node), at += 8) {
       const frame = this.stacks.frame(node);
       if (frames.image(frame) !== image) {
         image = frames.image(frame);
@@ -107,14 +122,20 @@ export class RepairedChains implements ChainSource, UserChain {
 
   private keep(judgement: Judgement): Repaired {
     const { length, firstUser, frames, origins, verdict, problems } = judgement;
-    let stack = NO_STACK;
-    let hasAddedFrames = false;
-    for (let at = length - 1; at >= firstUser; at--) {
-      stack = this.stacks.push(stack, frames[at], 0);
-      hasAddedFrames ||= isAdded(origins[at]);
-    }
+    const stackOf = (start: number, end: number): StackId =>
+      frames.slice(start, end).reduceRight((parent, frame) => this.stacks.push(parent, frame, 0), NO_STACK);
+    const added = addedToKernel(judgement);
     const lacksBinary = problems.some(({ cause }) => /^(missing-binary|wrong-binary|unsupported-)/.test(cause));
-    return { stack, length: length - firstUser, note: this.noteOf(judgement), verdict, hasAddedFrames, lacksBinary };
+    return {
+      stack: stackOf(firstUser, length),
+      length: length - firstUser,
+      kernel: added > 0 ? stackOf(0, firstUser) : NO_STACK,
+      addedToKernel: added,
+      note: this.noteOf(judgement),
+      verdict,
+      hasAddedFrames: origins.slice(0, length).some(isAdded),
+      lacksBinary,
+    };
   }
 
   private noteOf(judgement: Judgement): number {
@@ -125,6 +146,10 @@ export class RepairedChains implements ChainSource, UserChain {
     }
     return this.noteLines.get(line) ?? NO_LINE;
   }
+}
+
+function addedToKernel({ origins, firstUser }: Judgement): number {
+  return origins.slice(0, firstUser).filter(isAdded).length;
 }
 
 /** Keeps the innermost user frames, and marks the stack as broken if that loses its root. */

@@ -4,7 +4,7 @@ import { Worker } from "node:worker_threads";
 import type { Locator } from "../../locate/locator.ts";
 import type { FrameId } from "../../profile/frames.ts";
 import type { Profile } from "../../profile/profile.ts";
-import type { FoundSymbol, Symbolizer } from "../symbolizer.ts";
+import type { FoundSymbol } from "../symbolizer.ts";
 import { type Answer, identityOf, NO_NAME, type Request, type Setup } from "./messages.ts";
 
 /** A smaller recording is read before a thread could start. */
@@ -26,7 +26,6 @@ export class NamingThread {
   constructor(
     private readonly profile: Profile,
     private readonly locator: Locator,
-    private readonly symbolizer: Symbolizer,
     private readonly script = join(__dirname, "naming-worker.cjs"),
   ) {}
 
@@ -67,10 +66,13 @@ export class NamingThread {
   private send(isLast: boolean): void {
     const { frames, modules } = this.profile;
     if (!this.worker) return;
+    // Only the whole recording can tell whether the files given for the kernel are its own.
+    const { kallsyms, vmlinux } = this.locator.recordedHost.places.options;
     const numbers: number[] = [];
     for (; this.sentFrames < frames.size; this.sentFrames++) {
-      const { id, kind } = frames.module(this.sentFrames);
-      if (kind === "file" || kind === "kernel") numbers.push(this.sentFrames, id, frames.lookupOffset(this.sentFrames));
+      const { module, epoch } = frames.image(this.sentFrames);
+      const isSent = module.kind === "file" || (module.kind === "kernel" && epoch === 0 && !kallsyms && !vmlinux);
+      if (isSent) numbers.push(this.sentFrames, module.id, frames.lookupOffset(this.sentFrames));
     }
     const request: Request = { modules: modules.slice(this.sentModules), frames: Float64Array.from(numbers), isLast };
     this.sentModules = modules.length;
@@ -86,7 +88,7 @@ export class NamingThread {
     for (let at = 0; at < rows.length; at += 5 + rows[at + 4]) {
       const frame = rows[at] | 0;
       const module = frames.module(frame);
-      if (!agrees[module.id] || this.symbolizer.isMadeByKernel(module, frames.lookupOffset(frame))) continue;
+      if (!agrees[module.id]) continue;
       const name = rows[at + 1];
       const symbol =
         name === NO_NAME ? undefined : { name: names[name], distance: rows[at + 2], named: rows[at + 3] === 1 };

@@ -1,0 +1,38 @@
+import { archOfElf } from "../../arch/select.ts";
+import { SymbolTable } from "../../binary/symbols.ts";
+import type { MappingRecord } from "../../input/records.ts";
+import type { Locator } from "../../locate/locator.ts";
+import { anchorOf } from "../../profile/module.ts";
+import type { Address } from "../../util/address.ts";
+import { lazy, remember } from "../../util/memo.ts";
+import { KernelCode } from "./kernel-code.ts";
+import { type LoadedCode, loadKernel, loadModule } from "./loaded.ts";
+
+/** The code of the kernel that a recording was made under, as far as it is at hand. */
+export class RecordedKernel {
+  private readonly modules = new Map<MappingRecord, LoadedCode | undefined>();
+
+  constructor(private readonly locator: Locator) {}
+
+  /** Undefined without an image, or without the symbols that place it. */
+  readonly code = lazy((): KernelCode | undefined => {
+    const { locator } = this;
+    const module = locator.kernel();
+    const image = module.mapping && locator.kernelFiles.image().image;
+    const arch = image && archOfElf({ machine: image.machine, wordSize: image.elf?.wordSize ?? 8 });
+    if (!image || arch?.wordSize !== 8) return undefined;
+    const symbols = (image.elf && SymbolTable.of(image.elf, "static")) ?? locator.kallsyms(module).table;
+    const kernel = symbols && loadKernel(image, symbols, anchorOf(module));
+    return kernel && new KernelCode(arch, kernel, (address) => this.moduleAt(address, kernel));
+  });
+
+  private moduleAt(address: Address, kernel: LoadedCode): LoadedCode | undefined {
+    const files = this.locator.kernelFiles;
+    const mapping = files.mappingAt(address);
+    if (!mapping) return undefined;
+    return remember(this.modules, mapping, () => {
+      const { module } = files.module(mapping);
+      return module && loadModule(module, mapping.start, kernel);
+    });
+  }
+}
