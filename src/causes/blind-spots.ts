@@ -7,7 +7,7 @@ import type { Module } from "../profile/module.ts";
 import { remember } from "../util/memo.ts";
 import { kernelSetting, kernelSymbolsVisible } from "../util/proc.ts";
 import { ProcessTree } from "../util/processes.ts";
-import { counted, shellCommand } from "../util/text.ts";
+import { counted } from "../util/text.ts";
 import {
   type CauseContext,
   type CauseText,
@@ -148,8 +148,8 @@ function idleProcessCure(context: CauseContext): Cure {
   if (followed) return followed;
   if (living.length > 0 || pids.length !== 1)
     return { text: "The tasks were idle. Only time on a CPU is sampled, so record them under load." };
-  const command = shellCommand(planner.runnable(plan.without("no-inherit")).command("stackproof"));
-  return { text: `${why}. If they do the work, this follows them:`, command };
+  const following = plan.without("no-inherit").with({ keepsFiles: true });
+  return recordAfterCure(context, `${why}. If they do the work, this follows them:`, following);
 }
 
 function noSamplesCure(context: CauseContext): Cure | undefined {

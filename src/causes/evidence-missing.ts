@@ -1,4 +1,6 @@
 /** What keeps stacks from being checked at all. */
+import { existsSync } from "node:fs";
+import { basename } from "node:path";
 import { FrameState } from "../code/frame-state.ts";
 import { mostlyKeepsFramePointers } from "../code/survey.ts";
 import type { Attempt } from "../locate/locator.ts";
@@ -6,7 +8,8 @@ import { MAX_DUMP, type Plan } from "../plan/plan.ts";
 import { withLargerRing, withLessPressure } from "../plan/throughput.ts";
 import type { Module } from "../profile/module.ts";
 import { type CauseContext, type CauseText, type Cure, listed, mainModules } from "./cause.ts";
-import { MAY_REMAIN, recordAfterCure, recordCure } from "./cures.ts";
+import { MAY_REMAIN, recordCure } from "./cures.ts";
+import { keepingCure } from "./keeping.ts";
 import { isImpassable, shareOf } from "./modes.ts";
 import { runtimesIn } from "./recorded-runtimes.ts";
 
@@ -32,10 +35,23 @@ function findingCures(context: CauseContext, opening: string): (Cure | undefined
   ];
 }
 
+function missingBinaryCures(context: CauseContext): (Cure | undefined)[] {
+  const [{ module }] = mainModules(context);
+  // A command whose own program is gone cannot be run again.
+  const isRunnable = !context.plan.fields.workload.some(
+    (word) => basename(word) === basename(module.path) && !existsSync(word),
+  );
+  const text = "Or, if it went with its container or was deleted by the command, record again and keep it:";
+  return [
+    ...findingCures(context, `${whyMissing(context)} Point`),
+    isRunnable ? keepingCure(context, text) : undefined,
+  ];
+}
+
 function wrongBinaryCures(context: CauseContext): (Cure | undefined)[] {
   const why = whyWrong(context);
-  if (!context.planner.isHere || !context.profile.info.commandLine) return findingCures(context, `${why} Point`);
-  return [recordAfterCure(context, `${why} If it was rebuilt, record again:`), ...findingCures(context, "Or point")];
+  const again = keepingCure(context, `${why} Record again, and keep a copy of what runs:`);
+  return [again, ...findingCures(context, again ? "Or point" : `${why} Point`)];
 }
 
 /** In the mode that the sampled code suits, so that no other cause takes this one's place. */
@@ -115,7 +131,7 @@ export const EVIDENCE_CAUSES = {
     title: "a binary was not found, so its frames cannot be checked",
     mark: "its binary was not found",
     needsOriginal: true,
-    cures: (context) => findingCures(context, `${whyMissing(context)} Point`),
+    cures: missingBinaryCures,
   },
   "wrong-binary": {
     title: "the file at hand is not the binary that ran",

@@ -6,6 +6,7 @@ import { shellCommand, shellWord } from "../util/text.ts";
 import type { CauseContext, CauseText, Cure } from "./cause.ts";
 import { recordAfterCure, recordCure } from "./cures.ts";
 import { hiddenByInterpreters } from "./interpreters.ts";
+import { keepingCure } from "./keeping.ts";
 
 export interface BlamedRuntime {
   runtime: Runtime;
@@ -57,7 +58,7 @@ function namingCures(context: CauseContext): (Cure | undefined)[] {
   const text = runtime
     ? `${runtime.name} was told to name its code, but ${map} is not here. Let the process end by itself, and keep that file ${until}.`
     : `Turn on the runtime's perf map or jitdump output, and keep ${map} ${until}.`;
-  return [{ text }];
+  return [(runtime && keepingCure(context, `${text} If it went with a container, this keeps it:`)) ?? { text }];
 }
 
 function overlapCure(context: CauseContext): Cure | undefined {

@@ -40,7 +40,7 @@ function main(): void {
     .version(version)
     .enablePositionalOptions()
     .exitOverride()
-    .addHelpText("after", "\nExample:\n  perf record -g ./app && stackproof check");
+    .addHelpText("after", "\nExamples:\n  stackproof record -- ./app\n  stackproof check perf.data");
   for (const register of COMMANDS) register(program);
   process.stdout.on("error", onOutputError);
   // Warnings that nobody reads are no reason to stop.

@@ -2,6 +2,7 @@
 import type { Results } from "../analysis/results.ts";
 import type { BlamedStack, RecordingFacts } from "../causes/cause.ts";
 import { CAUSE_IDS, CAUSES, type Cause } from "../causes/index.ts";
+import { withKeeping } from "../causes/keeping.ts";
 import { runtimesIn, withEvidentSettings } from "../causes/recorded-runtimes.ts";
 import { Planner } from "../plan/planner.ts";
 import { NO_STACK } from "../profile/stacks.ts";
@@ -19,7 +20,7 @@ export function factsOf(results: Results, readerFlags: readonly string[]): Recor
   const leaves = leavesOf(results);
   const inKernel = [...leaves.kernel.values()].reduce((sum, samples) => sum + samples, 0);
   const planner = new Planner(profile.info, file, inKernel > KERNEL_MATTERS * profile.samples, (plan) =>
-    withEvidentSettings(plan, runtimesIn(profile, leaves), locator),
+    withKeeping(withEvidentSettings(plan, runtimesIn(profile, leaves), locator), results),
   );
   const input = file === "perf.data" ? [] : [file.replace(/^-(?=.)/, "./-")];
   return {

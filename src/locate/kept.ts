@@ -2,12 +2,14 @@
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { OWN_FOLDER } from "../input/archive/manifest.ts";
 import { unlessFileProblem, withFile } from "../input/files.ts";
 
 /** These hold the events' ids, the size of the data, and the first records with their pids and times. */
 const IDENTIFYING_BYTES = 1 << 16;
+
+const RECORDINGS = join(OWN_FOLDER, "recordings");
 
 export function defaultCache(): string {
   return join(homedir(), ".debug");
@@ -18,11 +20,15 @@ export function keptFolder(recording: string, cache = defaultCache()): string | 
   const headOf = (path: string): Uint8Array | undefined =>
     unlessFileProblem(() => withFile(path, (file) => file.read(0, IDENTIFYING_BYTES)));
   const head = headOf(recording) ?? headOf(join(recording, "data"));
-  return head && join(cache, OWN_FOLDER, "recordings", createHash("sha1").update(head).digest("hex"));
+  return head && join(cache, RECORDINGS, createHash("sha1").update(head).digest("hex"));
 }
 
 /** That folder, if `record` made one. */
 export function keptFolders(recording: string, cache = defaultCache()): string[] {
-  const folder = existsSync(join(cache, OWN_FOLDER, "recordings")) ? keptFolder(recording, cache) : undefined;
+  const folder = existsSync(join(cache, RECORDINGS)) ? keptFolder(recording, cache) : undefined;
   return folder && existsSync(folder) ? [folder] : [];
+}
+
+export function isKeptFolder(folder: string): boolean {
+  return dirname(folder).endsWith(`/${RECORDINGS}`);
 }

@@ -38,6 +38,8 @@ export interface PlanFields {
   /** With the runtime's flags and variables, so that the recording's header keeps them. */
   workload: readonly string[];
   asRoot?: boolean;
+  /** It is for `stackproof record`, which takes perf's options, and keeps the files that perf would lose. */
+  keepsFiles?: boolean;
 }
 
 /** Any of these on an event overrides `--call-graph`: `max-stack` alone makes perf take no stack copy. */
@@ -147,13 +149,12 @@ export class Plan {
     };
   }
 
-  /** `tool` may be `stackproof`, whose `record` takes perf's options. */
-  command(tool = "perf"): string[] {
-    const { asRoot, subcommand, workload } = this.fields;
+  command(): string[] {
+    const { asRoot, keepsFiles, subcommand, workload } = this.fields;
     const options = Object.values(this.optionWords()).flat();
     return [
       ...(asRoot ? ["sudo"] : []),
-      tool,
+      keepsFiles ? "stackproof" : "perf",
       ...subcommand,
       ...options,
       ...(workload.length ? ["--"] : []),

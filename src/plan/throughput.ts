@@ -9,7 +9,7 @@ export const USUAL_RATE = 999;
 const PERFS_RATE = 4000;
 const PERFS_RING = 512 << 10;
 /** A ring buffer should take this long to fill, since perf may wait for a CPU or the disk. */
-const RING_SECONDS = 0.1;
+const RING_SECONDS = 0.08;
 const CHAIN_SAMPLE_BYTES = 512;
 const CHAIN_RING_BYTES = 2 << 20;
 /** By this much a ring buffer grows, or a rate falls, when samples were lost. */

@@ -114,6 +114,14 @@ export const CASES = [
     cures: ["check"],
   },
   {
+    cause: "missing-binary",
+    name: "deleted by the command",
+    build: FRAMED,
+    record: `rec -g sh -c 'cp app tool; ./tool crowded; ./tool crowded; rm tool'; mkdir -p "copy$PWD"; cp app "copy$PWD/tool"`,
+    replace: { ROOT: "copy" },
+    cures: ["check", "record"],
+  },
+  {
     cause: "wrong-binary",
     build: FRAMED,
     record: `rec -N -g ./app crowded; mkdir -p "copy$PWD"; mv app "copy$PWD"; ${work(`${FRAMES} -O1`)}`,
@@ -126,6 +134,14 @@ export const CASES = [
     name: "Node, started by a script",
     build: `echo '${NODE_LOOP}' > spin.js; echo 'node spin.js' > start.sh`,
     record: "rec -g sh start.sh",
+    cures: ["record"],
+  },
+  {
+    cause: "jit-unmapped",
+    name: "Node in a container that has ended",
+    build: `echo "mount -t tmpfs none /tmp; cd /tmp; $(realpath "$(command -v node)") -e '${NODE_LOOP}'" > start.sh`,
+    record: 'rec -g unshare -mpf --mount-proc sh -c "$(cat start.sh)"',
+    users: ["root"],
     cures: ["record"],
   },
   {

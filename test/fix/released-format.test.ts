@@ -12,6 +12,7 @@ test("a fixed recording of version 1 keeps its verdicts, causes and added frames
   expect(report.findings.map(({ cause, samples }) => [cause, samples])).toEqual([
     ["no-frame-pointer", 505],
     ["max-stack", 115],
+    ["kernel-not-sampled", 0],
   ]);
 
   const lines = stackproof(folder, ["stacks", released]).stdout.trimEnd().split("\n");

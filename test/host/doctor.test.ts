@@ -61,6 +61,16 @@ describe.each([
     expect(report.causes.tracefs).toMatch(/^tracefs-/);
   });
 
+  test.skipIf(!usualParanoia)("says whether an ordinary user's -g works, and how to make it", () => {
+    const works = (options) => {
+      const [command, ...args] = [...AS_NOBODY, "perf", "record", ...options, "-m", "1", "-o", "-", "true"];
+      return spawnSync(command, args, { env: bareEnvironment(folder) }).status === 0;
+    };
+    const { status, cures } = ask(AS_NOBODY).checks.find(({ id }) => id === "call-stacks");
+    expect(status).toBe(works(["-g"]) ? "ok" : "warning");
+    for (const { command } of cures) expect(works(command.split(" ").slice(2, -1))).toBe(true);
+  });
+
   test.skipIf(!usualParanoia || spawnSync("unshare", ["-Ur", "true"]).status !== 0)(
     "sees through root in a user namespace",
     () => {

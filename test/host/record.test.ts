@@ -185,14 +185,14 @@ test("names the real obstacle where perf would blame another", () => {
 
 test.each([
   [{}, "--call-graph dwarf,65528 -e cycles -F 999 -m 32M -z --buildid-mmap"],
-  [{ cpus: 256 }, "--call-graph dwarf,65528 -e cycles -F 99 -m 1M -z --buildid-mmap"],
+  [{ cpus: 256 }, "--call-graph dwarf,65528 -e cycles -F 199 -m 1M -z --buildid-mmap"],
   [
     { kernelRelease: "5.10.0", maxSampleRate: 250, perf: { ...MACHINE.perf, zstd: false } },
     "--call-graph dwarf,65528 -e cycles -F 199 -m 32M",
   ],
   [
     { lockableBytes: 8 * 516 * 1024, access: { user: "ok", kernel: "EACCES", hardware: "ENOENT" } },
-    "--call-graph dwarf,65528 -e cpu-clock:u --user-callchains -F 49 -m 512K -z --buildid-mmap",
+    "--call-graph dwarf,65528 -e cpu-clock:u --user-callchains -F 99 -m 512K -z --buildid-mmap",
   ],
 ])("plans for a machine with %j", (facts, options) => {
   const given = planOf([], ["app"], 4096).with({ output: "out" });

@@ -5,7 +5,15 @@ import { byteSize } from "../byte-size.ts";
 import type { Access } from "../machine/access.ts";
 import type { HostFacts } from "../machine/machine.ts";
 import { MOUNT_TRACEFS } from "../machine/tracefs.ts";
-import { grant, installPerf, leaveUserNamespace, perfCapability, seccompCures, sysctl } from "./cures.ts";
+import {
+  grant,
+  installPerf,
+  leaveUserNamespace,
+  perfCapability,
+  seccompCures,
+  showKernelSymbols,
+  sysctl,
+} from "./cures.ts";
 
 export interface Check {
   id: string;
@@ -104,6 +112,16 @@ function kernelSampling(host: HostFacts): Result | undefined {
   return { ...why, status: "warning", message: `only user space can be sampled: ${why.message}` };
 }
 
+function callStacks({ access }: HostFacts): Result | undefined {
+  if (access?.user !== "ok" || !access.chains) return undefined;
+  if (access.chains === "ok") return ok("call stacks can be recorded");
+  return warning(
+    "user-callchains-only",
+    `the kernel refuses -g and --call-graph (${access.chains}), unless its own part of each stack is left out`,
+    { text: "ask for user stacks only, as stackproof record does", command: "perf record -g --user-callchains ..." },
+  );
+}
+
 function hardwareCounters({ access }: HostFacts): Result | undefined {
   if (access?.user !== "ok") return undefined;
   if (access.hardware === "ok") return ok("hardware counters work");
@@ -122,7 +140,7 @@ function kernelSymbols(host: HostFacts): Result {
   if (host.kernelSymbols) return ok("kernel symbols are visible");
   const cures = [
     ...(kptrRestrict > 1 ? [sysctl(host, "show them to holders of CAP_SYSLOG", "kptr_restrict", 1)] : []),
-    host.userNamespace ? leaveUserNamespace(host) : grant(host, "SYSLOG"),
+    ...showKernelSymbols(host),
   ];
   const settings = `kptr_restrict is ${kptrRestrict}, perf_event_paranoid is ${paranoid}`;
   return warning(
@@ -203,6 +221,7 @@ const CHECKS: Record<string, (host: HostFacts) => Result | undefined> = {
   perf: perfTool,
   "user-sampling": userSampling,
   "kernel-sampling": kernelSampling,
+  "call-stacks": callStacks,
   "hardware-counters": hardwareCounters,
   "kernel-symbols": kernelSymbols,
   tracefs,

@@ -36,6 +36,22 @@ export function grant(host: HostFacts, capability: string): Cure {
   };
 }
 
+/** It is stackproof that reads them, so a capability on perf's executable would not do. */
+export function showKernelSymbols(host: HostFacts): Cure[] {
+  if (host.userNamespace) return [leaveUserNamespace(host)];
+  if (host.platform !== "host") return [grant(host, "SYSLOG")];
+  return [
+    {
+      text: "have root copy them, and read recordings with --kallsyms kallsyms.txt",
+      command: "sudo cat /proc/kallsyms > kallsyms.txt",
+    },
+    {
+      text: "or show them to every user",
+      command: `sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=${Math.min(host.paranoid ?? 1, 1)}`,
+    },
+  ];
+}
+
 export function seccompCures(host: HostFacts): Cure[] {
   const ownProfile = "allow perf_event_open in a copy of the seccomp profile, which is enough to sample user space";
   const capability = grant(host, perfCapability(host));

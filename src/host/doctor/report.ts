@@ -45,19 +45,20 @@ function fileRow({ path, framePointerShare, unwindTables, debugInfo, debugFile }
   return `  ${share.padStart(14)}  ${(unwindTables ? "yes" : "no").padEnd(13)}  ${names.padEnd(12)}  ${printable(path)}`;
 }
 
-function binaryLines(binary: BinaryReport, style: Style): string[] {
+function binaryLines(binary: BinaryReport, userOnly: boolean, style: Style): string[] {
   const files = [binary, ...binary.libraries];
   // A library in which no code could be measured is most often an empty stub, such as libdl.
   const withCode = files.filter((file) => file === binary || file.framePointerShare !== null);
   const opaque = binary.mode === "dwarf" ? withCode.filter((file) => !file.unwindTables) : [];
   const warning = (text: string): string => `  ${style.yellow("warning")}: ${printable(text)}`;
+  const options = `--call-graph ${binary.callGraph}${userOnly ? " --user-callchains" : ""}`;
   return [
     style.bold(printable(binary.path)),
     style.dim("  frame pointers  unwind tables  debug info    file"),
     ...files.map(fileRow),
     ...binary.missingLibraries.map((name) => warning(`${name} was not found`)),
     ...opaque.map(({ path }) => warning(`stacks may end in ${path}; build it with -fasynchronous-unwind-tables`)),
-    `  ${style.cyan("help")}: record with ${style.bold(`--call-graph ${binary.callGraph}`)}: ${printable(binary.reason)}`,
+    `  ${style.cyan("help")}: record with ${style.bold(options)}: ${printable(binary.reason)}`,
   ];
 }
 
@@ -65,11 +66,12 @@ export function renderDoctorReport(report: DoctorReport, style: Style): string {
   const passed = report.checks.filter((check) => check.status === "ok");
   const problems = report.checks.filter((check) => check.status !== "ok");
   const verdict = report.canRecord ? style.green("perf can record here") : style.red("perf cannot record here");
+  const userOnly = problems.some(({ cause }) => cause === "user-callchains-only");
   const blocks = [
     [`${style.bold(verdict)} (Linux ${printable(report.kernelRelease)}, ${PLACES[report.platform]})`],
     passed.map(({ message }) => `${style.green("ok")}: ${printable(message)}`),
     ...problems.map((check) => problemLines(check, style)),
-    ...report.binaries.map((binary) => binaryLines(binary, style)),
+    ...report.binaries.map((binary) => binaryLines(binary, userOnly, style)),
   ];
   return `${blocks
     .filter((lines) => lines.length)

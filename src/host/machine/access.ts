@@ -15,6 +15,8 @@ export interface Access {
   user: Outcome;
   /** cpu-clock, in the kernel too. */
   kernel: Outcome;
+  /** cpu-clock in user space only, with call chains as plain `-g` asks for them. */
+  chains?: Outcome;
   /** The cycle counter, in user space only. */
   hardware: Outcome;
 }
@@ -25,13 +27,18 @@ const SYSCALL_NUMBERS: Record<string, number> = { x64: 298, ia32: 336, arm64: 24
 function tryEvents(koffi: typeof import("koffi"), syscallNumber: number): number[] {
   const [HARDWARE, SOFTWARE, SIZE, DISABLED, EXCLUDE_KERNEL, EXCLUDE_HYPERVISOR] = [0, 1, 64, 1, 32, 64];
   const syscall = koffi.load(null).func("long syscall(long, void *, long, long, long, long)");
+  const CALLCHAIN = 32;
   const userOnly = EXCLUDE_KERNEL | EXCLUDE_HYPERVISOR;
   // Config 0 is cpu-clock among software events, and cycles among hardware events.
   const attributes = [
     [SOFTWARE, userOnly],
     [SOFTWARE, 0],
     [HARDWARE, userOnly],
-  ].map(([type, flags]) => new Uint32Array([type, SIZE, 0, 0, 1e6, 0, 0, 0, 0, 0, DISABLED | flags, 0, 0, 0, 0, 0]));
+    [SOFTWARE, userOnly, CALLCHAIN],
+  ].map(
+    ([type, flags, fields = 0]) =>
+      new Uint32Array([type, SIZE, 0, 0, 1e6, 0, fields, 0, 0, 0, DISABLED | flags, 0, 0, 0, 0, 0]),
+  );
   return [null, ...attributes].map((attribute) =>
     syscall(syscallNumber, attribute, 0, -1, -1, 0) < 0 ? koffi.errno() : 0,
   );
@@ -57,12 +64,12 @@ function accessBySystemCall(): Access | undefined {
   const via = "system call";
   if (signal === "SIGSYS") return { via, nullAttribute: signal, user: signal, kernel: signal, hardware: signal };
   if (status !== 0) return undefined;
-  const [nullAttribute, user, kernel, hardware] = (JSON.parse(stdout) as number[]).map(outcomeOf);
-  return { via, nullAttribute, user, kernel, hardware };
+  const [nullAttribute, user, kernel, hardware, chains] = (JSON.parse(stdout) as number[]).map(outcomeOf);
+  return { via, nullAttribute, user, kernel, hardware, chains };
 }
 
-function outcomeInPerf(event: string): Outcome {
-  const answer = askPerf(["stat", "-vv", "-e", event, "--", "true"]);
+function outcomeInPerf(event: string, command = ["stat"]): Outcome {
+  const answer = askPerf([...command, "-vv", "-e", event, "--", "true"]);
   if (answer?.signal === "SIGSYS") return answer.signal;
   const errors = [...(answer?.text ?? "").matchAll(/sys_perf_event_open failed, error -(\d+)/g)].map((m) =>
     Number(m[1]),
@@ -73,8 +80,9 @@ function outcomeInPerf(event: string): Outcome {
 }
 
 function accessByPerf(): Access {
-  const [user, kernel, hardware] = ["cpu-clock:u", "cpu-clock:uk", "cycles:u"].map(outcomeInPerf);
-  return { via: "perf", user, kernel, hardware };
+  const [user, kernel, hardware] = ["cpu-clock:u", "cpu-clock:uk", "cycles:u"].map((event) => outcomeInPerf(event));
+  const chains = kernel === "ok" ? kernel : outcomeInPerf("cpu-clock:u", ["record", "-g", "-m", "1", "-o", "-"]);
+  return { via: "perf", user, kernel, hardware, chains };
 }
 
 /** Undefined when there is neither koffi nor perf to ask with. */

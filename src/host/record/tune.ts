@@ -42,7 +42,7 @@ function forFinding({ host, program, given }: FirstTry, { findings, samples }: R
   for (const finding of findings.filter((finding) => finding.samples > WORTHWHILE * samples)) {
     const cure = finding.cures.map(planOfCure).find((plan) => plan && !plan.fields.asRoot && keeps(given, plan));
     if (!cure) continue;
-    const proposal = planRecording(host, program, cure.with({ output: given.fields.output }));
+    const proposal = planRecording(host, program, cure.with({ output: given.fields.output, keepsFiles: false }));
     const share = finding.cause === "lost-samples" ? "" : `for ${percent(finding.samples, samples)} of samples, `;
     proposal.choices.unshift({ words: [finding.cause], reason: `${share}${finding.title}` });
     return proposal;

@@ -1,0 +1,68 @@
+import { readdirSync } from "node:fs";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { shellIn, USERS } from "../cures/shell.ts";
+import { perfRefused, scratchFolder } from "../support/tools.ts";
+
+const folder = scratchFolder();
+const RECORD = "stackproof record --no-bpf-event";
+const BUILD = "gcc -O2 -o app $PROGRAMS/cures-work.c";
+
+test.each([
+  ["-o app -- ./app crowded", "app is part of the command"],
+  ["-o link -- ./app crowded", "link is part of the command"],
+  ["-o app -- sh -c './app crowded'", "app is a program"],
+  ["-o input.txt -- ./app --from=input.txt", "input.txt is part of the command"],
+  ["-o input -- ./app input.old", "input.old is part of the command"],
+  ["-o results -- ./app crowded", "results is not a file"],
+  ["-o /dev/null -- ./app crowded", "/dev/null is not a file"],
+])("record %s is refused, and moves nothing", (args, message) => {
+  const shell = shellIn(folder, USERS[0]);
+  shell.run(`cp /bin/true app; ln -s app link; mkdir results; echo 1 | tee input input.txt input.old`);
+  const before = shell.run("ls -li");
+  expect(shell.attempt(`${RECORD} ${args}`)).toMatchObject({ status: 2, stderr: expect.stringContaining(message) });
+  expect(shell.run("ls -li")).toBe(before);
+});
+
+describe.skipIf(perfRefused)("record", () => {
+  test.skipIf(!USERS.includes("root"))("fails when the disk fills up", () => {
+    const shell = shellIn(folder, "root");
+    const script = `mount -t tmpfs -o size=32k none small; ${RECORD} -g -F 9999 -o small/out -- ./app crowded`;
+    expect(shell.attempt(`${BUILD}; mkdir small; unshare -m sh -c '${script}'`)).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining("the disk is full"),
+    });
+  });
+
+  test.each(USERS)("as %s follows the children that a server has already, unless told not to", async (user) => {
+    const shell = shellIn(folder, user);
+    shell.run(BUILD);
+    onTestFinished(await shell.start("./app serve"));
+    expect(shell.run(`${RECORD} -p $PID -- sleep 1`)).toContain("with 1 descendant");
+    expect(shell.run("stackproof stacks --format folded")).toContain("main;serve;leaf");
+    expect(shell.run(`${RECORD} --no-children -p $PID -- sleep 0.1`)).toContain("note[no-samples]");
+  });
+});
+
+const JAVA = `class Main { public static void main(String[] words) throws Exception {
+  System.out.println(new String(System.in.readAllBytes())); System.err.println("complaint"); } }`;
+const NODE = `process.stdin.pipe(process.stdout); console.error("complaint")`;
+
+describe.skipIf(perfRefused)("under record --stderr, a program writes what it writes alone:", () => {
+  test.for([
+    ["node", `node -e '${NODE}'`],
+    ["a Node script", "./tool.js", `printf '%s\\n' '#!/usr/bin/env node' '${NODE}' > tool.js; chmod +x tool.js`],
+    ["java", "java -cp . Main", `echo '${JAVA}' > Main.java; javac Main.java`],
+    ["java behind a launcher", "nice -n 1 java -cp . Main", `echo '${JAVA}' > Main.java; javac Main.java`],
+  ])("%s", ([, command, setup = ""]) => {
+    const shell = shellIn(folder, USERS[0]);
+    shell.run(setup);
+    const files = () => readdirSync(shell.folder).filter((name) => ![".debug", ".cache", "perf.data"].includes(name));
+    const alone = { ...shell.attempt(`echo input | ${command}`), files: files() };
+    const { status, stdout, stderr } = shell.attempt(`echo input | ${RECORD} -q --stderr -- ${command}`);
+    expect(alone.stdout).toContain("input");
+    expect({ status, stdout, files: files() }).toEqual({ status: 0, stdout: alone.stdout, files: alone.files });
+    // What lies between record's plan and its report is the program's.
+    expect(/^perf record [^\n]*\n(?:#[^\n]*\n)+(.*?)perf\.data: /s.exec(stderr)[1]).toBe(alone.stderr);
+    expect(stderr).toMatch(/NODE_OPTIONS|PreserveFramePointer/);
+  });
+});
