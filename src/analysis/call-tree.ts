@@ -44,10 +44,10 @@ export class CallTree {
   }
 
   /** The weight of the paths that pass through each node. */
-  totals(): Float64Array {
+  totals(self = this.self): Float64Array {
     const totals = new Float64Array(this.size);
     for (let node = this.size - 1; node >= ROOT; node--) {
-      totals[node] += this.self.get(node);
+      totals[node] += self.get(node);
       if (node !== ROOT) totals[this.parent(node)] += totals[node];
     }
     return totals;

@@ -1,5 +1,6 @@
-import { type Command, InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import { flagsFor } from "../analysis/option-flags.ts";
+import { WEIGHTS, type Weight } from "../analysis/weights.ts";
 import { summarizeModules } from "../diagnose/modules.ts";
 import { diagnose, type Report } from "../diagnose/report.ts";
 import { renderHtml } from "../output/html/render.ts";
@@ -10,11 +11,12 @@ import { refuseToOverwrite, writeAtomically } from "../util/atomic-file.ts";
 import { InputError } from "../util/errors.ts";
 import { percent, printableJson } from "../util/text.ts";
 import { analyzeOptions, DEFAULT_FILE, type ReaderFlags, withAnalysis, withReaderOptions } from "./options.ts";
-import { print, printError } from "./terminal.ts";
+import { print, printError, warn } from "./terminal.ts";
 
 export interface CheckFlags extends ReaderFlags {
   json?: boolean;
   html?: string;
+  weight?: Weight;
   failUnder?: number;
   verbose?: boolean;
 }
@@ -23,6 +25,7 @@ export function withReportOptions(command: Command): Command {
   return command
     .option("--json", "print the report as JSON, one line for each file")
     .option("--html <out>", "also write a flame graph that shows which parts of it are true")
+    .addOption(new Option("--weight <weight>", "what widths count when the --html report opens").choices(WEIGHTS))
     .option("-v, --verbose", "show every finding in full, and the files used for each module");
 }
 
@@ -60,12 +63,14 @@ async function checkAll(files: string[], flags: CheckFlags): Promise<void> {
 }
 
 export async function printCheck(file: string, flags: CheckFlags = {}): Promise<Report> {
-  const { html, json, verbose } = flags;
+  const { html, json, verbose, weight } = flags;
+  if (weight && !html)
+    warn(`verdicts count samples, and --weight only changes --html. For shares by ${weight}, use top`);
   if (html) refuseToOverwrite(html, [file]);
   return withAnalysis(file, flags, { keepSamples: html !== undefined }, async (results) => {
     const report = diagnose(results, flagsFor(analyzeOptions(file, flags)));
     const modules = verbose ? summarizeModules(results) : undefined;
-    if (html) await writeAtomically(html, (output) => output.write(renderHtml(results, report)));
+    if (html) await writeAtomically(html, (output) => output.write(renderHtml(results, report, weight)));
     const style = styleFor(process.stdout);
     if (json) await print(`${printableJson({ ...report, modules })}\n`);
     else await print(renderReport(report, style, verbose) + renderModules(modules ?? [], style));

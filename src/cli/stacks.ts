@@ -1,15 +1,23 @@
 import { setImmediate } from "node:timers/promises";
 import { type Command, Option } from "commander";
-import { eventsFor, WEIGHTS, weightWarnings } from "../analysis/weights.ts";
+import { eventsFor, WEIGHTS, type Weight, weightWarnings } from "../analysis/weights.ts";
 import type { Chunks } from "../output/export/chunks.ts";
-import { type ExportFormat, FORMAT_NAMES, FORMATS, type FormatName, formatOfPath } from "../output/export/formats.ts";
+import {
+  defaultWeight,
+  type ExportFormat,
+  FORMAT_NAMES,
+  FORMATS,
+  type FormatName,
+  formatOfPath,
+} from "../output/export/formats.ts";
 import type { ExportSettings } from "../output/export/settings.ts";
 import { refuseToOverwrite, writeAtomically } from "../util/atomic-file.ts";
 import { InputError } from "../util/errors.ts";
 import { DEFAULT_FILE, type ReaderFlags, withAnalysis, withReaderOptions } from "./options.ts";
 import { clearProgress, warn } from "./terminal.ts";
 
-interface StacksFlags extends ReaderFlags, Omit<ExportSettings, "repair"> {
+interface StacksFlags extends ReaderFlags, Pick<ExportSettings, "inline" | "causeRoot" | "marks" | "fullNames"> {
+  weight?: Weight;
   format?: FormatName;
   output?: string;
   repair?: boolean;
@@ -33,14 +41,19 @@ export function registerStacks(program: Command): void {
     .addOption(new Option("--tail-calls", "repair, and also add tail-called functions").implies({ repair: true }))
     .option("--no-inline", "leave out inlined frames")
     .option("--full-names", "in folded output, keep the template arguments of very long names")
+    .option("--no-marks", "do not mark added frames, so that a repaired function is one row")
     .option("--no-cause-root", "do not hang stacks that repair leaves incomplete under [broken: CAUSE]")
-    .addOption(new Option("--weight <weight>", "what a stack's width counts").choices(WEIGHTS).default("samples"))
+    .addOption(
+      new Option("--weight <weight>", "what widths count; period for svg and speedscope, samples for folded").choices(
+        WEIGHTS,
+      ),
+    )
     .addHelpText("after", EXAMPLES);
   withReaderOptions(command).action(exportStacks);
 }
 
 async function exportStacks(file: string, flags: StacksFlags): Promise<void> {
-  const { repair = false, tailCalls, inline, weight, fullNames } = flags;
+  const { repair = false, tailCalls, inline, marks, fullNames } = flags;
   const output = flags.output === "-" ? undefined : flags.output;
   if (output !== undefined) refuseToOverwrite(output, [file, ...(flags.archive ?? [])]);
   const format = chooseFormat(flags.format, output);
@@ -48,13 +61,19 @@ async function exportStacks(file: string, flags: StacksFlags): Promise<void> {
   const namesEarly = namesOnly && inline ? (repair ? "repaired" : "recorded") : undefined;
   await withAnalysis(file, flags, { keepSamples: true, tailCalls, namesEarly }, (results) => {
     clearProgress();
+    const { weight, checksWeight = false } = flags.weight
+      ? { weight: flags.weight }
+      : defaultWeight(FORMATS[format], results.profile);
     if (namesOnly)
       for (const event of eventsFor(results.profile, weight))
         weightWarnings(results.profile, event, weight).forEach(warn);
     const chunks = write(results, {
       repair,
       inline,
+      marks,
       weight,
+      checksWeight,
+      warn,
       fullNames,
       causeRoot: repair && flags.causeRoot,
     });

@@ -19,7 +19,7 @@ function refusal(...args) {
 
 /** The number of samples in each format's export. */
 function totals(...args) {
-  const text = (format) => stacks(folder, ...args, "--format", format);
+  const text = (format) => stacks(folder, ...args, "--weight", "samples", "--format", format);
   stacks(folder, ...args, "-o", "totals.pb.gz");
   const { sample } = Profile.decode(gunzipSync(readFileSync(join(folder, "totals.pb.gz"))));
   return [

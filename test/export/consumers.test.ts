@@ -21,6 +21,7 @@ import {
 
 const folder = scratchFolder();
 const FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl";
+const MARK = / \[(inferred|joined|tail-call)]/g;
 const schema = JSON.parse(readFileSync(join(ROOT, "node_modules/speedscope/dist/release/file-format-schema.json")));
 const fitsSchema = new Ajv({ strict: false }).compile(schema);
 const browser = await launchChromium();
@@ -101,8 +102,10 @@ describe.skipIf(perfRefused)("exports of real recordings", () => {
 
     const folded = [...parseFolded(stacks(folder, ...args, "--format", "folded"))];
     expect(tally(folded.map(([stack, count]) => [stack.split(";").slice(1).join("|"), count]))).toEqual(expected);
-    expect(pprofStacks(args)).toEqual(expected);
     expect(speedscope(...args).stacks).toEqual(expected);
+    const unmarked = tally([...expected].map(([stack, count]) => [stack.replace(MARK, ""), count]));
+    expect(pprofStacks(args)).toEqual(unmarked);
+    expect(speedscope(...args, "--no-marks").stacks).toEqual(unmarked);
   });
 
   test("added frames are marked, and incomplete stacks hang under their cause only with --repair", () => {
@@ -154,8 +157,28 @@ describe.skipIf(perfRefused)("exports of real recordings", () => {
     expect(sum([...pprofStacks(["fp.data", "--repair"], "-tagfocus=verdict=broken").values()])).toBe(broken.length);
   });
 
+  test("pprof has one row for a repaired function, and still says what was added", () => {
+    const samples = samplesOf(folder, "deep.data", "--repair");
+    const joined = samples.filter(({ frames }) => frames.some(({ origin }) => origin === "joined"));
+    const inDescend = samples.filter(({ frames }) => frames.some(({ symbol }) => symbol === "descend"));
+    expect([joined.length > 0, inDescend.length > joined.length]).toEqual([true, true]);
+    for (const granularity of ["-functions", "-filefunctions"]) {
+      const rows = linesOf(pprof(["deep.data", "--repair"], "-top", granularity)).filter((row) => / descend/.test(row));
+      expect(rows.map((row) => Number(row.trim().split(/ +/)[3]))).toEqual([inDescend.length]);
+    }
+    expect(sum([...pprofStacks(["deep.data", "--repair"], "-tagfocus=added=joined").values()])).toBe(joined.length);
+    expect(pprof(["deep.data", "--repair"], "-raw")).toContain("(descend [joined])");
+  });
+
+  test.each(["folded", "script"])("--no-marks leaves the marks out of %s, and nothing else", (format) => {
+    const text = (...args) => stacks(folder, "fp.data", "--tail-calls", "--format", format, ...args);
+    const read = format === "folded" ? parseFolded : String;
+    expect(text()).toMatch(MARK);
+    expect(read(text("--no-marks"))).toEqual(read(text().replace(MARK, "")));
+  });
+
   test("pprof and speedscope keep events apart", () => {
-    const { profiles } = speedscope("two.data");
+    const { profiles } = speedscope("two.data", "--weight", "samples");
     for (const event of ["cpu-clock", "task-clock"]) {
       const expected = expectedStacks(["two.data", "--event", event]);
       const column = [...pprofStacks(["two.data"], `-sample_index=${event}_samples`)];
@@ -166,7 +189,7 @@ describe.skipIf(perfRefused)("exports of real recordings", () => {
   });
 
   test("svg gives a function one box, and says how much of it was added", async () => {
-    stacks(folder, "fp.data", "--repair", "-o", "flame.svg");
+    stacks(folder, "fp.data", "--repair", "--weight", "samples", "-o", "flame.svg");
     const samples = samplesOf(folder, "fp.data", "--repair");
     const added = samples.filter(({ frames }) => frames.some((at) => at.symbol === "mid" && at.origin === "inferred"));
     const titles = await svgTitles("flame.svg");
@@ -196,11 +219,11 @@ describe("awkward names", () => {
   test("they stay text in the other formats", async () => {
     const expected = tally(shown.map((name) => [`main|${name}`, 1]));
     expect(pprofStacks(["awkward.txt"])).toEqual(expected);
-    expect(speedscope("awkward.txt").stacks).toEqual(expected);
+    expect(speedscope("awkward.txt", "--weight", "samples").stacks).toEqual(expected);
     expect(samplesOf(folder, "awkward.txt").map(({ frames }) => frames[0].symbol)).toEqual(AWKWARD_NAMES);
     expect(stacks(folder, "awkward.txt", "--format", "script")).toContain("\\x07 bell");
     stacks(folder, "awkward.txt", "-o", "awkward.svg");
-    const titles = shown.map((name) => `${name} (1 samples, 20.0%)`);
+    const titles = shown.map((name) => `${name} (1,000 nanoseconds, 20.0%)`);
     expect(await svgTitles("awkward.svg")).toEqual(expect.arrayContaining(titles));
   });
 });

@@ -1,6 +1,5 @@
+import type { Unit } from "../../analysis/weights.ts";
 import { counted } from "../../util/text.ts";
-
-export type Unit = "samples" | "events" | "nanoseconds";
 
 const TIME_UNITS: [nanoseconds: number, symbol: string][] = [
   [1e9, "s"],

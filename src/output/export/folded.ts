@@ -2,6 +2,7 @@ import type { Results } from "../../analysis/results.ts";
 import { onlyEvents } from "../../analysis/weights.ts";
 import { ByteRun } from "./chunks.ts";
 import { NameTree } from "./name-tree.ts";
+import { disagreement } from "./periods.ts";
 import type { ExportSettings } from "./settings.ts";
 
 const LONGEST_FULL_NAME = 200;
@@ -9,8 +10,11 @@ const LONGEST_FULL_NAME = 200;
 /** `thread;outer;inner weight`, a line for each distinct stack. */
 export function* folded(results: Results, settings: ExportSettings): Generator<Uint8Array> {
   const events = onlyEvents(results.profile, settings.weight, "folded");
-  const { tree, labels } = NameTree.ofSamples(results, settings, events, settings.fullNames ? undefined : shortened);
-  const { names } = labels;
+  const stacks = NameTree.ofSamples(results, settings, events, settings.fullNames ? undefined : shortened);
+  const warning = settings.checksWeight && disagreement(stacks);
+  if (warning) settings.warn(warning);
+  const { tree } = stacks;
+  const { names } = stacks.labels;
   const fields = names.map((name) => Buffer.from(`${fieldOf(name)};`));
   const [line, out] = [new ByteRun(), new ByteRun()];
   const lineLengths = new Uint32Array(tree.size);

@@ -1,7 +1,9 @@
 import type { Results } from "../../analysis/results.ts";
+import type { Profile } from "../../profile/profile.ts";
 import type { Chunks } from "./chunks.ts";
 import { folded } from "./folded.ts";
 import { jsonl } from "./jsonl.ts";
+import { commonPeriods } from "./periods.ts";
 import { pprof } from "./pprof.ts";
 import { script } from "./script.ts";
 import type { ExportSettings } from "./settings.ts";
@@ -13,6 +15,8 @@ export interface ExportFormat {
   extensions: string[];
   /** It shows functions, but no files or lines. */
   namesOnly?: boolean;
+  /** When it weighs by period unless told otherwise: `always`, only where periods are `uneven`, or `never`. */
+  byPeriod?: "always" | "uneven" | "never";
   /** The samples must have been kept. */
   write(results: Results, settings: ExportSettings): Chunks;
 }
@@ -20,15 +24,25 @@ export interface ExportFormat {
 export const FORMATS = {
   jsonl: { extensions: [".jsonl", ".ndjson"], write: jsonl },
   script: { extensions: [".script", ".perf", ".txt"], write: script },
-  folded: { extensions: [".folded", ".collapsed"], namesOnly: true, write: folded },
-  pprof: { extensions: [".pb.gz", ".pprof", ".pprof.gz", ".pb", ".prof"], write: pprof },
-  speedscope: { extensions: [".json", ".speedscope"], namesOnly: true, write: speedscope },
-  svg: { extensions: [".svg"], namesOnly: true, write: svg },
+  folded: { extensions: [".folded", ".collapsed"], namesOnly: true, byPeriod: "never", write: folded },
+  pprof: { extensions: [".pb.gz", ".pprof", ".pprof.gz", ".pb", ".prof"], byPeriod: "uneven", write: pprof },
+  speedscope: { extensions: [".json", ".speedscope"], namesOnly: true, byPeriod: "always", write: speedscope },
+  svg: { extensions: [".svg"], namesOnly: true, byPeriod: "always", write: svg },
 } satisfies Record<string, ExportFormat>;
 
 export type FormatName = keyof typeof FORMATS;
 
 export const FORMAT_NAMES = Object.keys(FORMATS) as FormatName[];
+
+export function defaultWeight(
+  { byPeriod }: ExportFormat,
+  profile: Profile,
+): Pick<ExportSettings, "weight" | "checksWeight"> {
+  const periods = byPeriod ? commonPeriods(profile) : [];
+  const isUneven = periods.some(Number.isNaN);
+  const usesPeriod = byPeriod === "always" ? periods.some((period) => period !== 1) : byPeriod === "uneven" && isUneven;
+  return usesPeriod ? { weight: "period" } : { weight: "samples", checksWeight: isUneven };
+}
 
 export function formatOfPath(path: string): FormatName | undefined {
   return FORMAT_NAMES.find((name) => FORMATS[name].extensions.some((ending) => path.toLowerCase().endsWith(ending)));

@@ -4,7 +4,7 @@ import type { StackId } from "../../profile/stacks.ts";
 import { remember } from "../../util/memo.ts";
 import { printable } from "../../util/text.ts";
 import { ORIGINS, Origin } from "../../verify/judgement.ts";
-import { marked } from "./settings.ts";
+import { type ExportSettings, marked } from "./settings.ts";
 
 export type Label = number;
 
@@ -23,7 +23,7 @@ export class Labels {
   constructor(
     private readonly results: Results,
     private readonly stacks: ShownStacks,
-    private readonly inline: boolean,
+    private readonly settings: ExportSettings,
     private readonly shown: (name: string) => string = String,
   ) {}
 
@@ -42,8 +42,8 @@ export class Labels {
     const [frame, mark] = [stacks.frame(stack), stacks.mark(stack)];
     this.known[mark] ??= new Array(results.profile.frames.size).fill(undefined);
     this.known[mark][frame] ??= results.names
-      .functionNames(frame, this.inline && !stacks.isVague(stack))
-      .map((name) => this.ofFunction(name, stacks.origin(stack)));
+      .functionNames(frame, this.settings.inline && !stacks.isVague(stack))
+      .map((name) => this.ofFunction(name, this.settings.marks ? stacks.origin(stack) : Origin.Recorded));
     return this.known[mark][frame];
   }
 

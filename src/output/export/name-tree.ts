@@ -6,6 +6,7 @@ import type { ShownStacks } from "../../analysis/shown-stacks.ts";
 import { weigher } from "../../analysis/weights.ts";
 import { NO_STACK, type StackId } from "../../profile/stacks.ts";
 import type { TraceId } from "../../profile/traces.ts";
+import { Column } from "../../util/column.ts";
 import { remember } from "../../util/memo.ts";
 import { type Label, Labels } from "./labels.ts";
 import { causeRootOf, type ExportSettings, NO_STACK_NAME } from "./settings.ts";
@@ -13,6 +14,8 @@ import { causeRootOf, type ExportSettings, NO_STACK_NAME } from "./settings.ts";
 /** Stacks merged by the names that a flame graph shows. Most share all but a frame or two with an earlier one. */
 export class NameTree {
   readonly tree = new CallTree();
+  /** With `settings.checksWeight`: like `tree.self`, but by period. */
+  readonly periods = new Column(Float64Array);
   readonly labels: Labels;
   private readonly view: View;
   private readonly stacks: ShownStacks;
@@ -28,7 +31,7 @@ export class NameTree {
   ) {
     this.view = results.view(settings.repair);
     this.stacks = this.view.stacks();
-    this.labels = new Labels(results, this.stacks, settings.inline, shown);
+    this.labels = new Labels(results, this.stacks, settings, shown);
     this.placed = new Int32Array(2 * this.stacks.size);
   }
 
@@ -41,6 +44,7 @@ export class NameTree {
   ): NameTree {
     const names = new NameTree(results, settings, shown);
     const measures = [weigher(results.profile, settings.weight)];
+    if (settings.checksWeight) measures.push(weigher(results.profile, "period"));
     const groups = new SampleGroups(results, { repair: settings.repair, keyOf: threadName, measures, events });
     const threads: NodeId[] = [];
     /** Stacks under one node are placed together, since each remembers only its last place. */
@@ -53,7 +57,11 @@ export class NameTree {
       (byBase.get(base) ?? remember(byBase, base, () => [])).push(group);
     }
     for (const [base, members] of byBase) {
-      for (const group of members) names.tree.self.add(names.place(groups.trace(group), base), groups.sum(group, 0));
+      for (const group of members) {
+        const leaf = names.place(groups.trace(group), base);
+        names.tree.self.add(leaf, groups.sum(group, 0));
+        if (settings.checksWeight) names.periods.add(leaf, groups.sum(group, 1));
+      }
     }
     return names;
   }

@@ -3,9 +3,9 @@ import type { Results } from "../../analysis/results.ts";
 import type { Module } from "../../profile/module.ts";
 import { remember } from "../../util/memo.ts";
 import { printable } from "../../util/text.ts";
-import type { Judgement } from "../../verify/judgement.ts";
+import { isVague, type Judgement } from "../../verify/judgement.ts";
 import { AppearanceCache } from "./appearance-cache.ts";
-import { marked, namedFramesAt } from "./settings.ts";
+import { type ExportSettings, marked, namedFramesAt } from "./settings.ts";
 
 const unsigned = (address: number): bigint => BigInt.asUintN(64, BigInt(address));
 
@@ -20,7 +20,7 @@ export class PprofTables {
 
   constructor(
     private readonly results: Results,
-    private readonly inline: boolean,
+    private readonly settings: ExportSettings,
     private readonly strings: StringTable,
   ) {}
 
@@ -68,8 +68,15 @@ export class PprofTables {
     const { frames } = this.results.profile;
     const frame = stack.frames[at];
     const module = frames.module(frame);
-    const line = namedFramesAt(this.results, stack, at, this.inline).map(({ name, file, line }) => ({
-      functionId: this.functionId(marked(name, stack.origins[at]), file),
+    const { inline, marks } = this.settings;
+    // pprof can tell functions apart by their files, which a frame with no exact place does not give.
+    const fileOfFunction = inline ? this.results.names.sourceFrames(frame).at(-1)?.file : undefined;
+    const line = namedFramesAt(this.results, stack, at, inline).map(({ name, file, line }) => ({
+      functionId: this.functionId(
+        name,
+        isVague(stack, at) ? fileOfFunction : file,
+        marks ? marked(name, stack.origins[at]) : name,
+      ),
       line,
     }));
     if (module.kind === "unmapped")
@@ -84,10 +91,13 @@ export class PprofTables {
     return this.locations.push({ id: this.locations.length + 1, ...location });
   }
 
-  private functionId(shown: string, file = ""): number {
-    const [name, filename] = [this.text(shown), this.text(file)];
-    return remember(this.functionIds, `${name} ${filename}`, () =>
-      this.functions.push({ id: this.functions.length + 1, name, filename }),
+  /** pprof's reports go by the name alone, so a mark is kept in the system name, which `-raw` shows. */
+  private functionId(shown: string, file = "", withMark = shown): number {
+    const [name, filename, systemName] = [shown, file, withMark === shown ? "" : withMark].map((text) =>
+      this.text(text),
+    );
+    return remember(this.functionIds, `${name} ${filename} ${systemName}`, () =>
+      this.functions.push({ id: this.functions.length + 1, name, filename, systemName }),
     );
   }
 }

@@ -14,7 +14,7 @@ import {
 } from "../../analysis/weights.ts";
 import type { Profile, Task } from "../../profile/profile.ts";
 import { remember } from "../../util/memo.ts";
-import type { Judgement } from "../../verify/judgement.ts";
+import { isAdded, type Judgement, ORIGINS } from "../../verify/judgement.ts";
 import { PprofTables } from "./pprof-tables.ts";
 import { causeRootOf, type ExportSettings, NO_STACK_NAME } from "./settings.ts";
 
@@ -32,7 +32,7 @@ function* messages(format: typeof Format, results: Results, settings: ExportSett
   const { StringTable } = format;
   const { profile } = results;
   const stringTable = new StringTable();
-  const tables = new PprofTables(results, settings.inline, stringTable);
+  const tables = new PprofTables(results, settings, stringTable);
   const events = sampledEvents(profile);
   const columns = columnsOf(profile, events);
   const labels = new Map<string, Format.LabelInput[]>();
@@ -49,8 +49,9 @@ function* messages(format: typeof Format, results: Results, settings: ExportSett
     const value = columns.map(({ event, weight }) =>
       event === profile.traces.event(trace) ? Math.round(groups.sum(group, WEIGHTS.indexOf(weight))) : 0,
     );
-    const kind = `${task.id} ${stack.verdict} ${stack.mainCause}`;
-    batch.push({ locationId, value, label: remember(labels, kind, () => labelsOf(tables, task, stack)) });
+    const added = settings.marks ? addedTo(stack) : "";
+    const kind = `${task.id} ${stack.verdict} ${stack.mainCause} ${added}`;
+    batch.push({ locationId, value, label: remember(labels, kind, () => labelsOf(tables, task, stack, added)) });
     if (batch.length < SAMPLES_PER_MESSAGE) continue;
     yield new format.Profile({ sample: batch, stringTable: new StringTable(format.emptyTableToken) }).encode();
     batch = [];
@@ -93,10 +94,19 @@ function typeOf({ info }: Profile, { event, weight }: ValueColumn, isOnlyEvent: 
   return [type, unit === "nanoseconds" ? unit : "count"];
 }
 
-function labelsOf(tables: PprofTables, task: Task, stack: Judgement): Format.LabelInput[] {
+/** The kinds of frame that repair added: `inferred,joined`. */
+function addedTo({ origins }: Judgement): string {
+  return [...new Set(origins.filter(isAdded))]
+    .sort()
+    .map((origin) => ORIGINS[origin])
+    .join();
+}
+
+function labelsOf(tables: PprofTables, task: Task, stack: Judgement, added: string): Format.LabelInput[] {
   const labels = {
     verdict: stack.verdict,
     cause: stack.mainCause,
+    added,
     comm: threadName(task),
     pid: task.pid < 0 ? undefined : String(task.pid),
     tid: task.tid < 0 ? undefined : String(task.tid),

@@ -6,7 +6,7 @@ import type { Task } from "../../profile/profile.ts";
 import type { SampleRow } from "../../profile/sample-log.ts";
 import { InputError } from "../../util/errors.ts";
 import { counted, printable } from "../../util/text.ts";
-import type { Judgement } from "../../verify/judgement.ts";
+import { type Judgement, Origin } from "../../verify/judgement.ts";
 import { ByteRun } from "./chunks.ts";
 import { FrameText } from "./frame-text.ts";
 import { type ExportSettings, marked } from "./settings.ts";
@@ -15,16 +15,16 @@ import { type ExportSettings, marked } from "./settings.ts";
 const MAX_COPIES = 10_000_000;
 
 /** What `perf script` prints by default, less a tracepoint's own fields. */
-export function* script(results: Results, { repair, inline }: ExportSettings): Generator<Uint8Array> {
+export function* script(results: Results, settings: ExportSettings): Generator<Uint8Array> {
   const { log, tasks, traces, info } = results.profile;
   refuseTooManyCopies(results);
   const out = new ByteRun();
   const eventWidth = info.events.reduce((width, { name }) => Math.max(width, name.length), 0);
   const eventNames = info.events.map(({ name }) => printable(name).padStart(eventWidth));
   let event: EventInfo;
-  const frames = new FrameText((stack, at) => chainLines(results, stack, at, event, inline));
+  const frames = new FrameText((stack, at) => chainLines(results, stack, at, event, settings));
   for (const row of log.rows()) {
-    const stack = judgementOfSample(results, row, repair);
+    const stack = judgementOfSample(results, row, settings.repair);
     const eventIndex = traces.event(row.trace);
     event = info.events[eventIndex];
     const isChain = event.userStacks !== "none" || event.kernelStacks || stack.length > 1;
@@ -34,7 +34,7 @@ export function* script(results: Results, { repair, inline }: ExportSettings): G
       periodLeft -= period;
       out.addText(`${start}${String(period).padStart(10)} ${eventNames[eventIndex]}: ${isChain ? "\n" : ""}`);
       if (isChain) frames.write(stack, eventIndex, out);
-      else if (stack.length > 0) out.addText(loneAddress(results, stack, tasks[row.task]));
+      else if (stack.length > 0) out.addText(loneAddress(results, stack, tasks[row.task], settings));
       out.addText("\n");
       if (out.isFull) yield out.take();
     }
@@ -60,25 +60,31 @@ function lineStart(task: Task, row: SampleRow, isChain: boolean): string {
 }
 
 /** As perf does, gives offsets in the file, and steps back into the call only where it unwinds a stack copy. */
-function chainLines(results: Results, stack: Judgement, at: number, event: EventInfo, inline: boolean): string {
+function chainLines(
+  results: Results,
+  stack: Judgement,
+  at: number,
+  event: EventInfo,
+  settings: ExportSettings,
+): string {
   const { frames } = results.profile;
   const frame = stack.frames[at];
   const isPlaced = frames.module(frame).kind !== "unmapped" && frames.printed.get(frame)?.address !== "unplaced";
   const back = event.userStacks === "dwarf" && at >= stack.firstUser && isPlaced ? frames.role(frame) : 0;
-  return frameLines(results, stack, at, inline, -back, frames.role(frame) - back)
+  return frameLines(results, stack, at, settings, -back, frames.role(frame) - back)
     .map((line) => `\t${line}\n`)
     .join("");
 }
 
-function loneAddress(results: Results, stack: Judgement, task: Task): string {
-  return ` ${frameLines(results, stack, 0, false, results.profile.bias(stack.frames[0], task), 0)[0]}`;
+function loneAddress(results: Results, stack: Judgement, task: Task, settings: ExportSettings): string {
+  return ` ${frameLines(results, stack, 0, { ...settings, inline: false }, results.profile.bias(stack.frames[0], task), 0)[0]}`;
 }
 
 function frameLines(
   results: Results,
   stack: Judgement,
   at: number,
-  inline: boolean,
+  { inline, marks }: ExportSettings,
   bias: number,
   pastLookup: number,
 ): string[] {
@@ -89,7 +95,7 @@ function frameLines(
   const symbol = results.names.symbol(frame);
   const distance = symbol && hasAddress ? `+0x${(symbol.distance + pastLookup).toString(16)}` : "";
   return sourceFramesAt(results, stack, at, inline).map(({ name, inlined }) => {
-    const shown = marked(name || "[unknown]", stack.origins[at]);
+    const shown = marked(name || "[unknown]", marks ? stack.origins[at] : Origin.Recorded);
     return printable(`${address} ${shown}${name ? distance : ""} (${inlined ? "inlined" : frames.module(frame).path})`);
   });
 }

@@ -9,7 +9,12 @@ export interface ExportSettings {
   inline: boolean;
   /** Hang a stack that repair leaves incomplete under a frame that names the cause. */
   causeRoot: boolean;
+  /** Show which frames repair added. */
+  marks: boolean;
   weight: Weight;
+  /** Nobody asked to count samples, and their periods differ: warn if that misleads. */
+  checksWeight?: boolean;
+  warn(message: string): void;
   /** Keep every template argument in `folded`, which spells out each name on each line. */
   fullNames?: boolean;
 }

@@ -45,7 +45,7 @@ function* document(results: Results, settings: ExportSettings): Generator<string
   const height = HEADER + ROW * boxes.reduce((rows, { depth }) => Math.max(rows, depth + 1), 0) + MARGIN;
   const title = `${basename(results.file)}, ${settings.repair ? "repaired" : "as recorded"}`;
   const amount = `${grouped(total)} ${unit}${event ? ` of ${event.name}` : ""}`;
-  const legend = settings.repair ? ". Violet: added by repair." : "";
+  const legend = settings.repair && settings.marks ? ". Violet: added by repair." : "";
   yield `<?xml version="1.0" encoding="UTF-8"?>
 <svg xmlns="http://www.w3.org/2000/svg" width="${WIDTH}" height="${height}" viewBox="0 0 ${WIDTH} ${height}">
 <style>text { font: 11px monospace; fill: #16181d; white-space: pre } g:hover rect { stroke: #16181d }</style>

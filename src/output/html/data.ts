@@ -1,10 +1,10 @@
 /** What a report carries for its page. A page reads only the data that it was written with. */
 
+import type { Unit, Weight } from "../../analysis/weights.ts";
 import type { Cause } from "../../causes/index.ts";
 import type { ModuleSummary } from "../../diagnose/modules.ts";
 import type { Report } from "../../diagnose/report-types.ts";
 import type { Verdict } from "../../verify/judgement.ts";
-import type { Unit } from "../export/amounts.ts";
 
 /** How a frame is coloured. `Heading` is for the boxes that are not frames: a thread's name, or a cause. */
 export const Tone = { Confirmed: 0, Added: 1, Unchecked: 2, Refuted: 3, Heading: 4 } as const;
@@ -12,8 +12,6 @@ export type Tone = (typeof Tone)[keyof typeof Tone];
 
 /** An index into `PageData.texts`, where 0 is the empty text. */
 export type TextId = number;
-
-export type PageWeight = "samples" | "period" | "blocked";
 
 /** What a box stands for. A `heading` is no code: it is the whole profile, a thread or a cause. */
 export interface PageFunction {
@@ -53,8 +51,8 @@ export interface FrameView {
 
 export interface PageEvent {
   name: string;
-  /** The weights that it has, and what each counts. */
-  units: Partial<Record<PageWeight, Unit>>;
+  /** The weights that it has, the usual one first, and what each counts. */
+  weights: { weight: Weight; unit: Unit; warnings: string[] }[];
   /** Its samples do not all weigh the same. */
   isUneven: boolean;
   /** `assumed` if the recording neither states nor shows it. */
@@ -81,7 +79,7 @@ export interface PageData {
   events: PageEvent[];
   /** What the page opens with. */
   firstEvent: number;
-  firstWeight: PageWeight;
+  firstWeight?: Weight;
   threads: PageThread[];
   outcomes: Outcome[];
   /** The first stands for the whole profile. */
@@ -98,6 +96,6 @@ export interface PageData {
     repaired: number[];
     threads: number[];
     outcomes: number[];
-    weights: { samples: number[] } & Partial<Record<PageWeight, number[]>>;
+    weights: { samples: number[] } & Partial<Record<Weight, number[]>>;
   };
 }

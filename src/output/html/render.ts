@@ -1,17 +1,18 @@
 import { readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import type { Results } from "../../analysis/results.ts";
+import type { Weight } from "../../analysis/weights.ts";
 import type { Report } from "../../diagnose/report.ts";
 import { printable } from "../../util/text.ts";
 import { escapeMarkup } from "../export/markup.ts";
 import { packPage } from "./pack.ts";
 
 /** One file that needs nothing else. The samples must have been kept. */
-export function renderHtml(results: Results, report: Report): string {
+export function renderHtml(results: Results, report: Report, weight?: Weight): string {
   const { gzipSync } = require("node:zlib") as typeof import("node:zlib");
   const [script, style] = [builtFile("report.js"), builtFile("style.css")];
   const policy = `default-src 'none'; img-src data:; worker-src data:; script-src ${hashOf(script)}; style-src ${hashOf(style)}`;
-  const data = gzipSync(JSON.stringify(packPage(results, report))).toString("base64");
+  const data = gzipSync(JSON.stringify(packPage(results, report, weight))).toString("base64");
   return `<!doctype html>
 <html lang="en">
 <head>

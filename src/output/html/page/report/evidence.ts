@@ -40,7 +40,8 @@ export class Evidence implements Narrator {
     if (!cause) return;
     const affected = graph.spread(scope.selfWhere(view, ({ recorded }) => recorded.causes.includes(cause)));
     if (affected[0] > 0) this.lit = affected;
-    const absence = cause === "lost-samples" ? "lost samples have no stacks to light" : `none of these had ${cause}`;
+    const isOfStacks = scope.stacks.data.outcomes.some(({ recorded }) => recorded.causes.includes(cause));
+    const absence = isOfStacks ? `none of these had ${cause}` : `${cause} is about the recording, so nothing is lit`;
     this.note = affected[0] > 0 ? `${percent(affected[0], scope.total)} had ${cause}` : absence;
   }
 

@@ -2,7 +2,7 @@
 
 import type { Cause } from "../../../../causes/index.ts";
 import type { Finding } from "../../../../diagnose/report-types.ts";
-import { grouped, percent } from "../../../../util/text.ts";
+import { counted, percent } from "../../../../util/text.ts";
 import type { PageData } from "../../data.ts";
 import { button, type Content, el, fill, setPressed, withAttributes } from "../dom.ts";
 import { NO_KEY } from "../flame/tree.ts";
@@ -17,8 +17,8 @@ const OPEN_FINDINGS = innerHeight < 850 ? 1 : 2;
 const CULPRITS_SHOWN = 3;
 const COPIED_MS = 1500;
 
-/** A finding, and the weight in the scope that has its cause. */
-type Weighed = Finding & { weight: number; left: number };
+/** With the weight in the scope that has its cause, as recorded and after repair. A global one is of no stack. */
+type Weighed = Finding & { weight: number; left: number; isGlobal: boolean };
 
 export function findings(store: ReportStore): HTMLElement {
   const element = el("section", "card findings");
@@ -42,18 +42,18 @@ export function findings(store: ReportStore): HTMLElement {
   return element;
 }
 
-/** Heaviest first, but the worst errors lead. Lost samples belong to no event or thread, so every scope has them. */
+/** Heaviest first, but the worst errors lead. Every scope has the global ones. */
 function rank(scope: Scope): { here: Weighed[]; elsewhere: Finding[] } {
-  const all = scope.stacks.data.report.findings.map((finding) => ({
+  const { report, outcomes } = scope.stacks.data;
+  const all = report.findings.map((finding) => ({
     ...finding,
+    isGlobal: !outcomes.some(({ recorded }) => recorded.causes.includes(finding.cause)),
     weight: scope.weightOf(({ recorded }) => recorded.causes.includes(finding.cause)),
     left: scope.weightOf(({ recorded, repaired }) =>
       [recorded, repaired].every(({ causes }) => causes.includes(finding.cause)),
     ),
   }));
-  const here = all
-    .filter(({ weight, cause }) => weight > 0 || cause === "lost-samples")
-    .sort((a, b) => b.weight - a.weight);
+  const here = all.filter(({ weight, isGlobal }) => weight > 0 || isGlobal).sort((a, b) => b.weight - a.weight);
   const worst = here.filter(({ severity, weight }) => severity === "error" && weight >= NOTABLE_SHARE * scope.total);
   return {
     here: [...new Set([...worst.slice(0, OPEN_FINDINGS), ...here])],
@@ -63,18 +63,22 @@ function rank(scope: Scope): { here: Weighed[]; elsewhere: Finding[] } {
 
 /** A finding that is not open shows its cure when chosen. */
 function item(store: ReportStore, finding: Weighed, isOpen: boolean): { element: HTMLElement; follow: () => void } {
-  const { cause, title, severity, suspected, weight, left } = finding;
+  const { cause, title, severity, suspected, weight, left, isGlobal, samples } = finding;
   const { scope } = store.shown;
   const afterRepair = left === 0 ? "repair mends it" : left < weight && `${percent(left, scope.total)} after repair`;
   const head = button(
     "head lights",
     () => store.toggle("finding", cause, NO_FOCUS),
-    el("b", "share", cause === "lost-samples" ? grouped(finding.samples) : percent(weight, scope.total)),
+    !isGlobal && el("b", "share", percent(weight, scope.total)),
     el("code", `tag ${suspected ? "note" : severity}`, suspected ? `suspected ${cause}` : cause),
-    el("span", "left muted", cause === "lost-samples" ? "in the whole recording" : afterRepair),
+    el(
+      "span",
+      "left muted",
+      isGlobal ? `${samples > 0 ? `${counted(samples, "sample")} in ` : ""}the whole recording` : afterRepair,
+    ),
     el("span", "what", title),
   );
-  head.title = "Click to light these samples. Enter steps through the frames to blame.";
+  if (!isGlobal) head.title = "Click to light these samples. Enter steps through the frames to blame.";
   const body = el("div", "body");
   const element = el("li", "finding", head, body);
   const follow = (): void => {

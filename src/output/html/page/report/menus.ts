@@ -2,29 +2,50 @@
 import { remember } from "../../../../util/memo.ts";
 import { counted, percent } from "../../../../util/text.ts";
 import { type Content, el, fill, withAttributes } from "../dom.ts";
-import { NO_PLACE } from "../store.ts";
-import type { Scope } from "./scope.ts";
+import { type Choices, NO_PLACE } from "../store.ts";
+import { type Scope, WEIGHT_NAMES } from "./scope.ts";
 import type { ReportStore } from "./selection.ts";
 
 type Option = [value: string, label: string];
 
 export function menus(store: ReportStore): Content {
+  const hasWeight = (value: string): boolean =>
+    store.shown.scope.event?.weights.some(({ weight }) => weight === value) ?? false;
   return [
-    menu(store, "event", eventOptions, ({ eventIndex }) => String(eventIndex)),
-    menu(store, "thread", threadOptions, () => store.shown.thread),
-    menu(store, "weight", weightOptions, ({ weight }) => weight),
+    menu(
+      store,
+      "event",
+      eventOptions,
+      ({ eventIndex }) => String(eventIndex),
+      (event) => ({ event, weight: "" }),
+    ),
+    // A place lies under its thread, but means the same in another event or weight.
+    menu(
+      store,
+      "thread",
+      threadOptions,
+      () => store.shown.thread,
+      (thread) => ({ ...NO_PLACE, thread }),
+    ),
+    menu(
+      store,
+      "weight",
+      weightOptions,
+      ({ weight }) => weight,
+      (weight) => ({ weight, event: hasWeight(weight) ? String(store.shown.scope.eventIndex) : "" }),
+    ),
   ];
 }
 
 function menu(
   store: ReportStore,
-  key: "event" | "thread" | "weight",
+  label: string,
   optionsOf: (scope: Scope) => Option[],
   chosenIn: (scope: Scope) => string,
+  choose: (value: string) => Partial<Choices>,
 ): HTMLElement {
-  const select = withAttributes(el("select", "control"), { "aria-label": key });
-  // A place lies under its thread, but means the same in another event or weight.
-  select.addEventListener("change", () => store.set({ ...(key === "thread" && NO_PLACE), [key]: select.value }));
+  const select = withAttributes(el("select", "control"), { "aria-label": label });
+  select.addEventListener("change", () => store.set(choose(select.value)));
   store.watch(["scope"], ({ scope }) => {
     const options = optionsOf(scope);
     fill(
@@ -71,9 +92,11 @@ function threadOptions({ stacks: { data }, eventIndex, weights }: Scope): Option
   return [["", "All threads"], ...options];
 }
 
-/** With even periods, every weight draws the same picture. */
-function weightOptions({ event }: Scope): Option[] {
-  return event?.isUneven
-    ? Object.keys(event.units).map((weight) => [weight, weight === "blocked" ? "By time blocked" : `By ${weight}`])
-    : [];
+/** With even periods, every weight draws the same picture. Waits are offered even if another event times them. */
+function weightOptions({ event, weight: chosen, stacks }: Scope): Option[] {
+  const own = event?.isUneven ? event.weights.map(({ weight }) => weight) : [chosen];
+  const waits = stacks.data.events
+    .flatMap(({ weights }) => weights.map(({ weight }) => weight))
+    .filter((weight) => weight === "blocked" || weight === "runnable");
+  return [...new Set([...own, ...waits])].map((weight) => [weight, `By ${WEIGHT_NAMES[weight]}`]);
 }

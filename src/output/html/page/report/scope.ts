@@ -1,10 +1,18 @@
+import type { Unit, Weight } from "../../../../analysis/weights.ts";
 import { remember } from "../../../../util/memo.ts";
 import { counted } from "../../../../util/text.ts";
-import { amountOf, type Unit } from "../../../export/amounts.ts";
-import type { Outcome, PageEvent, PageWeight } from "../../data.ts";
+import { amountOf } from "../../../export/amounts.ts";
+import type { Outcome, PageEvent } from "../../data.ts";
 import type { LeafPairs } from "../flame/places.ts";
 import { indexIn } from "../store.ts";
 import type { Stacks, View } from "./stacks.ts";
+
+export const WEIGHT_NAMES: Record<Weight, string> = {
+  samples: "samples",
+  period: "period",
+  blocked: "time blocked",
+  runnable: "time waiting for a CPU",
+};
 
 /** The samples of one event and some threads, under one weight. Every figure on the page is a sum over these. */
 export class Scope {
@@ -14,6 +22,7 @@ export class Scope {
   /** By row, whether or not it is in the scope. */
   readonly weights: number[];
   readonly unit: Unit;
+  readonly warnings: string[];
   readonly total: number;
   readonly samples: number = 0;
   /** By thread. */
@@ -28,7 +37,7 @@ export class Scope {
     readonly stacks: Stacks,
     readonly eventIndex: number,
     thread: string,
-    readonly weight: PageWeight,
+    readonly weight: Weight,
   ) {
     const { rows, outcomes, events, threads } = stacks.data;
     const byName = thread.startsWith("all-");
@@ -39,7 +48,9 @@ export class Scope {
       : "all threads";
     this.event = events[eventIndex];
     this.weights = rows.weights[weight] ?? rows.weights.samples;
-    this.unit = this.event?.units[weight] ?? "samples";
+    const measure = this.event?.weights.find((offered) => offered.weight === weight);
+    this.unit = measure?.unit ?? "samples";
+    this.warnings = measure?.warnings ?? [];
     this.byOutcome = new Float64Array(outcomes.length);
     for (let row = 0; row < rows.outcomes.length; row++) {
       if (outcomes[rows.outcomes[row]].event !== eventIndex || !this.hasThread[rows.threads[row]]) continue;

@@ -1,6 +1,7 @@
 /** From the reader's choices to all that the report shows. */
+import type { Weight } from "../../../../analysis/weights.ts";
 import type { Cause } from "../../../../causes/index.ts";
-import type { PageData, PageWeight } from "../../data.ts";
+import type { PageData } from "../../data.ts";
 import type { Explored } from "../flame/explorer.ts";
 import { focuser } from "../flame/focus.ts";
 import { Graph } from "../flame/graph.ts";
@@ -21,9 +22,7 @@ export type ReportStore = StoreOf<Selection>;
 export function reportStore(data: PageData): ReportStore {
   const stacks = new Stacks(data);
   const focusOf = focuser(stacks);
-  const scopeOf = latest(
-    (event: number, thread: string, weight: PageWeight) => new Scope(stacks, event, thread, weight),
-  );
+  const scopeOf = latest((event: number, thread: string, weight: Weight) => new Scope(stacks, event, thread, weight));
   const graphOf = latest(
     (scope: Scope, view: View, inverted: boolean) => new Graph(stacks, scope.selfIn(view), inverted),
   );
@@ -53,13 +52,21 @@ export function reportStore(data: PageData): ReportStore {
   });
 }
 
-/** Events are never added together. */
-function eventOf({ events, firstEvent }: PageData, { event }: Choices): number {
-  return indexIn(events, event) ?? firstEvent;
+/** Events are never added together. With none chosen, a weight that only one event has leads to that one. */
+function eventOf({ events, firstEvent }: PageData, { event, weight }: Choices): number {
+  const having = [firstEvent, ...events.keys()].find((at) =>
+    events[at]?.weights.some((offered) => offered.weight === weight),
+  );
+  return indexIn(events, event) ?? having ?? firstEvent;
 }
 
 /** The chosen weight, or else the one that the report was written with, as far as the event has them. */
-function weightOf(data: PageData, event: number, { weight }: Choices): PageWeight {
-  const offered = Object.keys(data.events[event]?.units ?? {});
-  return ([weight, data.firstWeight, "period"].find((wanted) => offered.includes(wanted)) ?? "samples") as PageWeight;
+function weightOf({ events, firstWeight }: PageData, event: number, choices: Choices): Weight {
+  const offered = events[event]?.weights.map(({ weight }) => weight) ?? [];
+  return (
+    offered.find((weight) => weight === choices.weight) ??
+    offered.find((weight) => weight === firstWeight) ??
+    offered[0] ??
+    "samples"
+  );
 }

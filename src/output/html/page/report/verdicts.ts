@@ -1,7 +1,7 @@
 import { counted, percent } from "../../../../util/text.ts";
 import { VERDICTS, type Verdict } from "../../../../verify/judgement.ts";
 import { bar, type Content, el, fill, swatch } from "../dom.ts";
-import type { Scope } from "./scope.ts";
+import { type Scope, WEIGHT_NAMES } from "./scope.ts";
 import type { ReportStore } from "./selection.ts";
 import type { View } from "./stacks.ts";
 
@@ -19,6 +19,7 @@ export function verdicts(store: ReportStore): HTMLElement {
       element,
       headline(scope, stacksView),
       el("p", "scope muted", what.filter(Boolean).join(" · ")),
+      scope.warnings.map((warning) => el("p", "warning", warning)),
       scope.total > 0 && views,
     );
   });
@@ -38,10 +39,7 @@ function headline(scope: Scope, view: View): HTMLElement {
     weights[worst] >= NOTABLE_SHARE * scope.total
       ? [weights[worst], worst, worst === "broken" ? "are broken" : "cannot be checked"]
       : [weights.whole + weights.plausible, "whole", weights.plausible > 0 ? "are whole or plausible" : "are whole"];
-  const basis =
-    scope.event?.isUneven && scope.weight !== "samples"
-      ? `, by ${scope.weight === "blocked" ? "time blocked" : "period"}`
-      : "";
+  const basis = scope.event?.isUneven && scope.weight !== "samples" ? `, by ${WEIGHT_NAMES[scope.weight]}` : "";
   const words = `of ${view === "repaired" ? "repaired " : ""}stacks ${claim}${basis}`;
   return el("h2", "headline", el("strong", `is-${kind}`, percent(weight, scope.total)), " ", el("span", "", words));
 }

@@ -1,0 +1,42 @@
+/** Under `perf record -F`, the kernel keeps changing the period, so a count of samples can be far from the truth. */
+import type { Profile } from "../../profile/profile.ts";
+import { percent } from "../../util/text.ts";
+import { briefName, fitted } from "./brief-names.ts";
+import type { NameTree } from "./name-tree.ts";
+
+/** Of the whole profile. A smaller difference changes no picture. */
+const NOTABLE_DIFFERENCE = 0.01;
+
+/** By sampled event: the period that all its samples have, or NaN. Text that leaves periods out gives each sample 1. */
+export function commonPeriods({ log, traces }: Profile): number[] {
+  const periods: number[] = [];
+  log.visit(({ trace, period, weight }) => {
+    const event = traces.event(trace);
+    periods[event] ??= period / weight;
+    if (periods[event] !== period / weight) periods[event] = Number.NaN;
+  });
+  return periods;
+}
+
+/** Names the box, or the sampled function, whose share differs most between samples and periods. */
+export function disagreement({ tree, periods, labels }: NameTree): string | undefined {
+  const [bySamples, byPeriod] = [tree.totals(), tree.totals(periods)];
+  const own = labels.names.map(() => [0, 0]);
+  let worst = { label: 0, samples: 0, period: 0, difference: 0 };
+  const consider = (label: number, samples: number, period: number): void => {
+    const difference = samples / bySamples[0] - period / byPeriod[0];
+    if (difference >= worst.difference) worst = { label, samples, period, difference };
+  };
+  for (let node = 1; node < tree.size; node++) {
+    consider(tree.label(node), bySamples[node], byPeriod[node]);
+    own[tree.label(node)][0] += tree.self.get(node);
+    own[tree.label(node)][1] += periods.get(node);
+  }
+  for (const [label, [samples, period]] of own.entries()) consider(label, samples, period);
+  if (worst.difference < NOTABLE_DIFFERENCE) return undefined;
+  const name = fitted(briefName(labels.names[worst.label]), 60);
+  return (
+    `these counts are samples, whose periods differ: ${name} has ${percent(worst.samples, bySamples[0])} of the samples ` +
+    `but ${percent(worst.period, byPeriod[0])} of the events. For true widths, add --weight period`
+  );
+}
