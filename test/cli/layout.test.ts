@@ -13,6 +13,8 @@ test.each([
   ["Table<Key, Value>::operator()(Key const&, unsigned long) const", 35, "Table<…>::operator()(…) const"],
   ["Stream::operator<<(std::basic_string<char> const&, long)", 25, "Stream::operator<<(…)"],
   ["run(void (*)(unsigned long, char const*), unsigned long)", 20, "run(…)"],
+  ["merge<std::pair<int, std::vector<long> > >()", 30, "merge<std::pair<…> >()"],
+  ["handleRequest (/srv/app/lib/routes/index.js:10)", 20, "handleRequest (…)"],
   ["a_very_long_function_name", 10, "…tion_name"],
   ["clear\x1b[2J", 40, "clear\\x1b[2J"],
 ])("%j in %i columns", (name, width, short) => {

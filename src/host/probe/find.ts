@@ -1,4 +1,5 @@
 /** Searches the debug information for a function's code, or for a line's. */
+
 import { basename, normalize } from "node:path";
 import { At, Tag } from "../../binary/dwarf/constants.ts";
 import type { Die } from "../../binary/dwarf/die.ts";
@@ -6,6 +7,7 @@ import { RowFlag } from "../../binary/dwarf/line-program.ts";
 import { Unit } from "../../binary/dwarf/unit.ts";
 import { displayName } from "../../symbolize/names.ts";
 import type { Address } from "../../util/address.ts";
+import { withoutArguments } from "../../util/cxx-names.ts";
 import { InputError } from "../../util/errors.ts";
 import { remember } from "../../util/memo.ts";
 import { Body, functionName } from "./body.ts";
@@ -32,9 +34,7 @@ function eachScope(unit: Unit, visit: (die: Die, bodyOffset: number) => void): v
 /** `std::vector<int>::at(unsigned long) const` without its parameters and template arguments. */
 function plainName(name: string): string {
   if (/\boperator\W/.test(name)) return name.replace(/(?<=operator(\(\)|[^(]+))\(.*$/s, "");
-  let plain = name.replaceAll("(anonymous namespace)", "{anonymous}");
-  for (let depth = 0; depth < 32 && /<[^<>]*>/.test(plain); depth++) plain = plain.replace(/<[^<>]*>/g, "");
-  return plain.replace(/(?<!\.)\(.*$/s, "");
+  return withoutArguments(name.replaceAll("::<", "<")).replace(/( const| volatile| &&?| \[clone .*)+$/s, "");
 }
 
 /** A name as typed: bare, with as much of its scope as is needed, with its parameters, or as a symbol. */

@@ -1,15 +1,15 @@
 import { basename } from "node:path";
+import { withoutArguments } from "../../util/cxx-names.ts";
 import { printable } from "../../util/text.ts";
+
+const DEEPEST_ARGUMENTS = 2;
 
 /** Safe to print, and at most `width` columns. A C++ name loses its parameters and template arguments first. */
 export function shortName(name: string, width: number): string {
-  let text = printable(name.slice(0, 20_000));
-  const innermostGroup = /(?<=[\w›⟩])(?<!operator)<[^<>]*>|\((?!anonymous)[^()]+\)/g;
-  for (let before = ""; text.length > width && text !== before; ) {
-    before = text;
-    text = text.replace(innermostGroup, (group) => (group[0] === "<" ? "‹…›" : "⟨…⟩"));
-  }
-  text = text.replaceAll("‹…›", "<…>").replaceAll("⟨…⟩", "(…)");
+  const whole = printable(name);
+  let text = whole;
+  for (let depth = DEEPEST_ARGUMENTS; depth >= 0 && text.length > width; depth--)
+    text = withoutArguments(whole, depth, "…");
   return text.length <= width ? text : `…${text.slice(1 - width).replace(/^\p{Cs}/u, "")}`;
 }
 
