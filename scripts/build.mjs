@@ -7,7 +7,7 @@ await build({
   entryPoints: {
     cli: "src/cli/main.ts",
     "naming-worker": "src/symbolize/thread/worker.ts",
-    download: "src/locate/download.ts",
+    download: "src/locate/debuginfod/download.ts",
   },
   outdir: "dist",
   outExtension: { ".js": ".cjs" },

@@ -1,4 +1,4 @@
-import { bufferOf, Cursor } from "./cursor.ts";
+import { compileWasm, startWasm } from "../util/wasm.ts";
 
 interface Demangler {
   memory: WebAssembly.Memory;
@@ -8,11 +8,9 @@ interface Demangler {
 }
 
 // A mangled name can refer to its own parts, so 300 bytes can stand for gigabytes. Such names stay mangled.
-const MAX_MEMORY_PAGES = 127;
+const MAX_MEMORY_BYTES = 8 << 20;
 const MAX_NAME_BYTES = 1 << 16;
 const MAX_OVERSIZED_BYTES = 64 << 20;
-const WASM_PAGE_BYTES = 1 << 16;
-const WASM_MEMORY_SECTION = 5;
 
 /** Turns C++ and Rust symbols into source names, with parameter types and without Rust's hashes. */
 export class Demangling {
@@ -20,19 +18,23 @@ export class Demangling {
   private instance?: Demangler;
   private oversizedBytes = 0;
 
-  constructor(private readonly loadWasm: () => Uint8Array) {}
+  /** `secondOpinion` is asked about the C++ names that the library cannot read. */
+  constructor(
+    private readonly loadWasm: () => Uint8Array,
+    private readonly secondOpinion: (symbol: string) => string | undefined,
+  ) {}
 
   demangle(symbol: string): string {
     if (!/^_[ZR]/.test(symbol) || symbol.length > MAX_NAME_BYTES) return symbol;
     const name = this.oversizedBytes < MAX_OVERSIZED_BYTES ? this.call(symbol) : undefined;
     // The library strips an underscore from whatever it cannot read.
-    return name && name !== symbol.slice(1) ? name : symbol;
+    return (name === symbol.slice(1) ? this.secondOpinion(symbol) : name) || symbol;
   }
 
   private call(symbol: string): string | undefined {
-    this.module ??= new WebAssembly.Module(withMemoryLimit(this.loadWasm()));
+    this.module ??= compileWasm(this.loadWasm(), MAX_MEMORY_BYTES);
     const imports = { "./index_bg.js": { __wbindgen_init_externref_table: (): void => {} } };
-    this.instance ??= new WebAssembly.Instance(this.module, imports).exports as unknown as Demangler;
+    this.instance ??= startWasm<Demangler>(this.module, imports);
     const wasm = this.instance;
     try {
       const input = Buffer.from(symbol);
@@ -45,23 +47,9 @@ export class Demangling {
       return name;
     } catch (error) {
       if (!(error instanceof WebAssembly.RuntimeError || error instanceof RangeError)) throw error;
-      this.oversizedBytes += MAX_MEMORY_PAGES * WASM_PAGE_BYTES;
+      this.oversizedBytes += MAX_MEMORY_BYTES;
       this.instance = undefined;
       return undefined;
     }
-  }
-}
-
-/** The same module, with a maximum on its one memory. */
-function withMemoryLimit(wasm: Uint8Array): Uint8Array<ArrayBuffer> {
-  const sections = new Cursor(wasm, 8);
-  for (;;) {
-    const start = sections.at;
-    const id = sections.u8();
-    const body = sections.take(sections.uleb());
-    if (id !== WASM_MEMORY_SECTION) continue;
-    const initialPages = new Cursor(body, 2).uleb();
-    const limited = Uint8Array.of(id, 4, 1, 1, initialPages, MAX_MEMORY_PAGES);
-    return Buffer.concat([bufferOf(wasm).subarray(0, start), limited, wasm.subarray(sections.at)]);
   }
 }

@@ -3,7 +3,7 @@ import { analyzeWithInput, type OpenAnalysis } from "../analysis/analyze.ts";
 import type { ArchiveContents } from "../output/archive/contents.ts";
 import { addRecording, gather } from "../output/archive/gather.ts";
 import { writeArchive } from "../output/archive/write.ts";
-import { refuseToOverwrite, writeAtomically } from "../util/atomic-file.ts";
+import { OWNER_ONLY, refuseToOverwrite, writeAtomically } from "../util/atomic-file.ts";
 import { InputError } from "../util/errors.ts";
 import { counted, printable, shellCommand } from "../util/text.ts";
 import { analyzeOptions, DEFAULT_FILE, type ReaderFlags, withReaderOptions } from "./options.ts";
@@ -15,7 +15,6 @@ interface ArchiveFlags extends ReaderFlags {
 }
 
 /** An archive can hold the kernel's addresses and a program's memory. */
-const OWNER_ONLY = 0o600;
 
 export function registerArchive(program: Command): void {
   const command = program

@@ -1,7 +1,7 @@
 import { setFlagsFromString } from "node:v8";
 import { Command, CommanderError } from "commander";
 import { version } from "../../package.json";
-import { InputError, systemReason } from "../util/errors.ts";
+import { InputError, isOutOfMemory, systemReason } from "../util/errors.ts";
 import { registerArchive } from "./archive.ts";
 import { registerCheck } from "./check.ts";
 import { registerDemo } from "./demo.ts";
@@ -11,7 +11,8 @@ import { registerFix } from "./fix.ts";
 import { registerProbe } from "./probe.ts";
 import { registerRecord } from "./record.ts";
 import { registerStacks } from "./stacks.ts";
-import { printError } from "./terminal.ts";
+import { joinSupervisor, needsSupervisor, supervise } from "./supervisor.ts";
+import { printError, printOutOfMemory } from "./terminal.ts";
 import { registerWhy } from "./why.ts";
 
 // The library is this same bundle, so that the package holds the code once.
@@ -42,6 +43,8 @@ function main(): void {
     .exitOverride()
     .addHelpText("after", "\nExamples:\n  stackproof record -- ./app\n  stackproof check perf.data");
   for (const register of COMMANDS) register(program);
+  if (!joinSupervisor())
+    program.hook("preAction", (_, command) => (needsSupervisor(command) ? supervise(command) : undefined));
   process.stdout.on("error", onOutputError);
   // Warnings that nobody reads are no reason to stop.
   process.stderr.on("error", () => {});
@@ -57,7 +60,8 @@ function onOutputError(error: NodeJS.ErrnoException): void {
 
 function onFailure(error: unknown): void {
   process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? 0 : EXIT_BAD_INPUT;
-  if (error instanceof InputError || systemReason(error)) printError((error as Error).message);
+  if (isOutOfMemory(error)) printOutOfMemory();
+  else if (error instanceof InputError || systemReason(error)) printError((error as Error).message);
   else if (!(error instanceof CommanderError)) {
     printError("this is a fault in stackproof; please report it with the lines below");
     console.error(error);

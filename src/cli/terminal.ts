@@ -1,5 +1,7 @@
 /** All that the commands write outside files: results on stdout, warnings and progress on stderr. */
+
 import { styleFor } from "../output/terminal/style.ts";
+import { limitOn } from "../util/proc.ts";
 import { percent, printable } from "../util/text.ts";
 
 const QUIET_MS = 700;
@@ -20,6 +22,12 @@ export function warn(message: string): void {
 export function printError(message: string): void {
   clearProgress();
   process.stderr.write(`${styleFor(process.stderr).red("error:")} ${printable(message)}\n`);
+}
+
+export function printOutOfMemory(cause = "out of memory"): void {
+  const bytes = Math.min(limitOn("address space"), limitOn("data size"));
+  const limit = bytes < Number.POSITIVE_INFINITY ? ` (ulimit allows ${Math.round(bytes / 2 ** 20)} MiB)` : "";
+  printError(`${cause}${limit}: allow more, or read fewer samples with --pid, --tid, --comm or --event`);
 }
 
 /** Shows how far a long read has come, on a terminal only. */

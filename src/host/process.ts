@@ -1,8 +1,7 @@
 import { type StdioOptions, spawn } from "node:child_process";
 import { once } from "node:events";
 import { InputError } from "../util/errors.ts";
-
-const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
+import { STOP_SIGNALS } from "../util/temporary.ts";
 
 export interface Exit {
   /** perf passes on its command's exit status, and the signal that ended it. */

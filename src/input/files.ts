@@ -1,11 +1,19 @@
 import { closeSync, constants, fstatSync, openSync, readdirSync, readSync, statSync } from "node:fs";
 import { ElfFile } from "../binary/elf.ts";
 import type { ByteSource } from "../util/byte-source.ts";
-import { FormatError, isDamage } from "../util/errors.ts";
+import { FormatError, InputError, isDamage } from "../util/errors.ts";
+import { lazy } from "../util/memo.ts";
+import { limitOn } from "../util/proc.ts";
+import { printable } from "../util/text.ts";
 
 const CHUNK_BYTES = 1 << 20;
 
-/** An open regular file. */
+/** By last use, the latest last. */
+const descriptors = new Map<FileSource, number>();
+/** A second thread has as many, and the recording's own files need the rest. */
+const mostDescriptors = lazy(() => Math.min(limitOn("open files"), 4096) / 4);
+
+/** An open regular file. Where descriptors are scarce, it lends its own to others and opens the same file again. */
 export class FileSource implements ByteSource {
   readonly size: number;
   readonly inode: bigint;
@@ -13,19 +21,19 @@ export class FileSource implements ByteSource {
   /** When the contents last changed, and when anything about the file did, in milliseconds. */
   readonly modifiedAt: number;
   readonly changedAt: number;
-  private descriptor: number;
+  /** Tells it from a later file that is given the same inode. */
+  private readonly madeAt: bigint;
+  private isClosed = false;
 
   /** Throws what `isFileProblem` recognises. */
   constructor(readonly path: string) {
-    // Merely opening a device can act on it. O_NONBLOCK covers a FIFO that is swapped in after this test.
-    if (path.includes("\0") || !statSync(path).isFile()) throw new FormatError("not a regular file");
-    this.descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOCTTY);
-    const stats = fstatSync(this.descriptor, { bigint: true });
+    const stats = fstatSync(this.open(), { bigint: true });
     this.size = stats.isFile() ? Number(stats.size) : 0;
     this.inode = stats.ino;
     this.device = stats.dev;
     this.modifiedAt = Number(stats.mtimeMs);
     this.changedAt = Number(stats.ctimeMs);
+    this.madeAt = stats.birthtimeNs;
   }
 
   read(offset: number, length: number): Uint8Array {
@@ -37,7 +45,7 @@ export class FileSource implements ByteSource {
     const bytes = Buffer.allocUnsafeSlow(length);
     let filled = 0;
     while (filled < length) {
-      const count = readSync(this.descriptor, bytes, filled, length - filled, offset + filled);
+      const count = readSync(this.descriptor(), bytes, filled, length - filled, offset + filled);
       if (count === 0) break;
       filled += count;
     }
@@ -57,8 +65,40 @@ export class FileSource implements ByteSource {
   }
 
   close(): void {
-    if (this.descriptor >= 0) closeSync(this.descriptor);
-    this.descriptor = -1;
+    this.release();
+    this.isClosed = true;
+  }
+
+  private descriptor(): number {
+    const descriptor = descriptors.get(this) ?? this.reopen();
+    descriptors.delete(this);
+    descriptors.set(this, descriptor);
+    return descriptor;
+  }
+
+  private open(): number {
+    const { path } = this;
+    // Merely opening a device can act on it. O_NONBLOCK covers a FIFO that is swapped in after this test.
+    if (path.includes("\0") || !statSync(path).isFile()) throw new FormatError("not a regular file");
+    if (descriptors.size >= mostDescriptors()) descriptors.keys().next().value?.release();
+    const descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOCTTY);
+    descriptors.set(this, descriptor);
+    return descriptor;
+  }
+
+  private reopen(): number {
+    if (this.isClosed) throw new FormatError("the file is closed");
+    const stats = unlessFileProblem(() => fstatSync(this.open(), { bigint: true }));
+    const isSame = stats?.ino === this.inode && stats.dev === this.device && stats.birthtimeNs === this.madeAt;
+    if (isSame) return descriptors.get(this) as number;
+    this.release();
+    throw new InputError(`${printable(this.path)} was replaced or removed while it was being read`);
+  }
+
+  private release(): void {
+    const descriptor = descriptors.get(this);
+    if (descriptor !== undefined) closeSync(descriptor);
+    descriptors.delete(this);
   }
 }
 
@@ -68,7 +108,13 @@ export function* chunksOf(source: ByteSource): Generator<Uint8Array> {
 
 /** The file is absent, refused by the system, or damaged. */
 export function isFileProblem(error: unknown): error is NodeJS.ErrnoException {
-  return isDamage(error) || (error instanceof Error && "syscall" in error);
+  return isDamage(error) || (error instanceof Error && "syscall" in error && !isShortage(error));
+}
+
+/** It says nothing about the file, so it must not pass for a missing one. */
+function isShortage(error: Error): boolean {
+  const { code } = error as NodeJS.ErrnoException;
+  return code === "EMFILE" || code === "ENFILE" || code === "ENOMEM";
 }
 
 export function unlessFileProblem<T>(action: () => T): T | undefined {

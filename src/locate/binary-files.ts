@@ -7,7 +7,7 @@ import type { Module } from "../profile/module.ts";
 import { sourceOfBytes } from "../util/byte-source.ts";
 import { remember } from "../util/memo.ts";
 import { printable } from "../util/text.ts";
-import type { Debuginfod } from "./debuginfod.ts";
+import type { Debuginfod } from "./debuginfod/client.ts";
 import { buildIdPath } from "./places.ts";
 import { type RecordedHost, withoutDeleted } from "./recorded-host.ts";
 import {

@@ -9,7 +9,7 @@ import { chunksOf, unlessFileProblem } from "../input/files.ts";
 import { sourceOfBytes } from "../util/byte-source.ts";
 import { unlessDamaged } from "../util/errors.ts";
 import { xzDecompress } from "../util/xz.ts";
-import type { Debuginfod } from "./debuginfod.ts";
+import type { Debuginfod } from "./debuginfod/client.ts";
 import { buildIdPath, type Places, SYSTEM_DEBUG_DIR } from "./places.ts";
 import { ElfSearch, type Judge, judgeBuildId, type Located, mismatch, unreadable, used } from "./search.ts";
 

@@ -9,7 +9,7 @@ import { remember } from "../util/memo.ts";
 import { printable } from "../util/text.ts";
 import { BinaryFiles } from "./binary-files.ts";
 import { DebugFiles, hasDwarf, type Subject, supplementLink } from "./debug-files.ts";
-import { Debuginfod } from "./debuginfod.ts";
+import { Debuginfod } from "./debuginfod/client.ts";
 import { JitFiles } from "./jit.ts";
 import { findKallsyms, findVmlinux, type LocatedKallsyms } from "./kernel.ts";
 import { KernelFiles } from "./kernel-files.ts";

@@ -1,12 +1,16 @@
 import { readFileSync } from "node:fs";
 import { Demangling } from "../binary/demangle.ts";
+import { askCxxfilt } from "./cxxfilt.ts";
 
 interface Alias {
   name: string;
   binding: "local" | "global" | "weak";
 }
 
-const demangling = new Demangling(() => readFileSync(require.resolve("gecko-profiler-demangle/index_bg.wasm")));
+const demangling = new Demangling(
+  () => readFileSync(require.resolve("gecko-profiler-demangle/index_bg.wasm")),
+  askCxxfilt,
+);
 
 /** A symbol as it is shown: demangled, with no version, and without the hash that ThinLTO adds. */
 export function displayName(symbol: string): string {

@@ -1,7 +1,20 @@
-import { closeSync, fsyncSync, openSync, realpathSync, renameSync, rmSync, statSync, writeSync } from "node:fs";
+import {
+  closeSync,
+  fchmodSync,
+  fchownSync,
+  fsyncSync,
+  openSync,
+  realpathSync,
+  renameSync,
+  type Stats,
+  statSync,
+  writeSync,
+} from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { InputError, systemReason } from "./errors.ts";
-import { onExit } from "./exit.ts";
+import { temporary } from "./temporary.ts";
+
+export const OWNER_ONLY = 0o600;
 
 export interface OutputFile {
   readonly descriptor: number;
@@ -22,7 +35,7 @@ export function refuseToOverwrite(output: string, inputs: readonly string[]): vo
 
 /**
  * Fills a temporary file and renames it over `path`, so that an error, a full disk or an interrupt leaves what was
- * there before. Signals are handled between turns of the event loop, so a long `fill` should await now and then.
+ * there before. The new file is open to no more than `mode` allows, nor to more than the old one was.
  */
 export async function writeAtomically(
   path: string,
@@ -34,20 +47,36 @@ export async function writeAtomically(
     // Renaming over /dev/null or a pipe would replace it.
     if (existing && !existing.isFile()) return await fillAndClose(openSync(path, "w"), fill);
     const target = existing ? realpathSync(path) : path;
-    const temporary = join(dirname(target), `.${basename(target).slice(0, 100)}.${process.pid}.tmp`);
-    const discard = onExit(() => rmSync(temporary, { force: true }));
+    const partial = join(dirname(target), `.${basename(target).slice(0, 100)}.${process.pid}.tmp`);
+    const discard = temporary(partial);
     try {
-      await fillAndClose(openSync(temporary, "wx", mode), async (file) => {
+      await fillAndClose(openSync(partial, "wx", existing ? OWNER_ONLY : mode), async (file) => {
+        if (existing) inheritAccess(file.descriptor, existing, mode);
         await fill(file);
         fsyncSync(file.descriptor);
       });
-      renameSync(temporary, target);
+      renameSync(partial, target);
     } finally {
       discard();
     }
   } catch (error) {
     const reason = systemReason(error);
     throw reason ? new InputError(`cannot write ${path}: ${reason}`) : error;
+  }
+}
+
+function inheritAccess(descriptor: number, old: Stats, mode: number): void {
+  let kept = old.mode & mode;
+  try {
+    fchownSync(descriptor, process.geteuid?.() === 0 ? old.uid : -1, old.gid);
+  } catch {
+    // The old group's rights must not pass to another.
+    kept &= ~0o070;
+  }
+  try {
+    fchmodSync(descriptor, kept);
+  } catch {
+    // Some file systems have no modes to set, and the file is private as it is.
   }
 }
 

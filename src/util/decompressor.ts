@@ -1,4 +1,3 @@
-import { readFileSync } from "node:fs";
 import { FormatError } from "./errors.ts";
 
 /** Decompresses a stream that arrives in pieces. Damage throws `FormatError`. */
@@ -24,15 +23,4 @@ export function decompressWhole(decompressor: Decompressor, bytes: Uint8Array, m
   } finally {
     decompressor.close();
   }
-}
-
-/**
- * Starts the WebAssembly module that a package's script holds as base64. The packages' own wrappers start only
- * asynchronously, and cannot tell a cut stream from a damaged one.
- */
-export function startEmbeddedWasm<Exports>(scriptPath: string, imports: WebAssembly.Imports): Exports {
-  const base64 = /AGFzbQ[\w+/=]+/.exec(readFileSync(scriptPath, "latin1"));
-  if (!base64) throw new Error(`${scriptPath} holds no WebAssembly module`);
-  const module = new WebAssembly.Module(Buffer.from(base64[0], "base64"));
-  return new WebAssembly.Instance(module, imports).exports as Exports;
 }

@@ -10,7 +10,16 @@ export class FormatError extends Error {
 
 /** Reads past the end of a buffer throw RangeError, so in a parser that means damage too. */
 export function isDamage(error: unknown): error is FormatError | RangeError {
-  return error instanceof FormatError || error instanceof RangeError;
+  return error instanceof FormatError || (error instanceof RangeError && !isOutOfMemory(error));
+}
+
+const MEMORY_CODES = ["ENOMEM", "ERR_MEMORY_ALLOCATION_FAILED", "ERR_STRING_TOO_LONG"];
+/** V8 marks these by their wording only. A full `Map` or string is as much as a process can hold. */
+const OUT_OF_MEMORY = /allocation failed|could not allocate|out of memory|maximum size exceeded|invalid string length/i;
+
+export function isOutOfMemory(error: unknown): boolean {
+  const { code = "" } = (error ?? {}) as NodeJS.ErrnoException;
+  return MEMORY_CODES.includes(code) || (error instanceof RangeError && OUT_OF_MEMORY.test(error.message));
 }
 
 /** Runs a parser, and gives undefined if its input is damaged. */

@@ -1,4 +1,5 @@
 import { closeSync, existsSync, openSync, readFileSync, readSync } from "node:fs";
+import { lazy } from "./memo.ts";
 
 /** The text of a file that the kernel provides, or undefined if this kernel lacks it or hides it. */
 export function kernelText(path: string): string | undefined {
@@ -40,4 +41,11 @@ export function kernelSymbolsVisible(): boolean {
     got = readSync(descriptor, head, at, head.length - at, null);
   closeSync(descriptor);
   return /^0*[1-9a-f][0-9a-f]* /m.test(head.toString("latin1"));
+}
+
+const limits = lazy(() => kernelText("/proc/self/limits") ?? "");
+
+/** What `ulimit` allows this process, in bytes or files. Infinite when there is no limit, or Linux does not say. */
+export function limitOn(resource: "address space" | "data size" | "open files"): number {
+  return Number(new RegExp(`^Max ${resource} +(\\d+)`, "m").exec(limits())?.[1] ?? Number.POSITIVE_INFINITY);
 }

@@ -1,6 +1,7 @@
-import { type Decompressor, decompressWhole, startEmbeddedWasm } from "./decompressor.ts";
+import { type Decompressor, decompressWhole } from "./decompressor.ts";
 import { FormatError } from "./errors.ts";
 import { lazy } from "./memo.ts";
+import { startEmbeddedWasm } from "./wasm.ts";
 
 interface XzExports {
   memory: WebAssembly.Memory;

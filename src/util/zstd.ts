@@ -1,6 +1,7 @@
-import { type Decompressor, decompressWhole, startEmbeddedWasm } from "./decompressor.ts";
+import { type Decompressor, decompressWhole } from "./decompressor.ts";
 import { FormatError } from "./errors.ts";
 import { lazy } from "./memo.ts";
+import { startEmbeddedWasm } from "./wasm.ts";
 
 interface ZstdExports {
   memory: WebAssembly.Memory;
@@ -16,6 +17,7 @@ const OUTPUT_BYTES = 1 << 17;
 /** ZSTD_inBuffer and ZSTD_outBuffer, three words each: pointer, size, position. */
 const STRUCT_BYTES = 12;
 const WINDOW_TOO_LARGE = -16;
+const NO_MEMORY = -64;
 
 const library = lazy(() => {
   const imports = { env: { emscripten_notify_memory_growth: (): void => {} } };
@@ -53,6 +55,7 @@ export class ZstdDecompressor implements Decompressor {
       this.words().set([input, piece.length, consumed, output, OUTPUT_BYTES, 0]);
       const result = wasm.ZSTD_decompressStream(this.context, structs + STRUCT_BYTES, structs);
       if (result === WINDOW_TOO_LARGE) throw new FormatError("zstd data needs a window of more than 128 MiB");
+      if (result === NO_MEMORY) throw new FormatError("zstd data needs too much memory");
       if (result < 0) throw new FormatError("zstd data is damaged");
       const words = this.words();
       const produced = words[5];

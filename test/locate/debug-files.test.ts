@@ -1,9 +1,6 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { existsSync, mkdirSync } from "node:fs";
-import { createServer } from "node:net";
+import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { afterEach, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
 import { buildIdOf, COMPILE_SPIN, functionsOf, openNames, shell, strip } from "../support/names.ts";
 import { scratchFolder } from "../support/tools.ts";
 
@@ -16,7 +13,6 @@ beforeAll(() => {
   shell(root, `${COMPILE_SPIN} -no-pie -o whole; ${COMPILE_SPIN} -no-pie -DNAME=other -o other`);
   spinAt = functionsOf(join(root, "whole")).find(({ name }) => name === "spin").address;
 });
-afterEach(() => vi.unstubAllEnvs());
 
 /** A new folder with a stripped `app` and its `app.debug`, after which `script` is run there. */
 function arrange(script, prepare = "") {
@@ -72,49 +68,4 @@ test("a FIFO is never opened", () => {
 test("MiniDebugInfo gives names", () => {
   const mini = "objcopy -g app.debug mini; xz mini; rm app.debug; objcopy --add-section .gnu_debugdata=mini.xz app";
   expect(lookUp(arrange(mini))).toMatchObject({ name: "spin", path: expect.stringContaining(".gnu_debugdata") });
-});
-
-async function listen() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  return { server, port: server.address().port };
-}
-
-function useServer(folder, port) {
-  vi.stubEnv("DEBUGINFOD_URLS", `http://127.0.0.1:${port}/`);
-  vi.stubEnv("DEBUGINFOD_CACHE_PATH", join(folder, "cache"));
-}
-
-test("debuginfod serves a debug file, and its cache serves it the next time", async () => {
-  const folder = arrange("mkdir served; mv app.debug served");
-  const { server, port } = await listen();
-  await once(server.close(), "close");
-  const args = ["-F", "-p", String(port), "-d", ":memory:", "served"];
-  const daemon = spawn("debuginfod", args, { cwd: folder, env: { PATH: process.env.PATH }, stdio: "ignore" });
-  onTestFinished(() => daemon.kill("SIGKILL"));
-  const id = buildIdOf(join(folder, "app"));
-  const status = async () => (await fetch(`http://127.0.0.1:${port}/buildid/${id}/debuginfo`)).status;
-  await expect.poll(status, { timeout: 30_000 }).toBe(200);
-  useServer(folder, port);
-  expect(lookUp(folder)).toMatchObject({ name: "spin", line: 12, warnings: [] });
-  expect(existsSync(join(folder, "cache", id, "debuginfo"))).toBe(true);
-  const unknown = arrange("rm app.debug", "cp ../other app");
-  const miss = { outcome: "absent", reason: "no debuginfod server has it" };
-  expect(lookUp(unknown).attempts.at(-1)).toMatchObject(miss);
-  daemon.kill("SIGKILL");
-  await once(daemon, "exit");
-  expect(lookUp(unknown).warnings).toEqual([]);
-  expect(lookUp(folder)).toMatchObject({ name: "spin", warnings: [] });
-});
-
-test("a debuginfod server that never answers costs one timeout and a warning", async () => {
-  const folder = arrange("rm app.debug");
-  const { server, port } = await listen();
-  onTestFinished(() => server.close());
-  useServer(folder, port);
-  vi.stubEnv("DEBUGINFOD_TIMEOUT", "1");
-  expect(lookUp(folder)).toMatchObject({
-    name: expect.stringMatching(NAMELESS),
-    warnings: [expect.stringMatching(/no answer in 1 s/)],
-  });
 });

@@ -10,6 +10,7 @@ describe("displayName", () => {
     ["memcpy@GLIBC_2.2.5", "memcpy"],
     ["_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write"],
     ["_RNvCs1234_7mycrate3foo", "mycrate::foo"],
+    ["_Z3sumIJilEEDTfrplfp_EDpT_", "decltype (({parm#1}+...)) sum<int, long>(int, long)"],
     ["_Zjunk", "_Zjunk"],
     ["_int_malloc", "_int_malloc"],
   ])("%s is %s", (symbol, shown) => expect(displayName(symbol)).toBe(shown));

@@ -5,7 +5,7 @@ import { dirname, join, posix } from "node:path";
 import type { ParsedTarEntry } from "modern-tar";
 import { writeFully } from "../../util/atomic-file.ts";
 import { InputError, type Warn } from "../../util/errors.ts";
-import { onExit } from "../../util/exit.ts";
+import { temporary } from "../../util/temporary.ts";
 import { printable } from "../../util/text.ts";
 import { explained } from "../data-file.ts";
 import { namesIn, unlessFileProblem, withFile } from "../files.ts";
@@ -44,7 +44,7 @@ export async function unpackArchive(input: OtherInput, name: string, warn: Warn)
   let remove = (): void => {};
   try {
     const folder = mkdtempSync(join(tmpdir(), "stackproof-"));
-    remove = onExit(() => rmSync(folder, { recursive: true, force: true }));
+    remove = temporary(folder);
     const tree = new Tree(folder);
     await tree.extract(input, name);
     const inner = join(folder, INNER_ARCHIVE);

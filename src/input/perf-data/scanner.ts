@@ -10,6 +10,9 @@ import { bytesAt, Feature, RECORD_HEADER_BYTES, RecordType, readUnsigned } from 
 import type { Header, Section } from "./header.ts";
 import type { TimeOrder } from "./time-order.ts";
 
+/** The largest size of a record, or the multiple of 8 below it. */
+const FULL_PACK_BYTES = 65_528;
+
 export interface ScanContext {
   header: Header;
   order: TimeOrder;
@@ -43,6 +46,8 @@ export class Scanner {
   private unpacked: OpenChunk | undefined;
   private scanned = 0;
   private filled = 0;
+  /** What does not fit in a compressed record waits for the next, so a full one at the end means that some is lost. */
+  private endsWithFullPack = false;
   private packedBytes = 0;
   private unpackedBytes = 0;
 
@@ -59,7 +64,7 @@ export class Scanner {
   *steps(): Generator<void> {
     try {
       while (this.position < this.end && (yield* this.scanChunk())) yield;
-      if (this.position !== this.end || this.scanned < this.filled) this.warnOfCut();
+      this.warnOfCut();
     } catch (error) {
       if (!(error instanceof FormatError)) throw error;
       const rest = `${grouped(this.end - this.position)} bytes from offset ${grouped(this.position)}`;
@@ -72,7 +77,14 @@ export class Scanner {
 
   private warnOfCut(): void {
     if (this.context.header.knownToBeCut) return;
-    this.context.warn(`${this.file.name} is cut short inside a record. Every complete record was read`);
+    if (this.position === this.end && this.endsWithFullPack) {
+      this.context.warn(
+        `${this.file.name} is as perf wrote it, but its last samples are missing: the last compressed record is full, ` +
+          "and perf -z never wrote the rest. Every complete record was read",
+      );
+    } else if (this.position !== this.end || this.scanned < this.filled) {
+      this.context.warn(`${this.file.name} is cut short inside a record. Every complete record was read`);
+    }
   }
 
   /** False if not even one record is left. */
@@ -171,6 +183,7 @@ export class Scanner {
     const length = type === RecordType.Compressed || size < skip ? size - skip : readUnsigned(view, at + 8);
     if (length < 0 || skip + length > size) throw new FormatError("a compressed record has an impossible size");
     this.zstd ??= new ZstdDecompressor();
+    this.endsWithFullPack = size >= FULL_PACK_BYTES;
     this.packedBytes += length;
     for (const piece of this.zstd.push(bytesAt(view, at + skip, length))) {
       this.unpackedBytes += piece.length;

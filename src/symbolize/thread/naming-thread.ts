@@ -4,6 +4,7 @@ import { Worker } from "node:worker_threads";
 import type { Locator } from "../../locate/locator.ts";
 import type { FrameId } from "../../profile/frames.ts";
 import type { Profile } from "../../profile/profile.ts";
+import { limitOn } from "../../util/proc.ts";
 import type { FoundSymbol } from "../symbolizer.ts";
 import { type Answer, identityOf, NO_NAME, type Request, type Setup } from "./messages.ts";
 
@@ -35,7 +36,10 @@ export class NamingThread {
 
   /** Hands over the frames that are new. `size` is the recording's. */
   catchUp(size: number): void {
-    if (!this.worker && size >= FEWEST_BYTES && availableParallelism() > 1) this.start();
+    // A thread reserves most of a gigabyte of addresses.
+    const isAffordable = (): boolean =>
+      availableParallelism() > 1 && limitOn("address space") === Number.POSITIVE_INFINITY;
+    if (!this.worker && size >= FEWEST_BYTES && isAffordable()) this.start();
     this.send(false);
   }
 
