@@ -9,7 +9,7 @@ export const OpKind = {
   Call: 0,
   Jump: 1,
   Branch: 2,
-  /** A `switch`: it stays in the function. */
+  /** A `switch`, which stays in the function. With a slot, it goes by a table of addresses, which may be of functions. */
   TableJump: 3,
   Return: 4,
   Trap: 5,
@@ -23,6 +23,8 @@ export const OpKind = {
   ClobberFrame: 10,
   /** Computes a constant address, which may be a function's. */
   TakeAddress: 11,
+  /** Puts such an address in memory, or in a vector register on its way there. */
+  StoreAddress: 12,
 } as const;
 export type OpKind = (typeof OpKind)[keyof typeof OpKind];
 
@@ -75,6 +77,9 @@ export interface ProbeFacts {
   bytesToSkip(code: CodeRange): number;
 }
 
+/** `target` may be a slot. `isTaken` is false for a call or a jump. */
+export type NoteReference = (place: Address, target: Address, isTaken: boolean) => void;
+
 export interface Arch {
   readonly name: "x86-64" | "i386" | "aarch64";
   readonly wordSize: 4 | 8;
@@ -108,8 +113,10 @@ export interface Arch {
   /** Stops after `MAX_OPS`. */
   scan(code: CodeRange): Op[];
   stackEffects(code: CodeRange): StackEffect[];
-  /** Positions that look like a direct call or jump to one of the targets, or a call through one as a slot. */
-  findReferences(code: CodeRange, targets: ReadonlySet<Address>): Address[];
+  /** Reports all that looks like a reference, without decoding. `top` is where the binary's code ends. */
+  listReferences(code: CodeRange, top: Address, note: NoteReference): void;
+  /** Whether the bytes start with an instruction that sets the frame pointer to zero. */
+  clearsFramePointer(bytes: Uint8Array): boolean;
   /** The slot that the PLT stub at the start of `code` jumps through. */
   stubSlot(code: CodeRange): Address | undefined;
   /** Whether the bytes start with the `sigreturn` sequence that signal handlers return to. */

@@ -40,12 +40,16 @@ const MAX_SECTION_NAME_BYTES = 128;
 const MAX_SEGMENTS = 2048;
 const EXTENDED_INDEX = 0xffff;
 const ET_REL = 1;
-const SHF_EXECINSTR = 4;
+const [SHF_ALLOC, SHF_EXECINSTR] = [2, 4];
 const NT_GNU_BUILD_ID = 3;
 const NO_BYTES = new Uint8Array(0);
 
 export function isElf(head: Uint8Array): boolean {
   return head[0] === 0x7f && head[1] === 0x45 && head[2] === 0x4c && head[3] === 0x46;
+}
+
+export function isLoaded({ flags }: Section): boolean {
+  return (flags & SHF_ALLOC) !== 0;
 }
 
 export function holdsCode({ flags }: Section): boolean {

@@ -1,9 +1,9 @@
 /** What the dynamic linker will put in each slot of the global offset table. */
 import type { Address } from "../util/address.ts";
 import { unlessDamaged } from "../util/errors.ts";
-import { lazy } from "../util/memo.ts";
+import { lazy, remember } from "../util/memo.ts";
 import { Cursor } from "./cursor.ts";
-import { type ElfFile, ElfMachine, type Section, SectionType } from "./elf.ts";
+import { type ElfFile, ElfMachine, isLoaded, type Section, SectionType } from "./elf.ts";
 import { SymbolTable } from "./symbols.ts";
 
 export type SlotValue =
@@ -52,15 +52,19 @@ export class GlobalOffsetTable {
 
   /** The slots that import a name. */
   slotsOf(name: string): Address[] {
-    return [...this.relocations()]
-      .filter(([address, { symbol }]) => {
-        const value = symbol ? this.slot(address) : undefined;
-        return value?.kind === "symbol" && value.name === name;
-      })
-      .map(([address]) => address);
+    return this.imports().get(name) ?? [];
   }
 
-  private contains(address: Address): boolean {
+  private readonly imports = lazy((): Map<string, Address[]> => {
+    const slots = new Map<string, Address[]>();
+    for (const [address, { symbol }] of this.relocations()) {
+      const value = symbol ? this.slot(address) : undefined;
+      if (value?.kind === "symbol") remember(slots, value.name, () => []).push(address);
+    }
+    return slots;
+  });
+
+  contains(address: Address): boolean {
     return this.sections.some((section) => address >= section.address && address < section.address + section.size);
   }
 
@@ -68,10 +72,9 @@ export class GlobalOffsetTable {
     const found = new Map<Address, Relocation>();
     let unread = this.elf.source.size;
     for (const section of this.elf.sections) {
-      const isLoaded = (section.flags & 2) !== 0;
       const holdsRelocations = section.type === SectionType.Rela || section.type === SectionType.Rel;
       // Sections that add up to more than the file must overlap.
-      if (!isLoaded || !holdsRelocations || section.size < 0 || section.size > unread) continue;
+      if (!isLoaded(section) || !holdsRelocations || section.size < 0 || section.size > unread) continue;
       unread -= section.size;
       unlessDamaged(() => this.readRelocations(section, found));
     }

@@ -1,5 +1,6 @@
 import { BLIND_SPOTS } from "./blind-spots.ts";
 import type { CauseText } from "./cause.ts";
+import { DOUBT_CAUSES } from "./doubts.ts";
 import { EVIDENCE_CAUSES } from "./evidence-missing.ts";
 import { FRAME_POINTER_CAUSES } from "./frame-pointers.ts";
 import { KERNEL_CAUSES } from "./kernel.ts";
@@ -10,6 +11,7 @@ import { UNWINDING_CAUSES } from "./unwinding.ts";
 const TABLES = {
   ...FRAME_POINTER_CAUSES,
   ...UNWINDING_CAUSES,
+  ...DOUBT_CAUSES,
   ...EVIDENCE_CAUSES,
   ...RUNTIME_CAUSES,
   ...TEXT_CAUSES,

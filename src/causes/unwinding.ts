@@ -26,7 +26,10 @@ function dumpToSuggest(context: CauseContext): number {
 }
 
 function joinCure(context: CauseContext): Cure | undefined {
-  return mendingCure(context, (share) => `Other samples of the same thread complete ${share} of these`);
+  return mendingCure(
+    context,
+    (share) => `Other samples of the same thread suggest the outer frames for ${share} of these`,
+  );
 }
 
 function noWayPast(reason: string): Cure {

@@ -1,7 +1,7 @@
 import { type Destination, type Op, OpKind } from "../arch/arch.ts";
 import type { SlotValue } from "../binary/got.ts";
 import type { Program } from "../profile/frames.ts";
-import { remember } from "../util/memo.ts";
+import { lazy, remember } from "../util/memo.ts";
 import type { Binaries } from "./binaries.ts";
 import { endsBlock } from "./frame-state.ts";
 import { type Code, isTailJump, type Routine } from "./routine.ts";
@@ -31,6 +31,16 @@ export class CallGraph {
     private readonly program: Program,
     private readonly binaries: Binaries,
   ) {}
+
+  /** The program's binaries, as far as they are at hand. */
+  codes(): Code[] {
+    return [...new Set(this.program.images.flatMap(({ module }) => this.binaries.of(module).code ?? []))];
+  }
+
+  /** Whether the program mapped a file that is not. */
+  readonly lacksCode = lazy((): boolean =>
+    this.program.images.some(({ module }) => module.kind === "file" && !this.binaries.of(module).code),
+  );
 
   /** The routines that one instruction lands in. */
   targets(code: Code, { target, slot, certain }: Destination): Reach {

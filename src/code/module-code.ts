@@ -14,7 +14,6 @@ import { Stubs } from "./stubs.ts";
 const LONGEST_CALL = 8;
 const CODE_BLOCK = 1 << 14;
 const MAX_CODE_BLOCKS = 1 << 10;
-const SEARCH_BLOCK = 1 << 20;
 
 /** The machine code of one binary, and what its tables say of it. Addresses are link-time addresses. */
 export class ModuleCode implements Code {
@@ -107,18 +106,5 @@ export class ModuleCode implements Code {
     return symbols
       ? exportsNamed(this.elf, symbols, name).filter(({ address }) => this.isCode(address) && !this.stubs.at(address))
       : [];
-  }
-
-  /** The routines that may call or jump to one of these addresses or slots. Reads all the code, but decodes none. */
-  referrers(targets: ReadonlySet<Address>): Routine[] {
-    const found = new Set<Routine | undefined>();
-    for (const { executable, address, fileSize } of targets.size ? this.elf.segments : []) {
-      const end = address + Math.min(fileSize, this.elf.source.size);
-      for (let at = address; executable && at < end; at += SEARCH_BLOCK) {
-        const block = this.range(at, Math.min(SEARCH_BLOCK + LONGEST_CALL, end - at));
-        for (const reference of this.arch.findReferences(block, targets)) found.add(this.routineAt(reference));
-      }
-    }
-    return [...found].filter((routine) => routine !== undefined);
   }
 }

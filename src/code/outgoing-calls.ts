@@ -25,7 +25,7 @@ export class OutgoingCalls {
   private readonly framedIn = new Map<Routine, OutgoingCall[]>();
   private readonly framelessIn = new Map<Routine, OutgoingCall[]>();
 
-  constructor(private readonly graph: CallGraph) {}
+  constructor(readonly graph: CallGraph) {}
 
   framed(routine: Routine): OutgoingCall[] {
     return remember(this.framedIn, routine, () => this.where(routine, (state) => state === FrameState.Framed));

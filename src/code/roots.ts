@@ -1,15 +1,19 @@
-/** The functions where stacks begin. Each rule works on stripped files too, from exported names and the code. */
-import { type Destination, type Op, OpKind } from "../arch/arch.ts";
+/** The code where stacks begin. Each rule works on stripped files too, from exported names and the code. */
+import { type CallInstruction, type Op, OpKind } from "../arch/arch.ts";
 import { SegmentType } from "../binary/elf.ts";
 import type { Address } from "../util/address.ts";
 import { lazy, remember } from "../util/memo.ts";
+import { endsBlock } from "./frame-state.ts";
 import type { ModuleCode } from "./module-code.ts";
+import { referencesIn } from "./references.ts";
 import type { Routine } from "./routine.ts";
+import { constantOf, isOnlyTaken, isSharedLibc, transfersTo } from "./uses.ts";
 
-const ROOT_NAMES = new RegExp(
+/** Start-up code, which nothing but more of the same ever calls. */
+const START_NAMES = new RegExp(
   [
-    "^(main|_start|_dl_start_user|__libc_start_main(_impl)?|__libc_start_call_main|libc_start_main_stage2)$",
-    "^(execute_native_thread_routine(_compat)?|__start_?context|make_fcontext)$",
+    "^(_dl_start_user|__libc_start_main(_impl)?|__libc_start_call_main|libc_start_main_stage2)$",
+    "^(execute_native_thread_routine(_compat)?|__start_?context)$",
     // Go clears the frame pointer when it moves to a thread's own stack.
     "^runtime\\.(goexit|mstart|rt0_go|mcall|morestack|clone)(\\.abi0)?$",
     "^_(ZN|R.*)3std3sys.*6Thread3new12thread_start",
@@ -17,23 +21,24 @@ const ROOT_NAMES = new RegExp(
   ].join("|"),
 );
 /** Programs have functions of their own under these names, so they are roots only in the C library. */
-const LIBC_ROOT_NAMES = /^(start_thread|thread_start|(__GI_)?_*clone3?)$/;
+const LIBC_START_NAMES = /^(start_thread|thread_start|(__GI_)?_*clone3?)$/;
 
-/** Whether a name from a symbol table, or as perf prints it, is that of a root. */
+/** Whether a name as perf prints it is that of a root, as far as a name can tell. */
 export function isRootName(name: string, inLibc: boolean): boolean {
-  return ROOT_NAMES.test(name) || (inLibc && LIBC_ROOT_NAMES.test(name));
+  return (
+    /^(main|_start|make_fcontext)$/.test(name) || START_NAMES.test(name) || (inLibc && LIBC_START_NAMES.test(name))
+  );
 }
 
-/** ld.so's entry code may have neither a symbol nor unwind rows, and is about this long. */
-const ENTRY_BYTES = 96;
-const THREAD_FUNCTION_ARGUMENT = 2;
-/** Searching a larger binary would double the time of a short check, to clear a frameless thread function at most. */
-const MOST_CODE_TO_SEARCH = 16 << 20;
+/** ld.so's entry code may have neither a symbol nor unwind rows, and is at most this long. */
+const ENTRY_BYTES = 128;
+/** How far to look on each side of a call in a stub. */
+const STUB_BYTES = 32;
 
 export class Roots {
   private readonly known = new Map<Routine, boolean>();
-  private readonly threadRoots = new Map<Routine, boolean>();
   private readonly byName = new Map<string, Routine[]>();
+  private readonly mains = new Map<Routine, boolean>();
 
   /** `isProgram`: the kernel starts this file at its entry point. A library's entry point means nothing. */
   constructor(
@@ -41,27 +46,63 @@ export class Roots {
     private readonly isProgram: boolean,
   ) {}
 
-  isRoot(address: Address, routine: Routine | undefined): boolean {
+  /** Whether an address is in the code that the kernel starts. */
+  isEntry(address: Address, routine: Routine | undefined): boolean {
     const { entry } = this.code.elf;
-    if (!routine) return this.isProgram && address >= entry && address < entry + ENTRY_BYTES;
+    return this.isProgram && (routine ? routine.contains(entry) : address >= entry && address <= this.entryEnd());
+  }
+
+  private readonly entryEnd = lazy((): Address => {
+    const { arch, elf } = this.code;
+    return arch.scan(this.code.range(elf.entry, ENTRY_BYTES)).find(endsBlock)?.start ?? elf.entry;
+  });
+
+  /** Whether it is a runtime's start-up code. */
+  isStartUp(routine: Routine): boolean {
     return this.known.get(routine) ?? remember(this.known, routine, (routine) => this.decide(routine));
   }
 
   private decide(routine: Routine): boolean {
-    if (this.isProgram && (routine.contains(this.code.elf.entry) || routine === this.main())) return true;
     const names = this.code.namesAt(routine.start);
+    if (names.some((name) => START_NAMES.test(name))) return true;
+    if (routine.isStub || !this.holdsLibc()) return false;
+    if (names.length === 0) return this.startsProcess(routine) || startsThread(routine);
     // Most of clone runs in the parent; its unwind rows mark the child's part as outermost.
-    if (names.length > 0)
-      return names.some((name) => !/^_*(GI_+)?clone/.test(name) && isRootName(name, this.holdsLibc()));
-    return !routine.isStub && this.holdsLibc() && (this.startsProcess(routine) || startsThread(routine));
+    const isNamedSo = names.some((name) => LIBC_START_NAMES.test(name) && !name.includes("clone"));
+    return isNamedSo && (this.isSharedLibc() || startsThread(routine));
   }
 
-  /** A function that is only ever started as a thread. Ask only when it matters: the search reads all the code. */
-  isThreadFunction(routine: Routine): boolean {
-    return remember(this.threadRoots, routine, () => {
-      if (!this.threadFunctions().has(routine.start)) return false;
-      return this.code.referrers(new Set([routine.start])).every((caller) => !callsOrJumpsTo(caller, routine.start));
-    });
+  /**
+   * Whether this is where the C library calls a program's or a thread's function through a pointer, and hands the result
+   * to `exit` or `pthread_exit`. That is all there is to know musl by, which has neither tables nor local symbols.
+   */
+  isStartingCall(address: Address, call: CallInstruction, routine: Routine | undefined): boolean {
+    if (call.target !== undefined || !this.holdsLibc() || this.named("pthread_exit").length === 0) return false;
+    const [next] = this.code.arch.scan(this.code.range(address, STUB_BYTES));
+    const isCallTo = (name: string): boolean =>
+      next?.kind === OpKind.Call && this.named(name).some(({ start }) => start === next.target);
+    if (this.isSharedLibc()) return isCallTo("exit") || isCallTo("pthread_exit");
+    // In a static program, its own code could do the same.
+    const isTaken = ({ kind, target }: Op): boolean => kind === OpKind.TakeAddress && target === routine?.start;
+    return isCallTo("pthread_exit") && this.named("pthread_create").some(({ ops }) => ops.some(isTaken));
+  }
+
+  /**
+   * Whether the code zeroes the frame pointer, makes this call, and can only trap afterwards. The zero is then of no use
+   * but to end the chain, as a fiber's or a thread's first function does.
+   */
+  endsChain(address: Address, call: CallInstruction, routine: Routine | undefined): boolean {
+    const { code } = this;
+    const { arch } = code;
+    const end = Math.min(address + STUB_BYTES, routine?.end ?? Infinity);
+    const stop = arch.scan(code.range(address, end - address)).find(({ kind }) => !GOES_ON.includes(kind));
+    if (stop ? stop.kind !== OpKind.Trap : end !== routine?.end) return false;
+    for (let start = call.start; start >= Math.max(call.start - STUB_BYTES, routine?.start ?? 0); start--) {
+      if (!arch.clearsFramePointer(code.range(start, STUB_BYTES).bytes)) continue;
+      const [, ...ops] = arch.scan(code.range(start, address - start));
+      if (ops.at(-1)?.end === address && ops.every(({ kind }) => GOES_ON.includes(kind))) return true;
+    }
+    return false;
   }
 
   /** Whether `makecontext` plants this as the return address of a fiber's function. */
@@ -73,10 +114,23 @@ export class Roots {
   /** The entry code passes `main` to the C library. */
   readonly main = lazy((): Routine | undefined => {
     const start = this.isProgram ? this.code.routineAt(this.code.elf.entry) : undefined;
-    const address = this.constant(start?.calls().find((call) => call.args?.[0])?.args?.[0]);
+    const address = constantOf(this.code, start?.calls().find((call) => call.args?.[0])?.args?.[0]);
     const routine = address === undefined ? undefined : this.code.routineAt(address);
     return routine && routine.start === address ? routine : undefined;
   });
+
+  isMain(routine: Routine): boolean {
+    return routine === this.main() || this.named("main").includes(routine);
+  }
+
+  /** Whether the entry code's is the only use of a `main`. Ask only when it matters: the search reads the whole file. */
+  isOnlyStarted(main: Routine): boolean {
+    return remember(this.mains, main, () => {
+      const references = referencesIn(this.code);
+      if (!references.isComplete) return this.isProgram && !transfersTo(main, main.start);
+      return isOnlyTaken(main) && references.takes.placesOf(main.start).length === 1;
+    });
+  }
 
   /** Whether the routine's one call through a pointer is the call to `main`. */
   callsMain(routine: Routine): boolean {
@@ -86,37 +140,17 @@ export class Roots {
   /** glibc calls `main` from a local function that `__libc_start_main` calls, and that ends by calling `exit`. */
   private startsProcess(routine: Routine): boolean {
     return (
-      this.named("__libc_start_main").some((start) => callsOrJumpsTo(start, routine.start)) &&
-      this.named("exit").some((exit) => callsOrJumpsTo(routine, exit.start))
+      this.named("__libc_start_main").some((start) => transfersTo(start, routine.start)) &&
+      this.named("exit").some((exit) => transfersTo(routine, exit.start))
     );
   }
 
+  private readonly isSharedLibc = lazy((): boolean => isSharedLibc(this.code));
+
   private readonly holdsLibc = lazy((): boolean => {
     const isStatic = this.isProgram && !this.code.elf.segments.some(({ type }) => type === SegmentType.Interpreter);
-    return isStatic || this.code.exported("pthread_create").length > 0;
+    return isStatic || this.isSharedLibc();
   });
-
-  private readonly threadFunctions = lazy((): Set<Address | undefined> => {
-    const { code } = this;
-    const isSharedLibc = code.exported("pthread_create").length > 0;
-    if (isSharedLibc || (code.elf.section(".text")?.size ?? 0) > MOST_CODE_TO_SEARCH) return new Set();
-    const creators = new Set([
-      ...code.got.slotsOf("pthread_create"),
-      ...this.named("pthread_create").map((r) => r.start),
-    ]);
-    for (const stub of creators.size ? code.stubs.all() : []) {
-      if (creators.has(stub.slot ?? Number.NaN)) creators.add(stub.start);
-    }
-    const calls = code.referrers(creators).flatMap((routine) => routine.calls());
-    const creations = calls.filter(({ target, slot }) => creators.has(target ?? slot ?? Number.NaN));
-    return new Set(creations.map(({ args }) => this.constant(args?.[THREAD_FUNCTION_ARGUMENT])));
-  });
-
-  private constant(value: Destination | undefined): Address | undefined {
-    if (value?.slot === undefined) return value?.target;
-    const content = this.code.got.slot(value.slot);
-    return content?.kind === "symbol" ? this.code.exported(content.name)[0]?.address : content?.address;
-  }
 
   private named(name: string): Routine[] {
     return remember(this.byName, name, () =>
@@ -124,6 +158,8 @@ export class Roots {
     );
   }
 }
+
+const GOES_ON: OpKind[] = [OpKind.Call, OpKind.SystemCall, OpKind.TakeAddress, OpKind.StoreAddress];
 
 /** libc's thread start calls the thread's function through a pointer, never returns, and repeats the exit system call. */
 function startsThread(routine: Routine): boolean {
@@ -138,8 +174,4 @@ function startsThread(routine: Routine): boolean {
     ops.some(loopsOnSystemCall) &&
     routine.calls().some(({ target, certain }) => target === undefined || !certain)
   );
-}
-
-function callsOrJumpsTo(routine: Routine, address: Address): boolean {
-  return routine.ops.some(({ kind, target }) => target === address && kind !== OpKind.TakeAddress);
 }

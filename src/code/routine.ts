@@ -1,9 +1,11 @@
 import { type Arch, type CodeRange, type Op, OpKind } from "../arch/arch.ts";
 import type { BinarySymbols } from "../binary/binary-symbols.ts";
+import { Cursor } from "../binary/cursor.ts";
 import type { ElfFile } from "../binary/elf.ts";
 import type { GlobalOffsetTable } from "../binary/got.ts";
 import { type Row, type RuleEntry, rowIn } from "../binary/rules/row.ts";
 import type { UnwindTables } from "../binary/rules/tables.ts";
+import type { ElfSymbol } from "../binary/symbols.ts";
 import type { Address } from "../util/address.ts";
 import { FrameFlow, FrameState, hasFrameRecord, stateByRow } from "./frame-state.ts";
 
@@ -14,12 +16,14 @@ export interface Code {
   readonly tables: UnwindTables;
   readonly symbols: BinarySymbols;
   readonly got: GlobalOffsetTable;
-  readonly stubs: { at(address: Address): Routine | undefined };
+  readonly stubs: { at(address: Address): Routine | undefined; all(): Iterable<Routine> };
   readonly isGo: boolean;
   isCode(address: Address): boolean;
   range(address: Address, length: number): CodeRange;
   routineAt(address: Address): Routine | undefined;
   namesAt(address: Address): string[];
+  functionsNamed(name: string): ElfSymbol[];
+  exported(name: string): ElfSymbol[];
 }
 
 /** Bounds above this are damage: no compiler makes such a function. */
@@ -102,10 +106,20 @@ export class Routine {
 }
 
 /** Whether an op jumps out of the code that `contains` describes, and so leaves no return address. */
-export function isTailJump({ arch, tables }: Code, op: Op, contains: (address: Address) => boolean): boolean {
+export function isTailJump(code: Code, op: Op, contains: (address: Address) => boolean): boolean {
+  if (op.kind === OpKind.TableJump) return op.slot !== undefined && isTableOfFunctions(code, op.slot, contains);
   if (op.kind !== OpKind.Jump && op.kind !== OpKind.Branch) return false;
   if (op.target !== undefined && op.certain) return !contains(op.target);
   // An indirect jump with the frame still in place is a `switch` or a computed goto.
+  const { arch, tables } = code;
   const row = tables.rowAt(op.start);
   return !row || (row.cfaRegister === arch.sp && row.cfaOffset <= arch.wordSize);
+}
+
+/** The table of a `switch` starts with a place in the function or in its cold part. */
+function isTableOfFunctions(code: Code, table: Address, contains: (address: Address) => boolean): boolean {
+  const { wordSize } = code.arch;
+  const { bytes } = code.range(table, wordSize);
+  const first = bytes.length < wordSize ? 0 : new Cursor(bytes).word(wordSize);
+  return !contains(first) && code.routineAt(first)?.isColdPart !== true;
 }

@@ -5,6 +5,7 @@ import { type FrameId, type FrameTable, type Image, Role } from "../profile/fram
 import type { Address } from "../util/address.ts";
 import { lazy, remember } from "../util/memo.ts";
 import type { Binaries } from "./binaries.ts";
+import { cloneBefore } from "./clone.ts";
 import { FrameState } from "./frame-state.ts";
 import { isLentFrame } from "./go-runtime.ts";
 import { type JitSite, JitSites } from "./jit/jit-sites.ts";
@@ -53,10 +54,16 @@ export class Site {
   isUncalled = false;
   /** Where a signal handler returns to. */
   isSignalReturn = false;
+  /** Where a fiber's or a goroutine's function returns to. */
+  isPlantedRoot = false;
+  /** Just after the system call in `clone`, where the parent has its caller and the new thread has none. */
+  isAfterClone = false;
   /** No real frame can have this address. */
   isJunk = false;
   /** Decided on first use, when it is not known at the outset. */
   root: boolean | undefined = undefined;
+  private main: boolean | undefined = undefined;
+  private ends: boolean | undefined = undefined;
   private knownState: FrameState | undefined = undefined;
 
   constructor(
@@ -74,14 +81,43 @@ export class Site {
     return this.knownState;
   }
 
+  /** Start-up code, which is a root wherever it is seen. */
   get isRoot(): boolean {
-    this.root ??= this.isOutermost || (this.roots?.isRoot(this.address, this.routine) ?? false);
+    this.root ??= this.hasNoCaller || this.isStartUp();
     return this.root;
   }
 
-  /** A root that takes a search of the whole binary to find, so it is asked about only where a stack breaks. */
-  get isThreadFunction(): boolean {
-    return this.routine !== undefined && this.roots?.isThreadFunction(this.routine) === true;
+  private isStartUp(): boolean {
+    const { roots, routine, call } = this;
+    if (!roots) return false;
+    return Boolean(
+      (routine && roots.isStartUp(routine)) || (call && roots.isStartingCall(this.address, call, routine)),
+    );
+  }
+
+  /** The last frame of any true stack that has it. */
+  get hasNoCaller(): boolean {
+    return this.isPlantedRoot || this.isOutermost || this.roots?.isEntry(this.address, this.routine) === true;
+  }
+
+  get isMain(): boolean {
+    this.main ??= this.routine !== undefined && this.roots?.isMain(this.routine) === true;
+    return this.main;
+  }
+
+  get mayBeRoot(): boolean {
+    return this.isRoot || this.isMain;
+  }
+
+  /** In a `main` that the program has no use for. */
+  get isOnlyStarted(): boolean {
+    return this.routine !== undefined && this.roots?.isOnlyStarted(this.routine) === true;
+  }
+
+  /** In a stub that zeroes the frame pointer. */
+  get endsChain(): boolean {
+    this.ends ??= this.call !== undefined && this.roots?.endsChain(this.address, this.call, this.routine) === true;
+    return this.ends;
   }
 
   /** The unwind tables say that there is no caller. */
@@ -189,6 +225,8 @@ export class Sites {
     site.roots = roots;
     site.address = inside + site.role;
     site.routine = code.routineAt(inside);
+    const clone = site.role === Role.Instruction && !site.routine?.entry ? cloneBefore(code, inside) : undefined;
+    if (clone) [site.routine, site.isAfterClone] = [clone, true];
     site.row = (site.routine ?? code.tables).rowAt(inside);
     site.row ??= site.routine && this.jit.tablelessRow(site.image, code, site.routine, inside);
     site.call = site.role === Role.Return ? code.callEndingAt(site.address) : undefined;
@@ -199,10 +237,12 @@ export class Sites {
   /** A return address that follows no call is junk, unless a runtime plants it to catch the return. */
   private readPlantedReturn(site: Site, code: ModuleCode, roots: Roots): void {
     const names = [...code.namesAt(site.address), ...code.namesAt(site.address - 1)];
-    site.root = roots.isFiberExit(site.address) || names.some((name) => /^(runtime\.goexit|make_fcontext)/.test(name));
+    site.isPlantedRoot =
+      roots.isFiberExit(site.address) || names.some((name) => /^(runtime\.goexit|make_fcontext)/.test(name));
     site.isSignalReturn ||= code.arch.isSignalReturn(code.range(site.address, SIGNAL_RETURN_BYTES).bytes);
-    site.isUncalled = code.isGo && !site.root && !site.isSignalReturn && site.routine?.contains(site.address) === true;
-    site.isJunk = !site.root && !site.isSignalReturn && !site.isUncalled;
+    site.isUncalled =
+      code.isGo && !site.isPlantedRoot && !site.isSignalReturn && site.routine?.contains(site.address) === true;
+    site.isJunk = !site.isPlantedRoot && !site.isSignalReturn && !site.isUncalled;
   }
 }
 

@@ -3,7 +3,6 @@ import type { ShownStacks } from "../analysis/shown-stacks.ts";
 import type { TraceGroup } from "../analysis/tables.ts";
 import type { FrameId } from "../profile/frames.ts";
 import { NO_STACK } from "../profile/stacks.ts";
-import type { TraceId } from "../profile/traces.ts";
 import { Column } from "../util/column.ts";
 import { remember } from "../util/memo.ts";
 import { TupleTable } from "../util/tuple-table.ts";
@@ -25,7 +24,10 @@ const MAX_SHIFTS = 20;
 const CANDIDATES = 31;
 const NOT_A_FUNCTION = 1;
 
-/** How repair changes the number of samples that have each user function on their stack, for the commonest event. */
+/**
+ * How repair changes the number of samples that have each user function on their stack, for the commonest event. What
+ * joining adds is a guess, and is left out.
+ */
 export class InclusiveShares {
   private readonly event: number;
   private readonly total: number;
@@ -44,16 +46,15 @@ export class InclusiveShares {
     this.stacks = results.repaired.stacks();
   }
 
-  /** Some of a group's samples have the trace `repaired` in the repaired view. */
-  note({ trace, recorded: { falseFrames } }: TraceGroup, repaired: TraceId, samples: number): void {
+  note({ trace, samples, recorded: { falseFrames } }: TraceGroup): void {
     const { stacks } = this;
     const { traces } = this.results.profile;
-    if (traces.event(trace) !== this.event || stacks.user(repaired) === traces.user(trace)) return;
+    if (traces.event(trace) !== this.event || stacks.user(trace) === traces.user(trace)) return;
     const changed = new Set<number>();
     if (falseFrames > 0) {
       for (const cut of stacks.path(traces.user(trace)).slice(-falseFrames)) changed.add(this.idOf(stacks.frame(cut)));
     }
-    for (let stack = stacks.user(repaired); stack !== NO_STACK; stack = stacks.parent(stack)) {
+    for (let stack = stacks.user(trace); stack !== NO_STACK; stack = stacks.parent(stack)) {
       if (isAdded(stacks.origin(stack)) && !stacks.isAddedBeyondRoot(stack))
         changed.add(this.idOf(stacks.frame(stack)));
     }
@@ -89,15 +90,10 @@ export class InclusiveShares {
     const [before, after] = [results.recorded.stacks(), this.stacks];
     const pairs = new TupleTable();
     const samplesOfPair = new Column(Float64Array);
-    const count = (recorded: TraceId, repaired: TraceId, samples: number): void => {
-      if (traces.event(recorded) !== this.event) return;
-      const pair = pairs.intern(masks[before.user(recorded) - NO_STACK], masks[after.user(repaired) - NO_STACK], 0);
-      samplesOfPair.add(pair, samples);
-    };
-    for (let trace = 0; trace < results.recordedTraces; trace++) count(trace, trace, traces.samples[trace]);
-    for (const { recorded, current, samples } of results.joins()) {
-      count(recorded, recorded, -samples);
-      count(recorded, current, samples);
+    for (let trace = 0; trace < results.recordedTraces; trace++) {
+      if (traces.event(trace) !== this.event) continue;
+      const pair = pairs.intern(masks[before.user(trace) - NO_STACK], masks[after.user(trace) - NO_STACK], 0);
+      samplesOfPair.add(pair, traces.samples[trace]);
     }
     const [recorded, change] = [new Float64Array(ids.length), new Float64Array(ids.length)];
     for (let pair = 0; pair < pairs.size; pair++) {

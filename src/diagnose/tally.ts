@@ -69,10 +69,15 @@ export function tally(results: Results): Tally {
       const counts = remember(tallies, cause, () => new CauseTally());
       countCause(counts, cause, group, traces.event(trace));
     }
+    shares.note(group);
     for (const [joined, part] of joins.get(trace) ?? [[trace, samples]]) {
-      const { verdict, causes } = results.repaired.outcomeOf(joined);
+      const outcome = results.repaired.outcomeOf(joined);
+      const { verdict, causes } = outcome;
       repaired[verdict] += part;
-      shares.note(group, joined, part);
+      if (joined !== trace && causes.includes("joined")) {
+        const counts = remember(tallies, "joined", () => new CauseTally());
+        countCause(counts, "joined", { trace: joined, samples: part, recorded: outcome }, traces.event(trace));
+      }
       for (const cause of recorded.causes)
         if (!causes.includes(cause)) (tallies.get(cause) as CauseTally).mended += part;
     }
@@ -80,7 +85,12 @@ export function tally(results: Results): Tally {
   return { verdicts, repaired, causes: tallies, samplesByEvent, shifts: shares.largestShifts() };
 }
 
-function countCause(counts: CauseTally, cause: Cause, { trace, samples, recorded }: TraceGroup, event: number): void {
+function countCause(
+  counts: CauseTally,
+  cause: Cause,
+  { trace, samples, recorded }: Omit<TraceGroup, "repaired">,
+  event: number,
+): void {
   const { faults, falseFrames, inKernel } = recorded;
   counts.samples += samples;
   counts.falseFrames += samples * falseFrames;

@@ -20,9 +20,9 @@ import type { Profile, Task } from "./profile.ts";
 import { SampleBatch } from "./sample-batch.ts";
 import { leafAt, type RoleAfter, SampleChains, userMarkerIndex } from "./sample-chains.ts";
 import type { SampleRow } from "./sample-log.ts";
-import { Ending, Method, NO_SEGMENTS, type SegmentListId } from "./segments.ts";
-import { NO_STACK, Step } from "./stacks.ts";
-import { kindOf, NO_FRAME } from "./traces.ts";
+import { Ending, isCut, Method, NO_SEGMENTS, type SegmentListId } from "./segments.ts";
+import { frameBytesOf, NO_STACK, type StackId, Step } from "./stacks.ts";
+import { kindOf, NO_FRAME, threadKindOf } from "./traces.ts";
 
 /** What the builder asks of later stages while a sample's bytes are still at hand. */
 export interface BuilderServices {
@@ -154,7 +154,8 @@ export class ProfileBuilder implements RecordSink {
     const { event } = sample;
     const callers = this.chains.callers(sample, process, first + 1);
     const step = this.firstSteps[event] ?? this.firstStepOf(event);
-    this.batch.add(kindOf(event, Method.Walk, Ending.Unstated), kernel, callers, leafAt(sample, process, first), step);
+    const kind = kindOf(event, Method.Walk, Ending.Unstated, threadKindOf(sample.pid, sample.tid));
+    this.batch.add(kind, kernel, callers, leafAt(sample, process, first), step);
   }
 
   private addAnyStack(sample: SampleRecord, task: Task, process: Process, first: number, kernel: SegmentListId): void {
@@ -170,9 +171,19 @@ export class ProfileBuilder implements RecordSink {
       ending = Ending.InExec;
     const owner = notes ? traces.indexOfTagged(event, this.services.annotate(notes, list)) : event;
     if (notes) ending = Ending.Tagged;
-    const kind = kindOf(owner, isCopy ? Method.Copy : Method.Walk, ending);
+    const kind = kindOf(owner, isCopy ? Method.Copy : Method.Walk, ending, threadKindOf(sample.pid, sample.tid));
+    const callers = list.length === 0 ? NO_STACK : stacks.intern(list, 1);
+    if (isCopy && callers !== NO_STACK && this.profile.copies.wantsNext()) this.keepCopy(sample, callers, ending);
     if (list.length === 0) this.batch.add(kind, kernel, NO_STACK, NO_FRAME, 0);
-    else this.batch.add(kind, kernel, stacks.intern(list, 1), list.frames[0], list.steps[0]);
+    else this.batch.add(kind, kernel, callers, list.frames[0], list.steps[0]);
+  }
+
+  private keepCopy(sample: SampleRecord, stack: StackId, ending: Ending): void {
+    const { stacks, copies } = this.profile;
+    const { task, stackPointer } = this.batch.row;
+    const start = frameBytesOf(this.list.steps[0]);
+    const copy = { task, stack, stackPointer: stackPointer + start, isCut: isCut(ending) };
+    copies.keep(copy, sample, start, start + stacks.bytes(stack));
   }
 
   private listUserFrames(sample: SampleRecord, process: Process, first: number): Ending {

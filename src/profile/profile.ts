@@ -2,6 +2,7 @@ import type { RecordingInfo } from "../input/records.ts";
 import { InputError } from "../util/errors.ts";
 import { grouped } from "../util/text.ts";
 import { type FrameId, FrameTable, type Image, Program } from "./frames.ts";
+import { KeptCopies } from "./kept-copies.ts";
 import type { Module } from "./module.ts";
 import { Payloads } from "./payloads.ts";
 import { RecentFrames } from "./recent-frames.ts";
@@ -39,6 +40,7 @@ export class Profile {
   readonly recentFrames = new RecentFrames();
   readonly stacks = new StackTable();
   readonly traces = new TraceTable(this.stacks);
+  readonly copies = new KeptCopies();
   /** Every sample if `keepSamples` is set; otherwise only those with a stack copy, which joining needs. */
   readonly log = new SampleLog();
   /** These two are filled only if `keepSamples` is set. */

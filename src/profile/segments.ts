@@ -42,8 +42,15 @@ export const Ending = {
   Elided: 10,
   /** Its reader knows, by the trace's tag. */
   Tagged: 11,
+  /** The last frame's rule reads below the stack pointer. */
+  RedZone: 12,
 } as const;
 export type Ending = (typeof Ending)[keyof typeof Ending];
+
+/** Whether a stack copy ran out, so that the stack goes on beyond its last frame. */
+export function isCut(ending: Ending): boolean {
+  return ending === Ending.ShortDump || ending === Ending.UnreadStack;
+}
 
 /** A run of frames that one method found in one space. */
 export interface Segment {

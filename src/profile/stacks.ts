@@ -33,6 +33,10 @@ export function packStep(step: Step, frameBytes = 0): number {
   return (Math.min(Math.max(frameBytes, 0), MAX_FRAME_BYTES) << STEP_BITS) | step;
 }
 
+export function frameBytesOf(packedStep: number): number {
+  return packedStep >> STEP_BITS;
+}
+
 const EMPTY_HASH = 1;
 
 /**
@@ -102,7 +106,14 @@ export class StackTable {
   }
 
   frameBytes(stack: StackId): number {
-    return this.rows[3 * stack + 2] >> STEP_BITS;
+    return frameBytesOf(this.rows[3 * stack + 2]);
+  }
+
+  /** The size of all its frames. */
+  bytes(stack: StackId): number {
+    let bytes = 0;
+    for (let at = stack; at !== NO_STACK; at = this.parent(at)) bytes += this.frameBytes(at);
+    return bytes;
   }
 
   depth(stack: StackId): number {

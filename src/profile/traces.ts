@@ -7,7 +7,15 @@ import { NO_STACK, type StackId, type StackTable } from "./stacks.ts";
 
 export type TraceId = number;
 
-const [METHOD_SHIFT, EVENT_SHIFT] = [5, 7];
+/** A process's first thread is its main one. */
+export const ThreadKind = { Unknown: 0, Main: 1, Spawned: 2 } as const;
+export type ThreadKind = (typeof ThreadKind)[keyof typeof ThreadKind];
+
+export function threadKindOf(pid: number, tid: number): ThreadKind {
+  return pid <= 0 ? ThreadKind.Unknown : pid === tid ? ThreadKind.Main : ThreadKind.Spawned;
+}
+
+const [METHOD_SHIFT, THREAD_SHIFT, EVENT_SHIFT] = [5, 7, 9];
 const ENDING_MASK = (1 << METHOD_SHIFT) - 1;
 export const NO_FRAME: FrameId = -1;
 
@@ -17,13 +25,13 @@ const MOST_KEYS = 256;
 const hashes = new Int32Array(MOST_KEYS);
 const oneKey = new Int32Array(Key.Size);
 
-/** An event, with the method and ending of the user segment, in one number. */
-export function kindOf(event: number, method: Method, ending: Ending): number {
-  return (event << EVENT_SHIFT) | (method << METHOD_SHIFT) | ending;
+/** An event and a kind of thread, with the method and ending of the user segment, in one number. */
+export function kindOf(event: number, method: Method, ending: Ending, thread: ThreadKind = ThreadKind.Unknown): number {
+  return (event << EVENT_SHIFT) | (thread << THREAD_SHIFT) | (method << METHOD_SHIFT) | ending;
 }
 
 /**
- * All that a verdict depends on: an event and a list of segments. The outermost is always the user's, which may be
+ * All that a verdict depends on: an event, a kind of thread and a list of segments. The outermost is always the user's, which may be
  * empty. Nearly every sample has another, so it lies in the trace's own row, and the inner ones in shared lists.
  */
 export class TraceTable {
@@ -106,11 +114,15 @@ export class TraceTable {
 
   /** The user segment's, as is the ending. */
   method(trace: TraceId): Method {
-    return ((this.kind(trace) & ((1 << EVENT_SHIFT) - 1)) >> METHOD_SHIFT) as Method;
+    return ((this.kind(trace) & ((1 << THREAD_SHIFT) - 1)) >> METHOD_SHIFT) as Method;
   }
 
   ending(trace: TraceId): Ending {
     return (this.kind(trace) & ENDING_MASK) as Ending;
+  }
+
+  thread(trace: TraceId): ThreadKind {
+    return ((this.kind(trace) & ((1 << EVENT_SHIFT) - 1)) >> THREAD_SHIFT) as ThreadKind;
   }
 
   hasEnding(ending: Ending): boolean {

@@ -4,7 +4,7 @@ import type { Address } from "../util/address.ts";
 import { lazy } from "../util/memo.ts";
 import { TupleTable } from "../util/tuple-table.ts";
 
-const MATCHING_FRAMES = 3;
+export const MATCHING_FRAMES = 3;
 /** For each stack: its size in bytes, its nearest stack that starts a triple, and where that was last matched. */
 const [BYTES, NEAREST, LAST_TASK, LAST_TOP, STRIDE] = [0, 1, 2, 3, 4];
 
@@ -44,6 +44,16 @@ export class Anchors {
     );
   }
 
+  /** The anchor that the first three frames of a stack make at this address, or -1. */
+  find(inner: StackId, task: number, stackPointer: Address): number {
+    const { stacks } = this;
+    const middle = stacks.parent(inner);
+    const place = this.places.find(stackPointer | 0, stacks.frameBytes(inner), stacks.frameBytes(middle));
+    if (place < 0) return -1;
+    const triple = this.triples.find(stacks.frame(inner), stacks.frame(middle), stacks.frame(stacks.parent(middle)));
+    return this.anchors.find(task, triple, place);
+  }
+
   /**
    * Reports each anchor that a stack passes through and goes beyond, with the node of the anchor's outermost frame.
    * What an earlier stack reported may not be reported again.
@@ -59,12 +69,7 @@ export class Anchors {
       index[at + LAST_TASK] = task;
       index[at + LAST_TOP] = top;
       const middle = stacks.parent(inner);
-      const place = this.places.find(
-        (top - index[at + BYTES]) | 0,
-        stacks.frameBytes(inner),
-        stacks.frameBytes(middle),
-      );
-      const anchor = place < 0 ? -1 : this.anchors.find(task, this.tripleAt(inner), place);
+      const anchor = this.find(inner, task, top - index[at + BYTES]);
       if (anchor >= 0) found(anchor, stacks.parent(middle));
       inner = index[STRIDE * middle + NEAREST];
     }

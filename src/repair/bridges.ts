@@ -1,12 +1,13 @@
 /** Works out the callers that are missing between two frames. */
 import { OpKind } from "../arch/arch.ts";
 import { GapPaths, type Path, type Paths } from "../code/gap-paths.ts";
-import type { OutgoingCall } from "../code/outgoing-calls.ts";
+import type { OutgoingCall, OutgoingCalls } from "../code/outgoing-calls.ts";
+import { Rivals } from "../code/rivals.ts";
 import type { Routine } from "../code/routine.ts";
 import type { Site } from "../code/sites.ts";
 import { mostlyKeepsFramePointers } from "../code/survey.ts";
 import { remember } from "../util/memo.ts";
-import type { Links } from "../verify/links.ts";
+import { type Links, leavesChainIntact } from "../verify/links.ts";
 import type { ObservedCalls } from "./observed-calls.ts";
 import { type Allows, type Bridge, narrowed, onlyPath, sharedParts } from "./path-choice.ts";
 
@@ -16,6 +17,8 @@ export class Bridges {
   private readonly known = new Map<Site, Map<Routine | undefined, Bridge>>();
   /** For each program, the verifier's paths with the edges that samples show added. */
   private readonly paths = new Map<GapPaths, GapPaths>();
+  private readonly rivals = new Map<OutgoingCalls, Rivals>();
+  private readonly doubted = new Map<Bridge, Bridge>();
 
   constructor(
     private readonly links: Links,
@@ -25,7 +28,9 @@ export class Bridges {
   between(lower: Site, upper: Site): Bridge {
     const goal = lower.isSignalReturn ? undefined : lower.routine;
     const known = remember(this.known, upper, () => new Map<Routine | undefined, Bridge>());
-    return remember(known, goal, () => this.find(goal, upper));
+    const bridge = remember(known, goal, () => this.find(goal, upper));
+    if (bridge.standing !== "whole" || leavesChainIntact(lower)) return bridge;
+    return remember(this.doubted, bridge, () => ({ ...bridge, standing: "plausible" as const }));
   }
 
   /** `goal` is the lower frame's routine, if the gap is known to end there. */
@@ -40,10 +45,19 @@ export class Bridges {
     if (!goal) return this.outermostOnly(paths, called.open ? [] : [...starts], () => true);
 
     const search = (from: Iterable<Routine>, allows?: Allows): Paths => paths.search(from, goal, allows);
-    const all = search(starts);
-    const only = onlyPath(all);
-    if (only) return { outer: only.hops, inner: [], standing: only.leans || called.open ? "plausible" : "whole" };
+    const rivals = remember(this.rivals, paths.sites, (calls) => new Rivals(calls));
     const anywhere = (routine: Routine): number => this.observed().samples.get(routine) ?? 0;
+    let all = search(starts);
+    // If there is another way, it is likelier than a cold part that no sample shows.
+    const isIdle = (routine: Routine): boolean => routine.isColdPart && anywhere(routine) === 0;
+    const likely = [...starts].filter((routine) => !isIdle(routine));
+    const needsIdle = all.found.length > 0 && all.found.every(({ hops }) => isIdle(hops[0].site.routine));
+    if (needsIdle && rivals.exist(likely, goal)) all = search(likely);
+    const only = onlyPath(all);
+    if (only) {
+      const isProven = !only.leans && !called.open && !rivals.exist([...starts], goal);
+      return { outer: only.hops, inner: [], standing: isProven ? "whole" : "plausible" };
+    }
     // Samples in a routine that reuses the frame pointer derail, so they never show up under this caller.
     const here = (routine: Routine): number =>
       reusesFramePointer(routine) ? anywhere(routine) : (seen.samples.get(routine) ?? 0);
@@ -54,7 +68,8 @@ export class Bridges {
     const elsewhere = isUnseenPointer ? onlyPath(search(this.observed().calledByPointer())) : undefined;
     if (elsewhere) return { outer: elsewhere.hops, inner: [], standing: "plausible" };
 
-    const bridge = this.outermostOnly(paths, [...starts], ({ callees }) => callees.open);
+    const bridge = this.outermostOnly(paths, likely, ({ callees }) => callees.open);
+    if (bridge === NO_BRIDGE) return this.outermostOnly(paths, [...starts], (call) => rivals.meetsPointer(call));
     // Where every caller keeps a frame, nothing can stand between a call through a pointer and a frameless leaf.
     const codes = [goal.code, ...bridge.outer.map(({ site }) => site.routine.code)];
     const isClosed = bridge.outer.length > 0 && codes.every(mostlyKeepsFramePointers);

@@ -7,13 +7,14 @@ import type { CopySize } from "../causes/cause.ts";
 import type { Sites } from "../code/sites.ts";
 import type { Profile } from "../profile/profile.ts";
 import type { SampleRow } from "../profile/sample-log.ts";
-import { Ending, Method } from "../profile/segments.ts";
+import { Ending, isCut, Method } from "../profile/segments.ts";
 import { NO_STACK, packStep, type StackId, Step } from "../profile/stacks.ts";
 import { kindOf, type TraceId } from "../profile/traces.ts";
 import type { Address } from "../util/address.ts";
 import { remember } from "../util/memo.ts";
 import { TupleTable } from "../util/tuple-table.ts";
 import { Anchors } from "./anchors.ts";
+import { Strangers } from "./strangers.ts";
 
 const MAX_ROUNDS = 32;
 const SHARE_TO_COVER = 0.99;
@@ -32,13 +33,14 @@ export interface Stump {
 interface Offer {
   outer: StackId;
   ending: Ending;
-  /** The frame size of the anchor's own outermost frame. */
-  anchorBytes: number;
+  /** The anchor's own outermost frame, as a donor has it. */
+  anchorNode: StackId;
   disputed: boolean;
 }
 
 export class Joiner {
   readonly stumps: Stump[] = [];
+  private readonly strangers: Strangers;
   private readonly stumpIds = new TupleTable();
   /** The stack pointer of the outermost frame seen in each task's complete stacks. */
   private readonly tops = new Map<number, Address>();
@@ -48,6 +50,7 @@ export class Joiner {
     private readonly sites: Sites,
   ) {
     const { traces, log } = profile;
+    this.strangers = new Strangers(profile, sites);
     if (!traces.hasEnding(Ending.ShortDump) && !traces.hasEnding(Ending.UnreadStack)) return;
     log.visit((row) => this.note(row));
     for (let round = 0; round < MAX_ROUNDS && this.joinOnce(); round++);
@@ -80,15 +83,14 @@ export class Joiner {
   }
 
   private bytesNeeded({ current, task, stackPointer }: Stump): CopySize {
-    const known = this.bytesOf(this.profile.traces.user(current));
+    const known = this.profile.stacks.bytes(this.profile.traces.user(current));
     if (!this.isCut(current)) return { bytes: known, exact: true };
     const toTop = (this.tops.get(task) ?? 0) - stackPointer;
     return toTop >= known && toTop < 2 ** 26 ? { bytes: toTop, exact: true } : { bytes: known, exact: false };
   }
 
   private isCut(trace: TraceId): boolean {
-    const ending = this.profile.traces.ending(trace);
-    return ending === Ending.ShortDump || ending === Ending.UnreadStack;
+    return isCut(this.profile.traces.ending(trace));
   }
 
   private note({ trace, task, stackPointer }: SampleRow): void {
@@ -99,7 +101,7 @@ export class Joiner {
       this.stumps[id] ??= { task, stackPointer, recorded: trace, current: trace, samples: 0 };
       this.stumps[id].samples++;
     } else if (traces.ending(trace) === Ending.Outermost && !this.tops.has(task)) {
-      this.tops.set(task, stackPointer + this.bytesOf(traces.user(trace)));
+      this.tops.set(task, stackPointer + this.profile.stacks.bytes(traces.user(trace)));
     }
   }
 
@@ -124,6 +126,11 @@ export class Joiner {
       anchors.match(traces.user(trace), row.task, row.stackPointer, offer);
     });
 
+    for (const anchor of this.strangers.anchorsAmong(anchors)) {
+      const offer = offers[anchor];
+      if (offer && !offer.disputed) offer.disputed = this.strangers.hasRivalCaller(offer.anchorNode);
+    }
+
     let changed = false;
     for (const [index, stump] of waiting.entries()) {
       const offer = offers[anchorOf[index]];
@@ -139,7 +146,7 @@ export class Joiner {
     const { stacks } = this.profile;
     const outer = stacks.parent(anchorNode);
     if (known && (known.disputed || known.outer === outer)) return known;
-    const offer = { outer, ending, anchorBytes: stacks.frameBytes(anchorNode), disputed: false };
+    const offer = { outer, ending, anchorNode, disputed: false };
     if (!known) return offer;
     let [a, b] = [known.outer, outer];
     for (; a !== NO_STACK && b !== NO_STACK && a !== b; a = stacks.parent(a), b = stacks.parent(b)) {
@@ -149,21 +156,22 @@ export class Joiner {
     return a === NO_STACK && b !== NO_STACK ? offer : known;
   }
 
-  private extend(trace: TraceId, { outer, ending, anchorBytes }: Offer): TraceId {
+  private extend(trace: TraceId, { outer, ending, anchorNode }: Offer): TraceId {
     const { stacks, traces } = this.profile;
     const nodes: StackId[] = [];
     for (let at = traces.user(trace); at !== NO_STACK; at = stacks.parent(at)) nodes.push(at);
-    let stack = stacks.push(outer, stacks.frame(nodes.pop() as StackId), packStep(Step.Join, anchorBytes));
+    let stack = stacks.push(
+      outer,
+      stacks.frame(nodes.pop() as StackId),
+      packStep(Step.Join, stacks.frameBytes(anchorNode)),
+    );
     for (const node of nodes.reverse()) {
       stack = stacks.push(stack, stacks.frame(node), packStep(stacks.step(node), stacks.frameBytes(node)));
     }
-    return traces.intern(kindOf(traces.event(trace), Method.Copy, ending), traces.innerId(trace), stack);
-  }
-
-  private bytesOf(stack: StackId): number {
-    const { stacks } = this.profile;
-    let bytes = 0;
-    for (let at = stack; at !== NO_STACK; at = stacks.parent(at)) bytes += stacks.frameBytes(at);
-    return bytes;
+    return traces.intern(
+      kindOf(traces.event(trace), Method.Copy, ending, traces.thread(trace)),
+      traces.innerId(trace),
+      stack,
+    );
   }
 }

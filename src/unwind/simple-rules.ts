@@ -24,9 +24,9 @@ export class SimpleRules {
   private add(frame: FrameId): number {
     const at = RULE_SIZE * frame;
     while (at >= this.table.length) this.table = doubled(this.table);
-    const { row, code, jit, isJunk, isSignalReturn, isOutermost } = this.sites.of(frame);
+    const { row, code, jit, isJunk, isSignalReturn, isOutermost, isAfterClone } = this.sites.of(frame);
     const arch = code?.arch ?? jit?.body?.arch;
-    const isUsual = row && arch && !isJunk && !isSignalReturn && !row.cfaExpression && !code?.isGo;
+    const isUsual = row && arch && !isJunk && !isSignalReturn && !isAfterClone && !row.cfaExpression && !code?.isGo;
     this.table[at] = !isUsual ? Base.NotSimple : isOutermost ? Base.Outermost : this.compile(row, arch, at);
     return this.table[at];
   }

@@ -5,6 +5,7 @@ import { type Address, fromHalves } from "../util/address.ts";
 import { remember } from "../util/memo.ts";
 
 export const REGISTER_COUNT = 33;
+const RED_ZONE = 128;
 const layouts = new Map<number, Int8Array>();
 
 /** Where each of perf's registers comes in a sample, or -1. */
@@ -31,6 +32,9 @@ export class StackCopy implements FrameValues {
   private registerMask = -1;
   private layout: Int8Array = new Int8Array(0);
   highMask = -1;
+  /** How often the words just below the stack pointer were asked for, and what they read as. */
+  redZoneReads = 0;
+  redZoneGuess = Number.NaN;
 
   /** `highMask` strips pointer authentication, which must go before a value is rounded into a double. */
   open(sample: SampleRecord, registerMask: number, arch: Arch, highMask: number): void {
@@ -61,7 +65,10 @@ export class StackCopy implements FrameValues {
 
   readWord(address: Address): number {
     const inside = address >= this.start && address + this.wordSize <= this.end;
-    return inside ? this.wordAt(this.stackAt + (address - this.start)) : Number.NaN;
+    if (inside) return this.wordAt(this.stackAt + (address - this.start));
+    if (!(address < this.start && address >= this.start - RED_ZONE)) return Number.NaN;
+    this.redZoneReads++;
+    return this.redZoneGuess;
   }
 
   /** Where an address is in the copy, or -1. */

@@ -50,19 +50,26 @@ export class Stepper {
     if (site.isSignalReturn && site.role === Role.Return) return this.bySignalContext();
     if (!isLeaf && switchesStacks(site.routine)) return Ending.UnreadStack;
     if (isInjectedCall(site.routine)) this.role = Role.Instruction;
-    if (site.row) return this.byRow(site, site.row, isLeaf);
+    if (site.isAfterClone && this.copy.registers[this.arch.probes.result] === 0) return Ending.Outermost;
+    if (site.row) return this.byRow(site, site.row, process, isLeaf);
     if (site.kind === SiteKind.BlindVdso && site.role === Role.Return && this.isAtSignalContext())
       return this.bySignalContext();
     if (site.role === Role.Instruction && this.byLeafReturn(site, process)) return undefined;
     return this.byFramePointer(site, process);
   }
 
-  private byRow(site: Site, row: Row, isLeaf: boolean): Ending | undefined {
+  private byRow(site: Site, row: Row, process: Process, isLeaf: boolean): Ending | undefined {
     const { copy, restored, arch } = this;
     const { registers } = copy;
     const { rules, returnRegister } = row;
     const sp = registers[arch.sp];
-    const cfa = this.cfaOf(site, row);
+    copy.redZoneReads = 0;
+    let cfa = this.cfaOf(site, row);
+    if (copy.redZoneReads > 0) {
+      cfa = this.guessCfa(site, row, process);
+      if (Number.isNaN(cfa)) return Ending.RedZone;
+      this.how = Step.Scan;
+    }
     this.cfa = cfa;
     const fp = registers[arch.fp];
     for (let index = 0; index < rules.length; index++) restored[index] = this.restore(rules[index], cfa, isLeaf);
@@ -98,6 +105,30 @@ export class Stepper {
       if (saved) return copy.registers[arch.fp] - saved.value;
     }
     return (copy.registers[row.cfaRegister] ?? Number.NaN) + row.cfaOffset;
+  }
+
+  /**
+   * Code that keeps its old stack pointer in the red zone mostly has a second copy in its frame. So each word of the copy
+   * is tried in its place, until the rule leads to the return address of a call to this function.
+   */
+  private guessCfa(site: Site, row: Row, process: Process): Address {
+    const { copy, arch } = this;
+    const returns = ruleFor(row, row.returnRegister);
+    if (returns?.kind !== RuleKind.Offset) return Number.NaN;
+    for (let at = copy.start; at < copy.end; at += arch.wordSize) {
+      const word = copy.readWord(at);
+      if (!(word > at && word < copy.end)) continue;
+      copy.redZoneGuess = word;
+      const cfa = this.cfaOf(site, row);
+      copy.redZoneGuess = Number.NaN;
+      if (this.callsDirectly(this.callerAt(copy.readWord(cfa + returns.value), process), site)) return cfa;
+    }
+    return Number.NaN;
+  }
+
+  private callsDirectly(caller: Site | undefined, { routine, image }: Site): boolean {
+    const { code, call } = caller ?? {};
+    return Boolean(code && call && routine && this.graphs.of(image.program).callees(code, call).routines.has(routine));
   }
 
   private restore({ kind, value, register, expression }: Rule, cfa: Address, isLeaf: boolean): number {
@@ -163,17 +194,14 @@ export class Stepper {
   /** Takes the first word near the top of the stack that is the return address of a call that leads to the leaf. */
   byScan(site: Site, process: Process): boolean {
     const { copy, arch } = this;
-    const { routine, image } = site;
+    const { routine } = site;
     if (!routine || arch.pushedByCall === 0 || site.state !== FrameState.Untouched) return false;
     const sp = copy.registers[arch.sp];
     for (let slot = sp; slot < sp + WORDS_TO_SCAN * arch.wordSize; slot += arch.wordSize) {
-      const { code, call } = this.callerAt(copy.readWord(slot), process) ?? {};
-      if (!code || !call) continue;
-      const isIndirect = call.target === undefined && call.slot === undefined;
-      const leadsHere = isIndirect
-        ? slot === sp
-        : this.graphs.of(image.program).callees(code, call).routines.has(routine);
-      if (!leadsHere) continue;
+      const caller = this.callerAt(copy.readWord(slot), process);
+      if (!caller?.code || !caller.call) continue;
+      const isIndirect = caller.call.target === undefined && caller.call.slot === undefined;
+      if (!(isIndirect ? slot === sp : this.callsDirectly(caller, site))) continue;
       // At a function's first instruction there is no doubt; later, a stale address could pass for the real one.
       this.how = slot === sp && site.address === routine.start ? Step.Unwind : Step.Scan;
       this.role = Role.Return;

@@ -11,6 +11,7 @@ import { isUnseen } from "./links.ts";
 const UNWINDER_CAUSES: Partial<Record<Ending, Cause>> = {
   [Ending.ShortDump]: "short-dump",
   [Ending.UnreadStack]: "unread-stack",
+  [Ending.RedZone]: "red-zone",
   [Ending.BadRule]: "bad-unwind-info",
 };
 

@@ -19,6 +19,12 @@ export function isUnseen({ kind }: Site): boolean {
   return kind >= SiteKind.MissingBinary && kind <= SiteKind.Unplaced;
 }
 
+/** Whether a walk from a frame with no record of its own surely starts at a live one further out. */
+export function leavesChainIntact({ state, isAfterClone }: Site): boolean {
+  // A new thread starts with its parent's frame pointer.
+  return state === FrameState.Untouched && !isAfterClone;
+}
+
 export class Links {
   private pairOfStack = new Int32Array(0);
   private readonly pairs = new TupleTable();
@@ -138,8 +144,10 @@ export class Links {
     if (lower.state === FrameState.Unknown) return Link.Unchecked;
     if (lower.state === FrameState.Framed) return this.judgeCall(lower, upper);
     const probedAtEntry = step === Step.WalkFromProbe && lower.address - (lower.routine?.start ?? 0) <= 4;
-    if (probedAtEntry && lower.routine && this.calleesOf(upper).routines.has(lower.routine)) return Link.Confirmed;
-    return this.judgeGap(lower, upper);
+    const gap = this.judgeGap(lower, upper);
+    if (!probedAtEntry || !lower.routine || !this.calleesOf(upper).routines.has(lower.routine)) return gap;
+    // An older kernel adds no return address, and skips one turn of a recursion.
+    return gap === Link.Skipped ? Link.Unchecked : Link.Confirmed;
   }
 
   /** The way that the caller was found is sound, so it stands unless its call rules it out. */

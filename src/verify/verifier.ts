@@ -10,13 +10,14 @@ import { NO_STACK, Step } from "../profile/stacks.ts";
 import type { TraceId } from "../profile/traces.ts";
 import { lazy } from "../util/memo.ts";
 import { TupleTable } from "../util/tuple-table.ts";
-import { type Loop, repeatingTail } from "./cycles.ts";
+import type { Loop } from "./cycles.ts";
 import { explainEnding } from "./endings.ts";
 import { type Draft, Evidence, Link, Origin } from "./judgement.ts";
 import { KernelJudge } from "./kernel/judge.ts";
-import { isUnseen, type Links } from "./links.ts";
+import { isUnseen, type Links, leavesChainIntact } from "./links.ts";
 import { Outlines } from "./outlines.ts";
 import { type InnerSpace, type SegmentJudge, UNLIKE_ANY } from "./segment-judge.ts";
+import { SoundParts } from "./sound-part.ts";
 
 const ORIGIN_BY_STEP: Record<Step, Origin> = {
   [Step.Walk]: Origin.Recorded,
@@ -28,12 +29,10 @@ const ORIGIN_BY_STEP: Record<Step, Origin> = {
   [Step.Scan]: Origin.Unwound,
 };
 
-/** After an impossible call, or a gap beyond a root, this many confirmed ones in a row are no accident. */
-const CONVINCING_LINKS = 2;
-
 /** Gives a trace its verdict, evidence and causes, from the links between its frames. */
 export class Verifier {
   readonly limits: DepthLimits;
+  private readonly soundParts: SoundParts;
   private readonly isForeign: boolean;
   readonly outlines = lazy(() => new Outlines(this.profile.stacks, this.sites, this.links));
   private readonly innerJudges: Record<InnerSpace, SegmentJudge>;
@@ -45,6 +44,7 @@ export class Verifier {
     private readonly links: Links,
   ) {
     this.limits = new DepthLimits(profile);
+    this.soundParts = new SoundParts(sites, links.graphs);
     this.innerJudges = { [Space.Kernel]: new KernelJudge(profile, sites.kernel, this.limits) };
     const { arch } = profile.info;
     this.isForeign = arch !== undefined && !archOfProcess(arch, false);
@@ -109,11 +109,8 @@ export class Verifier {
       return;
     }
     const limit = this.limits.reachedBy(trace);
-    this.findSoundPart(stack, limit !== undefined);
-    const loop = limit && this.falseLoop(stack);
-    if (loop) stack.soundLength = Math.min(stack.soundLength, loop.start + loop.period);
+    const loop = this.soundParts.find(stack, this.profile.traces.thread(trace), limit !== undefined);
     const last = this.siteAt(stack, stack.soundLength - 1);
-    if (stack.root < 0 && last.isThreadFunction) stack.root = stack.soundLength - 1;
     this.weighSoundPart(stack, isPrecise);
     if (stack.soundLength < stack.length) this.weighDebris(stack, last, loop);
     if (stack.root < 0) explainEnding(stack, last, limit);
@@ -137,56 +134,25 @@ export class Verifier {
     }
   }
 
-  private findSoundPart(stack: Draft, isAtLimit: boolean): void {
-    for (let at = stack.firstUser; at < stack.length; at++) {
-      const site = this.siteAt(stack, at);
-      const link = stack.links[at];
-      if (stack.root < 0 && site.isRoot) stack.root = at;
-      if (link <= Link.Unseen) continue;
-      if (link <= Link.Doubtful) {
-        const nextIsRoot = this.siteAt(stack, at + 1).isRoot;
-        if (stack.root < 0 && nextIsRoot && site.isThreadFunction) stack.root = at;
-        if (stack.root < 0 || nextIsRoot || this.holdsFrom(stack, at + 1, isAtLimit)) continue;
-      } else if (link === Link.Impossible && this.holdsFrom(stack, at + 1, isAtLimit)) continue;
-      stack.soundLength = at + 1;
-      return;
-    }
-  }
-
-  /** Whether the frames from an index on hang together well enough to be the real outer stack. */
-  private holdsFrom(stack: Draft, first: number, isAtLimit: boolean): boolean {
-    for (let at = first; at < stack.length; at++) {
-      if (this.siteAt(stack, at).isRoot || at - first >= CONVINCING_LINKS) return true;
-      if (stack.links[at] > Link.Skipped) return false;
-    }
-    return isAtLimit;
-  }
-
-  /** Real recursion repeats addresses too, but each of its links holds. */
-  private falseLoop(stack: Draft): Loop | undefined {
-    const loop = repeatingTail(stack);
-    if (!loop) return undefined;
-    const { start, period } = loop;
-    const turn = Array.from({ length: period }, (_, index) => start + index);
-    if (turn.every((at) => this.siteAt(stack, at).isJunk)) return undefined;
-    const holds = turn.every((at) => stack.links[at] <= Link.Unseen && !this.siteAt(stack, at).isRoot);
-    return holds && stack.soundLength > start ? undefined : loop;
-  }
-
   private weighSoundPart(stack: Draft, isPrecise: boolean): void {
     const { firstUser, soundLength, root } = stack;
     let noted: Module | undefined;
     for (let at = firstUser; at < soundLength; at++) {
       const site = this.siteAt(stack, at);
       const below = at > firstUser ? stack.links[at - 1] : Link.Confirmed;
-      stack.evidence[at] = evidenceFor(site, below, stack.origins[at]);
+      const isFirm =
+        below === Link.Confirmed || (below === Link.Skipped && leavesChainIntact(this.siteAt(stack, at - 1)));
+      stack.evidence[at] = evidenceFor(site, below, isFirm && stack.origins[at] !== Origin.Joined);
       if (root >= 0 && at > root) continue;
       if (site.kind !== SiteKind.Code && site.image.module !== noted) {
         noted = site.image.module;
         this.noteModule(stack, at, site);
       }
       if (site.jit) this.links.jit.note(stack, at, site, site.jit);
-      if (stack.origins[at] === Origin.Joined) stack.limitTo("plausible");
+      if (at === firstUser && isUnseen(site)) stack.limitTo("unknown");
+      if (stack.origins[at] === Origin.Joined && stack.origins[at - 1] !== Origin.Joined) {
+        stack.note("joined", at - 1, "plausible", "note");
+      }
       if (below !== Link.Confirmed) this.noteLink(stack, at - 1, isPrecise && at - 1 === firstUser);
     }
   }
@@ -203,6 +169,8 @@ export class Verifier {
     if (link === Link.Unseen) stack.limitTo("unknown");
     else if (link === Link.Unchecked) {
       if (lower.kind === SiteKind.Code && !lower.routine) stack.note("no-unwind-info", at, "plausible", "note");
+      const wasSearched = stack.origins[at + 1] === Origin.Unwound && this.siteAt(stack, at + 1).kind === SiteKind.Code;
+      if (wasSearched && lower.row?.cfaExpression) stack.note("red-zone", at, "plausible", "note");
       stack.limitTo("plausible");
     } else if (link === Link.Impossible) stack.note(maySkew ? "precise-skew" : "impossible-call", at, "broken", "gap");
     else if (lower.isSignalReturn) stack.note("signal-gap", at, "plausible", "gap");
@@ -214,14 +182,15 @@ export class Verifier {
     const causes = new Set<Cause>(loop ? ["cycle"] : []);
     for (let at = soundLength; at < length; at++) {
       const site = this.siteAt(stack, at);
-      const [isJunk, kind] = [site.isJunk || site.isUncalled, site.kind];
+      const [isJunk, kind] = [site.isJunk || site.isUncalled || last.hasNoCaller, site.kind];
       if (isJunk) causes.add(kind === SiteKind.Zero ? "zero-frames" : "junk-frames");
       const isRepeat = loop !== undefined && at >= loop.start + loop.period;
       if (isJunk || isRepeat || (at === soundLength && stack.links[at - 1] === Link.Impossible)) {
         stack.evidence[at] = Evidence.Refuted;
       }
     }
-    const verdict = root >= 0 ? "whole" : mayBeRoot(last, soundLength - 1 > stack.firstUser) ? "unknown" : "broken";
+    const verdict =
+      root >= 0 ? "whole" : mayBeUnseenRoot(last, soundLength - 1 > stack.firstUser) ? "unknown" : "broken";
     for (const cause of causes) stack.note(cause, soundLength - 1, verdict, "debris");
   }
 
@@ -230,15 +199,14 @@ export class Verifier {
   }
 }
 
-function evidenceFor(site: Site, below: Link, origin: Origin): Evidence {
+function evidenceFor(site: Site, below: Link, isEstablished: boolean): Evidence {
   if (below === Link.Impossible) return Evidence.Refuted;
   if (site.kind !== SiteKind.Code && !site.jit?.body) return Evidence.Unchecked;
-  const isEstablished = (below === Link.Confirmed || below === Link.Skipped) && origin !== Origin.Joined;
   return isEstablished ? Evidence.Confirmed : Evidence.Consistent;
 }
 
 /** A caller in a system library that is not at hand could be a root, and junk beyond a root does no harm. */
-function mayBeRoot(site: Site, isCaller: boolean): boolean {
+function mayBeUnseenRoot(site: Site, isCaller: boolean): boolean {
   const { path } = site.image.module;
   return isCaller && isUnseen(site) && (isLibc(path) || basename(path).startsWith("libstdc++"));
 }

@@ -116,7 +116,7 @@ describe("PLT stubs, against objdump", () => {
         fromHex(slot),
       );
       expect(slots.length).toBeGreaterThan(5);
-      expect([...stubs.all()].map((stub) => stubs.slot(stub)).sort()).toEqual(slots.sort());
+      expect([...stubs.all()].map((stub) => stub.slot).sort()).toEqual(slots.sort());
     },
   );
 });

@@ -18,17 +18,18 @@ const program = drawProgram(`
 `);
 const DEEP = "leaf e d c b a first main";
 const CUT = "broken short-dump: leaf e d c b";
+const LONGER = "broken joined short-dump: leaf e d c b &a";
 const donors = (way, more) => [`e@0 d c b a ${way} main`, `d@0 c b a ${way} main`].map((stack) => ({ stack, ...more }));
 const repaired = async (...samples) => (await program.copied(DEEP, ...samples).repaired())[0];
 
 test("a cut stack gains the outer frames of other samples, step by step", async () => {
   expect((await program.copied(DEEP, ...donors("first")).drawn())[0]).toBe(CUT);
-  expect(await repaired(donors("first")[0])).toBe(`${CUT} &a`);
-  expect(await repaired(...donors("first"))).toBe("plausible: leaf e d c b &a &first &main");
+  expect(await repaired(donors("first")[0])).toBe(LONGER);
+  expect(await repaired(...donors("first"))).toBe("plausible joined: leaf e d c b &a &first &main");
 });
 
 test("no caller is chosen where donors disagree", async () => {
-  expect(await repaired(...donors("first"), ...donors("second"))).toBe(`${CUT} &a`);
+  expect(await repaired(...donors("first"), ...donors("second"))).toBe(LONGER);
 });
 
 test("a donor must be of the same thread", async () => {

@@ -15,7 +15,7 @@ describe.skipIf(perfRefused).each(["gcc", "gcc -m32"])("stacks larger than the c
   test("other samples complete them, and give a size that suffices", () => {
     const file = recordQuickly(folder, DWARF, binary, "spin");
     expect(stackAt(samplesOf(folder, file), "leaf")).toBe(CUT);
-    const joined = "plausible: leaf l k j i h g &f &e &d &c &b &a &first_way &main";
+    const joined = "plausible joined: leaf l k j i h g &f &e &d &c &b &a &first_way &main";
     expect(stackAt(samplesOf(folder, file, "--repair"), "leaf")).toBe(joined);
 
     const { dumpSize } = findingOf(reportOf(folder, file), "short-dump").suggestion;
@@ -26,6 +26,6 @@ describe.skipIf(perfRefused).each(["gcc", "gcc -m32"])("stacks larger than the c
 
   test("no caller is chosen where other samples disagree", () => {
     const repaired = samplesOf(folder, recordQuickly(folder, DWARF, binary, "spin", "twice"), "--repair");
-    expect(stackAt(repaired, "leaf")).toMatch(/^broken short-dump: leaf l k j i h g( &[a-f])*$/);
+    expect(stackAt(repaired, "leaf")).toMatch(/^broken (joined )?short-dump: leaf l k j i h g( &[a-f])*$/);
   });
 });

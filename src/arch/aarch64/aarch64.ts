@@ -7,6 +7,7 @@ import {
   type Destination,
   INDIRECT,
   MAX_OPS,
+  type NoteReference,
   type Op,
   OpKind,
   op,
@@ -18,6 +19,8 @@ import { stackEffects } from "./stack-effects.ts";
 
 const FIRST_CALLEE_SAVED = 19;
 const MOV_X8_RT_SIGRETURN = 0xd2801168 | 0;
+/** `mov x29, #0` and `mov x29, xzr`. */
+const CLEARS_X29 = [0xd280001d, 0xaa1f03fd];
 
 function* words({ bytes, address }: CodeRange): Generator<[word: number, at: Address]> {
   const view = viewOf(bytes);
@@ -42,7 +45,7 @@ function scan(code: CodeRange): Op[] {
     const add = (kind: OpKind, to?: Destination, args?: Op["args"]): number => ops.push(op(kind, at, at + 4, to, args));
     const branchTarget = a64.branchTarget(word, at);
     if (a64.isBl(word) || a64.isBlr(word)) {
-      add(OpKind.Call, a64.isBl(word) ? toAddress(a64.jumpTarget(word, at)) : held[a64.source(word)], held.slice(0, 3));
+      add(OpKind.Call, a64.isBl(word) ? toAddress(a64.jumpTarget(word, at)) : held[a64.source(word)], held.slice(0, 8));
       held.fill(undefined, 0, FIRST_CALLEE_SAVED);
     } else if (a64.isB(word)) add(OpKind.Jump, toAddress(a64.jumpTarget(word, at)));
     else if (branchTarget !== undefined) add(OpKind.Branch, toAddress(branchTarget));
@@ -54,6 +57,7 @@ function scan(code: CodeRange): Op[] {
     else if (a64.isSvc(word)) add(OpKind.SystemCall);
     else if (a64.isTrap(word)) add(OpKind.Trap);
     else {
+      for (const register of a64.stored(word)) if (held[register]) add(OpKind.StoreAddress, held[register]);
       const value = constantWritten(word, at, held);
       for (const register of a64.written(word)) {
         held[register] = value;
@@ -81,14 +85,19 @@ function constantWritten(word: number, at: Address, held: (Destination | undefin
   return a64.isLoadWord(word) ? throughSlot(base + 8 * a64.immediate12(word), false) : undefined;
 }
 
-function findReferences({ bytes, address }: CodeRange, targets: ReadonlySet<Address>): Address[] {
+function listReferences({ bytes, address }: CodeRange, _: Address, note: NoteReference): void {
   const view = viewOf(bytes);
-  const found: Address[] = [];
-  for (let at = 0; at + 4 <= bytes.length; at += 4) {
-    const word = view.getInt32(at, true);
-    if ((a64.isBl(word) || a64.isB(word)) && targets.has(a64.jumpTarget(word, address + at))) found.push(address + at);
+  /** What ADRP last put in each register. */
+  const pages: (Address | undefined)[] = [];
+  for (let offset = 0; offset + 4 <= bytes.length; offset += 4) {
+    const [word, at] = [view.getInt32(offset, true), address + offset];
+    const page = pages[a64.source(word)];
+    if (a64.isBl(word) || a64.isB(word)) note(at, a64.jumpTarget(word, at), false);
+    else if (a64.isAdrp(word)) pages[a64.destination(word)] = a64.relativeAddress(word, at);
+    else if (a64.isAdr(word)) note(at, a64.relativeAddress(word, at), true);
+    else if (page !== undefined && a64.isAddImmediate(word)) note(at, page + a64.immediate12(word), true);
+    else if (page !== undefined && a64.isLoadWord(word)) note(at, page + 8 * a64.immediate12(word), true);
   }
-  return found;
 }
 
 function format(code: CodeRange): string {
@@ -125,7 +134,8 @@ export const AARCH64: Arch = {
   callsEnding,
   scan,
   stackEffects: (code) => stackEffects(words(code)),
-  findReferences,
+  listReferences,
+  clearsFramePointer: (bytes) => bytes.length >= 4 && CLEARS_X29.includes(viewOf(bytes).getUint32(0, true)),
   format,
   stubSlot: (code) => scan(code).find(({ kind }) => kind === OpKind.Jump)?.slot,
   isSignalReturn: (bytes) =>

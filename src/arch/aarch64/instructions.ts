@@ -47,6 +47,12 @@ export function isLoad(word: number): boolean {
   return isLiteral || (word & (isSingle ? 0x00c00000 : 0x00400000)) !== 0;
 }
 
+/** The general registers that an instruction puts in memory. */
+export function stored(word: number): number[] {
+  if (!matches(word, 0x0e000000, 0x08000000) || isLoad(word)) return [];
+  return matches(word, 0x38000000, 0x28000000) ? [destination(word), (word >> 10) & 31] : [destination(word)];
+}
+
 /** The general registers that an instruction writes, other than a base register that it updates. */
 export function written(word: number): number[] {
   if (isLoad(word)) {

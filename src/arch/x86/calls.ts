@@ -1,9 +1,17 @@
 /** x86 calls and jumps by their byte patterns, for the many places where no decoder is needed. */
 import { int32At } from "../../binary/cursor.ts";
 import type { Address } from "../../util/address.ts";
-import { type CallInstruction, type CodeRange, type Destination, INDIRECT, throughSlot } from "../arch.ts";
+import {
+  type CallInstruction,
+  type CodeRange,
+  type Destination,
+  INDIRECT,
+  type NoteReference,
+  throughSlot,
+} from "../arch.ts";
 
 const [CALL_RELATIVE, JUMP_RELATIVE, GROUP_5] = [0xe8, 0xe9, 0xff];
+const [MOVE, LEA, LONG_BRANCH] = [0x8b, 0x8d, 8];
 const [CALL_EXTENSION, JUMP_EXTENSION] = [2, 4];
 const PAGE_BYTES = 4096;
 const MODRM_DISPLACEMENT_ONLY = 0x05;
@@ -55,26 +63,33 @@ export function callsEnding(code: CodeRange, wordSize: number): CallInstruction[
   return calls;
 }
 
-export function findReferences(code: CodeRange, targets: ReadonlySet<Address>, wordSize: number): Address[] {
-  const { bytes, address } = code;
-  const [lowest, highest] = [Math.min(...targets), Math.max(...targets)];
-  const found: Address[] = [];
-  for (let at = nextCandidate(bytes, 0); at >= 0; at = nextCandidate(bytes, at + 1)) {
-    const isRelative = bytes[at] !== GROUP_5;
-    const to = isRelative ? address + at + 5 + int32At(bytes, at + 1) : memoryOperand(code, at + 1, wordSize).slot;
-    if (to !== undefined && to >= lowest && to <= highest && targets.has(to)) found.push(address + at);
-  }
-  return found;
-}
+/** Only code linked at a fixed address has function addresses as immediates. */
+export const LOWEST_FIXED_ADDRESS = 0x200000;
 
-/** Where the next direct call or jump, or call through a 32-bit displacement, may start; -1 if nowhere. */
-function nextCandidate(bytes: Uint8Array, from: number): number {
-  for (let at = from, end = bytes.length - 5; at < end; at++) {
-    const byte = bytes[at];
-    if (byte < CALL_RELATIVE) continue;
-    if (byte <= JUMP_RELATIVE || (byte === GROUP_5 && (bytes[at + 1] & 0x78) === CALL_EXTENSION << 3)) return at;
+const Lead = { Relative: 1, Escape: 2, Operand: 3 } as const;
+const LEADS = new Uint8Array(256);
+LEADS[CALL_RELATIVE] = LEADS[JUMP_RELATIVE] = Lead.Relative;
+LEADS[0x0f] = Lead.Escape;
+LEADS[GROUP_5] = LEADS[MOVE] = LEADS[LEA] = Lead.Operand;
+
+export function listReferences(code: CodeRange, top: Address, note: NoteReference, wordSize: number): void {
+  const { bytes, address } = code;
+  for (let at = 0, end = bytes.length - 4; at < end; at++) {
+    const lead = LEADS[bytes[at]];
+    if (lead === 0) continue;
+    const next = bytes[at + 1];
+    if (lead === Lead.Relative) note(address + at, address + at + 5 + int32At(bytes, at + 1), false);
+    else if (lead === Lead.Escape) {
+      if (next >> 4 === LONG_BRANCH) note(address + at, address + at + 6 + int32At(bytes, at + 2), false);
+    } else if ((next & 0xc7) === MODRM_DISPLACEMENT_ONLY || (wordSize === 4 && next >> 6 === 2)) {
+      const { slot } = memoryOperand(code, at + 1, wordSize);
+      if (slot !== undefined) note(address + at, slot, bytes[at] !== GROUP_5 || ((next >> 3) & 7) > JUMP_EXTENSION);
+    }
   }
-  return -1;
+  for (let at = 0, value = 0; address >= LOWEST_FIXED_ADDRESS && at < bytes.length; at++) {
+    value = (value >>> 8) | (bytes[at] << 24);
+    if (value >= LOWEST_FIXED_ADDRESS && value < top) note(address + at, value, true);
+  }
 }
 
 export function stubSlot(code: CodeRange, wordSize: number): Address | undefined {

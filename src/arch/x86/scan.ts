@@ -10,27 +10,31 @@ import {
   throughSlot,
   toAddress,
 } from "../arch.ts";
-import { memoryOperand, wrap } from "./calls.ts";
+import { LOWEST_FIXED_ADDRESS, memoryOperand, wrap } from "./calls.ts";
 import { Decoder, NO_REGISTER } from "./decoder.ts";
 import { Control } from "./opcodes.ts";
 
 const [SP, BP] = [4, 5];
-/** rdi, rsi and rdx, by their numbers in instructions. */
-const ARGUMENT_REGISTERS = [7, 6, 2];
+/** rdi, rsi, rdx, rcx, r8 and r9, by their numbers in instructions. */
+const ARGUMENT_REGISTERS = [7, 6, 2, 1, 8, 9];
 const SCRATCH_REGISTERS = { 4: [0, 1, 2], 8: [0, 1, 2, 6, 7, 8, 9, 10, 11] };
 const [NO_TRACK, GS] = [0x3e, 0x65];
 const Opcode = {
   AddToRm: 0x01,
   AddFromRm: 0x03,
+  Escape: 0x0f,
+  InsertInVector: 0x22,
   PushRegister: 0x50,
   PopRegister: 0x58,
   PopBp: 0x5d,
   PushDword: 0x68,
   PushByte: 0x6a,
+  MoveToVector: 0x6e,
   MoveToRm: 0x89,
   MoveFromRm: 0x8b,
   Lea: 0x8d,
   MoveImmediate: 0xb8,
+  LongVex: 0xc4,
   MoveImmediateToRm: 0xc7,
   Leave: 0xc9,
   Group5: 0xff,
@@ -93,7 +97,8 @@ class Scanner {
     const { modrm, opcodeAt, start } = this.decoder;
     const throughComputedRegister = modrm >> 6 === 3 && this.rmRegister() === this.tableRegister;
     const throughAbsoluteTable = (modrm & 0xc7) === 4 && (this.bytes[opcodeAt + 2] & 7) === 5;
-    if (this.bytes[start] === NO_TRACK || throughComputedRegister || throughAbsoluteTable) this.add(OpKind.TableJump);
+    if (throughAbsoluteTable) this.add(OpKind.TableJump, throughSlot(int32At(this.bytes, opcodeAt + 3) >>> 0));
+    else if (this.bytes[start] === NO_TRACK || throughComputedRegister) this.add(OpKind.TableJump);
     else this.add(OpKind.Jump, this.operand());
   }
 
@@ -105,10 +110,12 @@ class Scanner {
       const register = (opcode & 7) | ((rex & 1) << 3);
       this.push(this.held[register]);
       this.framePointerOnTop = register === BP;
-    } else if (opcode === Opcode.PushDword) this.push(this.immediate());
+    } else if (opcode === Opcode.PushDword) this.pushConstant(this.immediate());
     else if (opcode === Opcode.PushByte) this.push(undefined);
-    else if (opcode === Opcode.Group5 && extension === 6) this.push(this.operand());
+    else if (opcode === Opcode.Group5 && extension === 6) this.pushConstant(this.operand());
     else if (!this.popsTemporaryFrame()) {
+      const stored = this.constantStored();
+      if (stored) this.add(OpKind.StoreAddress, stored);
       if (written !== NO_REGISTER) this.writeRegister(written);
       if (alsoWritten !== NO_REGISTER) this.writeRegister(alsoWritten);
     }
@@ -124,6 +131,21 @@ class Scanner {
   private push(value: Destination | undefined): void {
     this.framePointerOnTop = false;
     if (this.wordSize === 4) this.pushed.push(value);
+  }
+
+  private pushConstant(value: Destination | undefined): void {
+    if (value && value !== INDIRECT) this.add(OpKind.TakeAddress, value);
+    this.push(value);
+  }
+
+  private constantStored(): Destination | undefined {
+    const { opcode, modrm, rex, end } = this.decoder;
+    if (modrm >> 6 !== 3)
+      return opcode === Opcode.MoveToRm ? this.held[((modrm >> 3) & 7) | ((rex & 4) << 1)] : undefined;
+    const isVector = opcode === Opcode.Escape || opcode === Opcode.LongVex;
+    const isMove =
+      isVector && (this.bytes[end - 2] === Opcode.MoveToVector || this.bytes[end - 3] === Opcode.InsertInVector);
+    return isMove ? this.held[this.rmRegister()] : undefined;
   }
 
   private writeRegister(register: number): void {
@@ -177,11 +199,11 @@ class Scanner {
     return opcode === Opcode.Lea ? toAddress(slot, false) : throughSlot(slot, false);
   }
 
-  /** Only code linked at a fixed address has function addresses as immediates, and never small ones. */
+  /** No function has a small address. */
   private immediate(): Destination | undefined {
     const { end } = this.decoder;
     const value = end >= 4 ? int32At(this.bytes, end - 4) >>> 0 : 0;
-    return value >= 0x10000 && this.code.address >= 0x200000 ? toAddress(value, false) : undefined;
+    return value >= 0x10000 && this.code.address >= LOWEST_FIXED_ADDRESS ? toAddress(value, false) : undefined;
   }
 
   /** The value of the register or memory word that the ModRM byte names. */
