@@ -1,6 +1,6 @@
 // Data flows one way: a folder may import only from the folders before it.
 const LAYERS =
-  "util binary arch runtimes input profile locate code symbolize unwind plan causes verify repair readers analysis diagnose output host cli".split(
+  "util binary arch runtimes input profile locate code symbolize unwind plan causes verify repair readers analysis diagnose questions output host cli".split(
     " ",
   );
 const PURE = "binary|arch|runtimes|code|unwind|verify|repair";

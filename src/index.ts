@@ -1,4 +1,5 @@
 /** The library. Whatever this file exports must keep working for ever. */
+
 import { setImmediate } from "node:timers/promises";
 import type { Analysis } from "./analysis/analyze.ts";
 import { type AnalyzeOptions, analyze } from "./analysis/analyze.ts";
@@ -7,10 +8,13 @@ import { flagsFor, readerOptions } from "./analysis/option-flags.ts";
 import type { Cause } from "./causes/index.ts";
 import { diagnose } from "./diagnose/report.ts";
 import type { Finding, Report } from "./diagnose/report-types.ts";
+import { Comparison, type DiffReport } from "./questions/diff.ts";
+import { type CountingOptions, Subject } from "./questions/subject.ts";
+import { top as rank, type TopQuestion, type TopReport } from "./questions/top.ts";
 import { InputError, systemReason } from "./util/errors.ts";
 import type { Verdict } from "./verify/judgement.ts";
 
-export type { Cause, Finding, Frame, Report, Sample, Verdict };
+export type { Cause, DiffReport, Finding, Frame, Report, Sample, TopReport, Verdict };
 export { InputError };
 
 /** Which samples to read, and where their binaries are. A filter keeps the samples that match any of its entries. */
@@ -47,16 +51,18 @@ export interface StacksOptions extends Options {
   inline?: boolean;
 }
 
+export interface TopOptions extends Options, TopQuestion {}
+
+export interface DiffOptions extends Options, CountingOptions {
+  /** The percentage by which a function may vary between runs, beyond sampling noise. The default is 10. */
+  noise?: number;
+}
+
 const SAMPLES_PER_TURN = 1024;
 
 /** Judges every stack in a recording, perf's text or an archive. The result is what `check --json` prints. */
-export async function check(file: string, options: Options = {}): Promise<Report> {
-  const analysis = await open(file, options, {});
-  try {
-    return diagnose(analysis, flagsFor(options));
-  } finally {
-    analysis.close();
-  }
+export function check(file: string, options: Options = {}): Promise<Report> {
+  return withResults(file, options, {}, (results) => diagnose(results, flagsFor(options)));
 }
 
 /** Gives each sample as `stacks --format jsonl` prints it. Files are open from the loop's start until it is left. */
@@ -70,6 +76,32 @@ export async function* stacks(file: string, options: StacksOptions = {}): AsyncI
       // Yielding alone would let no timer or signal handler of the caller's run.
       if (++count % SAMPLES_PER_TURN === 0) await setImmediate();
     }
+  } finally {
+    analysis.close();
+  }
+}
+
+/** The hottest functions. The result is what `top --json` prints. */
+export function top(file: string, options: TopOptions = {}): Promise<TopReport> {
+  return withResults(file, options, { keepSamples: true }, (results) => rank(results, options));
+}
+
+/** What changed between two recordings. The result is what `diff --json` prints. */
+export async function diff(before: string, after: string, options: DiffOptions = {}): Promise<DiffReport> {
+  const count = (file: string): Promise<Subject> =>
+    withResults(file, options, { keepSamples: true }, (results) => new Subject(results, options));
+  return new Comparison(await count(before), await count(after), options.noise).report;
+}
+
+async function withResults<T>(
+  file: string,
+  options: Options,
+  extra: AnalyzeOptions,
+  use: (results: Analysis) => T,
+): Promise<T> {
+  const analysis = await open(file, options, extra);
+  try {
+    return use(analysis);
   } finally {
     analysis.close();
   }

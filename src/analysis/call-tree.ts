@@ -53,11 +53,12 @@ export class CallTree {
     return totals;
   }
 
-  /** Every node but the root, each before its children, with siblings in the order of their labels' names. */
-  preorder(names: readonly string[]): Int32Array {
+  /** Every node but the root, each before its children, with siblings in the order of their labels' names, if those are given. */
+  preorder(names?: readonly string[]): Int32Array {
     const firstChild = new Int32Array(this.size);
     const nextSibling = new Int32Array(this.size);
-    for (const node of this.lastNameFirst(names)) {
+    const nodes = names ? this.lastNameFirst(names) : new Int32Array(this.size - 1).map((_, index) => index + 1);
+    for (const node of nodes) {
       nextSibling[node] = firstChild[this.parent(node)];
       firstChild[this.parent(node)] = node;
     }

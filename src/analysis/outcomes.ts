@@ -1,7 +1,7 @@
 import { CAUSE_IDS, type Cause } from "../causes/index.ts";
 import type { FrameId } from "../profile/frames.ts";
 import { TupleTable } from "../util/tuple-table.ts";
-import { type Judgement, PROBLEM_KINDS, type Problem, VERDICTS, type Verdict } from "../verify/judgement.ts";
+import { isTrusted, type Judgement, PROBLEM_KINDS, type Problem, VERDICTS, type Verdict } from "../verify/judgement.ts";
 
 /** A problem by the frame that it blames, wherever in a stack that stands. */
 export interface Fault extends Readonly<Omit<Problem, "at">> {
@@ -18,6 +18,14 @@ export interface Outcome {
   /** How many of the outermost frames are not believed. */
   readonly falseFrames: number;
   readonly inKernel: boolean;
+}
+
+export const NO_STACK_NAME = "[no stack]";
+
+/** `[broken: no-frame-pointer]` for a stack that is incomplete. */
+export function causeRootOf({ verdict, mainCause }: Pick<Outcome, "verdict" | "mainCause">): string | undefined {
+  if (isTrusted(verdict)) return undefined;
+  return mainCause ? `[${verdict}: ${mainCause}]` : `[${verdict}]`;
 }
 
 const INDEX_OF_CAUSE = new Map(CAUSE_IDS.map((cause, index) => [cause, index]));

@@ -13,6 +13,8 @@ export type Unit = "samples" | "nanoseconds" | "events";
 
 const RECORD_WAITS = "Record with: stackproof record --blocked -- COMMAND";
 const SHARE_WORTH_A_WARNING = 0.01;
+/** Of the blocked time. With this much runnable time, a thread that wakes is likely to wait for a CPU too. */
+const BUSY_SHARE = 0.2;
 
 export function isWait(weight: Weight): boolean {
   return weight === "blocked" || weight === "runnable";
@@ -79,9 +81,18 @@ export function weightWarnings(profile: Profile, event: number, weight: Weight):
     const cure = timesWaits(profile, event, "blocked") ? "For time, add --weight blocked" : RECORD_WAITS;
     return [`widths count context switches, not time: a long sleep weighs as much as a short one. ${cure}`];
   }
+  const warnings: string[] = [];
   const [untimed, all] = [waits.untimed.get(event), waits.untimed.get(event) + waits.timed.get(event)];
-  if (untimed < SHARE_WORTH_A_WARNING * all) return [];
-  return [
-    `${grouped(untimed)} context switches (${percent(untimed, all)}) have no sample or no end, so their time is missing`,
-  ];
+  if (untimed >= SHARE_WORTH_A_WARNING * all) {
+    warnings.push(
+      `${grouped(untimed)} context switches (${percent(untimed, all)}) have no sample or no end, so their time is missing`,
+    );
+  }
+  const wasBusy = waits.totals.runnable.get(event) > BUSY_SHARE * waits.totals.blocked.get(event);
+  if (weight === "blocked" && wasBusy && waits.wakeUps === 0) {
+    warnings.push(
+      "CPUs were scarce, and a sleep counts until its thread had one again, so short sleeps look longer than they were",
+    );
+  }
+  return warnings;
 }

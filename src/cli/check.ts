@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, Option } from "commander";
 import { flagsFor } from "../analysis/option-flags.ts";
 import { WEIGHTS, type Weight } from "../analysis/weights.ts";
 import { summarizeModules } from "../diagnose/modules.ts";
@@ -10,7 +10,7 @@ import { styleFor } from "../output/terminal/style.ts";
 import { refuseToOverwrite, writeAtomically } from "../util/atomic-file.ts";
 import { InputError } from "../util/errors.ts";
 import { percent, printableJson } from "../util/text.ts";
-import { analyzeOptions, DEFAULT_FILE, type ReaderFlags, withAnalysis, withReaderOptions } from "./options.ts";
+import { analyzeOptions, DEFAULT_FILE, percentage, type ReaderFlags, withAnalysis, withReaderOptions } from "./options.ts";
 import { print, printError, warn } from "./terminal.ts";
 
 export interface CheckFlags extends ReaderFlags {
@@ -34,15 +34,9 @@ export function registerCheck(program: Command): void {
     .command("check")
     .description("say which stacks are true, what broke the rest, and how to cure it")
     .argument("[files...]", "recordings, perf's text or archives; - is standard input", [DEFAULT_FILE])
-    .option("--fail-under <percent>", "exit 1 if fewer samples than this are whole or plausible", percentage)
+    .option("--fail-under <percent>", "exit 1 if fewer samples than this are whole or plausible", percentage(100))
     .addHelpText("after", "\nExample:\n  stackproof record -- ./app && stackproof check --fail-under 90");
   withReaderOptions(withReportOptions(command)).action(checkAll);
-}
-
-function percentage(text: string): number {
-  const value = /^\d+(\.\d+)?%?$/.test(text) ? Number.parseFloat(text) : Number.NaN;
-  if (!(value <= 100)) throw new InvalidArgumentError("Expected a percentage from 0 to 100.");
-  return value;
 }
 
 /** One unreadable file does not keep the others from being checked. */

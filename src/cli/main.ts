@@ -1,3 +1,4 @@
+import { registerTop } from "./top.ts";
 import { setFlagsFromString } from "node:v8";
 import { Command, CommanderError } from "commander";
 import { version } from "../../package.json";
@@ -5,6 +6,7 @@ import { InputError, isOutOfMemory, systemReason } from "../util/errors.ts";
 import { registerArchive } from "./archive.ts";
 import { registerCheck } from "./check.ts";
 import { registerDemo } from "./demo.ts";
+import { registerDiff } from "./diff.ts";
 import { registerDoctor } from "./doctor.ts";
 import { registerExplain } from "./explain.ts";
 import { registerFix } from "./fix.ts";
@@ -20,6 +22,8 @@ export * from "../index.ts";
 
 const EXIT_BAD_INPUT = 2;
 const COMMANDS = [
+  registerTop,
+  registerDiff,
   registerCheck,
   registerExplain,
   registerStacks,

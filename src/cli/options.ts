@@ -27,6 +27,14 @@ export function wholeNumber(text: string): number {
   return Number(text);
 }
 
+export function percentage(most = Number.POSITIVE_INFINITY): (text: string) => number {
+  return (text) => {
+    const value = /^\d+(\.\d+)?%?$/.test(text) ? Number.parseFloat(text) : Number.NaN;
+    if (value <= most) return value;
+    throw new InvalidArgumentError(`Expected a percentage${Number.isFinite(most) ? ` from 0 to ${most}` : ""}.`);
+  };
+}
+
 const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 const numbers = (list: string, earlier: number[] = []): number[] => [...earlier, ...list.split(",").map(wholeNumber)];
 /** A name may hold commas itself, so the whole text counts as a name too. */

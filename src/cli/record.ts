@@ -3,6 +3,7 @@ import type { Results } from "../analysis/results.ts";
 import { diagnose, type Report } from "../diagnose/report.ts";
 import { whyRecordingIsImpossible } from "../host/doctor/checks.ts";
 import { inspectHost } from "../host/machine/machine.ts";
+import { withBlockedTime } from "../host/record/blocked.ts";
 import { refuseHarmfulOutput } from "../host/record/output.ts";
 import { type Proposal, planRecording } from "../host/record/plan.ts";
 import { renderProposal } from "../host/record/report.ts";
@@ -11,12 +12,15 @@ import { requireAlive, surveyTarget, withChildren } from "../host/record/target.
 import { tuned } from "../host/record/tune.ts";
 import { renderReport } from "../output/terminal/report.ts";
 import { type Style, styleFor } from "../output/terminal/style.ts";
+import { renderTopBriefly } from "../output/terminal/top.ts";
 import { ownLimits } from "../plan/allowance.ts";
 import { lacksValue, longNameOf, parsePerfOptions } from "../plan/arguments.ts";
 import { planOf } from "../plan/parse.ts";
 import type { Plan } from "../plan/plan.ts";
+import { top } from "../questions/top.ts";
 import { InputError } from "../util/errors.ts";
 import { counted } from "../util/text.ts";
+import { PLAIN_WIDTH } from "./counting.ts";
 import { DEFAULT_FILE } from "./options.ts";
 import { print, progressFor, warn } from "./terminal.ts";
 
@@ -27,7 +31,10 @@ interface RecordFlags {
   stderr?: boolean;
   dryRun?: boolean;
   tune?: boolean;
+  blocked?: boolean;
 }
+
+const HOT_ROWS = 5;
 
 /** Where `record`'s own text goes. */
 interface Voice {
@@ -58,6 +65,12 @@ function givenPlan(words: string[], { output, pid }: RecordFlags): Plan {
 async function summarize(results: Results, { say, style }: Voice): Promise<Report> {
   const report = diagnose(results);
   await say(renderReport(report, style));
+  const narrow = { ...style, width: Math.min(style.width, PLAIN_WIDTH) };
+  const hottest = top(results, {});
+  const asleep = hottest.waits ? [top(results, { weight: "blocked" })] : [];
+  for (const rows of [hottest, ...asleep]) {
+    if (rows.total > 0) await say(`\n${renderTopBriefly(rows, { limit: HOT_ROWS }, narrow)}`);
+  }
   return report;
 }
 
@@ -76,14 +89,15 @@ async function record(words: string[], flags: RecordFlags): Promise<void> {
   const stream = flags.stderr ? process.stderr : process.stdout;
   const voice: Voice = { style: styleFor(stream), say: (text) => print(text, stream) };
   const show = (proposal: Proposal): Promise<void> => voice.say(renderProposal(proposal, voice.style));
-  const reading = { onWarning: warn, onProgress: progressFor(file) };
+  const reading = { onWarning: warn, onProgress: progressFor(file), keepSamples: true };
   const recordingOf = ({ plan }: Proposal) => ({
     file,
     plan,
     isConfigured: `${plan.fields.workload}` !== `${given.fields.workload}`,
   });
 
-  const first = planRecording(host, program, given);
+  const completed = (proposal: Proposal): Proposal => (flags.blocked ? withBlockedTime(proposal, host) : proposal);
+  const first = completed(planRecording(host, program, given));
   const children = given.fields.pids.length - named.fields.pids.length;
   if (children > 0)
     first.choices.push({
@@ -97,7 +111,7 @@ async function record(words: string[], flags: RecordFlags): Promise<void> {
     if (!flags.tune || interrupted) return undefined;
     const better = tuned({ host, program, given, plan: first.plan }, results, report);
     if (!better) await voice.say("\nOther options would not do better, so the command is not run again.\n");
-    return better;
+    return better && completed(better);
   });
   if (!second) return;
   await voice.say(`\nRecording again; perf keeps the first recording as a .old file.\n`);
@@ -118,6 +132,7 @@ export function registerRecord(program: Command): void {
       pidList,
     )
     .option("--no-children", "with -p, leave out the children that they have already")
+    .option("--blocked", "also record where threads sleep, and for how long")
     .option("--stderr", "write record's own text to stderr, so that the command's output can be piped")
     .option("--dry-run", "only print the perf command and its reasons")
     .option("--tune", "run the command a second time if the first recording shows better options")

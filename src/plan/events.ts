@@ -78,6 +78,14 @@ export function isClock({ name }: PlannedEvent): boolean {
   return name === "cpu-clock" || name === "task-clock";
 }
 
+/** A sample each time that a thread leaves the CPU. Unlike the tracepoint, it needs no tracefs. */
+export const EVERY_SWITCH: PlannedEvent = { name: "context-switches", terms: ["period=1"], modifiers: "" };
+
+/** Its period is not a rate to be tuned: a switch without a sample is time that is missing. */
+export function isEverySwitch(event: PlannedEvent): boolean {
+  return event.name === EVERY_SWITCH.name && termOf(event, "period") === "1";
+}
+
 export function isUserOnly({ modifiers }: PlannedEvent): boolean {
   return modifiers.includes("u") && !modifiers.includes("k");
 }

@@ -3,7 +3,7 @@
 import type { Recipe } from "../runtimes/runtime.ts";
 import { shellCommand } from "../util/text.ts";
 import { longNameOf, type PerfOption, parsePerfOptions, wordsOf } from "./arguments.ts";
-import { type PlannedEvent, printEvents, withoutGroups, withoutTerms, withTerm } from "./events.ts";
+import { isEverySwitch, type PlannedEvent, printEvents, withoutGroups, withoutTerms, withTerm } from "./events.ts";
 import { withSetting } from "./workload.ts";
 
 /** The most stack that fits in a sample. */
@@ -97,7 +97,9 @@ export class Plan {
   }
 
   withRate(rate: Rate): Plan {
-    return this.withEachEvent((event) => withoutTerms(event, RATE_TERMS)).with({ rate });
+    return this.withEachEvent((event) => (isEverySwitch(event) ? event : withoutTerms(event, RATE_TERMS))).with({
+      rate,
+    });
   }
 
   /** In place of any option of the same name. */

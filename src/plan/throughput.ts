@@ -1,6 +1,6 @@
 /** Keeps the rate, the size of a sample and the ring buffer in step, so that no samples are lost. */
 import { type Limits, ringBytes } from "./allowance.ts";
-import { isClock, isTracepoint, termOf } from "./events.ts";
+import { isClock, isEverySwitch, isTracepoint, termOf } from "./events.ts";
 import type { Plan } from "./plan.ts";
 
 /** Just off round numbers, so that sampling does not fall in step with timers. */
@@ -21,7 +21,10 @@ function sampleBytes({ fields: { stacks } }: Plan): number {
 
 function periodOf(plan: Plan): number | undefined {
   const { rate } = plan.fields;
-  const term = plan.events.map((event) => termOf(event, "period")).find(Boolean);
+  const term = plan.events
+    .filter((event) => !isEverySwitch(event))
+    .map((event) => termOf(event, "period"))
+    .find(Boolean);
   return term ? Number(term) : rate && "period" in rate ? rate.period : undefined;
 }
 

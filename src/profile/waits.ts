@@ -39,8 +39,10 @@ export class Waits {
   /** By event: the switches whose end was seen, and those whose end was not, or that had no sample. */
   readonly timed = new Column(Float64Array);
   readonly untimed = new Column(Float64Array);
-  /** Whether the time from a wake-up to the CPU is known. If not, it is part of the blocked time. */
-  seesWakeUps = false;
+  /** By event: the nanoseconds of all the timed waits. */
+  readonly totals = { blocked: new Column(Float64Array), runnable: new Column(Float64Array) };
+  /** Sleeps whose wake-up was seen. The others last until the thread has a CPU again. */
+  wakeUps = 0;
   private count = 0;
   private readonly blocked = new Column(Float64Array);
   private readonly runnable = new Column(Float64Array);
@@ -113,9 +115,9 @@ export class Waits {
 
   private wake(tid: number | undefined): void {
     const absence = tid === undefined ? undefined : this.absent.get(tid);
-    if (!absence) return;
-    absence.runnableSince ??= this.now;
-    this.seesWakeUps = true;
+    if (!absence || absence.runnableSince !== undefined) return;
+    absence.runnableSince = this.now;
+    this.wakeUps++;
   }
 
   private arrive(tid: number | undefined): void {
@@ -126,6 +128,8 @@ export class Waits {
       this.blocked.set(wait, runnableSince - since);
       this.runnable.set(wait, this.now - runnableSince);
       this.timed.add(event, 1);
+      this.totals.blocked.add(event, this.blocked.get(wait));
+      this.totals.runnable.add(event, this.runnable.get(wait));
     });
     this.absent.delete(tid);
   }

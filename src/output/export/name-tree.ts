@@ -1,27 +1,25 @@
 import { CallTree, type NodeId, ROOT } from "../../analysis/call-tree.ts";
 import type { Outcome } from "../../analysis/outcomes.ts";
+import { causeRootOf, NO_STACK_NAME } from "../../analysis/outcomes.ts";
 import type { Results, View } from "../../analysis/results.ts";
 import { SampleGroups, threadName } from "../../analysis/sample-groups.ts";
-import type { ShownStacks } from "../../analysis/shown-stacks.ts";
+import { StackPlacer } from "../../analysis/stack-placer.ts";
 import { weigher } from "../../analysis/weights.ts";
-import { NO_STACK, type StackId } from "../../profile/stacks.ts";
+import type { Task } from "../../profile/profile.ts";
 import type { TraceId } from "../../profile/traces.ts";
 import { Column } from "../../util/column.ts";
 import { remember } from "../../util/memo.ts";
 import { type Label, Labels } from "./labels.ts";
-import { causeRootOf, type ExportSettings, NO_STACK_NAME } from "./settings.ts";
+import type { ExportSettings } from "./settings.ts";
 
-/** Stacks merged by the names that a flame graph shows. Most share all but a frame or two with an earlier one. */
+/** Stacks merged by the names that a flame graph shows. */
 export class NameTree {
   readonly tree = new CallTree();
   /** With `settings.checksWeight`: like `tree.self`, but by period. */
   readonly periods = new Column(Float64Array);
   readonly labels: Labels;
   private readonly view: View;
-  private readonly stacks: ShownStacks;
-  /** For each stack: the node that it was last placed under plus one, and its own node there. */
-  private readonly placed: Int32Array;
-  private readonly unplaced: StackId[] = [];
+  private readonly placer: StackPlacer;
   private readonly causeLabels = new Map<Outcome, Label | undefined>();
 
   constructor(
@@ -30,9 +28,15 @@ export class NameTree {
     shown?: (name: string) => string,
   ) {
     this.view = results.view(settings.repair);
-    this.stacks = this.view.stacks();
-    this.labels = new Labels(results, this.stacks, settings, shown);
-    this.placed = new Int32Array(2 * this.stacks.size);
+    const stacks = this.view.stacks();
+    const labels = new Labels(results, stacks, settings, shown);
+    this.labels = labels;
+    this.placer = new StackPlacer(
+      this.tree,
+      stacks,
+      (stack) => labels.ofLeaf(stack),
+      () => labels.ofText(NO_STACK_NAME),
+    );
   }
 
   /** Every sample of some events, under its thread's name. */
@@ -47,27 +51,20 @@ export class NameTree {
     if (settings.checksWeight) measures.push(weigher(results.profile, "period"));
     const groups = new SampleGroups(results, { repair: settings.repair, keyOf: threadName, measures, events });
     const threads: NodeId[] = [];
-    /** Stacks under one node are placed together, since each remembers only its last place. */
-    const byBase = new Map<NodeId, number[]>();
-    for (let group = 0; group < groups.size; group++) {
-      const task = groups.task(group);
-      if (!task) continue;
+    const baseOf = (group: number): NodeId => {
+      const task = groups.task(group) as Task;
       threads[task.id] ??= names.tree.child(ROOT, names.labels.ofText(threadName(task)));
-      const base = names.baseOf(groups.trace(group), threads[task.id]);
-      (byBase.get(base) ?? remember(byBase, base, () => [])).push(group);
-    }
-    for (const [base, members] of byBase) {
-      for (const group of members) {
-        const leaf = names.place(groups.trace(group), base);
-        names.tree.self.add(leaf, groups.sum(group, 0));
-        if (settings.checksWeight) names.periods.add(leaf, groups.sum(group, 1));
-      }
-    }
+      return names.baseOf(groups.trace(group), threads[task.id]);
+    };
+    names.placer.placeAll(groups, baseOf, (group, leaf) => {
+names.tree.self.add(leaf, groups.sum(group, 0));
+if (settings.checksWeight) names.periods.add(leaf, groups.sum(group, 1));
+});
     return names;
   }
 
   leafOf(trace: TraceId, under: NodeId): NodeId {
-    return this.place(trace, this.baseOf(trace, under));
+    return this.placer.place(trace, this.baseOf(trace, under));
   }
 
   /** The node that a trace's frames start from. */
@@ -81,24 +78,4 @@ export class NameTree {
     const cause = causeRootOf(outcome);
     return cause === undefined ? undefined : this.labels.ofText(cause);
   };
-
-  private place(trace: TraceId, base: NodeId): NodeId {
-    const inner = this.stacks.inner(trace);
-    let leaf = this.placeStack(this.stacks.user(trace), base);
-    for (let index = inner.length - 1; index >= 0; index--) leaf = this.placeStack(inner[index].stack, leaf);
-    return leaf === base ? this.tree.child(base, this.labels.ofText(NO_STACK_NAME)) : leaf;
-  }
-
-  private placeStack(leaf: StackId, base: NodeId): NodeId {
-    const { placed, unplaced, stacks } = this;
-    let known = leaf;
-    for (; known !== NO_STACK && placed[2 * known] !== base + 1; known = stacks.parent(known)) unplaced.push(known);
-    let node = known === NO_STACK ? base : placed[2 * known + 1];
-    for (let stack = unplaced.pop(); stack !== undefined; stack = unplaced.pop()) {
-      node = this.tree.descend(node, this.labels.ofLeaf(stack));
-      placed[2 * stack] = base + 1;
-      placed[2 * stack + 1] = node;
-    }
-    return node;
-  }
 }

@@ -1,5 +1,6 @@
 import { pipeline, Readable } from "node:stream";
 import type * as Format from "pprof-format";
+import { causeRootOf, NO_STACK_NAME } from "../../analysis/outcomes.ts";
 import type { Results } from "../../analysis/results.ts";
 import { SampleGroups, threadKey, threadName } from "../../analysis/sample-groups.ts";
 import {
@@ -16,7 +17,7 @@ import type { Profile, Task } from "../../profile/profile.ts";
 import { remember } from "../../util/memo.ts";
 import { isAdded, type Judgement, ORIGINS } from "../../verify/judgement.ts";
 import { PprofTables } from "./pprof-tables.ts";
-import { causeRootOf, type ExportSettings, NO_STACK_NAME } from "./settings.ts";
+import type { ExportSettings } from "./settings.ts";
 
 const SAMPLES_PER_MESSAGE = 1000;
 

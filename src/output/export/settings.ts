@@ -2,7 +2,7 @@ import { sourceFramesAt } from "../../analysis/described.ts";
 import type { Results } from "../../analysis/results.ts";
 import type { Weight } from "../../analysis/weights.ts";
 import type { SourceFrame } from "../../symbolize/symbolizer.ts";
-import { isAdded, isTrusted, type Judgement, ORIGINS, type Origin } from "../../verify/judgement.ts";
+import { isAdded, type Judgement, ORIGINS, type Origin } from "../../verify/judgement.ts";
 
 export interface ExportSettings {
   repair: boolean;
@@ -19,17 +19,9 @@ export interface ExportSettings {
   fullNames?: boolean;
 }
 
-export const NO_STACK_NAME = "[no stack]";
-
 /** `mid [inferred]`: the only mark that every viewer shows. */
 export function marked(name: string, origin: Origin): string {
   return isAdded(origin) ? `${name} [${ORIGINS[origin]}]` : name;
-}
-
-/** `[broken: no-frame-pointer]` for a stack that is incomplete. */
-export function causeRootOf({ verdict, mainCause }: Pick<Judgement, "verdict" | "mainCause">): string | undefined {
-  if (isTrusted(verdict)) return undefined;
-  return mainCause ? `[${verdict}: ${mainCause}]` : `[${verdict}]`;
 }
 
 /** The functions at one frame, innermost first, each with something to call it by. */

@@ -1,10 +1,10 @@
 import { CallTree, type NodeId } from "../../analysis/call-tree.ts";
+import { causeRootOf, NO_STACK_NAME } from "../../analysis/outcomes.ts";
 import type { Results } from "../../analysis/results.ts";
 import type { TraceId } from "../../profile/traces.ts";
 import { remember } from "../../util/memo.ts";
 import { TupleTable } from "../../util/tuple-table.ts";
 import type { Judgement } from "../../verify/judgement.ts";
-import { causeRootOf, NO_STACK_NAME } from "../export/settings.ts";
 import type { Outcome } from "./data.ts";
 import type { FrameViews } from "./frame-views.ts";
 

@@ -42,3 +42,10 @@ export function table(rows: Cell[][]): string[] {
       .trimEnd(),
   );
 }
+
+export function joinBlocks(blocks: string[][]): string {
+  return `${blocks
+    .filter((lines) => lines.length > 0)
+    .map((lines) => lines.join("\n"))
+    .join("\n\n")}\n`;
+}

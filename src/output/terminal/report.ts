@@ -1,7 +1,7 @@
 import { type Finding, type Report, STACK_KINDS } from "../../diagnose/report-types.ts";
 import { counted, grouped, percent, printable } from "../../util/text.ts";
 import type { Verdict } from "../../verify/judgement.ts";
-import { shortModule, shortName, table } from "./layout.ts";
+import { joinBlocks, shortModule, shortName, table } from "./layout.ts";
 import { type Style, wrap } from "./style.ts";
 
 const BAR_WIDTH = 40;
@@ -46,10 +46,7 @@ export function renderReport(report: Report, style: Style, verbose = false): str
       ? ["Nothing is wrong with these stacks."]
       : [],
   ];
-  return `${blocks
-    .filter((lines) => lines.length > 0)
-    .map((lines) => lines.join("\n"))
-    .join("\n\n")}\n`;
+  return joinBlocks(blocks);
 }
 
 function heading({ file, samples, events, format, filteredOut }: Report, style: Style): string {

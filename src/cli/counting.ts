@@ -1,0 +1,34 @@
+/** The options that `top` and `diff` share. */
+import { type Command, Option } from "commander";
+import { WEIGHTS } from "../analysis/weights.ts";
+import { type Style, styleFor } from "../output/terminal/style.ts";
+import type { CountingOptions } from "../questions/subject.ts";
+import { type ReaderFlags, wholeNumber, withReaderOptions } from "./options.ts";
+
+export interface CountingFlags extends ReaderFlags, CountingOptions {
+  json?: boolean;
+  limit: number;
+}
+
+const DEFAULT_ROWS = 20;
+export const PLAIN_WIDTH = 80;
+
+export function withCountingOptions(command: Command): Command {
+  command
+    .option("--json", "print every row as JSON")
+    .option("-n, --limit <rows>", "show this many rows", wholeNumber, DEFAULT_ROWS)
+    .addOption(
+      new Option("--weight <weight>", "what to count; blocked is time asleep, and runnable time waiting for a CPU")
+        .choices(WEIGHTS)
+        .default("period"),
+    )
+    .option("--no-repair", "count the stacks as they were recorded")
+    .option("--inline", "count inlined functions too");
+  return withReaderOptions(command);
+}
+
+/** Where no terminal says how wide it is, tables fit the narrowest. */
+export function tableStyle(stream: NodeJS.WriteStream): Style {
+  const style = styleFor(stream);
+  return stream.columns ? style : { ...style, width: PLAIN_WIDTH };
+}

@@ -1,0 +1,31 @@
+import { type Command, Option } from "commander";
+import { renderTop } from "../output/terminal/top.ts";
+import { GROUPINGS, type TopQuestion, top } from "../questions/top.ts";
+import { printableJson } from "../util/text.ts";
+import { type CountingFlags, tableStyle, withCountingOptions } from "./counting.ts";
+import { DEFAULT_FILE, withAnalysis } from "./options.ts";
+import { print, warn } from "./terminal.ts";
+
+const EXAMPLES = `
+Examples:
+  stackproof top
+  stackproof top --callers malloc
+  stackproof top --weight blocked`;
+
+export function registerTop(program: Command): void {
+  const command = program
+    .command("top")
+    .description("list the hottest functions, and say how far each figure can be believed")
+    .argument("[file]", "a recording, text or an archive; - is standard input", DEFAULT_FILE)
+    .addOption(
+      new Option("--by <grouping>", "what a row stands for").choices(GROUPINGS).conflicts(["callers", "callees"]),
+    )
+    .option("--callers <function>", "show the tree of its callers")
+    .option("--callees <function>", "show the tree of what it calls")
+    .addHelpText("after", EXAMPLES);
+  withCountingOptions(command).action(async (file: string, flags: CountingFlags & TopQuestion) => {
+    const report = await withAnalysis(file, flags, { keepSamples: true }, (results) => top(results, flags));
+    report.warnings.forEach(warn);
+    await print(flags.json ? `${printableJson(report)}\n` : renderTop(report, flags, tableStyle(process.stdout)));
+  });
+}

@@ -1,0 +1,126 @@
+/** What is hot. The types are the shape of `top --json`: fields may be added; none may change its meaning or go. */
+import type { Results } from "../analysis/results.ts";
+import { threadName } from "../analysis/sample-groups.ts";
+import { sampledEvents, timesWaits, type Weight, weigher } from "../analysis/weights.ts";
+import type { Profile } from "../profile/profile.ts";
+import { type Relative, relativesOf } from "./relatives.ts";
+import { type CountingOptions, type ReportUnit, Subject } from "./subject.ts";
+import { byFunction, byLine, byModule, bySpace, type KeyOf, type Sums } from "./sums.ts";
+
+export const GROUPINGS = ["function", "module", "line", "thread"] as const;
+
+export interface TopQuestion extends CountingOptions {
+  /** `line` adds `lines`, and `thread` adds `threads`. */
+  by?: (typeof GROUPINGS)[number];
+  /** A function's name, or a part that no other has. */
+  callers?: string;
+  callees?: string;
+}
+
+export interface Shares {
+  /** The weight of the stacks that end here, and of those that pass through. */
+  self: number;
+  total: number;
+  /** Where the true total lies, given the stacks that are incomplete or guessed. */
+  totalRange: [least: number, most: number];
+}
+
+export interface FunctionRow extends Shares {
+  function: string;
+  module: string;
+  space: "user" | "kernel";
+}
+
+export interface TopReport {
+  schemaVersion: 1;
+  file: string;
+  /** Null if there are no samples. */
+  event: string | null;
+  weight: Weight;
+  /** Of `total` and of every other weight. */
+  unit: ReportUnit;
+  total: number;
+  samples: number;
+  repaired: boolean;
+  /** The weight of the whole and plausible stacks. */
+  trusted: number;
+  /** Rows are in order of `self`, or of `total` for time off the CPU. */
+  order: "self" | "total";
+  spaces: { user: number; kernel: number };
+  /** In nanoseconds, if the input times them: how long its threads slept, and how long they waited for a CPU. */
+  waits?: { blocked: number; runnable?: number };
+  warnings: string[];
+  functions: FunctionRow[];
+  modules: (Shares & { module: string })[];
+  lines?: (FunctionRow & { file: string | null; line: number | null })[];
+  threads?: { pid: number; tid: number; comm: string; total: number }[];
+  callers?: Relative;
+  callees?: Relative;
+}
+
+export function top(results: Results, question: TopQuestion): TopReport {
+  const { by, callers, callees } = question;
+  const subject = new Subject(results, question, by === "line" ? "line" : undefined);
+  const { functions } = subject;
+  const order = subject.isOffCpu ? "total" : "self";
+  const ranked = (keyOf: KeyOf): Sums[] =>
+    [...subject.sumBy(keyOf).values()]
+      .filter(({ total }) => total > 0)
+      .sort((a, b) => b[order] - a[order] || b.total - a.total || b.depth - a.depth);
+  const spaces = subject.sumBy(bySpace);
+  const waits = waitsOf(results.profile);
+  return {
+    schemaVersion: 1,
+    file: subject.file,
+    event: subject.event?.name ?? null,
+    weight: subject.weight,
+    unit: subject.unit,
+    total: subject.total,
+    samples: functions.samples,
+    repaired: subject.repair,
+    trusted: subject.trusted,
+    order,
+    spaces: { user: spaces.get("user")?.self ?? 0, kernel: spaces.get("kernel")?.self ?? 0 },
+    ...(waits && { waits }),
+    warnings: subject.warnings,
+    functions: ranked(byFunction).map(functionRow),
+    modules: ranked(byModule).map((sums) => ({ module: sums.place.module, ...sharesOf(sums) })),
+    ...(by === "line" && {
+      lines: ranked(byLine).map((sums) => ({
+        file: sums.place.file ?? null,
+        line: sums.place.line ?? null,
+        ...functionRow(sums),
+      })),
+    }),
+    ...(by === "thread" && {
+      threads: [...functions.threads]
+        .map(([task, total]) => ({ pid: task.pid, tid: task.tid, comm: threadName(task), total }))
+        .sort((a, b) => b.total - a.total),
+    }),
+    ...(callers !== undefined && { callers: relativesOf(functions, callers, "callers") }),
+    ...(callees !== undefined && { callees: relativesOf(functions, callees, "callees") }),
+  };
+}
+
+export function sharesOf({ self, total, least, most }: Sums): Shares {
+  return { self, total, totalRange: [least, most] };
+}
+
+function functionRow(sums: Sums): FunctionRow {
+  const { function: name, module, space } = sums.place;
+  return { function: name, module, space, ...sharesOf(sums) };
+}
+
+function waitsOf(profile: Profile): TopReport["waits"] {
+  const event = sampledEvents(profile).find((event) => timesWaits(profile, event, "blocked"));
+  if (event === undefined) return undefined;
+  const sumOf = (weight: Weight): number => {
+    const weightOf = weigher(profile, weight);
+    let sum = 0;
+    profile.log.visit((row) => {
+      if (profile.traces.event(row.trace) === event) sum += weightOf(row);
+    });
+    return sum;
+  };
+  return { blocked: sumOf("blocked"), ...(timesWaits(profile, event, "runnable") && { runnable: sumOf("runnable") }) };
+}
