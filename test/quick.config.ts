@@ -13,6 +13,7 @@ export default defineConfig({
       "test/plan/plan.test.ts",
       "test/host/condition.test.ts",
       "test/profile/tables.test.ts",
+      "test/questions/waits.test.ts",
       "test/symbolize/names.test.ts",
     ],
     isolate: false,

@@ -4,7 +4,7 @@ import type { Profile } from "../profile/profile.ts";
 import type { SampleRow } from "../profile/sample-log.ts";
 import { isSwitchEvent } from "../profile/waits.ts";
 import { InputError } from "../util/errors.ts";
-import { grouped, percent, printable } from "../util/text.ts";
+import { grouped, printable } from "../util/text.ts";
 
 /** `blocked` is the time that a thread slept, and `runnable` the time that it waited for a CPU. */
 export const WEIGHTS = ["samples", "period", "blocked", "runnable"] as const;
@@ -44,12 +44,12 @@ export function timesWaits({ info, waits }: Profile, event: number, weight: Weig
   return isWait(weight) && waits.timed.get(event) > waits.untimed.get(event);
 }
 
-/** The sampled events that suit a weight. Those that only time waits give way to the others. */
+/** The sampled events that suit a weight. Those that only time waits give way to a profile of the CPU. */
 export function eventsFor(profile: Profile, weight: Weight): number[] {
   const sampled = sampledEvents(profile);
   if (!isWait(weight)) {
     const others = sampled.filter((event) => !timesWaits(profile, event, "blocked"));
-    return others.length > 0 ? others : sampled;
+    return others.some((event) => !profile.info.events[event].name.startsWith("sched:")) ? others : sampled;
   }
   const timed = sampled.filter((event) => timesWaits(profile, event, weight));
   if (timed.length === 0) throw new InputError(`${whyUntimed(profile, sampled, weight)}. ${RECORD_WAITS}`);
@@ -85,11 +85,11 @@ export function weightWarnings(profile: Profile, event: number, weight: Weight):
   const [untimed, all] = [waits.untimed.get(event), waits.untimed.get(event) + waits.timed.get(event)];
   if (untimed >= SHARE_WORTH_A_WARNING * all) {
     warnings.push(
-      `${grouped(untimed)} context switches (${percent(untimed, all)}) have no sample or no end, so their time is missing`,
+      `the time of ${grouped(untimed)} of ${grouped(all)} context switches is missing, since they have no sample or no end`,
     );
   }
   const wasBusy = waits.totals.runnable.get(event) > BUSY_SHARE * waits.totals.blocked.get(event);
-  if (weight === "blocked" && wasBusy && waits.wakeUps === 0) {
+  if (weight === "blocked" && wasBusy && waits.wakeUps < all / 2) {
     warnings.push(
       "CPUs were scarce, and a sleep counts until its thread had one again, so short sleeps look longer than they were",
     );

@@ -10,7 +10,14 @@ import { styleFor } from "../output/terminal/style.ts";
 import { refuseToOverwrite, writeAtomically } from "../util/atomic-file.ts";
 import { InputError } from "../util/errors.ts";
 import { percent, printableJson } from "../util/text.ts";
-import { analyzeOptions, DEFAULT_FILE, percentage, type ReaderFlags, withAnalysis, withReaderOptions } from "./options.ts";
+import {
+  analyzeOptions,
+  DEFAULT_FILE,
+  percentage,
+  type ReaderFlags,
+  withAnalysis,
+  withReaderOptions,
+} from "./options.ts";
 import { print, printError, warn } from "./terminal.ts";
 
 export interface CheckFlags extends ReaderFlags {

@@ -1,4 +1,3 @@
-import { registerTop } from "./top.ts";
 import { setFlagsFromString } from "node:v8";
 import { Command, CommanderError } from "commander";
 import { version } from "../../package.json";
@@ -15,6 +14,7 @@ import { registerRecord } from "./record.ts";
 import { registerStacks } from "./stacks.ts";
 import { joinSupervisor, needsSupervisor, supervise } from "./supervisor.ts";
 import { printError, printOutOfMemory } from "./terminal.ts";
+import { registerTop } from "./top.ts";
 import { registerWhy } from "./why.ts";
 
 // The library is this same bundle, so that the package holds the code once.

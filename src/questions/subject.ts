@@ -1,6 +1,8 @@
 import type { Results } from "../analysis/results.ts";
-import { eventsFor, type Unit, unitOf, type Weight, weightWarnings } from "../analysis/weights.ts";
+import { eventsFor, isWait, type Unit, unitOf, WEIGHTS, type Weight, weightWarnings } from "../analysis/weights.ts";
 import type { EventInfo } from "../input/records.ts";
+import { InputError } from "../util/errors.ts";
+import { printable } from "../util/text.ts";
 import { type FunctionTree, functionTreeOf, type TreeSettings } from "./function-tree.ts";
 import { type KeyOf, type Sums, sumBy } from "./sums.ts";
 
@@ -41,6 +43,8 @@ export class Subject {
 
   constructor(results: Results, options: CountingOptions, detail?: TreeSettings["detail"]) {
     const { repair = true, inline = false, weight = "period" } = options;
+    if (!WEIGHTS.includes(weight))
+      throw new InputError(printable(`the weight ${weight} is none of ${WEIGHTS.join(", ")}`));
     const { profile } = results;
     const { info } = profile;
     const suitable = eventsFor(profile, weight);
@@ -69,7 +73,7 @@ export class Subject {
 
   /** Time off the CPU always ends in the scheduler, so only totals say anything. */
   get isOffCpu(): boolean {
-    return this.weight === "blocked" || this.weight === "runnable" || this.event?.periodIsBlocked === true;
+    return isWait(this.weight) || this.event?.periodIsBlocked === true;
   }
 
   sumBy(keyOf: KeyOf): Map<string, Sums> {

@@ -17,7 +17,7 @@ async function collect(samples) {
 }
 
 test("exports no more than is promised", () => {
-  expect(Object.keys(library).sort()).toEqual(["InputError", "check", "stacks"]);
+  expect(Object.keys(library).sort()).toEqual(["InputError", "check", "diff", "stacks", "top"]);
 });
 
 test("rejects unreadable input with an InputError", async () => {

@@ -57,9 +57,9 @@ export class NameTree {
       return names.baseOf(groups.trace(group), threads[task.id]);
     };
     names.placer.placeAll(groups, baseOf, (group, leaf) => {
-names.tree.self.add(leaf, groups.sum(group, 0));
-if (settings.checksWeight) names.periods.add(leaf, groups.sum(group, 1));
-});
+      names.tree.self.add(leaf, groups.sum(group, 0));
+      if (settings.checksWeight) names.periods.add(leaf, groups.sum(group, 1));
+    });
     return names;
   }
 

@@ -1,0 +1,188 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { stacks, top } from "../../src/index.ts";
+import { decodeFields, parseFields } from "../../src/input/tracepoint-fields.ts";
+import { Payloads } from "../../src/profile/payloads.ts";
+import {
+  Field,
+  featureString,
+  fileFormat,
+  Marker,
+  TestEvent,
+  USUAL_FIELDS,
+  u32,
+  u64,
+} from "../support/perf-data-writer.ts";
+import { scratchFolder } from "../support/scratch.ts";
+
+const folder = scratchFolder();
+const [SAMPLE_ID_ALL, CONTEXT_SWITCH, OUT, PREEMPTED] = [1 << 18, 1 << 26, 1 << 13, 1 << 14];
+const [TRACING_DATA, EVENT_DESCRIPTIONS] = [1, 12];
+let files = 0;
+
+function save(...args) {
+  const path = join(folder, `${++files}.data`);
+  writeFileSync(path, fileFormat(...args));
+  return path;
+}
+
+async function samplesIn(path, options) {
+  const all = [];
+  for await (const sample of stacks(path, options)) all.push(sample);
+  return all;
+}
+const waitsIn = async (path, options) =>
+  (await samplesIn(path, options)).map(({ tid, blockedNs, runnableNs }) => [tid, blockedNs, runnableNs]);
+
+const switches = new TestEvent({ config: 3, flags: SAMPLE_ID_ALL | CONTEXT_SWITCH });
+const leave = (tid, time, misc = 0) => [
+  switches.sample({ tid, time, chain: [Marker.user, 0x5000] }),
+  switches.record(14, OUT | misc, { tid, time: time + 1 }),
+];
+const back = (tid, time) => switches.record(14, 0, { tid, time });
+
+test("a sleep, a preemption, and a sleep that outlasts the recording", async () => {
+  const path = save(
+    [switches],
+    [leave(1, 100), leave(2, 150, PREEMPTED), back(2, 180), back(1, 400), leave(1, 500), back(3, 900)].flat(),
+  );
+  expect(await waitsIn(path)).toEqual([
+    [1, 300, 0],
+    [2, 0, 30],
+    [1, 400, 0],
+  ]);
+  expect(await top(path, { weight: "blocked" })).toMatchObject({
+    unit: "ns",
+    total: 700,
+    waits: { blocked: 700, runnable: 30 },
+  });
+  expect(await top(path, { weight: "blocked", tids: [2] })).toMatchObject({ total: 0 });
+  expect((await top(path)).warnings).toEqual([expect.stringContaining("widths count context switches, not time")]);
+});
+
+test("a lost return is left out and reported, and a thread that has exited does not wait", async () => {
+  const records = [
+    leave(1, 100),
+    leave(1, 1000),
+    back(1, 1010),
+    leave(1, 1100),
+    back(1, 1120),
+    switches.exit({ tid: 1, time: 1200 }),
+    leave(1, 1300),
+    back(2, 9000),
+  ];
+  const report = await top(save([switches], records.flat()), { weight: "blocked" });
+  expect(report.total).toBe(30);
+  expect(report.warnings).toEqual([expect.stringContaining("1 of 3 context switches")]);
+});
+
+test("without switch events, blocked time is refused with the cure", async () => {
+  const plain = new TestEvent({ config: 3 });
+  const path = save(
+    [plain],
+    [1, 2, 3].map((time) => plain.sample({ time })),
+  );
+  await expect(top(path, { weight: "blocked" })).rejects.toThrow(/no switch events.*record --blocked/);
+});
+
+const field = (declaration, offset, size, signed = 1) =>
+  `\tfield:${declaration};\toffset:${offset};\tsize:${size};\tsigned:${signed};\n`;
+const sized = (text) => [u64(text.length), Buffer.from(text)];
+
+test("a system-wide recording is timed by the tracepoints' fields, wake-ups included", async () => {
+  const formats = [
+    `name: sched_switch\nID: 5\nformat:\n${field("pid_t prev_pid", 0, 4)}${field("int prev_state", 4, 4)}${field("pid_t next_pid", 8, 4)}`,
+    `name: sched_waking\nID: 6\nformat:\n${field("pid_t pid", 0, 4)}`,
+  ];
+  const head = [
+    Buffer.from("\x17\x08Dtracing0.6\0\0\x08"),
+    u32(4096),
+    Buffer.from("a\0"),
+    u64(0),
+    Buffer.from("b\0"),
+    u64(0),
+  ];
+  const tracingData = Buffer.concat([...head, u32(0, 1), Buffer.from("sched\0"), u32(2), ...formats.flatMap(sized)]);
+  const fields = USUAL_FIELDS | Field.raw | Field.identifier;
+  const [switched, waking] = [5, 6].map((config) => new TestEvent({ type: 2, config, id: config, fields }));
+  const change = (time, tid, state, next) => switched.sample({ time, tid, raw: u32(tid, state, next) });
+  const records = [
+    change(100, 1, 1, 2),
+    waking.sample({ time: 170, tid: 2, raw: u32(1) }),
+    change(200, 2, 256, 1),
+    change(205, 1, 1, 2),
+  ];
+  const path = save([switched, waking], records, { [TRACING_DATA]: tracingData });
+  const options = { events: ["sched:sched_switch"] };
+  expect((await waitsIn(path, options)).slice(0, 2)).toEqual([
+    [1, 70, 30],
+    [2, 0, 5],
+  ]);
+  expect((await samplesIn(path))[2].fields).toEqual({ prev_pid: 2, prev_state: 256, next_pid: 1 });
+});
+
+test.each(["in the record", "in the raw field"])("perf record --off-cpu, with its sample %s", async (form) => {
+  const isRaw = form.endsWith("field");
+  const event = new TestEvent({ config: 10, fields: isRaw ? (USUAL_FIELDS & ~Field.chain) | Field.raw : USUAL_FIELDS });
+  const chain = [Marker.user, 0x5000, 0x6000];
+  const sample = isRaw
+    ? event.sample({
+        pid: 0,
+        mode: 1,
+        ip: -0x7e000000,
+        raw: Buffer.concat([u32(8, 9), u64(5e8, chain.length, ...chain, 0), u32(0)]),
+      })
+    : event.sample({ pid: 8, tid: 9, period: 5e8, chain });
+  const descriptions = Buffer.concat([
+    u32(1, event.attrSize),
+    event.attr(),
+    u32(1),
+    featureString("offcpu-time"),
+    u64(event.id),
+  ]);
+  const path = save([event], [sample], { [EVENT_DESCRIPTIONS]: descriptions });
+  const [read] = await samplesIn(path);
+  expect(read).toMatchObject({ pid: 8, tid: 9, period: 5e8, blockedNs: 5e8 });
+  expect(read.frames.map(({ address, space }) => `${space} ${address}`)).toEqual(["user 0x5000", "user 0x6000"]);
+  expect(await top(path, { weight: "blocked" })).toMatchObject({ unit: "ns", total: 5e8, order: "total" });
+});
+
+test("every kind of tracepoint field", () => {
+  const format = [
+    field("int common_pid", 0, 4),
+    field("char comm[4]", 0, 4, 0),
+    field("short small", 4, 2),
+    field("u8 address[2]", 6, 2, 0),
+    field("const char * pointer", 8, 8, 0),
+    field("unsigned long huge", 8, 8, 0),
+    field("__data_loc char[] path", 16, 4, 0),
+    field("__rel_loc char[] near", 20, 4, 0),
+    field("long outside", 64, 8),
+  ].join("");
+  const data = Buffer.concat([
+    Buffer.from("ab\0x"),
+    u32(0x0201fffe),
+    u64(2n ** 63n + 1n),
+    u32((3 << 16) | 24, (2 << 16) | 1),
+    Buffer.from("/x\0"),
+  ]);
+  expect(decodeFields(parseFields(format), data)).toEqual({
+    comm: "ab",
+    small: -2,
+    address: [1, 2],
+    pointer: "0x8000000000000001",
+    huge: "0x8000000000000001",
+    path: "/x",
+    near: "x",
+  });
+});
+
+test("payloads come back in any order once they have spilled", () => {
+  const payloads = new Payloads();
+  const bytesOf = (index) => Buffer.alloc((index * 977) % 40_000, index);
+  const ids = Array.from({ length: 200 }, (_, index) => payloads.add(bytesOf(index)));
+  const order = [...ids.keys(), ...[...ids.keys()].reverse()];
+  expect(order.filter((index) => !bytesOf(index).equals(payloads.get(ids[index])))).toEqual([]);
+  payloads.close();
+});
