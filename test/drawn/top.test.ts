@@ -10,7 +10,7 @@ const DRAWING = `
   right: frame, call other, work
   walk:  frame, call walk, call other
   other: frame, work
-  wild:  save, clobber, work
+  wild:  reuse, work
   leaf:  work
 `;
 const program = drawProgram(DRAWING);

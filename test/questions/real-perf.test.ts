@@ -109,10 +109,10 @@ describe.skipIf(perfRefused)("a C++ program", () => {
     expect(ours.slice(0, 5).map(({ self }) => self)).toEqual(periods.slice(0, 5).map(([period]) => Number(period)));
   });
 
-  test.each([[], ["--inline"], ["--by", "line"], ["--by", "module"], ["--by", "thread"], ["--callers", "malloc"]])(
-    "top fits 80 columns with %s %s",
-    (...flags) => {
-      const { stdout, status } = output("top", "orders.data", "-n", "500", ...flags);
+  test.each(["--by function", "--inline", "--by line", "--by module", "--by thread", "--callers malloc"])(
+    "top fits 80 columns with %s",
+    (flags) => {
+      const { stdout, status } = output("top", "orders.data", "-n", "500", ...flags.split(" "));
       expect([status, stdout.split("\n").length > 5]).toEqual([0, true]);
       expect(widest(stdout)).toBeLessThanOrEqual(80);
     },
