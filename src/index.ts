@@ -49,6 +49,8 @@ export interface StacksOptions extends Options {
   tailCalls?: boolean;
   /** Include inlined frames. The default is true. */
   inline?: boolean;
+  /** Leave out a language runtime's own frames among the program's functions. The default is false. */
+  hideRuntime?: boolean;
 }
 
 export interface TopOptions extends Options, TopQuestion {}
@@ -68,7 +70,7 @@ export function check(file: string, options: Options = {}): Promise<Report> {
 /** Gives each sample as `stacks --format jsonl` prints it. Files are open from the loop's start until it is left. */
 export async function* stacks(file: string, options: StacksOptions = {}): AsyncIterable<Sample> {
   const { repair = false, tailCalls = false, inline = true } = options;
-  const analysis = await open(file, options, { keepSamples: true, tailCalls });
+  const analysis = await open(file, options, { keepSamples: true, tailCalls, hideRuntime: options.hideRuntime });
   try {
     let count = 0;
     for (const row of analysis.profile.log.rows()) {

@@ -8,6 +8,7 @@ import type { LocateOptions } from "../locate/locator.ts";
 import { namesEvent, type Profile, type SampleFilter } from "../profile/profile.ts";
 import { readerFor } from "../readers/index.ts";
 import { createWorkspace, type WorkspaceOptions } from "../readers/workspace.ts";
+import { RuntimeFrames } from "../symbolize/runtime-frames.ts";
 import { NamingThread } from "../symbolize/thread/naming-thread.ts";
 import { InputError, type Warn } from "../util/errors.ts";
 import { counted, printable } from "../util/text.ts";
@@ -20,6 +21,8 @@ export interface AnalyzeOptions extends Omit<WorkspaceOptions, "archiveDirs" | "
   archives?: string[];
   /** Repair also adds tail-called functions. */
   tailCalls?: boolean;
+  /** Show none of a runtime's own frames among the program's functions. */
+  hideRuntime?: boolean;
   /** Every frame's names will be needed, but no lines, so a second thread can find them during the reading. */
   namesEarly?: "recorded" | "repaired";
   onWarning?: Warn;
@@ -78,6 +81,8 @@ export async function analyzeWithInput(file: string, options: AnalyzeOptions): P
     const analysis = { ...resultsOf(file, workspace, judge), close };
     if (naming?.isRunning && options.namesEarly === "repaired") judge.repairer.bridgeAllGaps();
     if (naming) analysis.names.early = await naming.finish();
+    const { profile, sites, names } = analysis;
+    if (options.hideRuntime) names.runtimeFrames = new RuntimeFrames(profile, sites, (frame) => names.label(frame));
     return { analysis, input };
   } catch (error) {
     close();

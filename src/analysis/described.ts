@@ -53,9 +53,10 @@ export function judgementOfSample(results: Results, row: SampleRow, repair: bool
   return view.judgementOf(view.traceOf(row));
 }
 
-/** The functions to show for one frame, innermost first. */
+/** The functions to show for one frame, innermost first. A hidden frame has none. */
 export function sourceFramesAt({ names }: Results, stack: Judgement, at: number, inline: boolean): SourceFrame[] {
   const frame = stack.frames[at];
+  if (names.isHidden(frame)) return [];
   return inline && !isVague(stack, at)
     ? names.sourceFrames(frame)
     : [{ name: names.symbol(frame)?.name, inlined: false }];

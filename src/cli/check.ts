@@ -13,6 +13,7 @@ import { percent, printableJson } from "../util/text.ts";
 import {
   analyzeOptions,
   DEFAULT_FILE,
+  hideRuntimeOption,
   percentage,
   type ReaderFlags,
   withAnalysis,
@@ -33,6 +34,7 @@ export function withReportOptions(command: Command): Command {
     .option("--json", "print the report as JSON, one line for each file")
     .option("--html <out>", "also write a flame graph that shows which parts of it are true")
     .addOption(new Option("--weight <weight>", "what widths count when the --html report opens").choices(WEIGHTS))
+    .addOption(hideRuntimeOption())
     .option("-v, --verbose", "show every finding in full, and the files used for each module");
 }
 

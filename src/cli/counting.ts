@@ -3,7 +3,7 @@ import { type Command, Option } from "commander";
 import { WEIGHTS } from "../analysis/weights.ts";
 import { type Style, styleFor } from "../output/terminal/style.ts";
 import type { CountingOptions } from "../questions/subject.ts";
-import { type ReaderFlags, wholeNumber, withReaderOptions } from "./options.ts";
+import { hideRuntimeOption, type ReaderFlags, wholeNumber, withReaderOptions } from "./options.ts";
 
 export interface CountingFlags extends ReaderFlags, CountingOptions {
   json?: boolean;
@@ -23,7 +23,8 @@ export function withCountingOptions(command: Command): Command {
         .default("period"),
     )
     .option("--no-repair", "count the stacks as they were recorded")
-    .option("--inline", "count inlined functions too");
+    .option("--inline", "count inlined functions too")
+    .addOption(hideRuntimeOption());
   return withReaderOptions(command);
 }
 

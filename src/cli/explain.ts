@@ -5,7 +5,14 @@ import type { Cause } from "../causes/index.ts";
 import { CAUSE_IDS } from "../causes/index.ts";
 import { renderExplanation } from "../output/terminal/explanation.ts";
 import { styleFor } from "../output/terminal/style.ts";
-import { DEFAULT_FILE, type ReaderFlags, wholeNumber, withAnalysis, withReaderOptions } from "./options.ts";
+import {
+  DEFAULT_FILE,
+  hideRuntimeOption,
+  type ReaderFlags,
+  wholeNumber,
+  withAnalysis,
+  withReaderOptions,
+} from "./options.ts";
 import { print } from "./terminal.ts";
 
 interface ExplainFlags extends ReaderFlags {
@@ -24,6 +31,7 @@ export function registerExplain(program: Command): void {
       new Option("--sample <n>", "this sample, counted from 1 in time order").argParser(wholeNumber).conflicts("cause"),
     )
     .option("--repair", "show the stack as repaired")
+    .addOption(hideRuntimeOption())
     .addHelpText("after", "\nExample:\n  stackproof explain --cause skipped-caller");
   withReaderOptions(command).action((file: string, flags: ExplainFlags) =>
     withAnalysis(file, flags, { keepSamples: true }, (results) => {

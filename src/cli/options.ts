@@ -20,6 +20,7 @@ export interface ReaderFlags {
   vmlinux?: string;
   archive?: string[];
   mmapMinAddr?: number;
+  hideRuntime?: boolean;
 }
 
 export function wholeNumber(text: string): number {
@@ -51,6 +52,10 @@ export function debugDirOption(): Option {
   );
 }
 
+export function hideRuntimeOption(): Option {
+  return new Option("--hide-runtime", "leave out a language runtime's own frames among the program's functions");
+}
+
 export function withFilters(command: Command): Command {
   return addGroup(command, "Choosing samples:", [
     new Option("--event <name>", "only this event; can be repeated").argParser(repeated),
@@ -78,7 +83,7 @@ export function withReaderOptions(command: Command): Command {
 
 export function analyzeOptions(file: string, flags: ReaderFlags): AnalyzeOptions {
   const options = readerOptions((name) => flags[new Option(OPTION_FLAGS[name]).attributeName() as keyof ReaderFlags]);
-  return { ...options, onWarning: warn, onProgress: progressFor(file) };
+  return { ...options, hideRuntime: flags.hideRuntime, onWarning: warn, onProgress: progressFor(file) };
 }
 
 /** Reads a recording, hands it to `use`, and releases it. */

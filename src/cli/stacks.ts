@@ -13,7 +13,7 @@ import {
 import type { ExportSettings } from "../output/export/settings.ts";
 import { refuseToOverwrite, writeAtomically } from "../util/atomic-file.ts";
 import { InputError } from "../util/errors.ts";
-import { DEFAULT_FILE, type ReaderFlags, withAnalysis, withReaderOptions } from "./options.ts";
+import { DEFAULT_FILE, hideRuntimeOption, type ReaderFlags, withAnalysis, withReaderOptions } from "./options.ts";
 import { clearProgress, warn } from "./terminal.ts";
 
 interface StacksFlags extends ReaderFlags, Pick<ExportSettings, "inline" | "causeRoot" | "marks" | "fullNames"> {
@@ -40,6 +40,7 @@ export function registerStacks(program: Command): void {
     .option("--repair", "cut false frames and put back missing ones")
     .addOption(new Option("--tail-calls", "repair, and also add tail-called functions").implies({ repair: true }))
     .option("--no-inline", "leave out inlined frames")
+    .addOption(hideRuntimeOption())
     .option("--full-names", "in folded output, keep the template arguments of very long names")
     .option("--no-marks", "do not mark added frames, so that a repaired function is one row")
     .option("--no-cause-root", "do not hang stacks that repair leaves incomplete under [broken: CAUSE]")

@@ -3,9 +3,11 @@ import type { Results } from "../analysis/results.ts";
 import type { Arch } from "../arch/arch.ts";
 import { type Row, type Rule, RuleKind, ruleFor } from "../binary/rules/row.ts";
 import { FrameState } from "../code/frame-state.ts";
+import type { JitSite } from "../code/jit/jit-sites.ts";
 import { type Site, SiteKind } from "../code/sites.ts";
 import { ChainMarker } from "../input/records.ts";
 import { displayName } from "../symbolize/names.ts";
+import { counted } from "../util/text.ts";
 import { type Judgement, Link, Origin } from "../verify/judgement.ts";
 import { kernelConclusionAt, kernelFacts } from "./kernel-evidence.ts";
 
@@ -25,6 +27,7 @@ export function frameFacts(results: Results, frame: number): FrameFacts {
   const site = results.sites.of(frame);
   if (site.kind === SiteKind.Kernel) return kernelFacts(results, frame);
   const { code, call, row } = site;
+  if (site.jit && !site.isJunk) return jitFacts(site.jit);
   if (!code || site.isJunk) return {};
   const callee = calledName(results, site);
   const text = call && code.arch.format(code.range(call.start, LONGEST_INSTRUCTION));
@@ -32,6 +35,17 @@ export function frameFacts(results: Results, frame: number): FrameFacts {
     instruction: text && (callee ? `${text} <${callee}>` : text),
     rule: row && describeRow(row, code.arch),
     framePointer: describeState(site.state, code.arch.registerNames[code.arch.fp]),
+  };
+}
+
+function jitFacts({ body, call, row, state }: JitSite): FrameFacts {
+  if (!body) return {};
+  const { arch, code } = body;
+  const instruction = call && { ...code, bytes: code.bytes.subarray(call.start - code.address), address: call.start };
+  return {
+    instruction: instruction && arch.format(instruction),
+    rule: row && describeRow(row, arch),
+    framePointer: describeState(state, arch.registerNames[arch.fp]),
   };
 }
 
@@ -47,13 +61,13 @@ export function calledName({ names }: Results, { code, call, image }: Site): str
 
 export function whyJunk({ profile }: Results, site: Site): string {
   if (site.kind === SiteKind.Zero) return "too low to be mapped";
-  if (site.code) return "follows no call instruction";
+  if (site.code || site.jit) return "follows no call instruction";
   const address = profile.frames.offset(site.frame);
   return address < 0 && address >= ChainMarker.Lowest ? "a false context marker" : "not in any code";
 }
 
 const UNCHECKABLE: Partial<Record<SiteKind, string>> = {
-  [SiteKind.Jit]: "JIT code: there is no file to check it by",
+  [SiteKind.Jit]: "JIT code whose instructions are not at hand",
   [SiteKind.BlindVdso]: "in the vdso, whose image was not saved",
   [SiteKind.Trampoline]: "in a page that the kernel provides",
   [SiteKind.MissingBinary]: "its binary was not found",
@@ -89,11 +103,15 @@ export function conclusionAt(results: Results, stack: Judgement, at: number): st
       : "not believed: the walk had derailed, so this may be stale data";
   }
   const root = at === stack.root ? "; a root" : "";
-  const known = BY_ORIGIN[stack.origins[at]] ?? UNCHECKABLE[site.kind];
+  const candidates = site.jit?.candidates ?? [];
+  if (candidates.length > 0) return `one of ${counted(candidates.length, "function")} that held this address in turn`;
+  const known = BY_ORIGIN[stack.origins[at]] ?? (site.jit?.body ? undefined : UNCHECKABLE[site.kind]);
   if (known) return known + root;
   if (at === stack.firstUser) return `the sampled instruction${root}`;
   if (site.isSignalReturn) return "the signal trampoline, which a handler returns to without a call";
-  if (!site.call)
+  if (site.isUncalled)
+    return link === Link.Confirmed ? "interrupted by the runtime" : "false: follows no call instruction";
+  if (!site.call && !site.jit?.call)
     return `${site.role ? "a return address that the runtime planted" : "interrupted by the signal"}${root}`;
   const how = stack.origins[at] === Origin.Unwound ? "unwound from its callee" : "its callee's frame names it";
   return (BY_LINK[link] ?? `${how}, and its call can lead there`) + root;

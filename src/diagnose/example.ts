@@ -42,7 +42,7 @@ function noteAbove(results: Results, stack: Judgement, at: number): string | und
   if (at < stack.firstUser) return `calls ${kernelCallee(results, stack.frames[at]) ?? "nothing here"}`;
   const rest = stack.length - at - 1;
   if (at >= stack.soundLength && stack.links[at - 1] !== Link.Impossible) {
-    return `${site.isJunk ? whyJunk(results, site) : "read from data"}${rest ? `; then ${counted(rest, "more frame")}` : ""}`;
+    return `${site.isJunk || site.isUncalled ? whyJunk(results, site) : "read from data"}${rest ? `; then ${counted(rest, "more frame")}` : ""}`;
   }
   if (!site.call || stack.links[at - 1] < Link.Skipped) return undefined;
   const callee = calledName(results, site);

@@ -175,7 +175,9 @@ class Builder {
   private placesAt(frame: FrameId, isVague: boolean): Omit<Place, "mayCall">[] {
     const { names, profile, locator } = this.results;
     const { detail } = this.settings;
-    const { path: module, kind } = profile.frames.module(frame);
+    const { path, kind } = profile.frames.module(frame);
+    // A script's functions are told apart by their files, and are the same in every process.
+    const module = names.codeName(frame)?.file ?? path;
     remember(this.result.buildIds, module, () => locator.buildId(profile.frames.module(frame)));
     const space = kind === "kernel" ? "kernel" : "user";
     const functions = names.functionNames(frame, detail !== "function" && !isVague);

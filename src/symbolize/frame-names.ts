@@ -1,7 +1,9 @@
 import { basename } from "node:path";
 import type { Sites } from "../code/sites.ts";
 import { type FrameId, type FrameTable, Role } from "../profile/frames.ts";
+import type { CodeName } from "../runtimes/runtime.ts";
 import { remember } from "../util/memo.ts";
+import type { RuntimeFrames } from "./runtime-frames.ts";
 import type { FoundSymbol, SourceFrame, Symbolizer } from "./symbolizer.ts";
 import type { EarlyName } from "./thread/naming-thread.ts";
 
@@ -11,6 +13,8 @@ export class FrameNames {
   private readonly sources = new Map<FrameId, SourceFrame[]>();
   /** What a second thread has looked up already. */
   early: ReadonlyMap<FrameId, EarlyName> = new Map();
+  /** Set to leave a runtime's own frames out of what is shown. */
+  runtimeFrames: RuntimeFrames | undefined;
 
   constructor(
     private readonly frames: FrameTable,
@@ -21,16 +25,30 @@ export class FrameNames {
   /** The physical function, from symbol tables alone. `distance` is to the lookup offset. */
   symbol(frame: FrameId): FoundSymbol | undefined {
     return remember(this.symbols, frame, () => {
-      const { module, epoch } = this.frames.image(frame);
-      const printed = this.frames.printed.get(frame);
-      const asPrinted = printed?.symbol
-        ? { name: printed.symbol, distance: printed.distance ?? 0, named: true }
-        : undefined;
-      if (!this.canLookUp(frame)) return asPrinted;
-      const early = this.early.get(frame);
-      const found = early ? early.symbol : this.symbolizer.symbol(module, this.frames.lookupOffset(frame), epoch);
-      return found?.named ? found : (this.fromCode(frame) ?? asPrinted ?? found);
+      const found = this.symbolAsGiven(frame);
+      return found && { ...found, name: this.codeName(frame)?.name ?? found.name };
     });
+  }
+
+  isHidden(frame: FrameId): boolean {
+    return this.runtimeFrames?.hides(frame) ?? false;
+  }
+
+  /** What a runtime's name for the frame's code says. */
+  codeName(frame: FrameId): CodeName | undefined {
+    return this.frames.module(frame).kind === "jit" ? this.sites.of(frame).jit?.name : undefined;
+  }
+
+  private symbolAsGiven(frame: FrameId): FoundSymbol | undefined {
+    const { module, epoch } = this.frames.image(frame);
+    const printed = this.frames.printed.get(frame);
+    const asPrinted = printed?.symbol
+      ? { name: printed.symbol, distance: printed.distance ?? 0, named: true }
+      : undefined;
+    if (!this.canLookUp(frame)) return asPrinted;
+    const early = this.early.get(frame);
+    const found = early ? early.symbol : this.symbolizer.symbol(module, this.frames.lookupOffset(frame), epoch);
+    return found?.named ? found : (this.fromCode(frame) ?? asPrinted ?? found);
   }
 
   /** Innermost first; the last is the physical function. */
@@ -41,6 +59,8 @@ export class FrameNames {
       const name = this.symbol(frame)?.name;
       const found = this.canLookUp(frame) ? this.symbolizer.frames(module, this.frames.lookupOffset(frame), epoch) : [];
       const physical = found.at(-1);
+      const { file, line } = this.codeName(frame) ?? {};
+      if (file && !physical?.file && !printed?.file) return [{ name, file, line, inlined: false }];
       if (physical && (!printed || physical.file)) return [...found.slice(0, -1), { ...physical, name }];
       const inlined = (printed?.inlined ?? []).map((source) => ({ ...source, inlined: true }));
       return [...inlined, { name, file: printed?.file, line: printed?.line, inlined: false }];
@@ -49,6 +69,7 @@ export class FrameNames {
 
   /** Something to call each function at a frame by, outermost first. */
   functionNames(frame: FrameId, inline: boolean): string[] {
+    if (this.isHidden(frame)) return [];
     const physical = this.label(frame);
     return inline ? [physical, ...this.inlinedNames(frame).map((name) => name || physical)] : [physical];
   }

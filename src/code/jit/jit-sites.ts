@@ -44,8 +44,8 @@ export class JitSites {
   constructor(private readonly binaries: Binaries) {}
 
   read({ module, program, epoch }: Image, address: Address, role: Role, printed: Wording | undefined): JitSite {
-    const isPlaced = (printed?.address ?? "placed") === "placed";
-    const found = isPlaced ? this.binaries.locator.jit.occupantOf(module, address - role, epoch) : undefined;
+    // The code in a text was another machine's, or another moment's.
+    const found = printed ? undefined : this.binaries.locator.jit.occupantOf(module, address - role, epoch);
     const occupant = found?.rivals.length ? undefined : found;
     const symbol = occupant?.code.name ?? printed?.symbol;
     const name = symbol === undefined ? undefined : readCodeName(symbol);
@@ -65,7 +65,7 @@ export class JitSites {
         ? FrameState.Mixed
         : body && row
           ? stateOf(row, body.arch)
-          : stateByName(name, role, address === occupant?.code.start),
+          : stateByName(name, role, printed ? printed.distance === 0 : address === occupant?.code.start),
       isJunk: role === Role.Return && body !== undefined && !call && !mayBePlanted(name, body, address),
     };
   }

@@ -13,17 +13,20 @@ export function* jsonl(results: Results, { repair, inline }: ExportSettings): Ge
   const out = new ByteRun();
   const addressSpaces = new Map<Task["biases"], number>();
   let task: Task;
-  const frames = new FrameText(
-    (stack, at) => `${printableJson(describeFrame(results, stack, at, task, inline)).slice(1, -1)},`,
+  const frames = new FrameText((stack, at) =>
+    describeFrame(results, stack, at, task, inline)
+      .map((frame) => `${printableJson(frame)},`)
+      .join(""),
   );
   for (const row of log.rows()) {
     const stack = judgementOfSample(results, row, repair);
     task = tasks[row.task];
     out.addText(`${printableJson(describeHead(results, row, stack)).slice(0, -1)},"frames":[`);
     const addressSpace = remember(addressSpaces, task.biases, () => addressSpaces.size);
+    const start = out.length;
     frames.write(stack, addressSpace, out);
     // The last frame takes no comma.
-    if (stack.length > 0) out.length--;
+    if (out.length > start) out.length--;
     out.addText("]}\n");
     if (out.isFull) yield out.take();
   }

@@ -94,8 +94,10 @@ function frameLines(
   const address = (hasAddress ? frames.hexDigits(frame, bias) : "0").padStart(16);
   const symbol = results.names.symbol(frame);
   const distance = symbol && hasAddress ? `+0x${(symbol.distance + pastLookup).toString(16)}` : "";
+  // As in perf's text, whose readers take a function's tier and file from its name.
+  const asRuntimeNamed = results.names.codeName(frame) && results.sites.of(frame).jit?.symbol;
   return sourceFramesAt(results, stack, at, inline).map(({ name, inlined }) => {
-    const shown = marked(name || "[unknown]", marks ? stack.origins[at] : Origin.Recorded);
+    const shown = marked(asRuntimeNamed ?? (name || "[unknown]"), marks ? stack.origins[at] : Origin.Recorded);
     return printable(`${address} ${shown}${name ? distance : ""} (${inlined ? "inlined" : frames.module(frame).path})`);
   });
 }

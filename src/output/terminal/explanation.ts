@@ -20,9 +20,16 @@ export function renderExplanation(results: Results, stack: Judgement, task: Task
   for (const cause of causes) lines.push(`  ${style.bold(cause)}: ${CAUSES[cause].title}`);
   lines.push("");
   const end = Math.min(length, soundLength + DEBRIS_SHOWN);
+  const isFolded = (at: number): boolean =>
+    at < soundLength && results.names.isHidden(stack.frames[at]) && !stack.problems.some((one) => one.at === at);
   for (let at = 0; at < end; at++) {
-    lines.push(...frameLines(results, stack, at, task, style));
     const first = at;
+    if (isFolded(at)) {
+      while (isFolded(at + 1)) at++;
+      lines.push(style.dim(`${INDENT}... ${counted(at + 1 - first, "frame")} of the runtime`));
+      continue;
+    }
+    lines.push(...frameLines(results, stack, at, task, style));
     while (at + 1 < soundLength && repeatsQuietly(stack, at + 1)) at++;
     if (at > first) lines.push(style.dim(`${INDENT}... the same frame ${counted(at - first, "more time")}`));
   }
