@@ -10,7 +10,7 @@ import type { Module } from "../profile/module.ts";
 import { type CauseContext, type CauseText, type Cure, listed, mainModules } from "./cause.ts";
 import { MAY_REMAIN, recordCure } from "./cures.ts";
 import { keepingCure } from "./keeping.ts";
-import { isImpassable, shareOf } from "./modes.ts";
+import { obstacleToCopies, shareOf } from "./modes.ts";
 import { runtimesIn } from "./recorded-runtimes.ts";
 
 const PATHS_TO_SHOW = 3;
@@ -67,7 +67,7 @@ function withSuitableStacks(context: CauseContext): Plan {
   const walks =
     keepsFrames &&
     shareOf(context, ({ blamed }) => blamed.code !== undefined && blamed.state !== FrameState.Framed) <= MAY_REMAIN;
-  const cannotUnwind = shareOf(context, ({ blamed }) => isImpassable(blamed)) > 1 / 2;
+  const cannotUnwind = obstacleToCopies(context).share > 1 / 2;
   return plan.withStacks(walks || cannotUnwind ? { mode: "fp" } : { mode: "dwarf", dumpSize: MAX_DUMP });
 }
 

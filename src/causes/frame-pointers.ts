@@ -14,7 +14,7 @@ import {
   moduleName,
 } from "./cause.ts";
 import { mendingCure, mendsNearlyAll, recordCure, repairCure } from "./cures.ts";
-import { copiesStacks, deeperLimit, dwarfCure, sysctlCure, withDepth } from "./modes.ts";
+import { copiesStacks, deeperLimit, dwarfCure, obstacleToCopies, sysctlCure, withDepth } from "./modes.ts";
 import { blamedRuntime, recipeCure } from "./runtimes.ts";
 
 const CHAIN_ENTRY_BYTES = 8;
@@ -47,10 +47,7 @@ function nativeCures(context: CauseContext, blamed: BlamedModule[]): (Cure | und
       : `No build flag gives these functions of ${namesOf(blamed)}, or their unseen callers, a frame. Record`;
   const copies = dwarfCure(context, `${reason} stack copies, which unwind without them:`);
   // A rebuild that leaves out some of the blamed code is only part of a cure.
-  if (copies && builds.length < blamed.length) return [copies];
-  if (copies || builds.length) return [...builds, copies];
-  const remedy = "No option of perf's gets past them; assembly needs .cfi directives, or a frame";
-  return [{ text: `These functions of ${namesOf(blamed)} have neither a frame pointer nor unwind rules. ${remedy}.` }];
+  return copies?.command && builds.length < blamed.length ? [copies] : [...builds, copies];
 }
 
 function debrisCures(context: CauseContext, what: string): (Cure | undefined)[] {
@@ -105,7 +102,9 @@ export const FRAME_POINTER_CAUSES = {
       if (recipe || blamedRuntime(context)?.recipe.mode === "fp") return [recipe, repair];
       if (mendsNearlyAll(context)) return [repair];
       const text = "The machine code does not always settle who is missing. Record stack copies, which skip nothing:";
-      return [dwarfCure(context, text), repair];
+      const { mended, samples } = context.tally;
+      const copies = dwarfCure(context, text);
+      return mended / samples > 1 - obstacleToCopies(context).share ? [repair, copies] : [copies, repair];
     },
   },
   "signal-gap": {

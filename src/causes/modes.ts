@@ -1,11 +1,13 @@
 /** Cures that change between frame pointers and stack copies. Each is given only if the code shows that it would work. */
+import { loadsBelow } from "../binary/cfi/expression.ts";
 import { FrameState } from "../code/frame-state.ts";
+import { switchesStacks } from "../code/go-runtime.ts";
 import { type Site, SiteKind } from "../code/sites.ts";
 import { isSystemFile } from "../locate/distribution.ts";
 import { termOf } from "../plan/events.ts";
 import { MAX_DUMP, type Plan } from "../plan/plan.ts";
 import { Role } from "../profile/frames.ts";
-import { counted } from "../util/text.ts";
+import { counted, percent } from "../util/text.ts";
 import { frameFlagsFor } from "./builds.ts";
 import { type BlamedStack, type CauseContext, type Cure, listed, moduleName } from "./cause.ts";
 import { MAY_REMAIN, recordAfterCure, recordCure } from "./cures.ts";
@@ -24,15 +26,36 @@ export function copiesStacks({ profile, event, plan }: CauseContext): boolean {
   return profile.info.events[event]?.userStacks === "dwarf" || (profile.info.fixed === true && wasAsked);
 }
 
-/** Neither mode gets past such code. */
-export function isImpassable({ kind, row, state }: Site): boolean {
-  return kind === SiteKind.Code && !row && state !== FrameState.Framed;
+/** Why no stack copy would get past a frame, to follow a module's name. */
+function obstacleIn({ kind, row, state, code, routine }: Site): string | undefined {
+  if (kind !== SiteKind.Code || !code) return undefined;
+  if (switchesStacks(routine)) return "runs code on the thread's own stack, and a copy holds only one stack";
+  if (!row)
+    return state === FrameState.Framed
+      ? undefined
+      : "has functions with no unwind rules; assembly gets them from .cfi directives";
+  const isBelow = row.cfaExpression && loadsBelow(row.cfaExpression, code.arch.sp);
+  return isBelow
+    ? "has assembly that keeps its caller's place below the stack pointer, where no copy reaches"
+    : undefined;
+}
+
+/** The share of a cause's samples that stack copies could not make whole, and the commonest reason. */
+export function obstacleToCopies(context: CauseContext): { share: number; reason?: string } {
+  const firstIn = ({ blamed, sites }: BlamedStack): Site | undefined =>
+    obstacleIn(blamed) ? blamed : sites.find(({ routine }) => switchesStacks(routine));
+  const site = context.stacks().map(firstIn).find(Boolean);
+  const reason = site && `${moduleName(site.image.module)} ${obstacleIn(site)}`;
+  return { share: shareOf(context, (stack) => firstIn(stack) !== undefined), reason };
 }
 
 /** The copy is the largest, since a broken chain does not show how deep its stack is. */
 export function dwarfCure(context: CauseContext, text: string): Cure | undefined {
-  if (copiesStacks(context) || shareOf(context, ({ blamed }) => isImpassable(blamed)) > MAY_REMAIN) return undefined;
-  return recordCure(context, text, context.plan.withStacks({ mode: "dwarf", dumpSize: MAX_DUMP }));
+  if (copiesStacks(context)) return undefined;
+  const { share, reason } = obstacleToCopies(context);
+  if (share > 1 / 2) return { text: `Stack copies would not help with ${percent(share, 1)} of these: ${reason}.` };
+  const caveat = share > MAY_REMAIN ? `${percent(share, 1)} of these will stay broken, since ${reason}. ` : "";
+  return recordCure(context, caveat + text, context.plan.withStacks({ mode: "dwarf", dumpSize: MAX_DUMP }));
 }
 
 export function deeperLimit(depth: number): number {

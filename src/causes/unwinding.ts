@@ -14,7 +14,7 @@ import {
   moduleName,
 } from "./cause.ts";
 import { mendingCure, recordCure } from "./cures.ts";
-import { copiesStacks, framePointerCure } from "./modes.ts";
+import { copiesStacks, framePointerCure, obstacleToCopies } from "./modes.ts";
 
 const DUMP_STEP = 4096;
 
@@ -85,6 +85,9 @@ export const UNWINDING_CAUSES = {
     cures(context) {
       const reason = "The page had never been touched, was swapped out, or belongs to another stack.";
       if (!copiesStacks(context)) return [{ text: `${reason} No option changes that.` }];
+      const obstacle = obstacleToCopies(context);
+      if (obstacle.share > 1 / 2)
+        return [{ text: `${obstacle.reason}. No option cures that without breaking other stacks.` }];
       const why = `${reason} A larger copy will not help.`;
       return [framePointerCure(context, why) ?? noWayPast(why), joinCure(context)];
     },

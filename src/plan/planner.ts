@@ -72,7 +72,8 @@ export class Planner {
   private stated(): Plan {
     const { commandLine = [], events } = this.info;
     const at = commandLine.indexOf("record");
-    if (at >= 1 && basename(commandLine[0]).startsWith("perf")) {
+    // The first word is whatever ran: perf under any name, or the loader. Android's simpleperf has other options.
+    if (at >= 1 && !basename(commandLine[0]).includes("simpleperf")) {
       const { options, workload } = parsePerfArguments(commandLine.slice(at + 1));
       const pageSize = this.allowance().pageSize;
       return planOf(options, workload, pageSize).with({ subcommand: commandLine.slice(1, at + 1) });

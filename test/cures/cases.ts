@@ -40,6 +40,20 @@ export const CASES = [
     record: "rec -g ./app without-rules",
     cures: ["words"],
   },
+  {
+    cause: "no-frame-pointer",
+    name: "a rule in the red zone",
+    build: ASSEMBLY,
+    record: "rec -g ./app red-zone",
+    cures: ["words"],
+  },
+  {
+    cause: "unread-stack",
+    name: "a rule in the red zone",
+    build: ASSEMBLY,
+    record: `rec ${DWARF} ./app red-zone`,
+    cures: ["words"],
+  },
   { cause: "skipped-caller", name: "a direct call", build: FRAMED, record: "rec -g ./app direct", cures: ["repair"] },
   {
     cause: "skipped-caller",

@@ -75,7 +75,8 @@ FUNCTION void serve(void) {
 }
 
 /* Written by hand in cures-assembly.S. */
-void with_rules(void) __attribute__((weak)), without_rules(void) __attribute__((weak));
+void with_rules(void) __attribute__((weak)), without_rules(void) __attribute__((weak)),
+    red_zone(void) __attribute__((weak));
 
 int main(int count, char **words) {
   int file = open("/dev/urandom", O_RDONLY);
@@ -97,5 +98,6 @@ int main(int count, char **words) {
   WORK("maps", maps());
   WORK("with-rules", with_rules());
   WORK("without-rules", without_rules());
+  WORK("red-zone", red_zone());
   WORK("serve", serve());
 }
