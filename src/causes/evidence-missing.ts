@@ -38,9 +38,10 @@ function findingCures(context: CauseContext, opening: string): (Cure | undefined
 function missingBinaryCures(context: CauseContext): (Cure | undefined)[] {
   const [{ module }] = mainModules(context);
   // A command whose own program is gone cannot be run again.
-  const isRunnable = !context.plan.fields.workload.some(
-    (word) => basename(word) === basename(module.path) && !existsSync(word),
-  );
+  const { plan, profile } = context;
+  const isFirst = module === profile.modules.find(({ kind }) => kind === "file");
+  const isNamed = plan.fields.workload.some((word) => basename(word) === basename(module.path) && !existsSync(word));
+  const isRunnable = plan.attaches || plan.isSystemWide || !(isFirst || isNamed);
   const text = "Or, if it went with its container or was deleted by the command, record again and keep it:";
   return [
     ...findingCures(context, `${whyMissing(context)} Point`),

@@ -34,7 +34,7 @@ export function withKeeping(plan: Plan, facts: Facts): Plan {
 /** For files that were there while the recording ran, and are gone. */
 export function keepingCure(context: CauseContext, text: string): Cure | undefined {
   const { planner, profile, plan } = context;
-  return planner.isHere && profile.info.commandLine && !wasKept(context)
+  return planner.isHere && profile.info.hostname && !wasKept(context)
     ? recordCure(context, text, byRecord(plan))
     : undefined;
 }

@@ -36,6 +36,12 @@ function noWayPast(reason: string): Cure {
   return { text: `${reason} No option helps, since not all of this code keeps frame pointers or can be rebuilt to.` };
 }
 
+/** Where the copy's size and the stack's pages are beside the point. */
+function inevitable(context: CauseContext): Cure | undefined {
+  const { share, reason } = obstacleToCopies(context);
+  return share > 1 / 2 ? { text: `${reason}. No option cures that without breaking other stacks.` } : undefined;
+}
+
 function shortDumpCure(context: CauseContext): Cure | undefined {
   const { bytes, exact } = context.copyNeeded();
   const { dumpSize } = context.profile.info.events[context.event];
@@ -76,7 +82,7 @@ export const UNWINDING_CAUSES = {
     mark: "the copy ends in this frame",
     needsOriginal: true,
     suggestion: (context) => ({ dumpSize: dumpToSuggest(context) }),
-    cures: (context) => [shortDumpCure(context), joinCure(context)],
+    cures: (context) => [inevitable(context) ?? shortDumpCure(context), joinCure(context)],
   },
   "unread-stack": {
     title: "the kernel stopped at a stack page that it could not read",
@@ -85,9 +91,8 @@ export const UNWINDING_CAUSES = {
     cures(context) {
       const reason = "The page had never been touched, was swapped out, or belongs to another stack.";
       if (!copiesStacks(context)) return [{ text: `${reason} No option changes that.` }];
-      const obstacle = obstacleToCopies(context);
-      if (obstacle.share > 1 / 2)
-        return [{ text: `${obstacle.reason}. No option cures that without breaking other stacks.` }];
+      const obstacle = inevitable(context);
+      if (obstacle) return [obstacle];
       const why = `${reason} A larger copy will not help.`;
       return [framePointerCure(context, why) ?? noWayPast(why), joinCure(context)];
     },

@@ -19,7 +19,7 @@ export function factsOf(results: Results, readerFlags: readonly string[]): Recor
   const { profile, sites, locator, names, file } = results;
   const leaves = leavesOf(results);
   const inKernel = [...leaves.kernel.values()].reduce((sum, samples) => sum + samples, 0);
-  const planner = new Planner(profile.info, file, inKernel > KERNEL_MATTERS * profile.samples, (plan) =>
+  const planner = new Planner(profile, file, inKernel > KERNEL_MATTERS * profile.samples, (plan) =>
     withKeeping(withEvidentSettings(plan, runtimesIn(profile, leaves), locator), results),
   );
   const input = file === "perf.data" ? [] : [file.replace(/^-(?=.)/, "./-")];

@@ -25,6 +25,8 @@ export interface EventInfo {
   fields?: TracepointField[];
   /** Its times are those of `CLOCK_MONOTONIC`, as a jitdump's are. */
   monotonic?: boolean;
+  /** How it was opened, where the input has its attribute. `tasks` were running already. */
+  opened?: { target: "command" | "tasks" | "cpus"; rate: number; isFrequency: boolean };
 }
 
 export interface BuildIdEntry {

@@ -61,7 +61,7 @@ export class Plan {
 
   /** It samples tasks that are running already, and its workload only says for how long. */
   get attaches(): boolean {
-    return this.fields.pids.length > 0 || this.has("tid");
+    return this.fields.pids.length > 0 || this.has("pid", "tid");
   }
 
   /** Whether any of these is among the other options, by its long name. */

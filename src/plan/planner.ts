@@ -3,20 +3,17 @@ import { accessSync, constants, existsSync } from "node:fs";
 import { hostname } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { unlessFileProblem } from "../input/files.ts";
-import type { EventInfo, RecordingInfo } from "../input/records.ts";
+import type { Profile } from "../profile/profile.ts";
 import { lazy } from "../util/memo.ts";
 import { type Allowance, ASSUMED_LIMITS, asRoot, ownAllowance, ringBytes } from "./allowance.ts";
-import { parsePerfArguments } from "./arguments.ts";
 import { isKernelOnly, isTracepoint, isUserOnly, type PlannedEvent, parseEvents } from "./events.ts";
-import { planOf } from "./parse.ts";
 import type { Plan, Stacks } from "./plan.ts";
+import { recordedPlan } from "./recorded.ts";
 import { withRoomForSamples } from "./throughput.ts";
-
-export const UNKNOWN_COMMAND = "YOUR_COMMAND";
 
 export class Planner {
   constructor(
-    private readonly info: RecordingInfo,
+    private readonly profile: Pick<Profile, "info" | "modules">,
     /** The input, as the user named it. */
     private readonly file: string,
     /** The kernel has a fair share of the samples, so a recording without it would be a worse one. */
@@ -26,7 +23,7 @@ export class Planner {
   ) {}
 
   /** How the recording was made. Without its command line, the program is a placeholder. */
-  readonly recorded = lazy((): Plan => this.stated());
+  readonly recorded = lazy((): Plan => recordedPlan(this.profile, this.allowance().pageSize));
 
   /** What the user who reads this report may ask of perf. On another machine, only the recording tells. */
   readonly allowance = lazy((): Allowance => {
@@ -38,12 +35,12 @@ export class Planner {
 
   /** Text names no host, and is taken to come from this one. */
   get isHere(): boolean {
-    return (this.info.hostname ?? hostname()) === hostname();
+    return (this.profile.info.hostname ?? hostname()) === hostname();
   }
 
   /** The events as the recording names them, which shows what perf chose or fell back to. */
   get events(): PlannedEvent[] {
-    return this.info.events.flatMap(({ name }) => parseEvents(name)).filter(({ name }) => name !== "dummy");
+    return this.profile.info.events.flatMap(({ name }) => parseEvents(name)).filter(({ name }) => name !== "dummy");
   }
 
   /** For a change to the events, where the command line leaves them to perf. */
@@ -69,19 +66,6 @@ export class Planner {
     return plan.with({ asRoot: this.needsRoot(plan), output: this.freeName(plan.fields.output) });
   }
 
-  private stated(): Plan {
-    const { commandLine = [], events } = this.info;
-    const at = commandLine.indexOf("record");
-    // The first word is whatever ran: perf under any name, or the loader. Android's simpleperf has other options.
-    if (at >= 1 && !basename(commandLine[0]).includes("simpleperf")) {
-      const { options, workload } = parsePerfArguments(commandLine.slice(at + 1));
-      const pageSize = this.allowance().pageSize;
-      return planOf(options, workload, pageSize).with({ subcommand: commandLine.slice(1, at + 1) });
-    }
-    const plan = planOf([], [UNKNOWN_COMMAND], 0).with({ stacks: events[0] && stacksOf(events[0]) });
-    return plan.withEvents(this.events.filter(isTracepoint));
-  }
-
   private needsRoot(plan: Plan): boolean {
     const { kernel, systemWide } = this.allowance();
     // Under sudo this process has more privilege than the shell that the cure is pasted into.
@@ -93,7 +77,7 @@ export class Planner {
 
   /** perf has had the option since 5.3. */
   private get knowsUserCallchains(): boolean {
-    return !/^([0-4]\.|5\.[0-2](\D|$))/.test(this.info.perfVersion ?? "");
+    return !/^([0-4]\.|5\.[0-2](\D|$))/.test(this.profile.info.perfVersion ?? "");
   }
 
   /** `perf.data` gives `perf-2.data`, and that gives `perf-3.data`. */
@@ -110,9 +94,4 @@ export class Planner {
 
 function dumpSizeOf(stacks: Stacks | undefined): number {
   return stacks?.mode === "dwarf" ? stacks.dumpSize : 0;
-}
-
-function stacksOf({ userStacks, dumpSize }: EventInfo): Stacks | undefined {
-  if (userStacks === "dwarf") return dumpSize > 0 ? { mode: userStacks, dumpSize } : undefined;
-  return userStacks === "none" ? undefined : { mode: userStacks };
 }

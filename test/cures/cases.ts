@@ -195,6 +195,7 @@ export const CASES = [
     build: FRAMED,
     server: "./app serve",
     record: 'rec -g --synth=no -p "$(pgrep -P $PID)" -- sleep 1',
+    replace: { PID: '"$(pgrep -P $PID)"' },
     cures: ["record"],
   },
   {

@@ -1,7 +1,9 @@
 /** Does what a cure says, as its user would, and gives the report that they would see next. */
-import { statSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
+import { parsePerfArguments } from "../../src/plan/arguments.ts";
+import { shellCommand } from "../../src/util/text.ts";
 import { USERS } from "./shell.ts";
 
 export function kindOf({ text, command }) {
@@ -19,7 +21,8 @@ export const REBUILDS = ["flags", "rebuild"];
 /** Undefined for a cure that gives no new report, or that would change the system. */
 export function follow(shell, fault, cure) {
   const { build, record, file = "perf.data", replace = {} } = fault;
-  const command = cure.command?.replace(/\b[A-Z_]+\b/g, (word) => replace[word] ?? word);
+  const filled = (word) => (word === "YOUR_COMMAND" ? recordedCommand(shell) : (replace[word] ?? word));
+  const command = cure.command?.replace(/\b[A-Z_]+\b/g, filled);
   const who = command?.includes("sudo ") ? "root" : undefined;
   if (who && !USERS.includes(who)) return undefined;
   switch (kindOf(cure)) {
@@ -48,6 +51,12 @@ export function follow(shell, fault, cure) {
     default:
       throw new Error(`follow.ts cannot follow this cure: ${command}`);
   }
+}
+
+/** Some versions of perf do not store it. */
+function recordedCommand({ folder }) {
+  const words = readFileSync(join(folder, ".arguments"), "utf8").split("\0").slice(0, -1);
+  return shellCommand(parsePerfArguments(words).workload);
 }
 
 function recordAgain(shell, command, who, file) {

@@ -29,7 +29,7 @@ export function shellIn(parent, user) {
 
   const commandFor = (script, who) => {
     const functions = [
-      'rec_plain() { perf record -q --no-bpf-event -F 999 "$@"; }',
+      'rec_plain() { rm -f .arguments; printf "%s\\0" "$@" > .arguments; perf record -q --no-bpf-event -F 999 "$@"; }',
       `rec() { rec_plain ${who === "user" ? "--user-callchains" : ""} "$@"; }`,
       // A script with sudo in it is run as root, so sudo itself has nothing left to do.
       'sudo() { "$@"; }',

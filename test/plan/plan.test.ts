@@ -12,7 +12,8 @@ const ROOT = { cpus: 2, pageSize: 4096, maxStack: 127, maxSampleRate: 100_000 };
 const USER = { ...ROOT, lockableBytes: 2 * 516 * 1024 + (8 << 20) };
 
 function plannerOf(commandLine, event = { name: "cpu-clock" }, file = "perf.data") {
-  return new Planner({ hostname: "another machine", commandLine, events: [event] }, file, false);
+  const modules = [{ kind: "file", mapping: { pid: 12 } }];
+  return new Planner({ info: { hostname: "another machine", commandLine, events: [event] }, modules }, file, false);
 }
 const wordsOf = (line) => `/usr/bin/perf record ${line}`.split(" ");
 const planOf = (line) => plannerOf(wordsOf(line)).recorded();
@@ -150,6 +151,18 @@ test.each([[undefined], [[]], [["simpleperf", "record", "-g"]]])(
     expect(`${plan}`).toBe("perf record --call-graph fp -- YOUR_COMMAND");
   },
 );
+
+test.each([
+  ["command", "-- YOUR_COMMAND"],
+  ["tasks", "-p 12 -- sleep 10"],
+  ["cpus", "-a -- sleep 10"],
+])("where perf stored only its own path, the events give the options for a %s", (target, rest) => {
+  const opened = { target, rate: 99, isFrequency: true };
+  const event = { name: "task-clock:u", userStacks: "dwarf", dumpSize: 4096, kernelStacks: false, opened };
+  expect(`${plannerOf(["/usr/bin/perf"], event).recorded()}`).toBe(
+    `perf record --call-graph dwarf,4096 -e task-clock:u --user-callchains -F 99 ${rest}`,
+  );
+});
 
 describe("a runtime's setting", () => {
   const flags = { program: /^vm$/, words: ["-a", "-b"] };

@@ -140,7 +140,6 @@ function execute(cursor: Cursor, stack: number[], state: FrameValues): boolean {
 
 /** Whether an expression starts by loading from just under where a register points, as from the red zone. */
 export function loadsBelow([base, offset, next]: Uint8Array, register: number): boolean {
-  const [BREG0, DEREF] = [0x70, 0x06];
   // A negative number of one byte, in signed LEB128.
-  return base === BREG0 + register && offset >> 6 === 1 && next === DEREF;
+  return base === REGISTER_BASE_0 + register && offset >> 6 === 1 && next === Op.Deref;
 }

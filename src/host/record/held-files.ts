@@ -18,14 +18,13 @@ import { basename, join } from "node:path";
 import { unlessFileProblem } from "../../input/files.ts";
 import { isSystemFile } from "../../locate/distribution.ts";
 import { withoutDeleted } from "../../locate/recorded-host.ts";
-import { remember } from "../../util/memo.ts";
 import { kernelText } from "../../util/proc.ts";
 import { innerPid, ProcessTree } from "../../util/processes.ts";
 
 const CODE_MAPPING = /^0*(\w+)-0*(\w+) ..x. \S+ (\S+ \d+) +(\/(?!memfd:|dev\/|SYSV).*)$/gm;
 const MAX_FILES = 2000;
-const [SHORTEST_WAIT_MS, LONGEST_WAIT_MS] = [10, 1000];
-/** Looking takes at most one part in this many of a CPU. */
+const [SHORTEST_WAIT_MS, LONGEST_WAIT_MS] = [20, 1000];
+/** In a long recording, looking takes at most one part in this many of a CPU. */
 const IDLE_FACTOR = 50;
 const READ = constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOCTTY;
 
@@ -35,7 +34,8 @@ const viewOf = (pid: number | "self"): string =>
 export class HeldFiles {
   private readonly tree = new ProcessTree();
   private readonly ownView = viewOf("self");
-  private readonly visits = new Map<number, { first: number; next: number }>();
+  private readonly visits = new Map<number, { program?: string; first: number; next: number }>();
+  private readonly startedAt = performance.now();
   /** By device and inode. `name` is what readers look for. */
   private readonly files = new Map<string, { name?: string; descriptor: number }>();
   /** Where a contained process would write its perf map, by its pid here. */
@@ -43,19 +43,28 @@ export class HeldFiles {
   private timer?: NodeJS.Timeout;
   private links?: string;
 
+  /** Make it before perf starts: the first look at all processes takes the longest. */
+  constructor() {
+    this.tree.under([]);
+  }
+
   watch(roots: readonly number[]): void {
-    const start = performance.now();
-    const pids = this.tree.under(roots);
-    for (const pid of pids) {
-      const visit = remember(this.visits, pid, () => ({ first: start, next: start }));
-      if (visit.next > start) continue;
-      // Most processes map their code as they start.
-      visit.next = start + Math.min((start - visit.first) / 2, LONGEST_WAIT_MS);
-      this.visit(pid);
+    const [now, cpu] = [performance.now(), process.cpuUsage()];
+    for (const pid of this.tree.under(roots)) {
+      const program = unlessFileProblem(() => readlinkSync(`/proc/${pid}/exe`));
+      const known = this.visits.get(pid);
+      const visit = known && known.program === program ? known : { program, first: now, next: now };
+      this.visits.set(pid, visit);
+      if (!program || visit.next > now) continue;
+      // Most programs map their code as they start.
+      visit.next = now + Math.min((now - visit.first) / 2, LONGEST_WAIT_MS);
+      this.visit(pid, program);
     }
     this.holdMaps();
-    const wait = Math.max(SHORTEST_WAIT_MS, IDLE_FACTOR * (performance.now() - start));
-    this.timer = setTimeout(() => this.watch(roots), Math.min(wait, LONGEST_WAIT_MS));
+    const { user, system } = process.cpuUsage(cpu);
+    const affordable = (IDLE_FACTOR * (user + system)) / 1000;
+    const wait = Math.max(SHORTEST_WAIT_MS, Math.min(affordable, LONGEST_WAIT_MS, (now - this.startedAt) / 20));
+    this.timer = setTimeout(() => this.watch(roots), wait);
   }
 
   /** Stops watching, and gives a folder that has every file under its name, to search as `--debug-dir` is. */
@@ -79,7 +88,7 @@ export class HeldFiles {
     if (this.links) rmSync(this.links, { recursive: true, force: true });
   }
 
-  private visit(pid: number): void {
+  private visit(pid: number, program: string): void {
     const mappings = [...(kernelText(`/proc/${pid}/maps`) ?? "").matchAll(CODE_MAPPING)];
     if (mappings.length === 0) return;
     const isContained = viewOf(pid) !== this.ownView;
@@ -87,8 +96,7 @@ export class HeldFiles {
       if (!isContained && isSystemFile(path)) continue;
       // map_files is the very file, and needs privilege. Whatever the others lead to is verified before it is used.
       const routes = [`/proc/${pid}/map_files/${start}-${end}`, `/proc/${pid}/root${path}`];
-      const isProgram = unlessFileProblem(() => readlinkSync(`/proc/${pid}/exe`)) === path;
-      for (const route of isProgram ? [`/proc/${pid}/exe`] : routes)
+      for (const route of path === program ? [`/proc/${pid}/exe`] : routes)
         this.hold(identity, route, basename(withoutDeleted(path)));
     }
     if (isContained) this.awaitMap(pid);

@@ -1,12 +1,15 @@
 /** Guards the file that perf writes. perf moves whatever has that name to NAME.old before it knows if it can record. */
-import { renameSync, type Stats, statfsSync, statSync } from "node:fs";
+import { closeSync, openSync, renameSync, type Stats, statfsSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { bufferOf } from "../../binary/cursor.ts";
 import { type FileSource, unlessFileProblem, withFile } from "../../input/files.ts";
+import { Feature } from "../../input/perf-data/format.ts";
+import { writeFully } from "../../util/atomic-file.ts";
 import { InputError } from "../../util/errors.ts";
 
 const MAGIC = "PERFILE2";
 const [HEADER_BYTES, DATA_SECTION_AT, FEATURES_AT, SECTION_BYTES] = [104, 40, 72, 16];
+const FEATURE_BITS = 256;
 const NEARLY_FULL_BYTES = 1 << 20;
 
 const statOf = (path: string): Stats | undefined => unlessFileProblem(() => statSync(path));
@@ -39,16 +42,42 @@ export function refuseHarmfulOutput(output: string, command: readonly string[]):
   }
 }
 
+/** Where the table after the data has a feature's entry; for `FEATURE_BITS`, where the table ends. */
+function entryOf(header: Buffer, feature: number): number {
+  const before = Array.from({ length: feature }, (_, bit) => (header[FEATURES_AT + (bit >> 3)] >> (bit & 7)) & 1);
+  return endOfSection(header, DATA_SECTION_AT) + SECTION_BYTES * before.filter(Boolean).length;
+}
+
+function endOfSection(bytes: Buffer, at = 0): number {
+  return Number(bytes.readBigUInt64LE(at) + bytes.readBigUInt64LE(at + 8));
+}
+
 /** perf fills in the size of the data, and then the sections after it, only as it ends. */
 function isComplete(file: FileSource): boolean {
   const header = bufferOf(file.read(0, HEADER_BYTES));
-  const endOf = (bytes: Buffer, at: number): number =>
-    Number(bytes.readBigUInt64LE(at) + bytes.readBigUInt64LE(at + 8));
-  const features = [...header.subarray(FEATURES_AT)].flatMap((byte) => byte.toString(2).match(/1/g) ?? []).length;
-  if (header.readBigUInt64LE(DATA_SECTION_AT + 8) === 0n || features === 0) return false;
-  const table = bufferOf(file.read(endOf(header, DATA_SECTION_AT), features * SECTION_BYTES));
-  const end = endOf(table, (features - 1) * SECTION_BYTES);
-  return end > 0 && end <= file.size;
+  const [first, end] = [entryOf(header, 0), entryOf(header, FEATURE_BITS)];
+  if (header.readBigUInt64LE(DATA_SECTION_AT + 8) === 0n || end === first) return false;
+  const last = endOfSection(bufferOf(file.read(end - SECTION_BYTES, SECTION_BYTES)));
+  return last > 0 && last <= file.size;
+}
+
+/** perf 7.2 stores only its own path. The whole command line is added at the end, and the table made to point there. */
+function completeCommandLine(file: FileSource, words: readonly string[]): void {
+  const header = bufferOf(file.read(0, HEADER_BYTES));
+  const at = entryOf(header, Feature.CommandLine);
+  if (at === entryOf(header, Feature.CommandLine + 1)) return;
+  const entry = bufferOf(file.read(at, SECTION_BYTES));
+  if (bufferOf(file.read(Number(entry.readBigUInt64LE()), 4)).readUInt32LE() > 1) return;
+  const counted = (count: number): Uint8Array => new Uint8Array(Uint32Array.of(count).buffer);
+  const strings = words.map((word) => Buffer.from(`${word}\0`)).flatMap((bytes) => [counted(bytes.length), bytes]);
+  const section = Buffer.concat([counted(words.length), ...strings]);
+  const descriptor = openSync(file.path, "r+");
+  try {
+    writeFully(descriptor, section, file.size);
+    writeFully(descriptor, new Uint8Array(BigUint64Array.of(BigInt(file.size), BigInt(section.length)).buffer), at);
+  } finally {
+    closeSync(descriptor);
+  }
 }
 
 export class Output {
@@ -68,6 +97,11 @@ export class Output {
   restore(): void {
     const old = `${this.path}.old`;
     if (this.earlier && statOf(old)?.ino === this.earlier.ino) renameSync(old, this.path);
+  }
+
+  /** Cures are made from the command line that the file holds. */
+  noteCommand(words: readonly string[]): void {
+    withHeaderFile(this.path, (file) => completeCommandLine(file, words));
   }
 
   /** perf's exit status cannot tell: it is also the command's. */

@@ -14,7 +14,7 @@ import { withTracefs } from "../machine/tracefs.ts";
 import { abnormalExit, type Exit, runPerf } from "../process.ts";
 import { mappedFiles } from "../program/survey.ts";
 import { HeldFiles } from "./held-files.ts";
-import { keepFiles, writeMapsForPerf } from "./keep.ts";
+import { keepFiles, markAsKept, writeMapsForPerf } from "./keep.ts";
 import { Output } from "./output.ts";
 import { tasksOf } from "./target.ts";
 
@@ -41,9 +41,11 @@ export async function withRecording<T>(
     const startedAt = Date.now();
     const ending = await run(file, plan, held, warn);
     for (const task of tasksOf(plan)) requestMap(task, warn);
+    const keeps = !plan.has("no-buildid", "no-buildid-cache");
+    if (keeps) markAsKept(file);
     const results = await analyze(file, { ...options, debugDirs: [held.folder()] });
     try {
-      if (!plan.has("no-buildid", "no-buildid-cache")) {
+      if (keeps) {
         writeMapsForPerf(results);
         if (keepFiles(results, warn) && isConfigured) removeLeftovers(results, startedAt);
       }
@@ -69,6 +71,7 @@ async function run(file: string, plan: Plan, held: HeldFiles, warn: Warn): Promi
     return run(file, plan.with({ pids }), held, warn);
   }
   output.requireComplete();
+  output.noteCommand(plan.command());
   const remark = abnormalExit(ending);
   if (remark) warn(remark);
   return ending;

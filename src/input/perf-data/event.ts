@@ -124,6 +124,12 @@ export class PerfEvent {
       // perf keeps the bits when it falls back from cycles to a clock, which has no skid to correct.
       precise: this.type === EventType.Software ? 0 : (flags >> AttrFlag.PreciseShift) & 3,
       periodUnit: countsNanoseconds(this.type, this.config) ? "nanoseconds" : "events",
+      opened: {
+        // perf asks for a sample's CPU when it records whole CPUs, and always for a tracepoint.
+        target: flags & AttrFlag.EnableOnExec ? "command" : fields & Cpu && !(fields & Raw) ? "cpus" : "tasks",
+        rate: readUnsigned(view, AttrField.Period),
+        isFrequency: (flags & AttrFlag.Frequency) !== 0,
+      },
       ...(flags & AttrFlag.UseClockId &&
         view.getInt32(AttrField.ClockId, true) === CLOCK_MONOTONIC && { monotonic: true }),
     };

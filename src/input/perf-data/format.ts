@@ -116,6 +116,7 @@ export const AttrFlag = {
   ExcludeUser: 1 << 4,
   ExcludeKernel: 1 << 5,
   Frequency: 1 << 10,
+  EnableOnExec: 1 << 12,
   PreciseShift: 15,
   SampleIdAll: 1 << 18,
   ExcludeKernelChain: 1 << 21,
