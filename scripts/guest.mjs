@@ -1,7 +1,7 @@
 // Runs a shell script as root under Debian's kernel in an emulated x86-64 machine, where kernel probes harm nobody.
 // The guest has no network, and sees only copies of the host's files.
 //
-//   node scripts/guest.mjs [--debug] [--cpus N] [--seconds N] FOLDER SCRIPT [PATH...]
+//   node scripts/guest.mjs [--debug] [--cpus N] [--seconds N] [--boot WORDS] FOLDER SCRIPT [PATH...]
 import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import * as fs from "node:fs";
@@ -80,7 +80,8 @@ function makeDisk(work, kernel, { script, paths, files, debug }) {
   const root = join(work, "root");
   for (const folder of FOLDERS) fs.mkdirSync(join(root, folder), { recursive: true });
   const wanted = ["/usr/bin/perf", process.execPath, ...paths.map((path) => resolve(path))];
-  for (const path of new Set([...wanted, ...wanted.flatMap(librariesOf)])) copy(path, join(root, path));
+  for (const path of new Set([...wanted, ...[...wanted, ...Object.values(files)].flatMap(librariesOf)]))
+    copy(path, join(root, path));
   for (const folder of ["boot", "lib/modules"]) copy(join(kernel.root, folder), join(root, folder));
   if (debug) copy(kernel.vmlinux, join(root, `usr/lib/debug/boot/vmlinux-${kernel.release}`));
   for (const [inGuest, onHost] of Object.entries(files)) copy(onHost, join(root, inGuest));
@@ -107,10 +108,11 @@ function makeInitrd(work, kernel) {
  * Boots the guest, runs `script` in /out, and copies what it leaves there to FOLDER/out.
  *
  * The guest holds busybox, perf, node, `stackproof`, its kernel's /boot and modules, each of `paths` at the same path
- * with the libraries that it needs, and `files` ({ path in the guest: path on the host }). `debug` adds the vmlinux.
+ * with the libraries that it needs, and `files` ({ path in the guest: path on the host }). `debug` adds the vmlinux,
+ * and `boot` is added to the kernel's command line.
  */
 export async function runInGuest(folder, script, options = {}) {
-  const { paths = [], files = {}, debug = false, cpus = 1, seconds = 1500 } = options;
+  const { paths = [], files = {}, debug = false, cpus = 1, seconds = 1500, boot = "" } = options;
   const kernel = guestKernel({ debug });
   fs.mkdirSync(folder, { recursive: true });
   const work = fs.mkdtempSync(resolve(folder, "guest-"));
@@ -124,7 +126,7 @@ export async function runInGuest(folder, script, options = {}) {
         ...["-accel", "tcg", "-cpu", "max", "-smp", String(cpus), "-m", "3G", "-nodefaults", "-display", "none"],
         ...["-serial", `file:${consoleFile}`, "-no-reboot", "-kernel", kernel.image, "-initrd", join(work, "initrd")],
         ...["-drive", `file=${join(work, "disk")},format=raw,if=virtio,cache=unsafe`],
-        ...["-append", "console=ttyS0 quiet panic=-1 cryptomgr.notests"],
+        ...["-append", `console=ttyS0 quiet panic=-1 oops=panic cryptomgr.notests ${boot}`],
       ],
       { stdio: ["ignore", "inherit", "inherit"], timeout: seconds * 1000 },
     );
@@ -142,7 +144,8 @@ export async function runInGuest(folder, script, options = {}) {
 }
 
 if (process.argv[1] === fileURLToPath(import.meta.url)) {
-  const options = { debug: { type: "boolean" }, cpus: { type: "string" }, seconds: { type: "string" } };
+  const text = { type: "string" };
+  const options = { debug: { type: "boolean" }, cpus: text, seconds: text, boot: text };
   const { values, positionals } = parseArgs({ options, allowPositionals: true });
   const [folder, script, ...paths] = positionals;
   const { status, log } = await runInGuest(folder, fs.readFileSync(script, "utf8"), { ...values, paths });

@@ -1,5 +1,6 @@
 import type { Address } from "../util/address.ts";
 import type { StackEffect } from "./stack-effects.ts";
+import type { Step } from "./step.ts";
 
 /** In one function. Compiled code has that many only in several megabytes. */
 export const MAX_OPS = 400_000;
@@ -110,6 +111,8 @@ export interface Arch {
 
   /** Every way to read the last bytes of `code` as a call. More than one is possible where lengths vary. */
   callsEnding(code: CodeRange): CallInstruction[];
+  /** Every instruction, with what it does to values. Only x86-64 has this. */
+  steps?(code: CodeRange): Step[];
   /** Stops after `MAX_OPS`. */
   scan(code: CodeRange): Op[];
   stackEffects(code: CodeRange): StackEffect[];

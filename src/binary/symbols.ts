@@ -94,17 +94,32 @@ export class SymbolTable {
 
   /** The functions defined under this name. */
   named(name: string): ElfSymbol[] {
-    const strings = bufferOf(this.strings);
-    const wanted = `${name}\0`;
-    const places = new Set<number>();
-    for (let at = strings.indexOf(wanted); at >= 0 && at < strings.length; at = strings.indexOf(wanted, at + 1))
-      places.add(at);
+    const places = this.placesOf(name);
     if (places.size === 0) return [];
     const { indexes } = this.byAddress();
     const found: ElfSymbol[] = [];
     for (let at = 0; at < indexes.length; at++)
       if (places.has(this.nameAt(indexes[at]))) found.push(this.symbol(indexes[at]));
     return found;
+  }
+
+  /** The values of all symbols of this name, whatever they stand for. */
+  addressesOf(name: string): Address[] {
+    const places = this.placesOf(name);
+    const found: Address[] = [];
+    for (let index = 1; places.size && index < this.count; index++)
+      if (places.has(this.nameAt(index))) found.push(this.address(index));
+    return found;
+  }
+
+  /** Where the string table has a name, alone or as the end of another. */
+  private placesOf(name: string): Set<number> {
+    const strings = bufferOf(this.strings);
+    const wanted = `${name}\0`;
+    const places = new Set<number>();
+    for (let at = strings.indexOf(wanted); at >= 0 && at < strings.length; at = strings.indexOf(wanted, at + 1))
+      places.add(at);
+    return places;
   }
 
   /** Every function that the table defines, in address order. */

@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { chmodSync, copyFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
@@ -177,13 +178,45 @@ describe.skipIf(uprobesRefused)("why", () => {
     expect(probesOf(child.pid)).toBe(false);
   });
 
-  test("clears the probes of a run that was killed", async () => {
+  test("leaves no probe when it is killed", async () => {
     const { child, ended } = await lingering();
-    process.kill(-child.pid, "SIGKILL");
-    await ended;
     expect(probesOf(child.pid)).toBe(true);
-    // The kernel lets go of a killed perf's events a moment after its pipes close.
-    await expect.poll(() => watch("gcc-O2", "negate") && probesOf(child.pid), { timeout: 60_000 }).toBe(false);
+    // Only `why` itself: perf and the command have to be stopped for it.
+    child.kill("SIGKILL");
+    await ended;
+    await expect.poll(() => probesOf(child.pid), { timeout: 60_000 }).toBe(false);
+  });
+
+  test("clears the probes that a run which is gone has left", () => {
+    const gone = spawnSync("true").pid;
+    const offset = stackproof(folder, ["probe", "gcc-O2", "negate", "--format", "tracefs"]).stdout.split(" ")[1];
+    withTracefs(folder, 'echo "p:stackproof_why_$1_left/reached $2" >> $T/uprobe_events', String(gone), offset.trim());
+    watch("gcc-O2", "negate");
+    expect(probesOf(gone)).toBe(false);
+  });
+
+  test("watches a running process with -p, until it ends", async () => {
+    const script = "echo ready; read -r line; exec ./gcc-O2";
+    const target = await started(folder, ["sh", "-c", script], "ready");
+    const args = ["why", "gcc-O2", "place_order", "--when", "ret < 0", "--json", "-p", String(target.child.pid)];
+    const { ended } = await started(folder, [process.execPath, CLI, ...args], "Ctrl-C stops sooner");
+    run("./gcc-O2", [], { cwd: folder });
+    target.child.stdin.end("go\n");
+    const { status, stdout, stderr } = await ended;
+    expect(status, stderr).toBe(0);
+    const failed = stdout.trim().split("\n").map(JSON.parse);
+    expect(failed.map(({ call, tid }) => [call, tid])).toEqual([4, 6, 8].map((call) => [call, target.child.pid]));
+  });
+
+  test("leaves a process running when Ctrl-C ends -p", async () => {
+    const target = await started(folder, ["./gcc-O2", "linger"], "ready");
+    const args = ["why", "gcc-O2", "place_order", "-p", String(target.child.pid)];
+    const { child, ended } = await started(folder, [process.execPath, CLI, ...args], "Ctrl-C stops sooner");
+    process.kill(-child.pid, "SIGINT");
+    expect(await ended).toMatchObject({ status: 0, stdout: expect.stringContaining("place_order") });
+    expect(probesOf(child.pid)).toBe(false);
+    expect(target.child.kill("SIGTERM")).toBe(true);
+    await target.ended;
   });
 
   test("gives no list when hits were lost", () => {
@@ -218,6 +251,7 @@ test.each([
   [["place_order", "--when", "process.exit(0)", "--", "./gcc-O2"], /bad --when condition/],
   [["fiber", "--when", "ret < 0", "--", "./gcc-O2"], /no ret to test/],
   [["drain", "--when", "ret < 0", "--", "./gcc-O2"], /unsigned char, which is never negative/],
+  [["place_order"], /give a command to run after --, or a process with -p/],
   [["place_order", "--", "gcc-O2"], /not on the PATH; write \.\/gcc-O2/],
 ])("refuses %j before running anything", (args, message) => {
   const result = stackproof(folder, ["why", "gcc-O2", ...args]);

@@ -6,6 +6,7 @@ import { Decoder } from "./decoder.ts";
 import { Control } from "./opcodes.ts";
 import { scan } from "./scan.ts";
 import { stackEffects } from "./stack-effects.ts";
+import { stepsOf } from "./steps.ts";
 
 /** uprobes refuse the lock prefix and these segment prefixes, and some kernels misread VEX and EVEX instructions. */
 const UNPROBEABLE_FIRST_BYTES = [0xf0, 0x26, 0x2e, 0x36, 0x3e, 0xc4, 0xc5, 0x62];
@@ -48,6 +49,7 @@ const startsWithAny =
 export const X86_64: Arch = {
   ...shared(8, "ax dx cx bx si di bp sp r8 r9 r10 r11 r12 r13 r14 r15"),
   name: "x86-64",
+  steps: stepsOf,
   registerNames: "rax rdx rcx rbx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15 rip".split(" "),
   perfRegisters: [0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8],
   sp: 7,

@@ -49,6 +49,10 @@ export class LineTable {
     this.files = this.version === 5 ? this.readEntries(cursor, encoding) : readOldEntries(cursor, true);
   }
 
+  get fileCount(): number {
+    return this.files.length;
+  }
+
   /** The path for a file number, as rows, `call_file` and `decl_file` give it. */
   file(index: number): string | undefined {
     return remember(this.paths, index, () => {

@@ -1,5 +1,6 @@
 /** Writes a probe point in the language of each tool that can set it. */
 
+import { basename } from "node:path";
 import type { ProbeFacts } from "../../arch/arch.ts";
 import { type Address, hex } from "../../util/address.ts";
 import { shellCommand, shellWord } from "../../util/text.ts";
@@ -14,7 +15,7 @@ export type Definitions = Partial<Record<Format, string>>;
 
 const GROUP = "stackproof";
 /** The kernel's limits are 63 for an event, which leaves room for our suffixes, and 32 for a field. */
-const [MAX_EVENT_STEM, MAX_FIELD] = [44, 32];
+const [MAX_EVENT_STEM, MAX_FILE_PART, MAX_FIELD] = [44, 18, 32];
 /** bpftrace's printf takes no more, and a few strings fill its stack. */
 const MAX_PRINTED = 6;
 
@@ -29,8 +30,10 @@ function identifier(name: string, limit: number): string {
 export class EventNames {
   private readonly used = new Map<string, number>();
 
-  next(functionName: string, line?: number): string {
-    const stem = identifier(functionName.replace(/(?<=\w|>)\(.*$/s, ""), MAX_EVENT_STEM) + (line ? `_L${line}` : "");
+  next(functionName: string, line?: number, file?: string): string {
+    const inFile = file ? `_${identifier(basename(file), MAX_FILE_PART)}` : "";
+    const own = identifier(functionName.replace(/(?<=\w|>)\(.*$/s, ""), MAX_EVENT_STEM - inFile.length);
+    const stem = own + inFile + (line ? `_L${line}` : "");
     for (let count = this.used.get(stem) ?? 1; ; count++) {
       const name = count === 1 ? stem : `${stem}_${count}`;
       if (this.used.has(name)) continue;
@@ -79,14 +82,16 @@ function bpftraceProgram(target: Target, probe: string, name: string, parameters
 }
 
 /** Why the kernel would refuse a probe at an address, where the file tells. */
-export function whyUnprobeable({ elf, isKernel, path }: Target, address: Address): string | undefined {
+export function whyUnprobeable({ elf, kprobes, path }: Target, address: Address): string | undefined {
+  if (kprobes) return kprobes.obstacleAt(address);
   // The kernel splits a definition at white space and ends it at #, and has no quoting.
-  if (!isKernel && /[\s#"\\\p{Cc}]/u.test(path))
+  if (/[\s#"\\\p{Cc}]/u.test(path))
     return "the kernel cannot take this path; copy or hard-link the binary to a plainer one";
-  if (!isKernel) return elf.offsetOfAddress(address) === undefined ? "this file holds no code there" : undefined;
-  const section = elf.sections.find((one) => address >= one.address && address < one.address + one.size)?.name;
-  return section === ".text" ? undefined : `it is in ${section}, which the kernel frees or protects`;
+  return elf.offsetOfAddress(address) === undefined ? "this file holds no code there" : undefined;
 }
+
+/** perf takes a constant for the name of a variable. */
+const forPerf = (fetches: string[]): string[] => fetches.filter((fetch) => !fetch.includes("=\\"));
 
 function kernelDefinitions(
   target: Target,
@@ -94,17 +99,17 @@ function kernelDefinitions(
   address: Address,
   parameters: ReadableParameter[],
 ): Definitions {
-  const symbol = target.symbolAt(address);
-  const isUnique = symbol && /^[\w.]+$/.test(symbol.name) && target.symbolsNamed(symbol.name).length === 1;
-  // The kernel refuses a name that several functions share.
-  const base = isUnique ? symbol : target.symbolsNamed("_text")[0];
-  if (!base) return {};
-  const place = `${base.name}+${address - base.address}`;
+  const { kprobes, module } = target;
+  const offset = kprobes?.placeOf(address);
+  if (!offset) return {};
+  const place = module ? `${module}:${offset}` : offset;
   const fetches = fetchArguments(target, parameters);
+  const isByOwnName = offset.startsWith(`${target.symbolAt(address)?.name}+`);
+  const definition = [`${name}=${offset}`, ...forPerf(fetches)].join(" ");
   return {
     tracefs: [`p:${GROUP}/${name}`, place, ...fetches].join(" "),
-    perf: shellCommand(["perf", "probe", "-a", [`${name}=${place}`, ...fetches].join(" ")]),
-    bpftrace: isUnique ? bpftraceProgram(target, `kprobe:${place}`, name, parameters) : undefined,
+    perf: shellCommand(["perf", "probe", ...(module ? ["-m", module] : []), "-a", definition]),
+    bpftrace: isByOwnName ? bpftraceProgram(target, `kprobe:${place}`, name, parameters) : undefined,
   };
 }
 
@@ -115,11 +120,9 @@ export function definitionsOf(target: Target, name: string, { address, parameter
   const { path } = target;
   const offset = hex(target.elf.offsetOfAddress(address) ?? 0);
   const fetches = fetchArguments(target, readable);
-  // perf takes a constant for the name of a variable.
-  const perfFetches = fetches.filter((fetch) => !fetch.includes("=\\"));
   return {
     tracefs: [`p:${GROUP}/${name}`, `${path}:${offset}`, ...fetches].join(" "),
-    perf: shellCommand(["perf", "probe", "-x", path, "-a", [`${name}=${offset}`, ...perfFetches].join(" ")]),
+    perf: shellCommand(["perf", "probe", "-x", path, "-a", [`${name}=${offset}`, ...forPerf(fetches)].join(" ")]),
     bpftrace: bpftraceProgram(target, `uprobe:"${path}":${hex(address)}`, name, readable),
   };
 }

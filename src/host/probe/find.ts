@@ -14,10 +14,11 @@ import { Body, functionName } from "./body.ts";
 import type { Instance, SourceLine } from "./model.ts";
 import { didYouMean, nearNames } from "./near-names.ts";
 import type { Target } from "./target.ts";
+import { unitsThatMayHold } from "./unit-filter.ts";
 
 /** Fresh objects, so that each unit's bytes can be freed: a kernel has hundreds of megabytes of them. */
-function* compileUnits({ dwarf }: Target): Generator<Unit> {
-  for (const { offset, isTypeUnit } of dwarf.units()) if (!isTypeUnit) yield new Unit(dwarf, offset).full();
+function* compileUnits({ dwarf }: Target, units = dwarf.units()): Generator<Unit> {
+  for (const { offset, isTypeUnit } of units) if (!isTypeUnit) yield new Unit(dwarf, offset).full();
 }
 
 /** Visits each function that has code and each inlined copy, with the offset of the body that holds it. */
@@ -41,7 +42,7 @@ function plainName(name: string): string {
 class NameQuery {
   readonly bare: string;
   private readonly shown: string;
-  private readonly symbolAddresses: Set<Address>;
+  readonly symbolAddresses: Set<Address>;
 
   constructor(
     private readonly target: Target,
@@ -95,11 +96,15 @@ export function findFunction(target: Target, text: string): Instance[] {
   return inFile;
 }
 
-function findByName(target: Target, name: string): Instance[] {
-  const query = new NameQuery(target, name);
+/** `bareNames` collects the names that it comes across. */
+function matchesIn(
+  target: Target,
+  query: NameQuery,
+  bareNames: Map<string, string>,
+  units?: Unit[],
+): (Instance | undefined)[] {
   const found: (Instance | undefined)[] = [];
-  const bareNames = new Map<string, string>();
-  for (const unit of compileUnits(target)) {
+  for (const unit of compileUnits(target, units)) {
     const bodies = new Map<number, Body>();
     const namesByOrigin = new Map<string, string>();
     eachScope(unit, (die, bodyOffset) => {
@@ -114,6 +119,15 @@ function findByName(target: Target, name: string): Instance[] {
       found.push(scope && body.describe(scope));
     });
   }
+  return found;
+}
+
+function findByName(target: Target, name: string): Instance[] {
+  const query = new NameQuery(target, name);
+  const bareNames = new Map<string, string>();
+  const likely = unitsThatMayHold(target, query.bare, [...query.symbolAddresses]);
+  const inLikely = likely ? matchesIn(target, query, bareNames, likely) : [];
+  const found = inLikely.length ? inLikely : matchesIn(target, query, bareNames);
   const instances = ordered(found);
   if (instances.length) return instances;
   const where = basename(target.path);
@@ -168,12 +182,11 @@ function eachStatement(
   visit: (address: Address, line: number) => void,
 ): void {
   const table = unit.lines();
-  const wanted = new Map<number, boolean>();
-  const isWanted = (index: number): boolean => isFile(table?.file(index) ?? "");
-  for (const { addresses, files, lines, flags } of table?.sequences() ?? []) {
+  const wanted = Array.from({ length: table?.fileCount ?? 0 }, (_, index) => isFile(table?.file(index) ?? ""));
+  if (!table || !wanted.includes(true)) return;
+  for (const { addresses, files, lines, flags } of table.sequences()) {
     for (let at = 0; at < addresses.length; at++) {
-      if (flags[at] & RowFlag.Statement && lines[at] && remember(wanted, files[at], isWanted))
-        visit(addresses[at], lines[at]);
+      if (flags[at] & RowFlag.Statement && lines[at] && wanted[files[at]]) visit(addresses[at], lines[at]);
     }
   }
 }

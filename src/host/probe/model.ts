@@ -1,5 +1,6 @@
 /** What the debug information says about a function, in the terms that probes need. Addresses are link-time. */
 import type { Address } from "../../util/address.ts";
+import { isError } from "../kernel/errno.ts";
 
 export interface ValueType {
   /** As in the source: `const char *`. */
@@ -8,6 +9,8 @@ export interface ValueType {
   kind: "signed" | "unsigned" | "pointer" | "string" | "other";
   size: number;
   enumerators?: Map<string, bigint>;
+  /** As in the kernel's results, the highest values stand for negative error numbers. */
+  holdsErrors?: boolean;
 }
 
 /** Registers go by their DWARF numbers. */
@@ -77,6 +80,7 @@ export function isPart({ symbol }: Instance): boolean {
 }
 
 /** The integer that a type's bits stand for. */
-export function valueOfBits(bits: bigint, { kind, size }: ValueType): bigint {
-  return kind === "signed" ? BigInt.asIntN(8 * size, bits) : BigInt.asUintN(8 * size, bits);
+export function valueOfBits(bits: bigint, { kind, size, holdsErrors }: ValueType): bigint {
+  const signed = BigInt.asIntN(8 * size, bits);
+  return kind === "signed" || (holdsErrors && isError(signed)) ? signed : BigInt.asUintN(8 * size, bits);
 }

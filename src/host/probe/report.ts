@@ -1,17 +1,20 @@
 import { basename } from "node:path";
 import type { Style } from "../../output/terminal/style.ts";
-import { hex } from "../../util/address.ts";
+import { type Address, hex } from "../../util/address.ts";
 import type { Warn } from "../../util/errors.ts";
+import { remember } from "../../util/memo.ts";
 import { counted, printable, printableJson } from "../../util/text.ts";
 import { SourceText, shownLine, shownPath } from "../source-text.ts";
 import { type Definitions, definitionsOf, EventNames, FORMATS, type Format, whyUnprobeable } from "./definitions.ts";
 import { fetchOf } from "./fetch.ts";
-import { type Instance, isPart, isReadable, type ProbePoint } from "./model.ts";
+import { type Instance, isPart, isReadable, type ProbePoint, type Statement } from "./model.ts";
 import type { Target } from "./target.ts";
 
 interface Probe {
   point: ProbePoint;
   definitions: Definitions;
+  /** Why it has none. */
+  obstacle?: string;
 }
 
 export interface ProbedInstance {
@@ -35,17 +38,37 @@ function kindOf(instance: Instance): "body" | "inlined" | "part" {
   return instance.inlined ? "inlined" : isPart(instance) ? "part" : "body";
 }
 
+/** Of the statements at an address, the one to name its probe after: the last that is the function's own. */
+function namesake({ statements }: Instance, address: Address): Statement | undefined {
+  const there = statements.filter((statement) => statement.address === address);
+  return there.findLast(({ inlinedFunction }) => !inlinedFunction) ?? there.at(-1);
+}
+
+/** A kernel's macros and inlined helpers put many statements at one address, and there they share one definition. */
 export function defineProbes(target: Target, instances: Instance[], withEntries: boolean): ProbedInstance[] {
   const names = new EventNames();
-  const probe = (point: ProbePoint, name: string): Probe => ({
-    point,
-    definitions: definitionsOf(target, name, point),
-  });
+  const byAddress = new Map<Address, Definitions>();
+  const probe = (point: ProbePoint, name: () => string): Probe => {
+    const define = (): Definitions => definitionsOf(target, name(), point);
+    const definitions = target.isKernel ? remember(byAddress, point.address, define) : define();
+    return { point, definitions, obstacle: definitions.tracefs ? undefined : whyUnprobeable(target, point.address) };
+  };
+  const entryOf = (instance: Instance): Probe | undefined =>
+    withEntries && !isPart(instance) ? probe(bestEntry(instance), () => names.next(instance.name)) : undefined;
+  const nameOf = (instance: Instance, statement: Statement): string => {
+    if (!target.isKernel) return names.next(instance.name, statement.line);
+    const { line, file } = namesake(instance, statement.address) ?? statement;
+    return names.next(instance.name, line, file);
+  };
   return instances.map((instance) => ({
     instance,
-    entry: withEntries && !isPart(instance) ? probe(bestEntry(instance), names.next(instance.name)) : undefined,
-    statements: instance.statements.map((statement) => probe(statement, names.next(instance.name, statement.line))),
+    entry: entryOf(instance),
+    statements: instance.statements.map((statement) => probe(statement, () => nameOf(instance, statement))),
   }));
+}
+
+function distinct(probes: (Probe | undefined)[]): Probe[] {
+  return [...new Map(probes.flatMap((probe) => (probe ? [[probe.definitions, probe]] : []))).values()];
 }
 
 export function definitionLines(
@@ -54,19 +77,20 @@ export function definitionLines(
   withStatements: boolean,
   warn?: Warn,
 ): string[] {
-  const probes = probed.flatMap(({ entry, statements }) => [
-    ...(entry ? [entry] : []),
-    ...(withStatements ? statements : []),
-  ]);
-  const lines = probes.flatMap(({ definitions }) => definitions[format] ?? []);
-  const missing = probes.length - lines.length;
-  if (missing > 0)
-    warn?.(`${counted(missing, "probe point")} cannot be defined for ${format}; leave out --format to see them`);
-  return lines;
+  const probes = distinct(probed.flatMap(({ entry, statements }) => [entry, ...(withStatements ? statements : [])]));
+  const missing = new Map<string | undefined, Probe[]>();
+  for (const probe of probes) if (!probe.definitions[format]) remember(missing, probe.obstacle, () => []).push(probe);
+  for (const [obstacle, { length }] of missing) {
+    const reason = obstacle ? ` (${obstacle})` : "";
+    warn?.(
+      `${counted(length, "probe point")} cannot be defined for ${format}${reason}; leave out --format to see them`,
+    );
+  }
+  return probes.flatMap(({ definitions }) => definitions[format] ?? []);
 }
 
 export function probesAsJson(target: Target, probed: ProbedInstance[]): string {
-  const described = ({ point, definitions }: Probe): object => ({
+  const described = ({ point, definitions, obstacle }: Probe): object => ({
     address: hex(point.address),
     parameters: point.parameters.map(({ name, type, place }) => ({
       name,
@@ -74,6 +98,7 @@ export function probesAsJson(target: Target, probed: ProbedInstance[]): string {
       location: place ? fetchOf(place, target.registers) : null,
     })),
     definitions,
+    unprobeable: obstacle,
   });
   const instances = probed.map(({ instance, entry, statements }) => ({
     kind: kindOf(instance),
@@ -93,7 +118,7 @@ export function probesAsJson(target: Target, probed: ProbedInstance[]): string {
       ...described(statements[at]),
     })),
   }));
-  return `${printableJson({ schemaVersion: SCHEMA_VERSION, binary: target.path, kernel: target.isKernel, instances })}\n`;
+  return `${printableJson({ schemaVersion: SCHEMA_VERSION, binary: target.path, kernel: target.isKernel, module: target.module, instances })}\n`;
 }
 
 export class ProbeReport {
@@ -129,7 +154,7 @@ export class ProbeReport {
     return `${blocks.map((lines) => lines.map((line) => line.trimEnd()).join("\n")).join("\n\n")}\n`;
   }
 
-  private instance({ instance, entry }: ProbedInstance): string[] {
+  private instance({ instance, entry, statements }: ProbedInstance): string[] {
     const { style } = this;
     const rows = instance.statements.map((statement) => [
       hex(statement.address),
@@ -144,7 +169,6 @@ export class ProbeReport {
     if (entry) rows.unshift([hex(entry.point.address), "entry", "", this.readable(entry.point)]);
     const width = (column: number): number => rows.reduce((widest, row) => Math.max(widest, row[column].length), 0);
     const [lineWidth, textWidth] = [width(1), width(2)];
-    const obstacle = whyUnprobeable(this.target, instance.entry.address);
     return [
       this.title(instance),
       ...(instance.declared ? [`  ${style.cyan("-->")} ${shownLine(instance.declared)}`] : []),
@@ -152,8 +176,18 @@ export class ProbeReport {
         ([address, line, text, values]) =>
           `  ${style.dim(address)} ${style.cyan(`${line.padStart(lineWidth)} |`)} ${textWidth ? `${text.padEnd(textWidth)}  ` : ""}${values}`,
       ),
-      ...(obstacle ? [`  ${style.yellow("no definitions")}: ${printable(obstacle)}`] : []),
+      ...this.obstacles(distinct([entry, ...statements])),
     ];
+  }
+
+  private obstacles(probes: Probe[]): string[] {
+    const addresses = new Map<string, string[]>();
+    for (const { obstacle, point } of probes)
+      if (obstacle) remember(addresses, obstacle, () => []).push(hex(point.address));
+    return [...addresses].map(([obstacle, list]) => {
+      const where = list.length === probes.length ? "" : ` at ${list.join(", ")}`;
+      return `  ${this.style.yellow("no definitions")}${where}: ${printable(obstacle)}`;
+    });
   }
 
   private title(instance: Instance): string {

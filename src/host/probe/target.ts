@@ -1,49 +1,38 @@
-import type { Arch, ProbeFacts } from "../../arch/arch.ts";
-import { archOfElf } from "../../arch/select.ts";
-import type { Dwarf } from "../../binary/dwarf/dwarf.ts";
+import { existsSync } from "node:fs";
+import { Dwarf } from "../../binary/dwarf/dwarf.ts";
 import type { ElfFile } from "../../binary/elf.ts";
-import type { ElfSymbol } from "../../binary/symbols.ts";
-import { ModuleCode } from "../../code/module-code.ts";
+import { linkObject } from "../../binary/kernel/linked-object.ts";
 import type { LocateOptions } from "../../locate/locator.ts";
+import { SYSTEM_DEBUG_DIR } from "../../locate/places.ts";
 import { locateStandalone } from "../../locate/standalone.ts";
-import { publicAlias } from "../../symbolize/names.ts";
-import type { Address } from "../../util/address.ts";
 import { InputError, isDamage, type Warn } from "../../util/errors.ts";
 import { findBinary } from "../program/executable.ts";
+import { Binary, moduleNameOf } from "./binary.ts";
+import { KprobeRules } from "./kprobe-rules.ts";
 
 /** A binary to probe, with its debug information. */
-export class Target {
-  readonly arch: Arch;
-  readonly registers: ProbeFacts;
-  readonly code: ModuleCode;
-  readonly isKernel: boolean;
+export class Target extends Binary {
+  /** For a kernel or a module. */
+  readonly kprobes = this.isKernel ? new KprobeRules(this) : undefined;
 
   constructor(
-    readonly path: string,
-    readonly elf: ElfFile,
+    path: string,
+    elf: ElfFile,
     readonly dwarf: Dwarf,
     debugFile: ElfFile,
+    module?: string,
   ) {
-    const arch = archOfElf(elf);
-    if (!arch) throw new InputError(`${path}: probes are supported for x86-64, i386 and aarch64 only`);
-    this.arch = arch;
-    this.registers = arch.probes;
-    this.code = new ModuleCode(elf, arch, () => debugFile);
-    this.isKernel = elf.sections.some(({ name }) => name === "__ksymtab" || name === ".init.text");
+    super(path, elf, debugFile, module);
   }
+}
 
-  symbolAt(address: Address): ElfSymbol | undefined {
-    return publicAlias(this.code.symbols.all().flatMap((table) => table.covering(address)));
-  }
-
-  symbolsNamed(name: string): ElfSymbol[] {
-    return (
-      this.code.symbols
-        .all()
-        .map((table) => table.named(name))
-        .find((found) => found.length > 0) ?? []
-    );
-  }
+/** An installed module is often compressed. Its debug package then has the whole of it, under the same path. */
+function withoutCompression(path: string, { debugDirs = [] }: LocateOptions): string {
+  const plain = path.match(/(\/lib\/modules\/.+\.ko)\.(xz|zst|gz)$/)?.[1];
+  if (!plain) return path;
+  const found = [...debugDirs, SYSTEM_DEBUG_DIR].map((folder) => folder + plain).find(existsSync);
+  if (!found) throw new InputError(`${path} is compressed: install the kernel's debug package, or unpack it`);
+  return found;
 }
 
 /** Opens a binary for as long as `use` runs. */
@@ -53,21 +42,25 @@ export async function withTarget<T>(
   warn: Warn,
   use: (target: Target) => T | Promise<T>,
 ): Promise<T> {
-  const path = findBinary(name);
+  const path = withoutCompression(findBinary(name), options);
   const { locator, module } = locateStandalone(path, options, warn);
   try {
     const { elf, attempts } = locator.binary(module);
     if (!elf)
       throw new InputError(`${name}: ${attempts.find((attempt) => attempt.path === path)?.reason ?? "unreadable"}`);
-    if (elf.isRelocatable)
-      throw new InputError(`${name} is an object file or a kernel module; give a linked program, library or vmlinux`);
-    const [dwarf, debugFile] = [locator.dwarf(module), locator.debugFile(module).elf];
+    const moduleName = elf.isRelocatable ? moduleNameOf(elf) : undefined;
+    if (elf.isRelocatable && !moduleName)
+      throw new InputError(`${name} is an object file; give a linked program, a library, a vmlinux or a module`);
+    const found = locator.debugFile(module).elf;
+    const debugFile = moduleName && found?.section(".debug_info") ? linkObject(found) : found;
+    const dwarf = debugFile && debugFile !== found ? Dwarf.of(debugFile) : locator.dwarf(module);
     if (!dwarf || !debugFile) {
       throw new InputError(
         `${name} has no debug information: build it with -g, install its debug package, or give --debug-dir`,
       );
     }
-    return await use(new Target(path, elf, dwarf, debugFile));
+    const code = !moduleName ? elf : debugFile.section(".text") ? debugFile : linkObject(elf);
+    return await use(new Target(path, code, dwarf, debugFile, moduleName));
   } catch (error) {
     throw isDamage(error) ? new InputError(`${name}: its debug information is damaged (${error.message})`) : error;
   } finally {

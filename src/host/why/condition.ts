@@ -1,6 +1,7 @@
 /** The language of `--when`: C's comparisons and logic over integers and strings. It is parsed, never run as code. */
 import { constants } from "node:os";
 import { InputError } from "../../util/errors.ts";
+import { ERRNO_NAMES } from "../kernel/errno.ts";
 
 /** Undefined stands for a value that could not be read. It spreads through operators unless the other side decides. */
 export type Value = bigint | string | undefined;
@@ -42,6 +43,7 @@ const ARITHMETIC: Record<string, (left: bigint, right: bigint) => Value> = {
 
 const BUILT_IN = new Map<string, bigint>([
   ...Object.entries(constants.errno).map(([name, errno]): [string, bigint] => [name, BigInt(errno)]),
+  ...[...ERRNO_NAMES].map(([errno, name]): [string, bigint] => [name, BigInt(errno)]),
   ["NULL", 0n],
   ["nullptr", 0n],
   ["false", 0n],

@@ -1,13 +1,16 @@
-/** Defines a watch's points as uprobe events, and reads their hits back. */
-import { stringAt } from "../../binary/cursor.ts";
+/** Defines a watch's points as probe events, and reads their hits back. */
+import { closeSync, openSync } from "node:fs";
 import type { SampleRecord } from "../../input/records.ts";
-import { hex, readAddress } from "../../util/address.ts";
+import { type Address, hex, readAddress } from "../../util/address.ts";
 import { InputError } from "../../util/errors.ts";
 import { remember } from "../../util/memo.ts";
 import { fetchOf, stringFetch } from "../probe/fetch.ts";
 import type { Target } from "../probe/target.ts";
-import type { Argument, Hit, Point } from "./calls.ts";
-import type { ProbeGroup } from "./probe-group.ts";
+import type { Hit, Point } from "./calls.ts";
+import { kernelReturnType, type ProbeGroup } from "./probe-group.ts";
+import { argumentIn } from "./raw-fields.ts";
+import type { Run, Session } from "./session.ts";
+import type { Watch } from "./watch.ts";
 
 /** The kernel takes tens of milliseconds to switch off each event, so points that fetch alike share one. */
 function eventOf(point: Point, index: number): string {
@@ -30,32 +33,63 @@ function fetchesOf({ registers, elf }: Target, point: Point, index: number): str
   ];
 }
 
+interface Definition {
+  type: string;
+  event: string;
+  /** The place, and what to fetch there. */
+  text: string;
+}
+
+/** `path` names a user program to the kernel. */
+function placeOf({ elf, kprobes, module, path: ownPath }: Target, address: Address, path: string): string {
+  const offset = elf.offsetOfAddress(address);
+  if (offset === undefined)
+    throw new InputError(`${ownPath} holds no code at ${hex(address)}; give the binary, not its debug file`);
+  if (!kprobes) return `${path}:${hex(offset)}`;
+  // Any loaded module may have a symbol of the same name as the kernel's function.
+  return module ? `${module}:${kprobes.placeOf(address)}` : `${kprobes.placeOf(address, false)}`;
+}
+
+function definitionsAt(target: Target, points: Point[], path: string): Definition[] {
+  const returnType = target.isKernel ? kernelReturnType() : "r";
+  return points.map((point, index) => ({
+    type: point.exit === "trampoline" ? returnType : "p",
+    event: eventOf(point, index),
+    text: [placeOf(target, point.address, path), ...fetchesOf(target, point, index)].join(" "),
+  }));
+}
+
+export function definitionsOfWatch(target: Target, { points }: Watch): string[] {
+  return definitionsAt(target, points, target.path).map(
+    ({ type, event, text }) => `${type}:stackproof/${event} ${text}`,
+  );
+}
+
 export class ProbeEvents {
   private readonly layouts = new Map<string, Map<string, number>>();
-  private readonly layoutOfPoint: Map<string, number>[];
 
-  /** `path` names the binary to the kernel. */
-  constructor(
+  private constructor(
     private readonly group: ProbeGroup,
-    target: Target,
-    path: string,
     private readonly points: Point[],
-  ) {
-    this.layoutOfPoint = points.map((point, index) => {
-      const event = eventOf(point, index);
-      const offset = target.elf.offsetOfAddress(point.address);
-      if (offset === undefined)
-        throw new InputError(
-          `${target.path} holds no code at ${hex(point.address)}; give the binary, not its debug file`,
-        );
-      const place = `${point.exit === "trampoline" ? "r" : "p"}:${group.name}/${event} ${path}:${hex(offset)}`;
-      const refusal = group.define([place, ...fetchesOf(target, point, index)].join(" "));
-      if (refusal)
-        throw new InputError(
-          `the kernel refused a uprobe at ${hex(point.address)} (${refusal}); why needs Linux 5.4 or later`,
-        );
-      return remember(this.layouts, event, () => group.fieldOffsets(event));
-    });
+  ) {}
+
+  static async define(session: Session, target: Target, { points }: Watch, run: Run): Promise<ProbeEvents> {
+    const events = new ProbeEvents(session.group, points);
+    // The kernel's notation has no way to quote a path, but it follows this link.
+    const binary = openSync(target.path, "r");
+    try {
+      for (const [index, { type, event, text }] of definitionsAt(target, points, `/proc/self/fd/${binary}`).entries()) {
+        const refusal = await session.define(type, event, text);
+        const { address, entry, exit } = points[index];
+        const problem = `the kernel refused a probe at ${hex(address)} (${refusal})`;
+        if (!refusal) remember(events.layouts, event, () => session.group.fieldOffsets(event));
+        else if (target.isKernel && !entry && !exit) run.warn(`${problem}, so the lines there may run unseen`);
+        else throw new InputError(`${problem}; why needs Linux 5.4 or later`);
+      }
+    } finally {
+      closeSync(binary);
+    }
+    return events;
   }
 
   /** As perf names them. */
@@ -64,22 +98,11 @@ export class ProbeEvents {
   }
 
   /** `eventName` is perf's name for the sample's event. */
-  decode({ view, rawAt, pid, tid }: SampleRecord, eventName: string): Hit {
-    const pointAt = this.layouts.get(eventName.slice(this.group.name.length + 1))?.get("point") ?? Number.NaN;
-    const index = view.getUint32(rawAt + pointAt, true);
-    const [point, layout] = [this.points[index], this.layoutOfPoint[index]];
-    const at = (field: string): number => rawAt + (layout.get(field) ?? 0);
-    const argument = (position: number): Argument => {
-      const bits = view.getBigUint64(at(`value${position}`), true);
-      // A string's field holds its offset and its length, which is 0 if it could not be read.
-      const [offset, length] = layout.has(`text${position}`)
-        ? [0, 2].map((half) => view.getUint16(at(`text${position}`) + half, true))
-        : [];
-      return {
-        bits,
-        text: length ? stringAt(new Uint8Array(view.buffer, view.byteOffset + rawAt + offset, length), 0) : undefined,
-      };
-    };
+  decode(sample: SampleRecord, eventName: string): Hit {
+    const { view, rawAt, pid, tid } = sample;
+    const layout = this.layouts.get(eventName.slice(this.group.name.length + 1)) ?? new Map<string, number>();
+    const at = (field: string): number => rawAt + (layout.get(field) ?? Number.NaN);
+    const point = this.points[view.getUint32(at("point"), true)];
     return {
       point,
       pid,
@@ -87,7 +110,7 @@ export class ProbeEvents {
       frame: readAddress(view, at("frame")),
       returnAddress: view.getUint32(at("caller"), true),
       result: view.getBigUint64(at("result"), true),
-      arguments: point.parameters.map(({ name }, position) => [name, argument(position)]),
+      arguments: point.parameters.map(({ name }, position) => [name, argumentIn(sample, layout, position)]),
     };
   }
 }

@@ -3,6 +3,7 @@
 import { OpKind } from "../../arch/arch.ts";
 import { type Code, isTailJump } from "../../code/routine.ts";
 import type { Address } from "../../util/address.ts";
+import type { KprobeRules } from "../probe/kprobe-rules.ts";
 import { inRanges, type Range } from "../probe/model.ts";
 
 const MAX_FUNCTION_BYTES = 4 << 20;
@@ -34,10 +35,12 @@ export class Flow {
   }
 
   /** The first instruction from an address that takes a probe and that runs exactly when the address does. */
-  probeableFrom(start: Address): Address | undefined {
+  probeableFrom(start: Address, kprobes?: KprobeRules): Address | undefined {
+    const { code } = this;
     for (let address = start; ; ) {
-      const skipped = this.code.arch.probes.bytesToSkip(this.code.range(address, LONGEST_INSTRUCTION));
-      if (skipped === 0) return address;
+      const skipped =
+        kprobes?.bytesToSkip(address) ?? code.arch.probes.bytesToSkip(code.range(address, LONGEST_INSTRUCTION));
+      if (skipped === 0) return kprobes?.obstacleAt(address) ? undefined : address;
       address += skipped;
       if (!inRanges(this.ranges, address) || this.jumpTargets.has(address)) return undefined;
     }

@@ -1,53 +1,25 @@
 import type { Style } from "../../output/terminal/style.ts";
-import { counted, grouped, printable, printableJson } from "../../util/text.ts";
-import type { ValueType } from "../probe/model.ts";
-import { SourceText, shortened, shownLine, shownPath } from "../source-text.ts";
+import { counted, printableJson } from "../../util/text.ts";
+import { SourceText, shownLine, shownPath } from "../source-text.ts";
 import type { Call } from "./calls.ts";
-import type { Value } from "./condition.ts";
 import { ENTRY, type Fork, NO_RETURN, RETURN } from "./forks.ts";
-import { type Findings, resultOf, typedValue } from "./inquiry.ts";
+import type { Findings } from "./inquiry.ts";
+import { callNumbers, headline, jsonArguments, jsonValue, resultOf, shownCall, shownValue } from "./values.ts";
 import type { Watch } from "./watch.ts";
 
-const [MAX_TEXT, FIRST_LINES, LAST_LINES, MAX_BARE_LINES] = [60, 20, 40, 200];
-const [MAX_NUMBERS, MAX_FORKS] = [8, 10];
+const [FIRST_LINES, LAST_LINES, MAX_BARE_LINES] = [20, 40, 200];
+const MAX_FORKS = 10;
 
 const MARKS: Record<number, string> = { [ENTRY]: "(entry)", [RETURN]: "(return)", [NO_RETURN]: "(no return)" };
 
-function isPointer(type: ValueType | undefined): boolean {
-  return type?.kind === "pointer" || type?.kind === "string";
-}
-
-function jsonValue(value: Value, type: ValueType | undefined): string | number | null {
-  if (typeof value !== "bigint") return value ?? null;
-  if (isPointer(type)) return `0x${value.toString(16)}`;
-  return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
-}
-
 export function callAsJson(call: Call, watch: Watch): string {
-  const args = [...watch.parameters].map(([name, type]) => [
-    name,
-    jsonValue(typedValue(call.arguments.get(name), type), type),
-  ]);
   return printableJson({
     call: call.number,
     tid: call.tid,
     ret: jsonValue(resultOf(call, watch), watch.result),
-    args: Object.fromEntries(args),
+    args: jsonArguments(call, watch),
     statements: call.lines.map((index) => watch.lines[index]),
   });
-}
-
-function shownValue(value: Value, type: ValueType | undefined): string {
-  if (value === undefined) return "?";
-  if (typeof value === "string") return printableJson(shortened(value, MAX_TEXT));
-  if (isPointer(type)) return value === 0n ? "NULL" : `0x${value.toString(16)}`;
-  return printable([...(type?.enumerators ?? [])].find(([, own]) => own === value)?.[0] ?? String(value));
-}
-
-function callNumbers(calls: Call[]): string {
-  const numbers = calls.slice(0, MAX_NUMBERS).map((call) => String(call.number));
-  const last = calls.length > MAX_NUMBERS ? `${grouped(calls.length - MAX_NUMBERS)} more` : numbers.pop();
-  return numbers.length ? `calls ${numbers.join(", ")} and ${last}` : `call ${last}`;
 }
 
 export class WhyReport {
@@ -64,16 +36,9 @@ export class WhyReport {
   render(findings: Findings, when: string | undefined, limit: number): string {
     const { matching, others, undecided } = findings;
     const total = matching.length + others + undecided;
-    const name = printable(this.watch.name);
-    const headline =
-      total === 0
-        ? `${name} was not called`
-        : when === undefined
-          ? `${counted(total, "call")} to ${name}`
-          : `${grouped(matching.length)} of ${counted(total, "call")} to ${name} met \`${printable(when)}\``;
     const hidden = matching.length - limit;
     const blocks = [
-      [this.style.bold(headline)],
+      [this.style.bold(headline(this.watch.name, matching.length, total, when))],
       ...matching.slice(0, limit).map((call) => this.call(call)),
       ...(hidden > 0 ? [[`... and ${counted(hidden, "more call")}; --limit or --json shows them`]] : []),
       ...(others > 0 ? this.partings(findings) : []),
@@ -83,11 +48,7 @@ export class WhyReport {
 
   private call(call: Call): string[] {
     const { watch, style } = this;
-    const args = [...watch.parameters].map(
-      ([name, type]) => `${printable(name)}=${shownValue(typedValue(call.arguments.get(name), type), type)}`,
-    );
-    const name = printable(watch.name.replace(/(?<=\w|>)\([^()]*\)[^()]*$/, ""));
-    const title = `${style.yellow(`call ${call.number}`)}: ${style.bold(`${name}(${args.join(", ")}) ${this.outcome(call)}`)} ${style.dim(`in thread ${call.tid}`)}`;
+    const title = `${style.yellow(`call ${call.number}`)}: ${style.bold(`${shownCall(call, watch)} ${this.outcome(call)}`)} ${style.dim(`in thread ${call.tid}`)}`;
     if (call.lines.every((index) => this.source.at(watch.lines[index]) === ""))
       return [title, ...this.numbersOnly(call.lines)];
     const skipped = call.lines.length - FIRST_LINES - LAST_LINES;

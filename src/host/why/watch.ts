@@ -1,4 +1,5 @@
 /** Decides where to set probes in order to see every call of a function whole. */
+import { basename } from "node:path";
 import type { Address } from "../../util/address.ts";
 import { InputError, type Warn } from "../../util/errors.ts";
 import { remember } from "../../util/memo.ts";
@@ -52,12 +53,11 @@ function bodiesToWatch(instances: Instance[], warn: Warn): Instance[] {
 class Planner {
   readonly lines: SourceLine[] = [];
   readonly points = new Map<Address | string, Point>();
+  /** The lines that have a statement where no probe can be. */
+  readonly unseen = new Set<SourceLine>();
   private readonly lineIndexes = new Map<string, number>();
 
-  constructor(
-    private readonly target: Target,
-    private readonly warn: Warn,
-  ) {}
+  constructor(private readonly target: Target) {}
 
   addBody(body: Instance): void {
     const flow = new Flow(this.target.code, body.ranges, body.entry.address);
@@ -68,30 +68,37 @@ class Planner {
       .filter(isReadable)
       .filter(({ name }) => !entry.parameters.some((one) => one.name === name));
     if (body.afterPrologue && late?.length) this.inFrame(body.afterPrologue.address, true).parameters.push(...late);
-    if (flow.probeableFrom(entry.address) !== entry.address)
+    const { kprobes } = this.target;
+    const obstacle = kprobes?.obstacleAt(entry.address);
+    if (obstacle) throw new InputError(`${body.name} cannot be probed: ${obstacle}`);
+    if (flow.probeableFrom(entry.address, kprobes) !== entry.address)
       throw new InputError(`the kernel cannot probe the first instruction of ${body.name}`);
     this.addStatements(body, flow);
-    for (const address of flow.returns) this.atEdge(address).exit = "own";
-    if (flow.tailCalls.length) this.addTailExits(body, flow);
+    // Boot rewrites the kernel's returns, and nothing there unwinds past a return probe.
+    if (kprobes) this.addReturnProbe(body);
+    else this.addExits(body, flow);
   }
 
   addStatements(body: Instance, flow: Flow): void {
     for (const { address, file, line } of body.statements) {
       // A part starts on the function's first line again.
       if (isPart(body) && address === body.entry.address && line === body.declared?.line) continue;
-      const probed = flow.probeableFrom(address);
+      const probed = flow.probeableFrom(address, this.target.kprobes);
       const index = remember(this.lineIndexes, `${line} ${file}`, () => this.lines.push({ file, line }) - 1);
       if (probed !== undefined) this.inFrame(probed, !isPart(body)).lines.push(index);
-      else this.warn(`${file}:${line} starts with an instruction that the kernel cannot probe, so it may run unseen`);
+      else this.unseen.add(this.lines[index]);
     }
   }
 
   /** The kernel's return probe replaces the return address, which would stop an exception from passing. */
-  private addTailExits(body: Instance, flow: Flow): void {
-    if (body.language !== "c") {
+  private addExits(body: Instance, flow: Flow): void {
+    for (const address of flow.returns) this.atEdge(address).exit = "own";
+    if (flow.tailCalls.length && body.language === "c") this.addReturnProbe(body);
+    else
       for (const address of returnsAfter(this.target.code, flow.tailCalls)) this.atEdge(address).exit ??= "elsewhere";
-      return;
-    }
+  }
+
+  private addReturnProbe(body: Instance): void {
     const { sp, pushedByCall } = this.target.arch;
     const frame = { register: sp, offset: -pushedByCall, exact: true };
     const { address } = body.entry;
@@ -126,21 +133,27 @@ function resultOf(target: Target, bodies: Instance[], warn: Warn): ValueType | u
     warn(
       `the compiler may have changed how ${changed.symbol ?? changed.name} is called; if no caller uses its result, ret is meaningless`,
     );
-  return type;
+  return { ...type, holdsErrors: target.isKernel && (type.kind === "signed" || type.size === 8) };
 }
 
-export function planWatch(target: Target, instances: Instance[], warn: Warn): Watch {
-  if (target.isKernel)
-    throw new InputError("why follows user-space functions only; `stackproof probe` gives kprobe definitions");
+export function planWatch(target: Target, instances: Instance[], maxKernelProbes: number, warn: Warn): Watch {
   const bodies = bodiesToWatch(instances, warn);
-  const planner = new Planner(target, warn);
+  const planner = new Planner(target);
   for (const body of bodies) planner.addBody(body);
   for (const part of instances.filter(isPart))
     planner.addStatements(part, new Flow(target.code, part.ranges, part.entry.address));
   const points = [...planner.points.values()];
   const { name } = bodies[0];
-  if (points.length > MAX_POINTS)
-    throw new InputError(`${name} needs ${counted(points.length, "probe")}, and the limit is ${MAX_POINTS}`);
+  const limit = target.isKernel ? maxKernelProbes : MAX_POINTS;
+  if (points.length > limit) {
+    const cure = target.isKernel ? "; --max-probes raises it" : "";
+    throw new InputError(`${name} needs ${counted(points.length, "probe")}, and the limit is ${limit}${cure}`);
+  }
+  const unseen = [...planner.unseen].map(({ file, line }) => `${basename(file)}:${line}`);
+  if (unseen.length)
+    warn(
+      `these lines start with an instruction that the kernel cannot probe, so they may run unseen: ${listed(unseen)}`,
+    );
   const parameters = new Map(bodies.flatMap((body) => body.entry.parameters.map(({ name, type }) => [name, type])));
   return { name, points, lines: planner.lines, parameters, result: resultOf(target, bodies, warn) };
 }

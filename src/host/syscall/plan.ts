@@ -1,0 +1,136 @@
+/** Chooses the probes for a system call: on the functions through which its errors can come back, nearest first. */
+import type { Step } from "../../arch/step.ts";
+import { kernelText } from "../../util/proc.ts";
+import { Chance, type Failures } from "./failures.ts";
+import { PointerTargets } from "./pointer-targets.ts";
+import type { CallSite } from "./result-flow.ts";
+import type { Routine } from "./routine.ts";
+import { probesAround, type SiteProbe, siteProbeOf } from "./site-probes.ts";
+
+export interface Plan {
+  /** Each gets a return probe. */
+  returns: Set<Routine>;
+  sites: Map<Step, SiteProbe>;
+  /** The limit left out functions that would otherwise have been probed. */
+  isCut: boolean;
+}
+
+/** How far each kind of call takes the search from the system call. */
+const Distance = { Returned: 1, Tested: 3, Idle: 3, Limit: 14 } as const;
+/** Bounds the reading of code, which finds many functions that need no probe. */
+const READ_PER_PROBE = 4;
+
+/** If this call had returned an error, a probe would have seen it. */
+export function isWatched({ returns, sites }: Plan, step: Step, callee: Routine | undefined): boolean {
+  return sites.has(step) || (callee !== undefined && returns.has(callee));
+}
+
+/** A function to look into, or the name of one that a pointer may lead to. */
+interface Lead {
+  to: Routine | string;
+  /** The way here has passed a call whose result is not returned. A second such call is too far afield. */
+  isAside: boolean;
+}
+
+/** A file system's functions start with its name. */
+function unmountedFileSystems(): Set<string> {
+  const mounts = kernelText("/proc/self/mounts") ?? "";
+  const mounted = new Set(mounts.split("\n").map((line) => line.split(" ")[2]?.replace(/\..*/, "")));
+  return new Set(
+    kernelText("/proc/filesystems")
+      ?.match(/\S+$/gm)
+      ?.filter((name) => !mounted.has(name)),
+  );
+}
+
+class Planner {
+  readonly plan: Plan = { returns: new Set(), sites: new Map(), isCut: false };
+  private readonly leads: Lead[][] = [];
+  private readonly opened = new Map<Routine | string, boolean>();
+  private readonly targets: PointerTargets;
+  private readonly idlePrefixes = unmountedFileSystems();
+  private probes = 0;
+
+  constructor(
+    private readonly failures: Failures,
+    private readonly limit: number,
+  ) {
+    this.targets = new PointerTargets(failures.routines);
+  }
+
+  search(roots: Routine[]): void {
+    for (const root of roots) this.add(0, { to: root, isAside: false });
+    for (let distance = 0; distance <= Distance.Limit; distance++) {
+      for (const lead of this.leads[distance] ?? []) {
+        if (this.opened.get(lead.to) === false || this.opened.get(lead.to) === lead.isAside) continue;
+        if (this.probes >= this.limit || this.opened.size > READ_PER_PROBE * this.limit) {
+          this.plan.isCut = true;
+          return;
+        }
+        this.opened.set(lead.to, lead.isAside);
+        const routines = typeof lead.to === "string" ? this.pointedTo(lead.to) : [lead.to];
+        for (const routine of routines) this.open(routine, distance, lead.isAside);
+      }
+    }
+  }
+
+  private pointedTo(name: string): Routine[] {
+    return this.failures.routines
+      .named(name)
+      .filter((one) => !one.isSealed && this.failures.chanceOf(one) > Chance.None);
+  }
+
+  private add(distance: number, lead: Lead): void {
+    this.leads[distance] ??= [];
+    this.leads[distance].push(lead);
+  }
+
+  private open(routine: Routine, distance: number, cameAside: boolean): void {
+    for (const site of this.failures.flowOf(routine).sites) {
+      // A yes-or-no function such as `capable` turns the error that explains its answer into that answer.
+      const isOnTheWay = site.isReturned || routine.result === "boolean";
+      if (cameAside && !isOnTheWay) continue;
+      const further = distance + (isOnTheWay ? Distance.Returned : Distance.Tested);
+      const isAside = cameAside || !isOnTheWay;
+      const callee = this.failures.calleeOf(site);
+      const matters = this.failures.matters(site);
+      if (matters && callee?.hasTracingHook) this.probeReturn(callee);
+      else if (matters) this.probeSite(routine, site);
+      if (callee && (matters || callee.result === "boolean")) this.add(further, { to: callee, isAside });
+      else if (matters) this.addCandidates(routine, site.step, further, isAside);
+    }
+  }
+
+  /** The more functions a pointer may lead to, the less likely is each. */
+  private addCandidates(routine: Routine, step: Step, distance: number, isAside: boolean): void {
+    const names = this.targets.shapesAt(routine, step).flatMap((shape) => this.targets.namesOf(shape));
+    const further = distance + Math.ceil(Math.log2(names.length) / 2);
+    for (const name of names) {
+      const isIdle = this.idlePrefixes.has(name.slice(0, name.indexOf("_")));
+      this.add(further + (isIdle ? Distance.Idle : 0), { to: name, isAside });
+    }
+  }
+
+  private probeReturn(routine: Routine): void {
+    if (!this.plan.returns.has(routine) && this.spend(1)) this.plan.returns.add(routine);
+  }
+
+  private probeSite(routine: Routine, site: CallSite): void {
+    const probe = this.plan.sites.has(site.step) ? undefined : siteProbeOf(routine, site);
+    if (probe && this.spend(probesAround(probe))) this.plan.sites.set(site.step, probe);
+  }
+
+  private spend(probes: number): boolean {
+    const fits = this.probes + probes <= this.limit;
+    if (fits) this.probes += probes;
+    else this.plan.isCut = true;
+    return fits;
+  }
+}
+
+/** `roots` are the system call's own function, and any that the user wants followed. */
+export function planProbes(failures: Failures, roots: Routine[], limit: number): Plan {
+  const planner = new Planner(failures, limit);
+  planner.search(roots);
+  return planner.plan;
+}

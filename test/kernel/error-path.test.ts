@@ -1,0 +1,88 @@
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { Kallsyms } from "../../src/binary/kallsyms.ts";
+import { PathFinder } from "../../src/host/syscall/error-path.ts";
+import { Failures } from "../../src/host/syscall/failures.ts";
+import { invocationTree } from "../../src/host/syscall/invocations.ts";
+import { Routines } from "../../src/host/syscall/routine.ts";
+import { openElf } from "../../src/input/files.ts";
+import { program, run, scratchFolder } from "../support/tools.ts";
+
+const folder = scratchFolder();
+const AS_INT = 0xfffffffen;
+const AS_LONG = 0xfffffffffffffffen;
+
+function compiled(name, [compiler, ...flags]) {
+  const path = join(folder, name);
+  run(compiler, [program("kernel-swallows.c"), ...flags, "-w", "-static", "-nostdlib", "-Wl,-e,asks", "-o", path]);
+  const elf = openElf(path);
+  const symbols = new Kallsyms(Buffer.from(run("nm", ["-n", path])));
+  const text = elf.section(".text");
+  const bytesAt = (address, length) =>
+    elf.bytesAtAddress(address, Math.min(length, text.address + text.size - address));
+  const routines = new Routines({ symbols, types: new Map(), bytesAt, close() {} });
+  const named = (wanted) => routines.named(wanted)[0];
+  named("allowed").result = "boolean";
+
+  /** Each failure is the calls that led to it, outermost first, and its result. */
+  return (root, ret, failures, probed = ["lookup", "cleanup", "find"]) => {
+    const hits = failures.map(([calls, bits]) => {
+      const chain = [root, ...calls.split(" ")].map(named);
+      const steps = chain
+        .slice(1)
+        .map((callee, at) => chain[at].body().steps.find((one) => one.target === callee.start));
+      const stack = steps.filter(({ action }) => action === "call").map(({ end }) => end);
+      return { kind: "failed", routine: chain.at(-1), bits, stack };
+    });
+    const plan = { returns: new Set(probed.map(named)), sites: new Map(), isCut: false };
+    const tree = { ...invocationTree(routines, named(root), undefined, hits), bits: BigInt(ret) };
+    const { path, because, unprobed } = new PathFinder(new Failures(routines), plan).pathOf(tree, ret);
+    return {
+      path: path.map(({ routine, isUncertain }) => routine.name + (isUncertain ? "?" : "")).join(" "),
+      because: because.map(({ routine, ret }) => `${routine.name}=${ret}`).join(" "),
+      unprobed: unprobed.map(({ name }) => name).join(" "),
+    };
+  };
+}
+
+describe.each([
+  ["gcc-O2", ["gcc", "-O2"]],
+  ["gcc-Os", ["gcc", "-Os"]],
+  ["gcc-frames", ["gcc", "-O2", "-fno-omit-frame-pointer"]],
+])("the path of an error, in code from %s", (name, command) => {
+  const explain = compiled(name, command);
+  const only = (path) => ({ path, because: "", unprobed: "" });
+
+  test("goes from an int into a long, and from a pointer into an int", () => {
+    expect(explain("passes_on", -2, [["lookup", AS_INT]])).toEqual(only("lookup passes_on"));
+    expect(explain("unwraps", -2, [["find", AS_LONG]])).toEqual(only("find unwraps"));
+  });
+
+  test("leaves out an equal error that was swallowed, before or after the true one", () => {
+    expect(explain("swallows", -2, [["lookup", AS_INT]])).toEqual(only("swallows"));
+    const both = [
+      ["lookup", AS_INT],
+      ["cleanup", AS_INT],
+    ];
+    expect(explain("cleans_up", -2, both)).toEqual(only("lookup cleans_up"));
+    expect(explain("sometimes_swallows", -2, both)).toEqual(only("cleanup sometimes_swallows"));
+  });
+
+  test("starts where an error was translated, and gives the one before", () => {
+    expect(explain("translates", -22, [["lookup", AS_INT]])).toEqual({ ...only("translates"), because: "lookup=-2" });
+    expect(explain("asks", -1, [["allowed lookup", AS_INT]])).toEqual({
+      ...only("asks"),
+      because: "lookup=-2 allowed=0",
+    });
+  });
+
+  test("is uncertain only where a function with no probe could have given the same", () => {
+    expect(explain("sometimes_swallows", -2, [["lookup", AS_INT]]).path).toBe("lookup sometimes_swallows");
+    expect(explain("sometimes_swallows", -2, [["lookup", AS_INT]], ["lookup"]).path).toBe("lookup sometimes_swallows?");
+  });
+
+  test("names the unprobed functions that can return this error", () => {
+    expect(explain("passes_on", -2, [], []).unprobed).toBe("lookup");
+    expect(explain("passes_on", -13, [], []).unprobed).toBe("");
+  });
+});

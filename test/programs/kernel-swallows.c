@@ -1,0 +1,54 @@
+/* Ways in which kernel code treats a callee's error. It is compiled and read, but never run. */
+#define KEPT __attribute__((noipa))
+#define IS_ERR(pointer) ((unsigned long)(pointer) >= -4095UL)
+
+volatile int state;
+
+KEPT int lookup(int key) { return state == key ? -2 : 0; }
+KEPT int cleanup(void) { return state ? -2 : 0; }
+KEPT void *find(int key) { return state == key ? (void *)-2L : (void *)&state; }
+KEPT _Bool allowed(void) { return lookup(7) == 0; }
+
+KEPT long passes_on(int key) {
+  int error = lookup(key);
+  if (error) return error;
+  state = 1;
+  return 0;
+}
+
+KEPT int swallows(int key) {
+  int error = lookup(key);
+  if (error && error != -2) return error;
+  state = 1;
+  return state == 3 ? -2 : 0;
+}
+
+KEPT int cleans_up(int key) {
+  int error = lookup(key);
+  cleanup();
+  return error;
+}
+
+KEPT int translates(int key) {
+  if (lookup(key)) return -22;
+  state = 1;
+  return 0;
+}
+
+KEPT int unwraps(int key) {
+  int *found = find(key);
+  return IS_ERR(found) ? (long)found : *found;
+}
+
+KEPT int asks(void) {
+  if (!allowed()) return -1;
+  state = 1;
+  return 0;
+}
+
+KEPT int sometimes_swallows(int key) {
+  int error = lookup(key);
+  if (error && state == 5) return error;
+  state = 1;
+  return cleanup();
+}
