@@ -22,7 +22,11 @@ await build({
 
 // The HTML report's script and styles, which `renderHtml` puts into each report.
 await build({
-  entryPoints: { report: "src/output/html/page/report/main.ts", style: "src/output/html/page/style.css" },
+  entryPoints: {
+    report: "src/output/html/page/report/main.ts",
+    diff: "src/output/html/page/diff/main.ts",
+    style: "src/output/html/page/style.css",
+  },
   outdir: "dist/page",
   bundle: true,
   minify: true,

@@ -1,5 +1,5 @@
 /** What changed. The types are the shape of `diff --json`: fields may be added; none may change its meaning or go. */
-import { CallTree, type NodeId, ROOT } from "../analysis/call-tree.ts";
+import { CallTree, ROOT } from "../analysis/call-tree.ts";
 import { isWait, type Weight } from "../analysis/weights.ts";
 import { Column } from "../util/column.ts";
 import { InputError } from "../util/errors.ts";
@@ -7,7 +7,7 @@ import { remember } from "../util/memo.ts";
 import { printable } from "../util/text.ts";
 import { confounders } from "./confounders.ts";
 import { Matching } from "./matching.ts";
-import { type Measured, Noise } from "./noise.ts";
+import { type Measured, Noise, type NoiseBounds } from "./noise.ts";
 import type { ReportUnit, Subject } from "./subject.ts";
 import { type KeyOf, Sums } from "./sums.ts";
 import { type Shares, sharesOf } from "./top.ts";
@@ -59,10 +59,9 @@ export interface DiffReport {
 /** Both recordings' stacks as one tree, whose labels are indexes into `DiffReport.functions`. */
 export interface DiffTree {
   tree: CallTree;
-  /** By node: the weight of the stacks that pass through it. */
-  before: Float64Array;
-  after: Float64Array;
-  isSignificant(node: NodeId): boolean;
+  /** By node: the figures of the stacks that end there. */
+  own: Record<keyof Measured, CallTree["self"]>;
+  noise: NoiseBounds;
 }
 
 export class Comparison {
@@ -133,7 +132,7 @@ export class Comparison {
   tree(): DiffTree {
     const tree = new CallTree();
     const variance = new Column(Float64Array);
-    const weights = [this.before, this.after].map(({ functions }, side) => {
+    const [before, after] = [this.before, this.after].map(({ functions }, side) => {
       const self = new Column(Float64Array);
       const totals = functions.tree.totals();
       const merged = new Int32Array(functions.tree.size);
@@ -147,10 +146,7 @@ export class Comparison {
       }
       return self;
     });
-    const [before, after, variances] = [...weights, variance].map((column) => tree.totals(column));
-    const isSignificant = (node: NodeId): boolean =>
-      this.noise.isExceededBy({ before: before[node], after: after[node], variance: variances[node] });
-    return { tree, before, after, isSignificant };
+    return { tree, own: { before, after, variance }, noise: this.noise };
   }
 }
 

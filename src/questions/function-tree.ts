@@ -5,8 +5,7 @@ import { SampleGroups, threadKey } from "../analysis/sample-groups.ts";
 import type { ShownStacks } from "../analysis/shown-stacks.ts";
 import { StackPlacer } from "../analysis/stack-placer.ts";
 import { isWait, type Weight, weigher } from "../analysis/weights.ts";
-import { OpKind } from "../arch/arch.ts";
-import { type FrameId, Role } from "../profile/frames.ts";
+import type { FrameId } from "../profile/frames.ts";
 import type { Task } from "../profile/profile.ts";
 import type { SampleRow } from "../profile/sample-log.ts";
 import type { StackId } from "../profile/stacks.ts";
@@ -14,6 +13,7 @@ import type { TraceId } from "../profile/traces.ts";
 import { Column } from "../util/column.ts";
 import { remember } from "../util/memo.ts";
 import { isAdded, isTrusted } from "../verify/judgement.ts";
+import { type MayLack, mayCall, mayLackOf, wasMended } from "./doubt.ts";
 
 export interface TreeSettings {
   repair: boolean;
@@ -44,8 +44,7 @@ export interface Standing {
   isTrusted: boolean;
   /** `[broken: no-frame-pointer]`, for stacks that are incomplete. */
   heading: string | undefined;
-  /** By space: functions may be missing there, and those that repair added are guesses. */
-  mayLack: Record<Place["space"], boolean>;
+  mayLack: MayLack;
 }
 
 /**
@@ -141,22 +140,17 @@ class Builder {
   }
 
   private baseOf(trace: TraceId): NodeId {
-    const { results } = this;
     const outcome = this.view.outcomeOf(trace);
-    const isGuess = trace >= results.recordedTraces || results.recorded.outcomeOf(trace).faults.some(isGap);
+    const isGuess = wasMended(this.results, trace);
     const bases = this.bases.get(outcome) ?? remember(this.bases, outcome, () => []);
     bases[Number(isGuess)] ??= this.result.tree.child(ROOT, this.standingIdOf(outcome, isGuess));
     return bases[Number(isGuess)];
   }
 
-  /** A plausible stack lacks nothing, unless it had a gap or was joined. */
-  private standingIdOf(outcome: Outcome, hadGap: boolean): number {
-    const { verdict, faults, causes, inKernel } = outcome;
-    const { frames } = this.results.profile;
-    const user = !isTrusted(verdict) || (verdict === "plausible" && hadGap);
-    const blamesKernel = faults.some(({ frame }) => frame !== undefined && frames.module(frame).kind === "kernel");
-    const kernel = user && inKernel && (blamesKernel || causes.includes("no-callchains"));
-    const standing = { isTrusted: isTrusted(verdict), heading: causeRootOf(outcome), mayLack: { user, kernel } };
+  private standingIdOf(outcome: Outcome, isMended: boolean): number {
+    const { verdict, causes } = outcome;
+    const mayLack = mayLackOf(this.results, outcome, isMended);
+    const standing = { isTrusted: isTrusted(verdict), heading: causeRootOf(outcome), mayLack };
     this.hasSignalGap ||= causes.includes("signal-gap");
     return remember(this.standingIds, JSON.stringify(standing), () => this.result.standings.push(standing) - 1);
   }
@@ -199,18 +193,9 @@ class Builder {
     return id;
   }
 
-  /** A signal handler can stand on any function. */
   private findCallers(): void {
-    const { sites, profile } = this.results;
-    const isCaller = (frame: FrameId): boolean => profile.frames.role(frame) === Role.Return;
-    const hasCalls = (frame: FrameId): boolean =>
-      sites.of(frame).routine?.ops.some(({ kind }) => kind === OpKind.Call) ?? true;
     for (const [id, place] of this.result.places.entries()) {
-      place.mayCall = this.hasSignalGap || this.frames[id].some(isCaller) || this.frames[id].some(hasCalls);
+      place.mayCall = mayCall(this.results, this.frames[id], this.hasSignalGap);
     }
   }
-}
-
-function isGap({ kind }: Outcome["faults"][number]): boolean {
-  return kind === "gap";
 }

@@ -15,16 +15,19 @@ const FEWEST_WITNESSES = 3;
 /** When everything changes by more than this many allowances, the machine is not the likely cause. */
 const LARGEST_DRIFT = 3;
 
+/** All that the test needs, as plain data for a page. */
+export type NoiseBounds = Pick<Noise, "drift" | "deviations" | "allowance" | "floor">;
+
 export class Noise {
   /** The ratio by which most functions changed, as they do when the machine runs faster or slower. */
   readonly drift: number;
-  private readonly deviations: number;
+  readonly deviations: number;
 
   /** `allowance` is the fraction by which one function may vary between runs, and `floor` the least change that counts. */
   constructor(
     functions: readonly Measured[],
-    private readonly allowance: number,
-    private readonly floor: number,
+    readonly allowance: number,
+    readonly floor: number,
   ) {
     // By Chernoff's bound on the normal tail, with the false alarms shared among the functions.
     this.deviations = Math.sqrt(2 * Math.log(Math.max(functions.length, 1) / FALSE_ALARMS));
@@ -37,9 +40,13 @@ export class Noise {
     this.drift = isDrift ? median : 1;
   }
 
-  /** It must stand out both as it is and beside the drift. */
-  isExceededBy({ before, after, variance }: Measured): boolean {
-    const bound = this.deviations * Math.sqrt(variance) + this.allowance * Math.max(before, after);
-    return Math.min(Math.abs(after - before), Math.abs(after - this.drift * before)) > Math.max(bound, this.floor);
+  isExceededBy(measured: Measured): boolean {
+    return isExceeded(this, measured);
   }
+}
+
+/** A change must stand out both as it is and beside the drift. */
+export function isExceeded(noise: NoiseBounds, { before, after, variance }: Measured): boolean {
+  const bound = noise.deviations * Math.sqrt(variance) + noise.allowance * Math.max(before, after);
+  return Math.min(Math.abs(after - before), Math.abs(after - noise.drift * before)) > Math.max(bound, noise.floor);
 }

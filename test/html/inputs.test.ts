@@ -122,8 +122,8 @@ test("a long table lists the rest on request, and always the lit function", asyn
   await press(page, "Function");
   await press(page, "f1299");
   await press(page, "Function");
-  expect((await rowsOf(page, ".functions")).map(([name]) => name).slice(199)).toEqual(["f1199app", "f1299app"]);
-  await press(page, "Show more: 99 left");
+  expect((await rowsOf(page, ".functions")).map(([name]) => name).slice(99)).toEqual(["f1099app", "f1299app"]);
+  await press(page, "Show more: 199 left");
   expect((await rowsOf(page, ".functions")).map(([name]) => name)).toEqual(
     Array.from({ length: 300 }, (_, at) => `f${1000 + at}app`),
   );

@@ -232,7 +232,6 @@ describe.skipIf(perfRefused)("the report in Chromium", () => {
     const [name, recorded, repaired] = (await rowsOf(page, ".shifts"))[0];
     expect([name, recorded, repaired]).toEqual(["midshapes", "0%", percent(count, samples)]);
     expect(Math.abs(Number.parseFloat(repaired) - repair.shifts[0].repaired)).toBeLessThan(0.06);
-    await page.keyboard.press("r");
     await press(page, "mid");
     expect(await textOf(page, ".status b")).toBe(`${percent(count, samples)} in mid`);
     await press(page, "Modules");

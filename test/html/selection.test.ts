@@ -1,9 +1,11 @@
 /** Every figure on the page is held to sums over `stacks --format jsonl`, for the selected samples. */
 import { basename } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
+import { shareRange } from "../../src/output/export/amounts.ts";
+import { briefName } from "../../src/output/export/brief-names.ts";
 import { counted, percent } from "../../src/util/text.ts";
 import { samplesOf, sum } from "../export/support.ts";
-import { perfRefused, scratchFolder } from "../support/tools.ts";
+import { perfRefused, scratchFolder, stackproof } from "../support/tools.ts";
 import {
   chooseThread,
   clickBox,
@@ -39,7 +41,6 @@ const had =
   (cause) =>
   ({ causes }) =>
     causes.includes(cause);
-const isIncomplete = ({ verdict }) => verdict === "broken" || verdict === "unknown";
 const finding = (page, cause) => page.locator(".finding", { has: page.locator(".tag", { hasText: cause }) });
 
 async function expectLitInView(page) {
@@ -71,24 +72,35 @@ describe.skipIf(perfRefused)("one selection drives the report", () => {
   });
 
   test.each([
-    [{ view: "recorded" }, "worker", "threads"],
-    [{ view: "repaired" }, "work", "libtwin.so"],
-    [{ view: "recorded", thread: "json" }, "steady", "threads"],
-    [{ view: "repaired", thread: "json" }, "descend", "threads"],
-    [{ view: "recorded", event: "page-faults" }, "burst", "threads"],
-  ])("the table's self share and range for %o", async (selection, name, module) => {
-    const page = await open(`view=${selection.view}`);
-    if (selection.event) await page.getByLabel("event").selectOption("1");
-    if (selection.thread) await chooseThread(page, selection.thread);
-    const samples = select(selection);
-    const self = shareOf(samples, ({ frames }) => frames.length > 0 && isIn(name, module)(frames[0]));
-    const least = shareOf(samples, has(name, module));
-    const most = shareOf(samples, (sample) => has(name, module)(sample) || isIncomplete(sample));
-    const cells = await rowOf(page, name, module).locator("td").allInnerTexts();
-    expect(cells.slice(1, 4)).toEqual([self, least, most === least ? "" : `to ${most}`]);
+    { view: "recorded" },
+    { view: "repaired" },
+    { view: "repaired", thread: "json" },
+    { view: "repaired", event: "page-faults" },
+  ])("the table has the rows of top for %o", async ({ view, thread, event = "cpu-clock" }) => {
+    const page = await open(`view=${view}`);
+    await page.getByLabel("event").selectOption(event === "cpu-clock" ? "0" : "1");
+    if (thread) await chooseThread(page, thread);
+    const flags = [view === "recorded" && "--no-repair", ...(thread ? ["--comm", thread] : [])].filter(Boolean);
+    const { functions, total } = JSON.parse(
+      stackproof(folder, ["top", "threads.data", "--json", "--event", event, ...flags]).stdout,
+    );
+    const cellsOf = (row) => {
+      const range = shareRange(row.totalRange, total);
+      return [
+        briefName(row.function) + basename(row.module),
+        percent(row.self, total),
+        percent(row.total, total),
+        range.includes("–") ? range : "",
+      ];
+    };
+    // Repair leaves nothing of the decoy to take a range from.
+    const isOwn = ([name]) => /(threads|libtwin\.so)$/.test(name) && !name.startsWith("decoy");
+    const rows = (await rowsOf(page, ".functions")).map((cells) => cells.slice(0, 4));
+    expect(rows.filter(isOwn).sort()).toEqual(functions.map(cellsOf).filter(isOwn).sort());
+    expect(rows.filter(isOwn).length).toBeGreaterThan(1);
   });
 
-  test("the table sorts, leaves out refuted functions, and marks the chosen frame's", async () => {
+  test("the table sorts, doubts a refuted function, and marks the chosen frame's", async () => {
     const page = await open();
     const column = async (at) =>
       (await rowsOf(page, ".functions")).map((row) => Number.parseFloat(row[at].replace(/[<>]/, "")));
@@ -101,7 +113,7 @@ describe.skipIf(perfRefused)("one selection drives the report", () => {
       const shares = await column(at);
       expect(shares).toEqual(shares.toSorted((a, b) => sign * (a - b)));
     }
-    expect(await rowOf(page, "decoy", "threads").count()).toBe(0);
+    expect(await rowOf(page, "decoy", "threads").locator("td").nth(3).innerText()).toMatch(/^0–/);
     await clickBox(page, 3, "mislead");
     expect(await textOf(page, ".tables .here")).toBe("mislead");
   });

@@ -25,7 +25,7 @@ export function disagreement({ tree, periods, labels }: NameTree): string | unde
   let worst = { label: 0, samples: 0, period: 0, difference: 0 };
   const consider = (label: number, samples: number, period: number): void => {
     const difference = samples / bySamples[0] - period / byPeriod[0];
-    if (difference >= worst.difference) worst = { label, samples, period, difference };
+    if (difference > worst.difference) worst = { label, samples, period, difference };
   };
   for (let node = 1; node < tree.size; node++) {
     consider(tree.label(node), bySamples[node], byPeriod[node]);

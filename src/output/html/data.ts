@@ -4,6 +4,7 @@ import type { Unit, Weight } from "../../analysis/weights.ts";
 import type { Cause } from "../../causes/index.ts";
 import type { ModuleSummary } from "../../diagnose/modules.ts";
 import type { Report } from "../../diagnose/report-types.ts";
+import type { MayLack } from "../../questions/doubt.ts";
 import type { Verdict } from "../../verify/judgement.ts";
 
 /** How a frame is coloured. `Heading` is for the boxes that are not frames: a thread's name, or a cause. */
@@ -19,6 +20,8 @@ export interface PageFunction {
   /** A path; empty if there is none. */
   module: string;
   kind: "physical" | "inlined" | "heading";
+  /** In a report: the space whose incomplete stacks could hide it. Absent if it calls nothing, so that none can. */
+  hidesIn?: keyof MayLack;
 }
 
 /** A physical frame, with the conclusion that was reached about it. Fields that do not apply are left out. */
@@ -69,8 +72,14 @@ export interface PageThread {
 /** What the samples of a row have in common besides their stacks. */
 export interface Outcome {
   event: number;
-  recorded: { verdict: Verdict; causes: Cause[] };
-  repaired: { verdict: Verdict; causes: Cause[] };
+  recorded: Standing;
+  repaired: Standing;
+}
+
+export interface Standing {
+  verdict: Verdict;
+  causes: readonly Cause[];
+  mayLack: MayLack;
 }
 
 export interface PageData {

@@ -1,6 +1,8 @@
 import type { Results } from "../../analysis/results.ts";
 import { CAUSES } from "../../causes/index.ts";
 import { conclusionAt, frameFacts } from "../../diagnose/evidence.ts";
+import type { FrameId } from "../../profile/frames.ts";
+import { mayCall } from "../../questions/doubt.ts";
 import { remember } from "../../util/memo.ts";
 import { printable } from "../../util/text.ts";
 import { TupleTable } from "../../util/tuple-table.ts";
@@ -29,6 +31,7 @@ export class FrameViews {
   readonly functions = new PageFunctions();
   readonly texts = new Texts();
   private readonly keys = new TupleTable();
+  private readonly framesOf = new Map<number, FrameId[]>();
   private readonly blames = new Texts();
 
   /** `modules` has the index of each path among the page's modules. */
@@ -49,8 +52,19 @@ export class FrameViews {
     for (const problem of stack.problems)
       if (problem.at === at) blame += `${problem.cause} ${problem.kind} ${problem.verdict} `;
     const id = this.keys.intern(stack.frames[at], situationOf(stack, at), blame ? this.blames.idOf(blame) : 0);
-    this.list[id] ??= this.describe(stack, at);
+    if (this.list[id]) return id;
+    this.list[id] = this.describe(stack, at);
+    for (const fn of this.list[id].functions) remember(this.framesOf, fn, () => []).push(stack.frames[at]);
     return id;
+  }
+
+  /** Call once all frames are in. */
+  noteHiding(hasSignalGap: boolean): void {
+    const { results } = this;
+    for (const [fn, frames] of this.framesOf) {
+      const space = results.profile.frames.module(frames[0]).kind === "kernel" ? "kernel" : "user";
+      if (mayCall(results, frames, hasSignalGap)) this.functions.list[fn].hidesIn = space;
+    }
   }
 
   private describe(stack: Judgement, at: number): FrameView {

@@ -21,7 +21,8 @@ export function packPage(results: Results, report: Report, firstWeight?: Weight)
   const stacks = new PackedStacks(results, frameViews);
   const threads = threadsOf(results.profile);
   const rows = rowsOf(results, stacks, threads, [...weights]);
-  const { tree } = stacks;
+  const { tree, outcomes } = stacks;
+  frameViews.noteHiding(outcomes.some(({ repaired }) => repaired.causes.includes("signal-gap")));
   return {
     report,
     modules,
@@ -29,7 +30,7 @@ export function packPage(results: Results, report: Report, firstWeight?: Weight)
     firstEvent,
     firstWeight,
     threads: threads.threads,
-    outcomes: stacks.outcomes,
+    outcomes,
     functions: frameViews.functions.list,
     texts: frameViews.texts.list,
     frameViews: frameViews.list,

@@ -1,11 +1,12 @@
 import { CallTree, type NodeId } from "../../analysis/call-tree.ts";
 import { causeRootOf, NO_STACK_NAME } from "../../analysis/outcomes.ts";
-import type { Results } from "../../analysis/results.ts";
+import type { Results, View } from "../../analysis/results.ts";
 import type { TraceId } from "../../profile/traces.ts";
+import { mayLackOf, wasMended } from "../../questions/doubt.ts";
 import { remember } from "../../util/memo.ts";
 import { TupleTable } from "../../util/tuple-table.ts";
 import type { Judgement } from "../../verify/judgement.ts";
-import type { Outcome } from "./data.ts";
+import type { Outcome, Standing } from "./data.ts";
 import type { FrameViews } from "./frame-views.ts";
 
 /** Pairs of a recorded stack and its repaired form, as nodes of one tree of frame views. */
@@ -17,7 +18,11 @@ export class PackedStacks {
   readonly repaired: NodeId[] = [];
   readonly outcomeOfPair: number[] = [];
   private readonly pairs = new TupleTable();
-  private readonly outcomeIds = new Map<string, number>();
+  private readonly outcomeIds = new TupleTable();
+  private readonly standings: Standing[] = [];
+  private readonly standingIds = new Map<string, number>();
+  /** For the traces that were left alone, and for those that were mended. */
+  private readonly standingsOfJudged = [new Map<object, number>(), new Map<object, number>()];
 
   constructor(
     private readonly results: Results,
@@ -33,16 +38,31 @@ export class PackedStacks {
     if (pair < this.recorded.length) return pair;
     const [recorded, repaired] = [this.results.recorded.judgementOf(trace), this.results.repaired.judgementOf(joined)];
     const cause = causeRootOf(repaired);
-    this.outcomeOfPair.push(this.outcomeOf(this.results.profile.traces.event(trace), recorded, repaired));
+    this.outcomeOfPair.push(this.outcomeOf(trace, joined));
     this.recorded.push(this.leafOf(recorded, base));
     this.repaired.push(this.leafOf(repaired, cause ? this.under(base, cause) : base));
     return pair;
   }
 
-  private outcomeOf(event: number, ...stacks: [Judgement, Judgement]): number {
-    const [recorded, repaired] = stacks.map(({ verdict, causes }) => ({ verdict, causes }));
-    const key = `${event} ${recorded.verdict} ${recorded.causes} ${repaired.verdict} ${repaired.causes}`;
-    return remember(this.outcomeIds, key, () => this.outcomes.push({ event, recorded, repaired }) - 1);
+  private outcomeOf(trace: TraceId, joined: TraceId): number {
+    const { results } = this;
+    const event = results.profile.traces.event(trace);
+    const [recorded, repaired] = [this.standingOf(results.recorded, trace), this.standingOf(results.repaired, joined)];
+    const id = this.outcomeIds.intern(event, recorded, repaired);
+    this.outcomes[id] ??= { event, recorded: this.standings[recorded], repaired: this.standings[repaired] };
+    return id;
+  }
+
+  private standingOf(view: View, trace: TraceId): number {
+    const [judged, isMended] = [view.outcomeOf(trace), wasMended(this.results, trace)];
+    return remember(this.standingsOfJudged[+isMended], judged, () => {
+      const standing = {
+        verdict: judged.verdict,
+        causes: judged.causes,
+        mayLack: mayLackOf(this.results, judged, isMended),
+      };
+      return remember(this.standingIds, JSON.stringify(standing), () => this.standings.push(standing) - 1);
+    });
   }
 
   private leafOf(stack: Judgement, base: NodeId): NodeId {

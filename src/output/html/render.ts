@@ -3,23 +3,37 @@ import { basename, join } from "node:path";
 import type { Results } from "../../analysis/results.ts";
 import type { Weight } from "../../analysis/weights.ts";
 import type { Report } from "../../diagnose/report.ts";
+import type { DiffReport, DiffTree } from "../../questions/diff.ts";
 import { printable } from "../../util/text.ts";
+import { titleOf } from "../export/changes.ts";
 import { escapeMarkup } from "../export/markup.ts";
+import type { PageData } from "./data.ts";
+import type { DiffPageData } from "./diff-data.ts";
 import { packPage } from "./pack.ts";
+import { packDiff } from "./pack-diff.ts";
 
-/** One file that needs nothing else. The samples must have been kept. */
+/** The samples must have been kept. */
 export function renderHtml(results: Results, report: Report, weight?: Weight): string {
+  return page("report.js", basename(report.file), packPage(results, report, weight));
+}
+
+export function renderDiffHtml(report: DiffReport, tree: DiffTree): string {
+  return page("diff.js", titleOf(report), packDiff(report, tree));
+}
+
+/** One file that needs nothing else. */
+function page(scriptName: string, title: string, content: PageData | DiffPageData): string {
   const { gzipSync } = require("node:zlib") as typeof import("node:zlib");
-  const [script, style] = [builtFile("report.js"), builtFile("style.css")];
+  const [script, style] = [builtFile(scriptName), builtFile("style.css")];
   const policy = `default-src 'none'; img-src data:; worker-src data:; script-src ${hashOf(script)}; style-src ${hashOf(style)}`;
-  const data = gzipSync(JSON.stringify(packPage(results, report, weight))).toString("base64");
+  const data = gzipSync(JSON.stringify(content)).toString("base64");
   return `<!doctype html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="${policy}">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>${escapeMarkup(printable(basename(report.file)))} · stackproof</title>
+<title>${escapeMarkup(printable(title))} · stackproof</title>
 <link rel="icon" href="data:,">
 <style>${style}</style>
 </head>

@@ -1,5 +1,7 @@
 import type { DiffReport, DiffRow } from "../../questions/diff.ts";
 import { counted, grouped, percent } from "../../util/text.ts";
+import { relative } from "../export/amounts.ts";
+import { noiseNote } from "../export/changes.ts";
 import { amountIn, moduleLabel, type NamedRow, namedTable, prose } from "./figures.ts";
 import type { Cell } from "./layout.ts";
 import { joinBlocks } from "./layout.ts";
@@ -53,18 +55,4 @@ function tableOf({ unit, order }: DiffReport, rows: DiffRow[], column: "self" | 
     return { figures, name: row.function, where: moduleLabel(row.module) };
   });
   return rows.length > 0 ? namedTable(["before", "after", column, "", "function", "module"], named, style) : [];
-}
-
-export function relative(before: number, after: number): string {
-  if (before === 0 || after === 0) return before === after ? "0%" : before === 0 ? "new" : "gone";
-  const change = (100 * (after - before)) / before;
-  return `${change < 0 ? "" : "+"}${change.toFixed(Math.abs(change) < 10 ? 1 : 0)}%`;
-}
-
-function noiseNote({ noise: { percent, drift } }: DiffReport): string {
-  const common = drift === 1 ? "" : `, and the ${relative(1, drift)} by which most functions moved`;
-  return (
-    `Noise here is that of sampling, plus ${percent}% (--noise)${common}. Two recordings cannot show how much load, ` +
-    "clock speed, caches and input vary between runs: record the same build twice to see that."
-  );
 }

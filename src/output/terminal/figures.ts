@@ -1,7 +1,7 @@
 /** What the tables of `top` and `diff` share. */
 import { basename } from "node:path";
 import { type ReportUnit, unitFromReport } from "../../questions/subject.ts";
-import { percent, printable } from "../../util/text.ts";
+import { printable } from "../../util/text.ts";
 import { amountOf } from "../export/amounts.ts";
 import { type Cell, shortName, table } from "./layout.ts";
 import { type Style, wrap } from "./style.ts";
@@ -11,12 +11,6 @@ const LEAST_NAME_WIDTH = 20;
 
 export function amountIn(unit: ReportUnit, weight: number): string {
   return amountOf(weight, unitFromReport(unit));
-}
-
-/** "12.0–30.5%", or one figure where the ends look the same. */
-export function shareRange([least, most]: readonly [number, number], total: number): string {
-  const [low, high] = [percent(least, total), percent(most, total)];
-  return low === high ? low : `${low.slice(0, -1)}–${high}`;
 }
 
 export function moduleLabel(path: string): string {

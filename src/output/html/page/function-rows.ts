@@ -3,7 +3,7 @@ import { briefName } from "../../export/brief-names.ts";
 import { button, type Content, el, setPressed, withAttributes } from "./dom.ts";
 import type { Focus } from "./flame/focus.ts";
 import { moduleTag, shrinkingName } from "./names.ts";
-import { NO_PLACE, type StoreOf } from "./store.ts";
+import { type Choices, NO_PLACE, type StoreOf } from "./store.ts";
 import { type Column, table } from "./table.ts";
 
 const TITLE_ROOM = 500;
@@ -12,29 +12,28 @@ export interface FunctionRow {
   fn: number;
 }
 
-/** A search narrows the rows. A click on one lights its function. */
+/** A search narrows the rows. A click on one lights its function, in the view that `viewOf` asks for. */
 export function functionTable<Row extends FunctionRow>(
   store: StoreOf<Focus>,
   rows: Row[],
   figures: Column<Row>[],
   sortedBy: string,
+  viewOf: (row: Row) => Partial<Choices> = () => ({}),
 ): Content {
-  const { graph, found, fn: chosen } = store.shown;
+  const { graph, found } = store.shown;
   const { functions } = graph.tree;
   const kept = rows.filter(({ fn }) => found?.matches?.[fn] ?? true);
   if (kept.length === 0) return el("p", "empty", rows.length > 0 ? "None of these matches the search." : "None.");
-  const name = ({ fn }: Row): Content => {
-    const link = button(
-      "link lights mono",
-      () => store.toggle("function", String(fn), NO_PLACE),
-      shrinkingName(functions[fn]),
-    );
-    withAttributes(link, { value: fn, title: functions[fn].name.slice(0, TITLE_ROOM), "aria-pressed": fn === chosen });
-    return el("div", "named", link, moduleTag(functions[fn]));
+  const name = (row: Row): Content => {
+    const fn = functions[row.fn];
+    const light = (): void => store.toggle("function", String(row.fn), { ...NO_PLACE, ...viewOf(row) });
+    const link = button("link lights mono", light, shrinkingName(fn));
+    mark(withAttributes(link, { value: row.fn, title: fn.name.slice(0, TITLE_ROOM) }), store.shown);
+    return el("div", "named", link, moduleTag(fn));
   };
   const order = ({ fn }: Row): string => briefName(functions[fn].name).toLowerCase();
   const columns = [{ heading: "Function", className: "name", cell: name, order }, ...figures];
-  const element = table(store, kept, columns, { sortedBy, isWanted: ({ fn }) => fn === chosen });
+  const element = table(store, kept, columns, { sortedBy, isWanted: ({ fn }) => fn === store.shown.fn });
   element.addEventListener("click", ({ target }) => {
     const link = (target as Element).closest("tr")?.querySelector<HTMLElement>(".lights");
     if (!link || link.contains(target as Node)) return;
@@ -46,14 +45,17 @@ export function functionTable<Row extends FunctionRow>(
 
 /** Marks the rows of the lit function and of the chosen frame, without making the table again. */
 export function followGraph(store: StoreOf<Focus>, tables: HTMLElement): void {
-  store.watch(["fn", "chosen"], ({ fn, chosen }) => {
+  store.watch(["fn", "chosen"], (shown) => {
     for (const link of tables.querySelectorAll<HTMLButtonElement>(".lights")) {
-      const [isLit, isChosen] = [Number(link.value) === fn, Number(link.value) === chosen.box?.fn];
-      setPressed(link, isLit);
-      link.classList.toggle("here", isChosen);
-      if (chosen.box ? isChosen : isLit) scrollTo(link);
+      mark(link, shown);
+      if (Number(link.value) === (shown.chosen.box?.fn ?? shown.fn)) scrollTo(link);
     }
   });
+}
+
+function mark(link: HTMLButtonElement, { fn, chosen }: Focus): void {
+  setPressed(link, Number(link.value) === fn);
+  link.classList.toggle("here", Number(link.value) === chosen.box?.fn);
 }
 
 /** `scrollIntoView` would move the page too, away from the graph. */

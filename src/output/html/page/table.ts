@@ -2,7 +2,7 @@ import { grouped } from "../../../util/text.ts";
 import { button, type Content, el, fill, withAttributes } from "./dom.ts";
 import type { StoreOf } from "./store.ts";
 
-const ROWS_AT_ONCE = 200;
+const ROWS_AT_ONCE = 100;
 
 export interface Column<Row> {
   heading: string;

@@ -14,7 +14,7 @@ export function stepThroughMatches(store: StoreOf<Focus>, by: 1 | -1): void {
   const at = chosen.box ? boxes.indexOf(chosen.box) : -1;
   const box = boxes[at < 0 && by < 0 ? boxes.length - 1 : (at + by + boxes.length) % boxes.length];
   const isReadable = (zoom: Box): boolean => zoom.overlaps(box) && box.weight >= READABLE * zoom.weight;
-  const zoom = [graph.root, ...box.lineage].find(isReadable);
+  const zoom = [zoomedBox(store.shown), graph.root, ...box.lineage].find(isReadable);
   store.set(choosing(store.shown, box, zoom), "step");
 }
 

@@ -62,6 +62,11 @@ export class Scope {
     this.pairs = { recorded: this.pairsFor("repaired", "recorded"), repaired: this.pairsFor("recorded", "repaired") };
   }
 
+  /** Waits always end in the scheduler, so only totals say anything. */
+  get isWait(): boolean {
+    return this.weight === "blocked" || this.weight === "runnable";
+  }
+
   weightOf(counts: (outcome: Outcome) => boolean): number {
     return this.stacks.data.outcomes.reduce((sum, outcome, at) => sum + (counts(outcome) ? this.byOutcome[at] : 0), 0);
   }

@@ -1,6 +1,5 @@
 import { percent } from "../../../../util/text.ts";
 import { bar, type Content, el } from "../dom.ts";
-import { NO_KEY } from "../flame/tree.ts";
 import { functionTable } from "../function-rows.ts";
 import { latest } from "../store.ts";
 import type { Column } from "../table.ts";
@@ -8,6 +7,7 @@ import type { Tab } from "../tabs.ts";
 import type { Scope } from "./scope.ts";
 import type { ReportStore, Selection } from "./selection.ts";
 import type { View } from "./stacks.ts";
+import { totalsIn } from "./sums.ts";
 
 /** In percentage points. A smaller change alters no conclusion, and a trifling one never fills its bar. */
 const SMALLEST_SHIFT = 0.1;
@@ -25,18 +25,21 @@ export function shiftsTab(store: ReportStore): Tab<Selection> {
     content: ({ scope }) => {
       const shifts = shiftsOf(scope);
       if (shifts.length === 0) return el("p", "empty", "Repair changes no function's total share.");
-      return functionTable(store, shifts, figures(scope, shifts), "Change");
+      return functionTable(store, shifts, figures(scope, shifts), "Change", viewOf);
     },
   };
 }
 
+/** A function that only one view has can only be lit there. */
+function viewOf({ recorded, repaired }: Shift): { view?: string } {
+  return recorded === 0 ? { view: "repaired" } : repaired === 0 ? { view: "" } : {};
+}
+
 function shiftsIn(scope: Scope): Shift[] {
-  const { stacks } = scope;
-  const { functions, functionOf, data } = stacks;
-  const keyOf = (node: number): number => (stacks.levels[node] === 0 ? functionOf[node] : NO_KEY);
-  const totalsIn = (view: View): Float64Array =>
-    stacks.inclusive(stacks.totalsOf(scope.selfIn(view)), functions.length, keyOf);
-  const [recorded, repaired] = [totalsIn("recorded"), totalsIn("repaired")];
+  const { functions, data } = scope.stacks;
+  const [recorded, repaired] = (["recorded", "repaired"] as const).map((view) =>
+    totalsIn(scope, scope.selfIn(view), false),
+  );
   // The start-up code beyond a root is in every stack, and no conclusion rests on it.
   const startUp = new Set(
     data.frameViews.filter((frameView) => frameView.startUp).map((frameView) => frameView.functions[0]),

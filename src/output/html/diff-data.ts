@@ -1,0 +1,15 @@
+/** What a comparison carries for its page. */
+import type { Unit } from "../../analysis/weights.ts";
+import type { DiffReport } from "../../questions/diff.ts";
+import type { NoiseBounds } from "../../questions/noise.ts";
+import type { PageFunction } from "./data.ts";
+
+export interface DiffPageData {
+  report: DiffReport;
+  unit: Unit;
+  noise: NoiseBounds;
+  /** The whole profile, then one for each of the report's rows. */
+  functions: PageFunction[];
+  /** Parallel columns. Node 0 is the root, a node's parent is `backToParent` before it, and weights are its own. */
+  nodes: { backToParent: number[]; functions: number[]; before: number[]; after: number[]; variance: number[] };
+}

@@ -1,0 +1,83 @@
+import type { Measured } from "../../../../questions/noise.ts";
+import { remember } from "../../../../util/memo.ts";
+import { percent } from "../../../../util/text.ts";
+import { amountOf } from "../../../export/amounts.ts";
+import { type Change, changeOf } from "../../../export/changes.ts";
+import type { DiffPageData } from "../../diff-data.ts";
+import { type Content, el, swatch } from "../dom.ts";
+import type { Narrator } from "../flame/explorer.ts";
+import type { Look } from "../flame/focus.ts";
+import type { Box, Graph } from "../flame/graph.ts";
+import { functionName } from "../names.ts";
+
+const NEIGHBOURS_SHOWN = 6;
+
+/** How each box of one recording's graph changed. `union` has the stacks of both, which a box's figures need. */
+export class Changes implements Narrator {
+  readonly note = undefined;
+  readonly amount: string;
+  private readonly spreads: Float64Array[];
+  private readonly twins = new Map<Box, Box>();
+  private readonly changes = new Map<Box, Change>();
+
+  constructor(
+    private readonly data: DiffPageData,
+    private readonly graph: Graph,
+    private readonly union: Graph,
+    own: Record<keyof Measured, Float64Array>,
+  ) {
+    this.amount = amountOf(graph.root.weight, data.unit);
+    this.spreads = [own.before, own.after, own.variance].map((self) => union.spread(self));
+    this.twins.set(graph.root, union.root);
+  }
+
+  lookOf(box: Box): Look {
+    return { parts: [{ colour: this.changeAt(this.twinOf(box)).shade, weight: box.weight, lit: box.weight }], gaps: 0 };
+  }
+
+  figuresOf(box: Box): Content {
+    const { shade, words } = this.changeAt(this.twinOf(box));
+    return [
+      el("p", "change", swatch(shade), words),
+      el("p", "muted", `${percent(box.weight, this.graph.root.weight)} of this recording`),
+    ];
+  }
+
+  /** Where the change comes from, with the functions that only the other recording has. */
+  detailsOf(box: Box): Content {
+    const sizeOf = (twin: Box): number => Math.abs(twin.sumOf(this.spreads[1]) - twin.sumOf(this.spreads[0]));
+    const next = this.union.childrenOf(this.twinOf(box)).toSorted((a, b) => sizeOf(b) - sizeOf(a));
+    const lines = next.slice(0, NEIGHBOURS_SHOWN).map((twin) => {
+      const { shade, words } = this.changeAt(twin);
+      return el(
+        "p",
+        "",
+        swatch(shade),
+        el("code", "", functionName(this.union.functionOf(twin), 40)),
+        " ",
+        el("span", "muted", words),
+      );
+    });
+    return (
+      lines.length > 0 && el("article", "spot", el("b", "", this.graph.inverted ? "Its callers" : "Its callees"), lines)
+    );
+  }
+
+  private twinOf(box: Box): Box {
+    const unknown: Box[] = [];
+    for (let at = box; !this.twins.has(at); at = at.parent as Box) unknown.push(at);
+    for (const { parent } of unknown.reverse()) {
+      const twins = new Map(this.union.childrenOf(this.twins.get(parent as Box) as Box).map((twin) => [twin.fn, twin]));
+      for (const sibling of this.graph.childrenOf(parent as Box)) this.twins.set(sibling, twins.get(sibling.fn) as Box);
+    }
+    return this.twins.get(box) as Box;
+  }
+
+  private changeAt(twin: Box): Change {
+    return remember(this.changes, twin, () => {
+      const { report, noise, unit } = this.data;
+      const [before, after, variance] = this.spreads.map((spread) => twin.sumOf(spread));
+      return changeOf({ before, after, variance }, report.functions[twin.fn - 1], report, noise, unit);
+    });
+  }
+}

@@ -1,0 +1,125 @@
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { beforeAll, expect, test } from "vitest";
+import { SHADES } from "../../src/output/export/changes.ts";
+import { scratchFolder, stackproof } from "../support/tools.ts";
+import { clickBox, findBox, pixelsOf, press, reportOpener, rowsOf, textOf } from "./support.ts";
+
+const folder = scratchFolder();
+const open = await reportOpener(folder);
+const MARKUP = "<img src=x onerror=alert(1)>";
+
+/** `perf script` text with samples of 1 ms. Stacks are spelled from the root. */
+function writeText(name, counts) {
+  const frames = (stack) =>
+    stack
+      .split(";")
+      .reverse()
+      .map((symbol) => `\t1001 ${symbol}+0x1 (/nowhere/app)\n`)
+      .join("");
+  const samples = Object.entries(counts).map(([stack, count]) =>
+    `app 1 1.000001: 1000000 cpu-clock: \n${frames(stack)}\n`.repeat(count),
+  );
+  writeFileSync(join(folder, name), samples.join(""));
+}
+
+const diff = (...args) => stackproof(folder, ["diff", ...args]);
+
+/** Each graph's boxes, by name. */
+function boxesIn(svg) {
+  const box = /<title>(.*?) \((.*)\)<\/title><rect [^>]*width="([\d.]+)"[^>]*fill="(.*?)"/g;
+  const shadeOf = (fill) => Object.keys(SHADES).find((shade) => SHADES[shade] === fill) ?? fill;
+  return readFileSync(join(folder, svg), "utf8")
+    .split(/>(?:Before|After): /)
+    .slice(1)
+    .map((graph) =>
+      Object.fromEntries(
+        [...graph.matchAll(box)].map(([, name, words, width, fill]) => [
+          name,
+          { words, width: Number(width), shade: shadeOf(fill) },
+        ]),
+      ),
+    );
+}
+
+beforeAll(() => {
+  const steady = { "main;render": 500, [`main;${MARKUP}`]: 100 };
+  writeText("before.txt", { ...steady, "main;load;parse": 900, "main;legacy": 200, "main;log": 100 });
+  writeText("after.txt", { ...steady, "main;load;parse": 300, "main;cache": 150, "main;log": 110 });
+  expect(diff("before.txt", "after.txt", "--html", "diff.html", "-o", "diff.svg").status).toBe(0);
+});
+
+test("the SVG draws both recordings at one scale, and colours only what changed", () => {
+  const [before, after] = boxesIn("diff.svg");
+  expect([before.parse.shade, after.parse.shade, after.parse.words]).toEqual([
+    "less-3",
+    "less-3",
+    "900 ms → 300 ms, -67%",
+  ]);
+  expect([before.legacy.shade, after.legacy, before.cache, after.cache.shade]).toEqual([
+    "less-3",
+    undefined,
+    undefined,
+    "more-3",
+  ]);
+  expect(after.log).toMatchObject({ shade: "same", words: "100 ms → 110 ms, +10%, within noise" });
+  // Without their binaries, these stacks cannot be shown to be whole.
+  expect(after.load).toMatchObject({ shade: "url(#less-unsure)", words: expect.stringContaining("incomplete stacks") });
+  expect(after.render).toEqual(before.render);
+  expect(readFileSync(join(folder, "diff.svg"), "utf8")).not.toContain("<img");
+});
+
+test("a caller that only one recording has makes nothing above it look new", () => {
+  writeText("short.txt", { "main;render": 500, "main;parse": 900 });
+  writeText("long.txt", { "_start;main;render": 500, "_start;main;parse": 300 });
+  diff("short.txt", "long.txt", "-o", "moved.svg");
+  const [, after] = boxesIn("moved.svg");
+  expect([after.render.shade, after.parse.shade]).toEqual(["same", "less-3"]);
+  expect(after.parse.words).toMatch(/^300 ms under these callers, only after; .*everywhere 900 ms → 300 ms/);
+});
+
+test("a picture never replaces an input, and its name must say what it is", () => {
+  for (const [args, message] of [
+    [["--html", "after.txt"], "after.txt"],
+    [["-o", "out.png"], "must end in .svg"],
+  ]) {
+    expect(diff("before.txt", "after.txt", ...args)).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining(message),
+    });
+  }
+  expect([existsSync(join(folder, "out.png")), readFileSync(join(folder, "after.txt"), "utf8").slice(0, 3)]).toEqual([
+    false,
+    "app",
+  ]);
+});
+
+test("the page leads with the real changes, and shows code that is gone", async () => {
+  const page = await open("diff");
+  expect(await textOf(page, ".headline strong")).toBe("-36%");
+  expect((await rowsOf(page, ".self")).slice(0, 4).map((row) => row.slice(0, 5).join())).toEqual([
+    "parseapp,900 ms,300 ms,-600 ms,-67%",
+    "legacyapp,200 ms,0,-200 ms,gone",
+    "cacheapp,0,150 ms,+150 ms,new",
+    "logapp,100 ms,110 ms,+10.0 ms,noise",
+  ]);
+  expect([(await pixelsOf(page, "less-3")) > 0, (await pixelsOf(page, "more-3")) > 0]).toEqual([true, true]);
+  await clickBox(page, 1, "main");
+  expect(await textOf(page, ".panel")).toMatch(/legacy 200 ms → 0 ns, gone/);
+  await press(page, "legacy");
+  expect([await textOf(page, ".switch [aria-pressed=true]"), await textOf(page, ".status b")]).toEqual([
+    "Before",
+    "11.1% in legacy",
+  ]);
+  expect(await page.locator("img").count()).toBe(0);
+});
+
+test("the page keeps a zoom through a flip, and inverts", async () => {
+  const page = await open("diff");
+  await clickBox(page, 2, "load", 2);
+  await page.keyboard.press("r");
+  expect(await textOf(page, ".status b")).toBe("zoomed to 50.0%");
+  await press(page, "Inverted");
+  await findBox(page, 1, "parse", true);
+  expect(await textOf(page, ".tooltip .change")).toBe("900 ms → 300 ms, -67%");
+});
