@@ -26,6 +26,8 @@ export interface Options {
   comms?: readonly string[];
   /** Look for the recording's paths under this root. */
   symfs?: string;
+  /** The programs that ran, for text that does not name them. */
+  exes?: string[];
   /** perf's build-id cache. The default is `~/.debug`. */
   buildIdDir?: string;
   /** Folders to search for binaries and debug files. */

@@ -15,6 +15,8 @@ export default defineConfig({
       "test/profile/tables.test.ts",
       "test/questions/waits.test.ts",
       "test/symbolize/names.test.ts",
+      "test/text/excerpts.test.ts",
+      "test/text/tracers.test.ts",
     ],
     isolate: false,
     testTimeout: 60_000,

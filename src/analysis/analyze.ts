@@ -19,6 +19,8 @@ import { type Results, resultsOf } from "./results.ts";
 export interface AnalyzeOptions extends Omit<WorkspaceOptions, "archiveDirs" | "recordedAt" | "knownWrong"> {
   /** Archives to take binaries and debug files from. */
   archives?: string[];
+  /** For text that names no binary: the programs that ran. */
+  exes?: string[];
   /** Repair also adds tail-called functions. */
   tailCalls?: boolean;
   /** Show none of a runtime's own frames among the program's functions. */
@@ -69,7 +71,7 @@ export async function analyzeWithInput(file: string, options: AnalyzeOptions): P
         naming?.catchUp(total ?? done);
         options.onProgress?.(done, total);
       };
-      const annotator = await readerFor(from).read(from, workspace, { name, warn, progress });
+      const annotator = await readerFor(from).read(from, workspace, { name, warn, progress, exes: options.exes ?? [] });
       return { workspace, naming, annotator, wrong: rejectWrongBinaries(profile, sites) };
     };
     const first = await read(input);

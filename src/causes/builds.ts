@@ -4,7 +4,7 @@ import type { FrameId } from "../profile/frames.ts";
 import type { Language } from "../symbolize/language.ts";
 import { type BlamedModule, type CauseContext, type Cure, moduleName } from "./cause.ts";
 
-const C_FRAME_FLAGS = "-fno-omit-frame-pointer -mno-omit-leaf-frame-pointer";
+export const C_FRAME_FLAGS = "-fno-omit-frame-pointer -mno-omit-leaf-frame-pointer";
 const RUST_FRAME_FLAGS = "-C force-frame-pointers=yes";
 
 /** Without debug information, a function that lacks the unwind rules that its neighbours have is taken for assembly. */

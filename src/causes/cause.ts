@@ -107,6 +107,8 @@ export interface CauseText {
   needsOriginal?: true;
   /** It is a note even where it leaves stacks incomplete, since nothing is at fault. */
   isNoFault?: true;
+  /** It says only that evidence is lacking, which in a pasted excerpt is to be expected. */
+  isLack?: true;
   /** For a cause that concerns the whole recording, and so changes no verdict: whether it applies. */
   notice?(facts: RecordingFacts): Notice | undefined;
   /** The best first. Those that are undefined are left out, and if none is left the report says that nothing helps. */

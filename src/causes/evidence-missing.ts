@@ -131,6 +131,7 @@ export const EVIDENCE_CAUSES = {
   "missing-binary": {
     title: "a binary was not found, so its frames cannot be checked",
     mark: "its binary was not found",
+    isLack: true,
     needsOriginal: true,
     cures: missingBinaryCures,
   },

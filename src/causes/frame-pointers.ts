@@ -73,7 +73,7 @@ function depthCures(context: CauseContext): (Cure | undefined)[] {
   const [limit, depth] = [depthLimit?.depth ?? DEFAULT_MAX_STACK, depthToSuggest(context)];
   const text = `The limit was ${counted(limit, "frame")}. Raise it:`;
   const printing = { text: "perf script also cuts what it prints:", command: `perf script --max-stack ${depth}` };
-  const cures = profile.info.format === "perf.data" ? [] : [printing];
+  const cures = profile.info.printed ? [printing] : [];
   if (copiesStacks(context)) return cures;
   if (depth <= planner.allowance().maxStack) return [...cures, recordCure(context, text, withDepth(context, depth))];
   return [

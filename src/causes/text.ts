@@ -1,8 +1,9 @@
 /** What only text shows, or fails to show. */
 import { SIGNED } from "../profile/module.ts";
 import type { CauseContext, CauseText, Cure } from "./cause.ts";
+import { recordAfterCure } from "./cures.ts";
 
-function fromRecording(text: string): Cure {
+export function fromRecording(text: string): Cure {
   return { text, command: "stackproof check perf.data" };
 }
 
@@ -65,9 +66,25 @@ export const TEXT_CAUSES = {
       ),
     ],
   },
+  "empty-callchains": {
+    title: "call chains were asked for, and every one is empty",
+    mark: "",
+    cures: (context) => [
+      fromRecording(
+        "perf prints no frames when it was built without an unwinder for these stack copies, or when its own fails. " +
+          "stackproof unwinds them itself:",
+      ),
+      recordAfterCure(
+        context,
+        "Or record frame pointers, which need no unwinder:",
+        context.plan.withStacks({ mode: "fp" }),
+      ),
+    ],
+  },
   "text-only": {
     title: "the text has too little to check the frames by",
     mark: "cannot be tied to machine code",
+    isLack: true,
     cures: (context) => [
       fromRecording(`${whyTooLittle(context)} The perf.data would show which callers are missing or false:`),
       { text: "Or, with the binaries at hand, check text that has addresses and mappings:", command: FULL_SCRIPT },

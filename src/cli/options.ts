@@ -13,6 +13,7 @@ export interface ReaderFlags {
   pid?: number[];
   tid?: number[];
   comm?: string[];
+  exe?: string[];
   symfs?: string;
   buildidDir?: string;
   debugDir?: string[];
@@ -67,6 +68,7 @@ export function withFilters(command: Command): Command {
 
 export function withFileSearch(command: Command): Command {
   return addGroup(command, "Finding binaries:", [
+    new Option("--exe <file>", "the program, for text that names none; can be repeated").argParser(repeated),
     new Option("--symfs <dir>", "look for the recording's paths under this root"),
     new Option("--buildid-dir <dir>", "perf's build-id cache (default: ~/.debug)"),
     debugDirOption(),

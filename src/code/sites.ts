@@ -203,7 +203,7 @@ export class Sites {
     if (module.kind === "jit") return SiteKind.Jit;
     if (module.kind === "file" || module.kind === "vdso") {
       const { status } = this.binaries.of(module);
-      if (status === "found") return placing === "placed" ? SiteKind.Code : SiteKind.Unplaced;
+      if (status === "found") return placing === "placed" || placing === "assumed" ? SiteKind.Code : SiteKind.Unplaced;
       if (status === "foreign") return SiteKind.Foreign;
       if (module.kind === "vdso") return SiteKind.BlindVdso;
       return status === "wrong" ? SiteKind.WrongBinary : SiteKind.MissingBinary;

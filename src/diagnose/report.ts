@@ -2,6 +2,7 @@ import type { Results } from "../analysis/results.ts";
 import type { BlamedModule, CauseContext, Cure, RecordingFacts } from "../causes/cause.ts";
 import type { Cause } from "../causes/index.ts";
 import { CAUSES } from "../causes/index.ts";
+import { printedCures } from "../causes/printed.ts";
 import type { EventInfo } from "../input/records.ts";
 import type { FrameId } from "../profile/frames.ts";
 import type { Module } from "../profile/module.ts";
@@ -28,6 +29,7 @@ export function diagnose(results: Results, readerFlags: readonly string[] = []):
   const ranked = [...causes, ...noticedCauses(facts)].sort(
     ([, a], [, b]) => b.samples - a.samples || b.primary - a.primary,
   );
+  const findings = ranked.map(([cause, counts]) => findingOf(results, facts, cause, counts));
   return {
     schemaVersion: 1,
     file: results.file,
@@ -40,12 +42,21 @@ export function diagnose(results: Results, readerFlags: readonly string[] = []):
       stacks: info.fixed && event.userStacks === "fp" ? "fixed" : stacksOf(event),
     })),
     verdicts,
-    findings: ranked.map(([cause, counts]) => findingOf(results, facts, cause, counts)),
+    findings: info.printed?.isExcerpt ? shapesFirst(findings) : findings,
     repair: { verdicts: repaired, shifts },
     filteredOut,
     lostSamples: info.lostSamples,
     skippedRecords: [...info.skippedRecords.values()].reduce((sum, count) => sum + count, 0),
   };
+}
+
+/** Whoever pastes an excerpt asks about what its stacks show, and knows that its binaries are elsewhere. */
+function shapesFirst(findings: Finding[]): Finding[] {
+  const rank = ({ cause, samples }: Finding): number => (samples === 0 ? 2 : CAUSES[cause].isLack ? 1 : 0);
+  const showsFault = findings.some((finding) => rank(finding) === 0 && finding.severity === "error");
+  return findings
+    .map((finding): Finding => (showsFault && rank(finding) === 1 ? { ...finding, severity: "note" } : finding))
+    .sort((a, b) => rank(a) - rank(b));
 }
 
 function stacksOf({ userStacks, kernelStacks }: EventInfo): EventSummary["stacks"] {
@@ -65,8 +76,14 @@ function findingOf(results: Results, facts: RecordingFacts, cause: Cause, counts
     stacks: lazy(() => blamedStacks(results, blames)),
   };
   const text = CAUSES[cause];
-  const needsOriginal = results.profile.info.fixed && text.needsOriginal;
-  const offered = needsOriginal ? [CHECK_THE_ORIGINAL] : text.cures(context).filter((cure) => cure !== undefined);
+  const { fixed, printed } = results.profile.info;
+  const needsOriginal = fixed && text.needsOriginal;
+  const all = needsOriginal
+    ? [CHECK_THE_ORIGINAL]
+    : printed
+      ? printedCures(cause, context, printed)
+      : text.cures(context);
+  const offered = all.filter((cure) => cure !== undefined);
   const cures = offered.length ? offered : [NOTHING_HELPS];
   const culprits = culpritsOf(results, blames);
   const typical = culprits[0]?.[1] ?? blames[0];

@@ -8,7 +8,7 @@ import { compressionOf, decompress } from "./compression.ts";
 import { DataFile, explained } from "./data-file.ts";
 import { isPerfData } from "./perf-data/header.ts";
 import { PerfDataInput } from "./perf-data/recording.ts";
-import type { RecordingInfo } from "./records.ts";
+import { emptyInfo, type RecordingInfo } from "./records.ts";
 
 export type { PerfDataInput };
 
@@ -124,8 +124,7 @@ async function openStream(
     }
     if (stream.head.length === 0) throw new InputError(`${name} is empty`);
     if (!isPerfData(stream.head)) {
-      const info = { format: "text", events: [], buildIds: [], lostSamples: 0, skippedRecords: new Map() };
-      return { kind: "other", info, ...stream, passingChunks: stream.chunks, close };
+      return { kind: "other", info: emptyInfo("text"), ...stream, passingChunks: stream.chunks, close };
     }
     const input = new PerfDataInput(await spool(stream.chunks(), name), warn);
     if (input.header.hasThreadFiles) warnOfMissingThreadFiles(input, warn);

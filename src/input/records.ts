@@ -36,6 +36,13 @@ export interface BuildIdEntry {
   kernel: boolean;
 }
 
+export interface Printing {
+  /** Folded stacks do not say what recorded them. */
+  tool: "perf" | "bpftrace" | "bcc" | "unknown";
+  /** A few stacks that someone pasted, most likely from another machine. */
+  isExcerpt: boolean;
+}
+
 /** A pipe delivers these piece by piece, so the reader fills the object in as it goes, always before first use. */
 export interface RecordingInfo {
   /** `perf.data`, or the name of a text form such as `perf script`. */
@@ -49,7 +56,7 @@ export interface RecordingInfo {
   /** `stackproof fix` wrote the file, so its events no longer say how the stacks were recorded. */
   fixed?: boolean;
   /** Another program printed the stacks, and may have cut them at a limit of its own. */
-  printed?: boolean;
+  printed?: Printing;
   /** It says when each thread left a CPU and came back, as `--switch-events` asks. */
   hasSwitchRecords?: boolean;
   events: EventInfo[];
@@ -58,6 +65,10 @@ export interface RecordingInfo {
   lostSamples: number;
   /** Records of types that the reader does not know, counted by type. */
   skippedRecords: Map<number, number>;
+}
+
+export function emptyInfo(format: string): RecordingInfo {
+  return { format, events: [], buildIds: [], lostSamples: 0, skippedRecords: new Map() };
 }
 
 export const CpuMode = { Unknown: 0, Kernel: 1, User: 2, Hypervisor: 3, GuestKernel: 4, GuestUser: 5 } as const;

@@ -51,9 +51,10 @@ export interface Wording {
   inlined?: { name: string; file?: string; line?: number }[];
   /**
    * `none`: the frame is only a name, and its offset means nothing.
+   * `assumed`: the same, but the offset is a place in that function where it could have been.
    * `unplaced`: the offset is the address as printed, which could not be tied to a place in a binary.
    */
-  address: "placed" | "unplaced" | "none";
+  address: "placed" | "unplaced" | "assumed" | "none";
 }
 
 /** Distinct frames: an image, a role, and an offset or else a name. What an offset means depends on the module's kind. */
@@ -95,7 +96,7 @@ export class FrameTable {
   }
 
   hasAddress(frame: FrameId): boolean {
-    return (this.tuples.first(frame) & NAME_BIT) === 0;
+    return (this.tuples.first(frame) & NAME_BIT) === 0 && this.printed.get(frame)?.address !== "assumed";
   }
 
   image(frame: FrameId): Image {

@@ -7,6 +7,8 @@ export interface ReadContext {
   /** The input's name, for messages. */
   name: string;
   warn: Warn;
+  /** The programs that ran, for input that does not name them. */
+  exes: string[];
   progress(bytesDone: number, bytesTotal: number | undefined): void;
 }
 

@@ -244,5 +244,6 @@ export const NOT_FOLLOWED = {
   "repeated-inline": "Its cure is an export, which the tests of text check.",
   "repeated-address": "It takes text from a perf that repeats addresses.",
   "bad-symbol-offset": "It takes text from an old perf.",
+  "empty-callchains": "It takes a perf that was built without an unwinder.",
   "text-only": "Its cure is to check the perf.data that the text came from.",
 };

@@ -3,7 +3,7 @@ import { chmodSync, copyFileSync, mkdirSync, readdirSync, realpathSync, symlinkS
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { checkHost } from "../../src/host/doctor/checks.ts";
-import { librariesOf } from "../../src/host/program/libraries.ts";
+import { librariesOf } from "../../src/locate/libraries.ts";
 import { kernelSetting } from "../../src/util/proc.ts";
 import { bareEnvironment, CLI, perfRefused, ROOT, run, scratchFolder, stackproof } from "../support/tools.ts";
 import { AS_NOBODY, compile, isRoot, MACHINE, stackproofUnder } from "./support.ts";

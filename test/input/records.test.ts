@@ -198,6 +198,12 @@ describe("events without a description", () => {
     expect((await read([unnamed.sample()], [unnamed])).info.events[0].name).toBe(name);
   });
 
+  it("survive tracing data that lies inside its record, as simpleperf has written it", async () => {
+    const inside = rawRecord(66, 0, u32(60), Buffer.alloc(60, 1));
+    const { samples } = await read([inside, event.sample({ time: 1 }), event.sample({ time: 2 })]);
+    expect(samples).toHaveLength(2);
+  });
+
   it("take a tracepoint's name from the tracing data", async () => {
     const format = "name: sched_switch\nID: 316\nformat:\n";
     const parts = [

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { scratchFolder, stackproof } from "../support/tools.ts";
+import { fixture } from "./support.ts";
 
 const folder = scratchFolder();
 const SAMPLE = [
@@ -42,4 +43,19 @@ test("a report's weights reach the verdicts and the exports", () => {
   expect(JSON.parse(piped(REPORT, "check", "--json").stdout).verdicts.unknown).toBe(40);
   const folded = piped(REPORT, "stacks", "--format", "folded").stdout;
   expect(folded.trim().split("\n").sort()).toEqual(["app;a;leaf 30", "app;b;leaf 10"]);
+});
+
+test("our own folded stacks come back as they went out", () => {
+  const lines = [
+    ":12;main;a [inferred];b 3",
+    "Web Content;[broken: cycle];f(int, char) const;[libc.so.6] 7",
+    "[unknown];[no stack] 2",
+  ];
+  const { stdout } = piped(lines.join("\n"), "stacks", "--format", "folded");
+  expect(stdout.trim().split("\n").sort()).toEqual(lines.sort());
+});
+
+test("top gives offcputime's microseconds as time", () => {
+  const top = JSON.parse(piped(fixture("libbpf-0.26-offcputime"), "top", "--json").stdout);
+  expect([top.unit, top.total]).toEqual(["ns", 676_718_000]);
 });

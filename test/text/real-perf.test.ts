@@ -1,5 +1,6 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { perf, perfRefused, program, record, run, scratchFolder } from "../support/tools.ts";
+import { expectSameOrRefused, RUNS } from "./disguises.ts";
 import { addressOf, parse, tally } from "./support.ts";
 
 const folder = scratchFolder();
@@ -21,6 +22,23 @@ describe.skipIf(perfRefused)("what perf prints", () => {
     expect(expected.samples).toHaveLength(count);
     expect(ofProgram(expected)["spin < inner < left < main < __libc_start_call_main"]).toBeGreaterThan(count / 5);
     expect(expected.samples.at(-1).task.comm).toBe("two words");
+  });
+
+  test.each(
+    [
+      ["script", "--header", "--show-mmap-events"],
+      ["script", "-F", "comm,tid,event,ip,sym"],
+      ["script", "-D"],
+      ["report", "--stdio", "--no-children"],
+      ["report", "--stdio", "-n", "-g", "fractal,callee"],
+    ].map((args) => [args.join(" "), args]),
+  )("%s gives the same samples however it is mailed", async (_, args) => {
+    const paragraphs = perf(folder, [...args, "-i", "calls.data"])
+      .replace(/^\. .*\n/gm, "")
+      .split("\n\n");
+    expect(
+      await expectSameOrRefused(paragraphs.slice(0, args[1] === "-D" ? 80 : 20).join("\n\n"), RUNS),
+    ).toBeGreaterThan(0.9);
   });
 
   const FIELDS = ["ip", "ip,sym", "ip,dso", "comm,ip,sym", "tid,ip", "period,ip,sym", "event,ip,sym", "cpu,ip"].concat([
@@ -68,7 +86,7 @@ describe.skipIf(perfRefused)("what perf prints", () => {
   ];
   test.each(REPORTS.map((options) => [options.join(" ")]))("report %s", async (options) => {
     const got = await print("report", "--stdio", ...options.split(" "));
-    expect([ofProgram(got), got.unreadLines]).toEqual([ofProgram(expected), 0]);
+    expect([ofProgram(got), got.firstUnread]).toEqual([ofProgram(expected), undefined]);
     expect(got.samples.reduce((sum, { count }) => sum + count, 0)).toBe(expected.samples.length);
   });
 });

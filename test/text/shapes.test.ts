@@ -61,6 +61,23 @@ test.each([
     "    90.00%  app  libc-2.15.so  [.] __mmap\n            |\n            --- __mmap\n",
     "unknown syscall-clobber?",
   ],
+  ["chains that are all empty", "app 7 1.000001: cycles:\n\n".repeat(3), "unknown empty-callchains"],
+  ["stacks that are all one frame deep", sample(LEAF) + sample(kernel("vfs_read"), MAIN), "unknown no-frame-pointer?"],
+  [
+    "the same from a DWARF recording",
+    `$ perf record --call-graph dwarf ./app\n\n${sample(LEAF).repeat(2)}`,
+    "unknown unwind-stopped?",
+  ],
+  [
+    "a named frame in an anonymous mapping",
+    sample(
+      LEAF,
+      line("7f0000001000", "Ledger.sum ([anon:dalvik-jit-code-cache])"),
+      line("7f0000002000", "run (//anon)"),
+      MAIN,
+    ),
+    "unknown",
+  ],
   ["a chain that perf dropped", sample().trimEnd().concat("\n\n", sample(LEAF, MAIN)), "unknown text-only"],
 ])("%s", async (_, text, expected) => expect(await judged(text)).toBe(expected));
 

@@ -1,7 +1,9 @@
+import { readFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
 import { analyze } from "../../src/analysis/analyze.ts";
 import { describeSample } from "../../src/analysis/described.ts";
-import { parseText } from "../../src/readers/text/parse/parse-text.ts";
-import { ELIDED } from "../../src/readers/text/parse/printed.ts";
+import { parseText } from "../../src/readers/text/parse-text.ts";
+import { ELIDED } from "../../src/readers/text/printed.ts";
 import { hexOfHalves } from "../../src/util/address.ts";
 
 /** Parses text, handed over in chunks of the given size, and gives all that the sink was told. */
@@ -43,3 +45,6 @@ export async function samplesOf(file, repair = false) {
     analysis.close();
   }
 }
+
+export const fixturePath = (name) => fileURLToPath(new URL(`../fixtures/tracers/${name}`, import.meta.url));
+export const fixture = (name) => readFileSync(fixturePath(`${name}.txt`), "utf8");

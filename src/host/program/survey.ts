@@ -3,10 +3,10 @@ import { readlinkSync } from "node:fs";
 import { dirname } from "node:path";
 import { type Survey, surveyFramePointers } from "../../code/survey.ts";
 import { closeElf, isFileProblem, openElf, smallFile, unlessFileProblem } from "../../input/files.ts";
+import { librariesOf } from "../../locate/libraries.ts";
 import { runtimeById, runtimeOf } from "../../runtimes/index.ts";
 import type { Runtime } from "../../runtimes/runtime.ts";
 import { InputError } from "../../util/errors.ts";
-import { librariesOf } from "./libraries.ts";
 
 export interface BinarySurvey extends Survey {
   path: string;

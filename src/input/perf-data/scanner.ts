@@ -169,12 +169,15 @@ export class Scanner {
     const isTrace = view.getUint32(at, true) === RecordType.AuxTrace;
     if (size < (isTrace ? 16 : 12)) throw new FormatError("a record has an impossible size");
     const length = isTrace ? readUnsigned(view, at + 8) : view.getUint32(at + 8, true);
-    if (this.position + size + length > this.end) throw new FormatError("a block of trace data is cut short");
-    const section = { offset: this.position + size, size: length };
+    // Android's simpleperf has put the tracing data inside the record.
+    const isInside = !isTrace && length > 0 && size >= 12 + length;
+    if (!isInside && this.position + size + length > this.end)
+      throw new FormatError("a block of trace data is cut short");
+    const section = { offset: this.position + (isInside ? 12 : size), size: length };
     if (isTrace) this.context.auxTrace(this.file, section);
     else this.context.header.addFeature(Feature.TracingData, section);
     this.takePerfRecord(chunk, at, size);
-    return length;
+    return isInside ? 0 : length;
   }
 
   /** All compressed records of a file are one zstd stream, and the records inside it straddle them. */

@@ -3,10 +3,13 @@ import { InputError } from "../../util/errors.ts";
 import { counted, grouped, printable } from "../../util/text.ts";
 import type { ReadContext, Reader } from "../reader.ts";
 import type { Workspace } from "../workspace.ts";
-import { parseText } from "./parse/parse-text.ts";
-import type { TextSummary } from "./parse/printed.ts";
+import { parseText } from "./parse-text.ts";
+import type { TextSummary } from "./printed.ts";
 import { Shapes } from "./shapes.ts";
 import { Collector } from "./translate/collector.ts";
+import { TextModules } from "./translate/modules.ts";
+import { NamedBinaries } from "./translate/named-binaries.ts";
+import { Resolver } from "./translate/resolver.ts";
 import { Translator } from "./translate/translator.ts";
 
 const ESTIMATES = {
@@ -16,33 +19,42 @@ const ESTIMATES = {
 
 export const TEXT: Reader<OtherInput> = { recognises: (input) => input.kind === "other", read };
 
-async function read(input: OtherInput, workspace: Workspace, { name, warn }: ReadContext): Promise<Shapes> {
+async function read(input: OtherInput, workspace: Workspace, { name, warn, exes }: ReadContext): Promise<Shapes> {
   const { profile, sites } = workspace;
-  profile.info.printed = true;
+  const modules = new TextModules(profile);
   const collector = new Collector(profile);
+  const binaries = new NamedBinaries(workspace, modules, exes);
+  const resolver = new Resolver(binaries, modules, collector, profile.info.events);
   try {
-    const summary = await parseText(input.passingChunks(), profile.info, collector).catch((error) => {
+    const summary = await parseText(input.passingChunks(), profile.info, resolver).catch((error) => {
       throw error instanceof InputError && !error.message.startsWith(name)
         ? new InputError(`${name}: ${error.message}`)
         : error;
     });
     for (const message of warnings(summary)) warn(`${name}: ${message}`);
-    const translator = new Translator(workspace, collector);
+    const translator = new Translator(workspace, collector, modules, binaries.exes);
     translator.addSamples();
     translator.conventions.forEach(({ unwound, callers }, event) => {
       if (unwound) profile.info.events[event].userStacks = callers === "call" ? "lbr" : "dwarf";
     });
-    const expandsInlines = translator.conventions.map(({ unwound, marksInlined }) => unwound || marksInlined);
-    return new Shapes(profile, sites, translator.frames.marks, expandsInlines);
+    return new Shapes(profile, sites, translator.frames.marks, translator.conventions);
   } finally {
     collector.log.close();
   }
 }
 
-function* warnings({ unreadLines, firstUnread, estimatedFrom }: TextSummary): Generator<string> {
+function* warnings({
+  unreadLines,
+  firstUnread,
+  estimatedFrom,
+  repeats,
+  countsMicroseconds,
+}: TextSummary): Generator<string> {
   if (firstUnread) {
     const which = `line ${grouped(firstUnread.number)}: ${printable(firstUnread.text)}`;
     yield `${counted(unreadLines, "line")} not understood${unreadLines > 1 ? "; the first is" : ","} ${which}`;
   }
   if (estimatedFrom) yield ESTIMATES[estimatedFrom];
+  if (repeats) yield `an excerpt is quoted again, and counts once: ${counted(repeats, "repeated sample")} left out`;
+  if (countsMicroseconds) yield "its values are times off the CPU, so each microsecond is counted as one sample";
 }

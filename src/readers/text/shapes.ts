@@ -1,6 +1,6 @@
 /** What only text shows, and what a stack's shape suggests where its code cannot be read. */
 
-import type { Cause } from "../../causes/index.ts";
+import { CAUSE_IDS, type Cause } from "../../causes/index.ts";
 import { type Site, SiteKind, type Sites } from "../../code/sites.ts";
 import { type FrameId, Role } from "../../profile/frames.ts";
 import type { Profile } from "../../profile/profile.ts";
@@ -10,11 +10,11 @@ import type { TraceId } from "../../profile/traces.ts";
 import { lazy } from "../../util/memo.ts";
 import type { Annotator } from "../../verify/annotator.ts";
 import { repeatingTail } from "../../verify/cycles.ts";
-import type { Draft } from "../../verify/judgement.ts";
+import { type Draft, Evidence } from "../../verify/judgement.ts";
 import { isUnseen } from "../../verify/links.ts";
-
-/** The name and the module of the frame that stands for lines left out. */
-export const GAP = "[...]";
+import { isClobbered } from "./clobbering.ts";
+import { GAP, UNKNOWN } from "./printed.ts";
+import type { Convention } from "./translate/conventions.ts";
 
 export interface TextMarks {
   /** Frames that were printed more than once, as if they had called themselves. */
@@ -22,30 +22,26 @@ export interface TextMarks {
   absurdOffset: Set<FrameId>;
 }
 
-const EXPLAINS_END: Cause[] = ["syscall-clobber", "cycle", "junk-frames", "unwind-stopped"];
+const EXPLAINS_END: Cause[] = ["syscall-clobber", "cycle", "junk-frames", "unwind-stopped", "no-frame-pointer"];
+const THREAD_START_FRAMES = 2;
 const COUNTING_RUN = 4;
 /** No call instruction is shorter than two bytes, and functions are not all calls. */
 const LARGEST_COUNTING_STEP = 8;
-const MMAP = /^(?:_*(?:GI_+)?mmap(?:2|64)?|\w*sys(?:32)?_mmap\w*|\w+_mmap_pgoff)(?:@|$)/i;
-const FAST_32_BIT_ENTRY = /fast_syscall_32|sysenter|sysret32|SYSCALL_compat|ia32_cstar/i;
-const ANY_32_BIT_ENTRY = /int80|ia32_|syscall_32|sys32_|^syscall_call$/i;
-const SHOWS_64_BITS = /syscall_64|system_call_fastpath|__x64_|^el0|x86_64|aarch64|lib64/i;
-/** Old 32-bit kernels map their system-call gate at a fixed address. */
-const [GATE_START, GATE_END] = [0xffffe000, 0xfffff000];
 
 export class Shapes implements Annotator {
   constructor(
     private readonly profile: Profile,
     private readonly sites: Sites,
     private readonly marks: TextMarks,
-    /** By event: whether perf may have printed a line for each inlined function. */
-    private readonly expandsInlines: boolean[],
+    /** By event. */
+    private readonly conventions: Convention[],
   ) {}
 
   concerns(trace: TraceId): boolean {
     const { traces } = this.profile;
     const odd = this.oddStacks();
     const user = traces.user(trace);
+    if (this.conventions[traces.event(trace)].onlyLeaves) return true;
     return user === NO_STACK || odd[user] !== 0 || traces.inner(trace).some(({ stack }) => odd[stack] !== 0);
   }
 
@@ -56,7 +52,13 @@ export class Shapes implements Annotator {
     const oddFrames = new Uint8Array(frames.size).map((_, frame) => {
       const site = this.sites.of(frame);
       const isOddLeaf = site.role === Role.Instruction && site.kind !== SiteKind.Code && site.kind !== SiteKind.Kernel;
-      return Number(isOddLeaf || isUnseen(site) || repeatedInline.has(frame) || absurdOffset.has(frame));
+      return Number(
+        isOddLeaf ||
+          isUnseen(site) ||
+          !frames.hasAddress(frame) ||
+          repeatedInline.has(frame) ||
+          absurdOffset.has(frame),
+      );
     });
     const odd = new Uint8Array(stacks.size);
     for (let stack = 0; stack < odd.length; stack++) {
@@ -71,21 +73,83 @@ export class Shapes implements Annotator {
     this.noteMarked(stack, this.marks.repeatedInline, "repeated-inline", false);
     this.noteMarked(stack, this.marks.absurdOffset, "bad-symbol-offset", true);
     if (traces.ending(trace) === Ending.NotRecorded) return;
-    if (stack.length === 0) stack.note("text-only", -1, "unknown", "note");
+    const { unwound, marksInlined, onlyLeaves } = this.conventions[traces.event(trace)];
+    if (stack.length === 0)
+      stack.note(this.emptyEvents()[traces.event(trace)] ? "empty-callchains" : "text-only", -1, "unknown", "note");
     if (stack.firstUser === stack.length) return;
     const last = stack.soundLength - 1;
     if (stack.root < 0 && this.address(stack, stack.length - 1) === -1) note(stack, "unwind-stopped", last, true);
+    if (onlyLeaves && stack.root < 0 && traces.ending(trace) === Ending.Unstated) this.noteLoneLeaf(stack, unwound);
+    this.doubtStandIns(stack);
     const user = stack.frames.slice(stack.firstUser, stack.length).map((frame) => this.sites.of(frame));
     if (user[0].kind === SiteKind.Code && !user.some(isUnseen)) return;
 
-    if (stack.root < 0 && this.isClobbered(stack)) note(stack, "syscall-clobber", last, true);
-    if (!this.noteLoop(stack)) this.noteRepeats(stack, this.expandsInlines[traces.event(trace)]);
+    if (stack.root < 0 && isClobbered(stack, this.profile.frames, this.sites))
+      note(stack, "syscall-clobber", last, true);
+    if (!this.noteLoop(stack)) this.noteRepeats(stack, unwound || marksInlined);
     this.noteCounting(stack);
+    if (stack.root < 0 && !unwound) this.noteNamelessEnd(stack);
+    this.noteEarlierVerdict(stack);
     // Where the shape says something, that the text says little would only crowd it out.
     if (stack.verdict === "broken" || stack.problems.some(({ suspected }) => suspected)) return;
     const checked = stack.root < 0 ? user : user.slice(0, stack.root - stack.firstUser + 1);
     const unplaced = checked.findIndex((site) => this.lacksPlace(site));
     if (unplaced >= 0) stack.note("text-only", stack.firstUser + unplaced, "unknown", "note");
+  }
+
+  /** By event: whether no sample has any frame. */
+  private readonly emptyEvents = lazy((): boolean[] => {
+    const { traces, info } = this.profile;
+    const empty = info.events.map(() => true);
+    for (let trace = 0; trace < traces.size; trace++) {
+      if (traces.user(trace) !== NO_STACK || traces.inner(trace).length > 0) empty[traces.event(trace)] = false;
+    }
+    return empty;
+  });
+
+  /** A walk with no frame pointer to start from, and an unwinder that fails at once, both print only the leaf. */
+  private noteLoneLeaf(stack: Draft, unwound: boolean): void {
+    const leaf = stack.firstUser;
+    if (isClobbered(stack, this.profile.frames, this.sites) || stack.causes.includes("max-stack")) return;
+    if (!isUnseen(this.siteAt(stack, leaf))) {
+      for (const problem of stack.problems) problem.suspected ||= problem.cause === "no-frame-pointer";
+    } else if (this.profile.samples > 1) note(stack, unwound ? "unwind-stopped" : "no-frame-pointer", leaf, true);
+  }
+
+  /** A frame that had only a name was judged at one of the places where it could have been. */
+  private doubtStandIns(stack: Draft): void {
+    const isAssumed = (frame: FrameId): boolean => this.profile.frames.printed.get(frame)?.address === "assumed";
+    if (!stack.frames.some(isAssumed)) return;
+    stack.limitTo("plausible");
+    for (const [at, frame] of stack.frames.entries()) {
+      if (isAssumed(frame) && stack.evidence[at] === Evidence.Confirmed) stack.evidence[at] = Evidence.Consistent;
+    }
+    for (const problem of stack.problems) {
+      // False frames were printed as addresses, and are false wherever the others were.
+      const isCertain = problem.cause === "zero-frames" || problem.cause === "junk-frames";
+      if (problem.verdict === "broken" && !isCertain) Object.assign(problem, { verdict: "unknown", suspected: true });
+    }
+  }
+
+  /** Where no module is printed, what a derailed walk read looks like any frame that has no name. */
+  private noteNamelessEnd(stack: Draft): void {
+    if (stack.verdict === "broken" || stack.problems.some(({ suspected }) => suspected)) return;
+    const isNameless = (at: number): boolean => {
+      const { frame, image } = this.siteAt(stack, at);
+      return image.module.path === UNKNOWN && this.profile.frames.printed.get(frame)?.symbol === undefined;
+    };
+    let last = stack.length - 1;
+    while (last >= stack.firstUser && isNameless(last)) last--;
+    // A thread starts in two functions of the C library, which are often nameless too.
+    const mayBeRoot = stack.length - 1 - last === THREAD_START_FRAMES && last > stack.firstUser;
+    if (last >= stack.firstUser && last < stack.length - 1 && !mayBeRoot) note(stack, "no-frame-pointer", last, true);
+  }
+
+  /** Our own folded stacks hang an incomplete stack under a frame that names the cause. */
+  private noteEarlierVerdict(stack: Draft): void {
+    const name = this.profile.frames.printed.get(stack.frames[stack.length - 1])?.symbol ?? "";
+    const cause = CAUSE_IDS.find((id) => name === `[broken: ${id}]`);
+    if (cause) stack.note(cause, Math.max(stack.length - 2, stack.firstUser), "unknown", "note", true);
   }
 
   private noteMarked(stack: Draft, frames: Set<FrameId>, cause: Cause, suspected: boolean): void {
@@ -96,7 +160,7 @@ export class Shapes implements Annotator {
 
   private lacksPlace({ kind, frame, image }: Site): boolean {
     if (image.module.path === GAP) return false;
-    return kind === SiteKind.Unplaced || !this.profile.frames.hasAddress(frame);
+    return kind === SiteKind.Unplaced || (kind !== SiteKind.Code && !this.profile.frames.hasAddress(frame));
   }
 
   /** Without the code, a walk that loops cannot be told from recursion that runs past the depth limit. */
@@ -133,23 +197,6 @@ export class Shapes implements Annotator {
         return;
       }
     }
-  }
-
-  /** i386 passes a sixth argument in ebp, and its fast system calls use that register whatever the arguments. */
-  private isClobbered(stack: Draft): boolean {
-    const { firstUser, soundLength } = stack;
-    const names = stack.frames
-      .slice(0, soundLength)
-      .map((frame) => this.profile.frames.printed.get(frame)?.symbol ?? "");
-    const last = this.siteAt(stack, soundLength - 1);
-    const isAlone = soundLength === firstUser + 1 || this.siteAt(stack, firstUser).isJunk;
-    if (last.kind === SiteKind.Code || last.image.module.path === GAP) return false;
-    const leaf = this.address(stack, firstUser);
-    if (isAlone && leaf >= GATE_START && leaf < GATE_END) return true;
-    if (leaf >= 2 ** 32 || [...names, last.image.module.path].some((name) => SHOWS_64_BITS.test(name))) return false;
-    const has = (pattern: RegExp): boolean => names.some((name) => pattern.test(name));
-    if (soundLength <= firstUser + 2 && MMAP.test(names[soundLength - 1])) return true;
-    return isAlone && (has(FAST_32_BIT_ENTRY) || (has(ANY_32_BIT_ENTRY) && has(MMAP)));
   }
 
   /** NaN where the text gave none. */

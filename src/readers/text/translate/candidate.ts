@@ -1,15 +1,16 @@
 import { type ElfFile, type Segment, SegmentType } from "../../../binary/elf.ts";
-import { type ElfSymbol, SymbolTable } from "../../../binary/symbols.ts";
+import type { ElfSymbol, SymbolTable } from "../../../binary/symbols.ts";
 import type { ModuleCode } from "../../../code/module-code.ts";
 import { fromHalves } from "../../../util/address.ts";
 import { lazy, remember } from "../../../util/memo.ts";
-import type { PrintedFrame } from "../parse/printed.ts";
+import type { PrintedFrame } from "../printed.ts";
+import { FunctionIndex } from "./function-index.ts";
 import { nameTest } from "./name-match.ts";
 
 /** `exact`: the printed offset leads back to the start of a function. `named`: only the name agrees. */
 export type Agreement = "exact" | "named" | "silent" | "contradicts";
 
-const PAGE = 0x1000;
+export const PAGE = 0x1000;
 /** No function is this long: some versions of perf subtract the wrong things. */
 const ABSURD_OFFSET = 1 << 26;
 const MAX_BIASES_PER_LINE = 64;
@@ -26,17 +27,14 @@ export class Candidate {
   readonly segments: Segment[];
   private readonly tables: SymbolTable[];
   private readonly tests = new Map<string, (symbol: string) => boolean>();
-  private readonly found = new Map<string, ElfSymbol[]>();
+  private readonly functions: FunctionIndex;
 
-  constructor(
-    readonly code: ModuleCode,
-    debugFile: ElfFile | undefined,
-  ) {
+  constructor(readonly code: ModuleCode) {
     const { elf } = code;
     this.elf = elf;
     this.segments = elf.segments.filter((segment) => segment.executable && segment.type === SegmentType.Load);
-    const full = (debugFile && SymbolTable.of(debugFile, "static")) ?? SymbolTable.of(elf, "static");
-    this.tables = [full, SymbolTable.of(elf, "dynamic")].filter((table) => table !== undefined);
+    this.tables = code.symbols.all();
+    this.functions = FunctionIndex.of(code);
   }
 
   /** How far apart two addresses of one mapping can be. */
@@ -63,8 +61,12 @@ export class Candidate {
     const address = this.addressOf(line, bias);
     // perf also names the module for junk that points into its data, or into the padding of its last page.
     if (line.symbol === undefined) return "silent";
+    if (line.derived) {
+      const endsBefore = ({ size }: ElfSymbol): boolean => size > 0 && size < (line.symbolOffset ?? 0);
+      return this.functions.named(line.symbol).every(endsBefore) ? "contradicts" : "silent";
+    }
     if (address === undefined || !this.code.isCode(address))
-      return this.named(line.symbol).length ? "contradicts" : "silent";
+      return this.functions.like(line.symbol).length ? "contradicts" : "silent";
     const symbols = this.tables.flatMap((table) => table.covering(address));
     const start = hasAbsurdOffset(line) || line.symbolOffset === undefined ? undefined : address - line.symbolOffset;
     // An inlined line has the inlined function's name, but its offset is from the start of the real one.
@@ -73,10 +75,13 @@ export class Candidate {
     const byBounds = start !== undefined && this.code.routineAt(address)?.start === start ? "named" : "silent";
     if (line.inlined || line.symbol.endsWith("@plt")) return byBounds;
     if (matching.length > 0) return start === undefined ? "named" : "contradicts";
+    // libbpf-tools name an address after the nearest symbol, however far beyond its end.
+    if (line.moduleOffset !== undefined && this.functions.like(line.symbol).some((symbol) => symbol.address === start))
+      return "silent";
     if (this.isLabel(line.symbol, address, start)) return "silent";
     if (symbols.some(({ size }) => size > 0)) return "contradicts";
     // perf stretches a symbol that has no size up to the next one.
-    const elsewhere = this.named(line.symbol).filter(({ size, binding }) => size > 0 && binding !== "local");
+    const elsewhere = this.functions.like(line.symbol).filter(({ size, binding }) => size > 0 && binding !== "local");
     if (elsewhere.length > 0 && symbols.length === 0 && !/^_(?:init|start)$/.test(line.symbol)) return "contradicts";
     return byBounds;
   }
@@ -93,7 +98,7 @@ export class Candidate {
   /** The biases that would put a line inside a function of its name. A file is always mapped at a whole page. */
   biasesFor(line: PrintedFrame): number[] {
     const biases: number[] = [];
-    for (const symbol of this.named(line.symbol ?? "")) {
+    for (const symbol of this.functions.like(line.symbol ?? "")) {
       const highest = printedAddress(line) - (this.elf.offsetOfAddress(symbol.address) ?? Number.NaN);
       let bias = Math.floor(highest / PAGE) * PAGE;
       for (; bias > 0 && highest - bias < symbol.size && biases.length < MAX_BIASES_PER_LINE; bias -= PAGE) {
@@ -120,29 +125,6 @@ export class Candidate {
       if (size === 0) remember(labels, name, () => []).push(address);
     }
     return labels;
-  });
-
-  private named(printed: string): ElfSymbol[] {
-    return remember(this.found, printed, () =>
-      /^[\w.$]+$/.test(printed) && this.byName().has(printed)
-        ? (this.byName().get(printed) as ElfSymbol[])
-        : this.mangledAs(printed),
-    );
-  }
-
-  /** This reads every symbol, so it is done for only so many names. */
-  private mangledAs(printed: string): ElfSymbol[] {
-    if (this.found.size > 200) return [];
-    const test = this.test(printed);
-    return [...this.byName()].flatMap(([name, symbols]) => (test(name) ? symbols : []));
-  }
-
-  private readonly byName = lazy(() => {
-    const index = new Map<string, ElfSymbol[]>();
-    for (const table of this.tables) {
-      for (const symbol of table.functions()) remember(index, symbol.name.replace(/@.*/s, ""), () => []).push(symbol);
-    }
-    return index;
   });
 
   private test(printed: string): (symbol: string) => boolean {

@@ -1,9 +1,9 @@
 import { Role } from "../../../profile/frames.ts";
 import { Step } from "../../../profile/stacks.ts";
 import { remember } from "../../../util/memo.ts";
-import { ELIDED, type PrintedFrame } from "../parse/printed.ts";
-import { type Convention, hasFixedWidth, isMisaligned } from "./conventions.ts";
-import type { InlineGroups } from "./inline-groups.ts";
+import { ELIDED, type PrintedFrame } from "../printed.ts";
+import { type Convention, isMisaligned } from "./conventions.ts";
+import type { InlineConvention, InlineGroups } from "./inline-groups.ts";
 import type { Place, Placement } from "./placement.ts";
 
 /** The lines of one real frame, innermost first, with what has been worked out about them. */
@@ -19,7 +19,7 @@ export interface Group {
 }
 
 const SIGNAL_RETURN_BYTES = 12;
-const AS_RECORDED: Convention = { unwound: false, callers: "exact", marksInlined: false };
+const AS_RECORDED: InlineConvention = { unwound: false, callers: "exact", marksInlined: false };
 
 /** Reads a chain of lines, leaf first, as real frames. */
 export class ChainReader {
@@ -51,9 +51,10 @@ export class ChainReader {
         line.slot < 0 || (isCaller && convention.callers === "call") ? undefined : this.placement.of(line);
       const signalShift: number | undefined =
         isCaller && place && convention.unwound ? this.shiftToSignalReturn(line, place) : undefined;
-      const isShort =
-        place && hasFixedWidth(place.candidate.code) ? isMisaligned(line) : convention.callers === "minus-one";
-      const shift = signalShift ?? Number(isCaller && isShort);
+      const isShort = place?.candidate.code.arch.hasFixedWidth
+        ? isMisaligned(line)
+        : convention.callers === "minus-one";
+      const shift = signalShift ?? Number(isCaller && isShort && !line.derived);
       groups.push({
         lines: part,
         inKernel: false,
@@ -68,7 +69,7 @@ export class ChainReader {
     if (convention.unwound || groups.length === 0) return groups;
     // On aarch64 perf adds a frameless leaf's caller from the link register, and prints that one minus one.
     if (groups[1]?.shift) groups[0].step = Step.Unwind;
-    else if (isProbe) groups[0].step = Step.WalkFromProbe;
+    else if (isProbe || convention.atEntries) groups[0].step = Step.WalkFromProbe;
     return groups;
   }
 

@@ -1,3 +1,4 @@
+import { archOfProcess } from "../../../arch/select.ts";
 import type { MappingRecord } from "../../../input/records.ts";
 import { FrameList } from "../../../profile/frame-list.ts";
 import { Role } from "../../../profile/frames.ts";
@@ -10,8 +11,8 @@ import { NO_STACK, type StackId, StackTable, Step } from "../../../profile/stack
 import { kindOf } from "../../../profile/traces.ts";
 import { remember } from "../../../util/memo.ts";
 import { TupleTable } from "../../../util/tuple-table.ts";
-import type { PrintedFrame, Task as PrintedTask, TextSample, TextSink } from "../parse/printed.ts";
-import { MAX_DEPTH } from "../parse/sample-assembler.ts";
+import type { PrintedFrame, Task as PrintedTask, TextSample, TextSink } from "../printed.ts";
+import { MAX_DEPTH } from "../printed.ts";
 import { LineTable } from "./line-table.ts";
 
 const MAX_RECENT_TASKS = 1 << 14;
@@ -112,7 +113,10 @@ export class Collector implements TextSink {
   /** A dump's own chain and mappings leave nothing to work out. */
   private exactTrace({ frames, event, hasChain }: TextSample, process: Process): number {
     const { stacks, traces } = this.profile;
-    const mask = this.isAarch64 || this.profile.info.arch === "aarch64" ? process.highAddressMask : -1;
+    const mask =
+      this.isAarch64 || archOfProcess(this.profile.info.arch ?? "", false)?.signsPointers
+        ? process.highAddressMask
+        : -1;
     let [kernel, user] = [NO_STACK, NO_STACK];
     for (let at = frames.length - 1; at >= 0; at--) {
       const frame = frames[at];

@@ -1,5 +1,5 @@
 /** Ties the addresses printed for one module to its binary, and finds out whether it is that binary at all. */
-import type { PrintedFrame } from "../parse/printed.ts";
+import type { PrintedFrame } from "../printed.ts";
 import { type Candidate, printedAddress } from "./candidate.ts";
 
 /** Lines that are close enough to lie in one mapping, and how the best bias for them fares. */
@@ -36,9 +36,15 @@ export function fitLines(
 ): Fit[] {
   // Recent versions print file offsets; older ones run-time addresses, which are link-time ones unless relocated.
   const stated = [0, ...candidate.segments.map(({ address, offset }) => address - offset), ...mapped];
-  return clusters(lines, candidate.span).map((cluster) => {
+  const [fromNames, printed] = [lines.filter(({ derived }) => derived), lines.filter(({ derived }) => !derived)];
+  const fits = clusters(printed, candidate.span).map((cluster): Fit => {
     const trial = spread(cluster, TRIAL_LINES);
-    const inFile = stated.filter((bias) => trial.some((line) => candidate.addressOf(line, bias) !== undefined));
+    const shown = trial.flatMap((line) =>
+      line.moduleOffset === undefined ? [] : printedAddress(line) - line.moduleOffset,
+    );
+    const inFile = [...stated, ...shown].filter((bias) =>
+      trial.some((line) => candidate.addressOf(line, bias) !== undefined),
+    );
     const named = cluster.filter((line) => line.symbol !== undefined && !line.inlined);
     const derived = inFile.length > 0 ? [] : spread(named, SOURCE_LINES).flatMap((line) => candidate.biasesFor(line));
     const fits = [...new Set([...inFile, ...derived])].map((bias) => measure(candidate, trial, callers, bias));
@@ -49,15 +55,24 @@ export function fitLines(
     // With several biases that fit, none is known, but neither is the binary wrong.
     return { ...fit, derived: derived.length > 0, contradicted: best && Number.isNaN(bias) ? [] : fit.contradicted };
   });
+  return fromNames.length > 0 ? [...fits, measure(candidate, fromNames, callers, 0)] : fits;
 }
 
 export function standingOf(fit: Fit): Standing {
   const { exact, named, afterCall, notAfterCall, derived } = fit;
+  if (fit.lines[0].derived) return standingByCalls(fit);
   if (fit.contradicted.length > TOLERATED_SHARE * (exact + named)) return "refuted";
   // If the file was rebuilt before perf printed the text, the names agree with it and only the calls do not.
   if (notAfterCall >= 3 && notAfterCall > (exact >= MANY_LINES ? 3 : 1) * afterCall) return "refuted";
   const callsAgree = afterCall > 2 * notAfterCall && afterCall + named >= 2;
   return exact > 0 || callsAgree || (named > 1 && !derived && notAfterCall === 0) ? "confirmed" : "possible";
+}
+
+/** Where the addresses came from this very file's symbols, only the calls before them can tell. */
+function standingByCalls({ lines, contradicted, afterCall, notAfterCall }: Fit): Standing {
+  if (lines.every(({ derived }) => derived === "name")) return "possible";
+  if (contradicted.length + notAfterCall > afterCall / 4) return "refuted";
+  return afterCall > 0 ? "confirmed" : "possible";
 }
 
 function score(fit: Fit): number {
@@ -76,7 +91,7 @@ function measure(candidate: Candidate, lines: PrintedFrame[], callers: ReadonlyS
     if (!callers.has(line)) continue;
     const { code } = candidate;
     if (address === undefined || !code.isCode(address)) counts.notAfterCall += Number(candidate.isPadding(line, bias));
-    else if (code.callEndingAt(address) || code.callEndingAt(address + 1)) counts.afterCall++;
+    else if (code.callEndingAt(address) || (!line.derived && code.callEndingAt(address + 1))) counts.afterCall++;
     // A derailed walk often picks up pointers to functions and to constants.
     else if ((code.routineAt(address)?.start ?? address) !== address) counts.notAfterCall++;
   }
@@ -84,7 +99,7 @@ function measure(candidate: Candidate, lines: PrintedFrame[], callers: ReadonlyS
 }
 
 /** Each process loads a library at another address, far from the others. */
-function clusters(lines: PrintedFrame[], span: number): PrintedFrame[][] {
+export function clusters(lines: PrintedFrame[], span: number): PrintedFrame[][] {
   const groups: PrintedFrame[][] = [];
   let last = Number.NEGATIVE_INFINITY;
   for (const line of lines.toSorted((a, b) => printedAddress(a) - printedAddress(b))) {

@@ -1,12 +1,12 @@
 /** perf prints an inlined function as a line of its own, at the address of the frame that holds it. */
-import { CallGraph } from "../../../code/call-graph.ts";
-import { Program } from "../../../profile/frames.ts";
-import { lazy, remember } from "../../../util/memo.ts";
+import { remember } from "../../../util/memo.ts";
 import type { Workspace } from "../../workspace.ts";
-import { ELIDED, type PrintedFrame } from "../parse/printed.ts";
+import { ELIDED, type PrintedFrame } from "../printed.ts";
 import { printedAddress } from "./candidate.ts";
 import type { Convention } from "./conventions.ts";
 import { type Place, type Placement, sameAddress } from "./placement.ts";
+
+export type InlineConvention = Pick<Convention, "unwound" | "callers" | "marksInlined">;
 
 export class InlineGroups {
   private readonly sites = new Map<PrintedFrame, { depth: number | undefined; mayRecurse: boolean }>();
@@ -17,7 +17,7 @@ export class InlineGroups {
   ) {}
 
   /** How many lines, from `start` on, make up one real frame. */
-  lengthAt(lines: PrintedFrame[], start: number, isLeaf: boolean, convention: Convention): number {
+  lengthAt(lines: PrintedFrame[], start: number, isLeaf: boolean, convention: InlineConvention): number {
     const marked = markedLength(lines, start);
     const first = lines[start];
     const next = lines[start + marked];
@@ -36,7 +36,7 @@ export class InlineGroups {
   private examine(
     line: PrintedFrame,
     place: Place,
-    { callers }: Convention,
+    { callers }: InlineConvention,
   ): { depth: number | undefined; mayRecurse: boolean } {
     // What was inlined at a call is found at the call's last byte.
     const functions = this.workspace.symbolizer.frames(
@@ -47,17 +47,9 @@ export class InlineGroups {
     const { code } = place.candidate;
     const address = (place.candidate.addressOf(line, place.bias) ?? 0) + Number(callers === "minus-one");
     const [call, routine] = [code.callEndingAt(address), code.routineAt(address - 1)];
-    const callees = call && this.graph().callees(code, call);
+    const callees = call && this.placement.graph().callees(code, call);
     return { depth, mayRecurse: !callees || !routine || callees.open || callees.routines.has(routine) };
   }
-
-  private readonly graph = lazy((): CallGraph => {
-    const everything = new Program();
-    for (const module of new Set(this.placement.places.map(({ module }) => module))) {
-      this.workspace.profile.frames.addImage(module, everything);
-    }
-    return new CallGraph(everything, this.workspace.sites.binaries);
-  });
 }
 
 /** Up to the first line that is not marked. Where the real function is marked too, its lines end or start over. */

@@ -1,7 +1,6 @@
 import { remember } from "../../../util/memo.ts";
 import { TupleTable } from "../../../util/tuple-table.ts";
-import { ELIDED, type PrintedFrame, printedFrame, UNKNOWN } from "../parse/printed.ts";
-import { GAP } from "../shapes.ts";
+import { ELIDED, GAP, type PrintedFrame, printedFrame, UNKNOWN } from "../printed.ts";
 
 /** The distinct frame lines of a text. Each line's `slot` is its id. */
 export class LineTable {
@@ -20,7 +19,7 @@ export class LineTable {
   private idOf(line: PrintedFrame): number {
     if (isJunk(line)) return -2 - this.junk.intern(line.low, line.high, 0);
     // No function is at address 0: that is how our own script export shows a frame that had no address, or a gap.
-    if (line.low !== 0 || line.high !== 0 || line.symbol === undefined) return this.add(line);
+    if (line.low !== 0 || line.high !== 0 || !line.hasAddress || line.symbol === undefined) return this.add(line);
     return line.symbol === GAP ? 0 : this.add({ ...line, hasAddress: false });
   }
 
@@ -32,9 +31,10 @@ export class LineTable {
 
   private add(line: PrintedFrame): number {
     // The lines of one function share one copy of its name, which in C++ can be kilobytes long.
-    const key = `${+line.hasAddress}${+line.raw}${+line.kernel}${+line.inlined}${line.module}\n${line.source}\n${line.symbol}`;
+    const key = `${+line.hasAddress}${+line.raw}${+line.kernel}${+line.user}${+line.inlined}${line.derived}${line.module}\n${line.source}\n${line.symbol}`;
     const first = remember(this.wordings, key, () => ({ ...line, slot: this.wordings.size }));
-    const slot = this.ids.intern(line.low, line.high, first.slot) + 1;
+    const [low, high] = line.hasAddress ? [line.low, line.high] : [line.symbolOffset ?? -1, 0];
+    const slot = this.ids.intern(low, high, first.slot) + 1;
     if (slot === this.all.length) {
       const { symbol, module, source } = first;
       this.all.push(Object.assign(printedFrame(line), { symbol, module, source, slot }));

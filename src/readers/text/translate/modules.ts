@@ -3,25 +3,20 @@ import { KERNEL_PATH, type Module, type ModuleKind } from "../../../profile/modu
 import type { Profile } from "../../../profile/profile.ts";
 import { Column } from "../../../util/column.ts";
 import { remember } from "../../../util/memo.ts";
-import { type PrintedFrame, UNKNOWN } from "../parse/printed.ts";
+import { KERNEL_NAME } from "../kernel-names.ts";
+import { type PrintedFrame, UNKNOWN } from "../printed.ts";
 
 const KERNEL_MODULE = /^\[(?:guest\.)?kernel|(?:^|\/)vmlinu[xz][^/]*$|\.ko(?:\.\w+)?$|^\/proc\/kcore$/;
 const USER_PAGES = /^\[(?:vdso|vsyscall|vvar|vectors|sigpage|uprobes|heap|stack|anon|JIT|unknown)/;
 const JIT_MAP = /\/perf-\d+\.map$|^\[JIT\]/;
-/** perf calls such memory `/tmp/perf-PID.map` when it is executable. */
+/** perf calls such memory `/tmp/perf-PID.map` when it is executable, but Android's does not. */
 const DATA = /^(?:\/\/anon$|\[(?:heap|stack|anon|vvar))/;
-/** Where the kernel is entered: in text with no modules, nothing else shows where its frames end. */
-const KERNEL_ENTRY = new RegExp(
-  "^(?:entry_(?:SYS|INT80)\\w+|asm_(?:exc|sysvec|common|int80)_\\w+|sysret32_\\w+|sysenter_\\w+|ia32_sys\\w+|" +
-    "system_call\\w*|syscall_call|tracesys|(?:async_)?page_fault|apic_timer_interrupt|ret_from_\\w+|" +
-    "el0t?_(?:64_|32_)?(?:sync|irq|svc)\\w*|\\w+_startup_64\\w*|__\\w+_switched)$",
-);
 
 const ANSWERS = [true, false, undefined];
 
 /** Undefined where the line does not show. */
-function isKernel({ kernel, module, symbol, hasAddress, high, low }: PrintedFrame): boolean | undefined {
-  if (kernel) return true;
+function isKernel({ kernel, user, module, symbol, hasAddress, high, low }: PrintedFrame): boolean | undefined {
+  if (kernel || user) return kernel;
   if (module !== undefined && module !== UNKNOWN) {
     return KERNEL_MODULE.test(module) || (module.startsWith("[") && !USER_PAGES.test(module));
   }
@@ -31,7 +26,7 @@ function isKernel({ kernel, module, symbol, hasAddress, high, low }: PrintedFram
     if (high >> 24 === -1 && !isMarker) return true;
     return module === UNKNOWN ? false : undefined;
   }
-  return KERNEL_ENTRY.test(symbol ?? "") || undefined;
+  return KERNEL_NAME.test(symbol ?? "") || undefined;
 }
 
 /** The profile's modules, by the paths that text gives them. */
@@ -41,8 +36,11 @@ export class TextModules {
   /** By line: an index into `ANSWERS`, plus one. */
   private readonly spaces = new Column(Uint8Array);
 
-  constructor(private readonly profile: Profile) {
-    for (const module of profile.modules.toReversed()) if (module.mapping) this.user.set(module.path, module);
+  constructor(private readonly profile: Profile) {}
+
+  /** Once the text is read: the modules that its mapping lines made know more than a path. */
+  preferMapped(): void {
+    for (const module of this.profile.modules.toReversed()) if (module.mapping) this.user.set(module.path, module);
   }
 
   /** How many of a chain's lines, leaf first, are the kernel's. */
@@ -68,8 +66,8 @@ export class TextModules {
   }
 
   /** A path that the text does not give is `[unknown]`, but unlike perf's `[unknown]` it may well be code. */
-  ofUser(path: string | undefined, isCaller: boolean): Module {
-    if (path === UNKNOWN || (isCaller && DATA.test(path ?? ""))) return this.profile.unmapped.module;
+  ofUser(path: string | undefined, isCallerWithoutName: boolean): Module {
+    if (path === UNKNOWN || (isCallerWithoutName && DATA.test(path ?? ""))) return this.profile.unmapped.module;
     const named = path ?? UNKNOWN;
     return remember(this.user, named, () => this.profile.addModule({ kind: kindOf(named), path: named }));
   }

@@ -1,15 +1,18 @@
 import { hostname } from "node:os";
+import { CallGraph } from "../../../code/call-graph.ts";
 import type { ModuleCode } from "../../../code/module-code.ts";
+import { Program } from "../../../profile/frames.ts";
 import type { Module } from "../../../profile/module.ts";
 import { NO_STACK } from "../../../profile/stacks.ts";
 import { hex } from "../../../util/address.ts";
-import { remember } from "../../../util/memo.ts";
+import { lazy, remember } from "../../../util/memo.ts";
 import type { Workspace } from "../../workspace.ts";
-import type { PrintedFrame } from "../parse/printed.ts";
+import type { PrintedFrame } from "../printed.ts";
 import { Candidate, printedAddress } from "./candidate.ts";
 import type { Collector } from "./collector.ts";
-import { type Fit, fitLines, standingOf } from "./fit.ts";
+import { clusters, type Fit, fitLines, standingOf } from "./fit.ts";
 import type { TextModules } from "./modules.ts";
+import { biasByCalls } from "./nameless.ts";
 
 /** One mapping of a binary that is believed to be the one that ran. */
 export interface Place {
@@ -44,6 +47,7 @@ export class Placement {
     private readonly workspace: Workspace,
     private readonly collector: Collector,
     private readonly modules: TextModules,
+    exes: string[],
   ) {
     const trials = this.tryBinaries();
     const standings = trials.map(({ fits }) => fits.map(standingOf));
@@ -52,8 +56,9 @@ export class Placement {
     trials.forEach((trial, index) => {
       const isVouchedFor = trial.module.mapping !== undefined || (sameMachine && !isRefuted.includes(true));
       if (isRefuted[index]) this.reject(trial);
-      else this.accept(trial, isVouchedFor);
+      else this.accept(trial, isVouchedFor || !workspace.sites.binaries.isUnproven(trial.module));
     });
+    for (const path of exes) this.placeNameless(modules.ofUser(path, false));
   }
 
   of(line: PrintedFrame): Place | undefined {
@@ -68,14 +73,23 @@ export class Placement {
     return place && address !== undefined ? { code: place.candidate.code, address } : undefined;
   }
 
+  /** Of all the binaries together, since it is needed before it is known which program has which. */
+  readonly graph = lazy((): CallGraph => {
+    const everything = new Program();
+    for (const module of new Set(this.places.map(({ module }) => module))) {
+      this.workspace.profile.frames.addImage(module, everything);
+    }
+    return new CallGraph(everything, this.workspace.sites.binaries);
+  });
+
   private tryBinaries(): Trial[] {
-    const { locator, sites, profile } = this.workspace;
+    const { sites, profile } = this.workspace;
     // One-line samples have no callers to check, and their printed names will do.
     if (profile.info.events.every(({ userStacks }) => userStacks === "none")) return [];
     const byModule = new Map<Module, PrintedFrame[]>();
     for (const line of this.collector.lines.all) {
       if (!line.hasAddress || line.module === undefined || this.modules.isKernel(line) || wasAdded(line)) continue;
-      remember(byModule, this.modules.ofUser(line.module, true), () => []).push(line);
+      remember(byModule, this.modules.ofUser(line.module, line.symbol === undefined), () => []).push(line);
     }
     // With mapping lines but no dso field, a line may be in any module.
     const hasBareLines = this.collector.lines.all.some((line) => line.symbol && line.module === undefined);
@@ -84,14 +98,14 @@ export class Placement {
     return [...byModule].flatMap(([module, lines]) => {
       const { code } = sites.binaries.of(module);
       if (!code) return [];
-      const candidate = new Candidate(code, locator.debugFile(module).elf);
+      const candidate = new Candidate(code);
       const mapped = [...(this.collector.biases.get(module.path) ?? [])];
       return { module, candidate, fits: fitLines(candidate, lines, callers, mapped) };
     });
   }
 
   /** The lines that stand above another user frame somewhere, and so should be return addresses. */
-  private callerLines(): Set<PrintedFrame> {
+  private readonly callerLines = lazy((): Set<PrintedFrame> => {
     const { stacks, lines } = this.collector;
     const callers = new Set<PrintedFrame>();
     for (let stack = 0; stack < stacks.size; stack++) {
@@ -101,13 +115,14 @@ export class Placement {
       if (!sameAddress(lower, upper) && !this.modules.isKernel(lower)) callers.add(upper);
     }
     return callers;
-  }
+  });
 
   private accept({ module, candidate, fits }: Trial, isVouchedFor: boolean): void {
     if (fits.length === 0) this.places.push({ module, candidate, bias: 0 });
     for (const fit of fits) {
       const standing = standingOf(fit);
-      const isBelieved = standing === "confirmed" || (standing === "possible" && isVouchedFor);
+      const isBelieved =
+        standing === "confirmed" || (standing === "possible" && (isVouchedFor || fit.lines[0].derived === "name"));
       if (!isBelieved || Number.isNaN(fit.bias)) continue;
       const place = { module, candidate, bias: fit.bias };
       this.places.push(place);
@@ -116,10 +131,29 @@ export class Placement {
     }
   }
 
+  private placeNameless(module: Module): void {
+    const { code } = this.workspace.sites.binaries.of(module);
+    const isBare = (line: PrintedFrame): boolean =>
+      line.hasAddress && !line.symbol && !line.module && !this.modules.isKernel(line) && !this.byLine.get(line);
+    const bare = this.collector.lines.all.filter(isBare);
+    if (!code || bare.length === 0) return;
+    const candidate = new Candidate(code);
+    for (const cluster of clusters(bare, candidate.span)) {
+      const bias = biasByCalls(
+        candidate,
+        cluster.filter((line) => this.callerLines().has(line)),
+      );
+      if (bias === undefined) continue;
+      const place = { module, candidate, bias };
+      this.places.push(place);
+      for (const line of cluster) if (code.isCode(candidate.addressOf(line, bias) ?? -1)) this.byLine.set(line, place);
+    }
+  }
+
   private reject({ module, fits }: Trial): void {
     const line = fits.flatMap(({ contradicted }) => contradicted).at(0);
     const reason = line
-      ? `the text has ${line.symbol} at ${hex(printedAddress(line))}, and this file does not`
+      ? `the text has ${line.symbol} ${line.derived ? `with an offset of ${line.symbolOffset}` : `at ${hex(printedAddress(line))}`}, and this file does not`
       : "the text's return addresses follow no calls in it";
     this.workspace.sites.binaries.reject(module, reason);
   }

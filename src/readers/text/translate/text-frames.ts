@@ -4,8 +4,8 @@ import type { Profile } from "../../../profile/profile.ts";
 import { displayName } from "../../../symbolize/names.ts";
 import { fromHalves } from "../../../util/address.ts";
 import { remember } from "../../../util/memo.ts";
-import { ELIDED, type PrintedFrame, UNKNOWN } from "../parse/printed.ts";
-import { GAP, type TextMarks } from "../shapes.ts";
+import { ELIDED, GAP, type PrintedFrame, UNKNOWN } from "../printed.ts";
+import type { TextMarks } from "../shapes.ts";
 import { hasAbsurdOffset, printedAddress } from "./candidate.ts";
 import type { Group } from "./chain-reader.ts";
 import type { TextModules } from "./modules.ts";
@@ -34,7 +34,7 @@ export class TextFrames {
     const wording = (): Wording => wordingOf(group, module, (name) => this.shown(name));
     // In a file, the first image is for frames that have their place.
     const image = this.imageOf(module, home, module.kind === "file" && !place ? 1 : 0);
-    const frame = line.hasAddress ? this.internAddress(image, group) : frames.internName(image, role, wording());
+    const frame = hasAddress(group) ? this.internAddress(image, group) : frames.internName(image, role, wording());
     remember(frames.printed, frame, wording);
     if (lines.slice(0, -1).some(({ inlined }) => !inlined)) this.marks.repeatedInline.add(frame);
     if (hasAbsurdOffset(line)) this.marks.absurdOffset.add(frame);
@@ -78,7 +78,9 @@ export class TextFrames {
     const address =
       line.hasAddress && line.module === undefined && line.symbol === undefined ? printedAddress(line) : NaN;
     const isJunk = address <= 0 || address > 2 ** 56 || (line.raw && address < LOWEST_ADDRESS);
-    return isJunk ? this.profile.unmapped.module : this.modules.ofUser(line.module, role === Role.Return);
+    return isJunk
+      ? this.profile.unmapped.module
+      : this.modules.ofUser(line.module, role === Role.Return && line.symbol === undefined);
   }
 }
 
@@ -92,11 +94,14 @@ function isSigned({ hasAddress, symbol, low, high }: PrintedFrame): boolean {
   return hasAddress && !symbol && signature > 0 && signature < 0x80 && isLoadedThere && ((low + 1) & 2) === 0;
 }
 
-function wordingOf(
-  { lines, role, shift, place }: Group,
-  module: Module,
-  shown: (name?: string) => string | undefined,
-): Wording {
+/** An address that was worked out from a binary means nothing if that binary proved to be the wrong one. */
+function hasAddress({ lines, place }: Group): boolean {
+  const line = lines[lines.length - 1];
+  return line.hasAddress && (place !== undefined || !line.derived);
+}
+
+function wordingOf(group: Group, module: Module, shown: (name?: string) => string | undefined): Wording {
+  const { lines, role, shift, place } = group;
   const line = lines[lines.length - 1];
   if (line === ELIDED) return { symbol: GAP, address: "none" };
   // An offset in a page that the kernel provides needs no binary to make sense.
@@ -107,7 +112,7 @@ function wordingOf(
     distance: hasDistance ? (line.symbolOffset as number) + shift - role : undefined,
     ...positionOf(line),
     inlined: lines.slice(0, -1).map((inner) => ({ name: shown(inner.symbol) ?? UNKNOWN, ...positionOf(inner) })),
-    address: !line.hasAddress ? "none" : isPlaced ? "placed" : "unplaced",
+    address: !hasAddress(group) ? "none" : !isPlaced ? "unplaced" : line.derived === "name" ? "assumed" : "placed",
   };
 }
 

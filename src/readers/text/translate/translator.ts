@@ -10,13 +10,13 @@ import { Column } from "../../../util/column.ts";
 import { remember } from "../../../util/memo.ts";
 import { TupleTable } from "../../../util/tuple-table.ts";
 import type { Workspace } from "../../workspace.ts";
-import { ELIDED, type PrintedFrame } from "../parse/printed.ts";
-import { MAX_DEPTH } from "../parse/sample-assembler.ts";
+import { KERNEL_ROOT } from "../kernel-names.ts";
+import { ELIDED, MAX_DEPTH, type PrintedFrame } from "../printed.ts";
 import { ChainReader, type Group } from "./chain-reader.ts";
 import type { Collector } from "./collector.ts";
 import { type Convention, findConventions } from "./conventions.ts";
 import { InlineGroups } from "./inline-groups.ts";
-import { TextModules } from "./modules.ts";
+import type { TextModules } from "./modules.ts";
 import { type Place, Placement } from "./placement.ts";
 import { TextFrames } from "./text-frames.ts";
 
@@ -24,7 +24,6 @@ import { TextFrames } from "./text-frames.ts";
 export class Translator {
   readonly frames: TextFrames;
   readonly conventions: Convention[];
-  private readonly modules: TextModules;
   private readonly placement: Placement;
   private readonly reader: ChainReader;
   private readonly list = new FrameList(MAX_DEPTH);
@@ -39,11 +38,13 @@ export class Translator {
   constructor(
     private readonly workspace: Workspace,
     private readonly collector: Collector,
+    private readonly modules: TextModules,
+    exes: string[],
   ) {
     const { profile } = workspace;
-    this.modules = new TextModules(profile);
-    this.placement = new Placement(workspace, collector, this.modules);
-    this.conventions = findConventions(profile.info.events, collector, this.modules, this.placement);
+    modules.preferMapped();
+    this.placement = new Placement(workspace, collector, modules, exes);
+    this.conventions = findConventions(profile.info, collector, this.modules, this.placement);
     this.reader = new ChainReader(this.placement, new InlineGroups(workspace, this.placement));
     this.frames = new TextFrames(profile, this.modules);
   }
@@ -120,10 +121,22 @@ export class Translator {
     const kernel = stackOf(this.reader.kernel(lines.slice(0, split)));
     const user = stackOf(this.reader.user(lines.slice(split), convention, name.includes("probe")));
     // perf prints nothing for a chain that it finds corrupt.
-    const hasChain = chains.third(chain) === 1 || (lines.length === 0 && userStacks !== "none");
+    const hasChain =
+      chains.third(chain) === 1 ? !this.lacksUserPart(lines, split) : lines.length === 0 && userStacks !== "none";
     const ending = hasChain ? endingOf(lines, split) : Ending.NotRecorded;
     const kind = kindOf(event, convention.unwound ? Method.Printed : Method.Walk, ending);
     return profile.traces.intern(kind, profile.traces.segments.ofKernel(kernel), user);
+  }
+
+  /** A tracer takes kernel and user stacks apart, and is often asked for only one. */
+  private lacksUserPart(lines: PrintedFrame[], kernelLength: number): boolean {
+    const isKernelThread = lines.some(({ symbol }) => KERNEL_ROOT.test(symbol ?? ""));
+    return (
+      this.workspace.profile.info.printed?.tool !== "perf" &&
+      lines.length > 0 &&
+      kernelLength === lines.length &&
+      !isKernelThread
+    );
   }
 
   private frameOf(group: Group, program: Program, programId: number): FrameId {
