@@ -1,4 +1,4 @@
-/** When a cure must be `stackproof record`, because perf alone would lose files that the recording needs. */
+/** When a cure must be `stackproof record`, because perf alone would lose files that the recording needs, or fill the disk. */
 import { existsSync } from "node:fs";
 import { basename } from "node:path";
 import { isKeptFolder } from "../locate/kept.ts";
@@ -9,6 +9,8 @@ import { recordCure } from "./cures.ts";
 type Facts = Pick<RecordingFacts, "profile" | "locator">;
 
 const STARTS_CONTAINER = /^(unshare|nsenter|chroot|bwrap|firejail|nsjail|runc|crun|podman|apptainer|systemd-nspawn)$/;
+
+const TOO_MUCH_FOR_A_DISK = 2 ** 31;
 
 function wasKept({ locator }: Facts): boolean {
   return locator.recordedHost.places.caches.some(isKeptFolder);
@@ -23,6 +25,10 @@ function byRecord(plan: Plan): Plan {
 export function withKeeping(plan: Plan, facts: Facts): Plan {
   if (plan.fields.keepsFiles) return plan;
   if (plan.fields.workload.some((word) => STARTS_CONTAINER.test(basename(word)))) return byRecord(plan);
+  // It compresses them, where perf can.
+  const { stacks } = plan.fields;
+  const copiedBytes = stacks?.mode === "dwarf" ? stacks.dumpSize * facts.profile.samples : 0;
+  if (copiedBytes > TOO_MUCH_FOR_A_DISK && !plan.has("compression-level")) return byRecord(plan);
   if (!wasKept(facts)) return plan;
   const isFleeting = facts.profile.modules.some(
     ({ kind, path }) => kind === "jit" || (kind === "file" && !existsSync(path)),

@@ -1,5 +1,4 @@
 /** Cures that change between frame pointers and stack copies. Each is given only if the code shows that it would work. */
-import { loadsBelow } from "../binary/cfi/expression.ts";
 import { FrameState } from "../code/frame-state.ts";
 import { switchesStacks } from "../code/go-runtime.ts";
 import { type Site, SiteKind } from "../code/sites.ts";
@@ -27,17 +26,11 @@ export function copiesStacks({ profile, event, plan }: CauseContext): boolean {
 }
 
 /** Why no stack copy would get past a frame, to follow a module's name. */
-function obstacleIn({ kind, row, state, code, routine }: Site): string | undefined {
-  if (kind !== SiteKind.Code || !code) return undefined;
+function obstacleIn({ kind, row, state, routine }: Site): string | undefined {
+  if (kind !== SiteKind.Code) return undefined;
   if (switchesStacks(routine)) return "runs code on the thread's own stack, and a copy holds only one stack";
-  if (!row)
-    return state === FrameState.Framed
-      ? undefined
-      : "has functions with no unwind rules; assembly gets them from .cfi directives";
-  const isBelow = row.cfaExpression && loadsBelow(row.cfaExpression, code.arch.sp);
-  return isBelow
-    ? "has assembly that keeps its caller's place below the stack pointer, where no copy reaches"
-    : undefined;
+  const isOpaque = !row && state !== FrameState.Framed;
+  return isOpaque ? "has functions with no unwind rules; assembly gets them from .cfi directives" : undefined;
 }
 
 /** The share of a cause's samples that stack copies could not make whole, and the commonest reason. */

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { shareKept } from "../locate/kept.ts";
 import { type FixResult, fixRecording } from "../output/fix/fix.ts";
 import { DEFAULT_MAX_STACK } from "../profile/depth-limits.ts";
 import { counted, grouped, percent, printable, shellCommand } from "../util/text.ts";
@@ -22,6 +23,7 @@ export function registerFix(program: Command): void {
   withFileSearch(command).action(async (file: string, flags: FixFlags) => {
     const options = { ...analyzeOptions(file, flags), tailCalls: flags.tailCalls };
     await print(summary(flags.output, await fixRecording(file, flags.output, options)));
+    shareKept(file, flags.output, flags.buildidDir);
   });
 }
 

@@ -1,8 +1,8 @@
 /** Where `record` keeps what one recording needs: a folder in perf's cache, laid out as an unpacked archive is. */
 import { createHash } from "node:crypto";
-import { existsSync } from "node:fs";
+import { existsSync, symlinkSync } from "node:fs";
 import { homedir } from "node:os";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { OWN_FOLDER } from "../input/archive/manifest.ts";
 import { unlessFileProblem, withFile } from "../input/files.ts";
 
@@ -31,4 +31,10 @@ export function keptFolders(recording: string, cache = defaultCache()): string[]
 
 export function isKeptFolder(folder: string): boolean {
   return dirname(folder).endsWith(`/${RECORDINGS}`);
+}
+
+/** A file that was made from a recording needs what the recording does. */
+export function shareKept(recording: string, derived: string, cache = defaultCache()): void {
+  const [[kept], link] = [keptFolders(recording, cache), keptFolder(derived, cache)];
+  if (kept && link) unlessFileProblem(() => symlinkSync(basename(kept), link));
 }

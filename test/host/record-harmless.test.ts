@@ -1,6 +1,7 @@
 import { readdirSync } from "node:fs";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { shellIn, USERS } from "../cures/shell.ts";
+import { buildDotnet, DOTNET, ERLANG, python } from "../runtimes/installed.ts";
 import { perfRefused, scratchFolder } from "../support/tools.ts";
 
 const folder = scratchFolder();
@@ -33,6 +34,14 @@ describe.skipIf(perfRefused)("record", () => {
     });
   });
 
+  test("hands the command the descriptors that the shell opened, and no others", () => {
+    const shell = shellIn(folder, USERS[0]);
+    const command = `sh -c 'cat "$0" >&5; ls /proc/$$/fd > list; wc -l < list' <(echo substituted) 5>log`;
+    const underPerf = shell.run(`perf record --no-bpf-event -- ${command}`);
+    expect(shell.run(`${RECORD} --stderr -- ${command}`)).toBe(underPerf);
+    expect(shell.run("cat log")).toBe("substituted\n");
+  });
+
   test.each(USERS)("as %s follows the children that a server has already, unless told not to", async (user) => {
     const shell = shellIn(folder, user);
     shell.run(BUILD);
@@ -45,6 +54,8 @@ describe.skipIf(perfRefused)("record", () => {
 
 const JAVA = `class Main { public static void main(String[] words) throws Exception {
   System.out.println(new String(System.in.readAllBytes())); System.err.println("complaint"); } }`;
+const PYTHON = `import sys; print(input()); print("complaint", file=sys.stderr)`;
+const ERL = `io:put_chars(io:get_line("")), io:put_chars(standard_error, "complaint\\n"), halt().`;
 const NODE = `process.stdin.pipe(process.stdout); console.error("complaint")`;
 
 describe.skipIf(perfRefused)("under record --stderr, a program writes what it writes alone:", () => {
@@ -53,9 +64,14 @@ describe.skipIf(perfRefused)("under record --stderr, a program writes what it wr
     ["a Node script", "./tool.js", `printf '%s\\n' '#!/usr/bin/env node' '${NODE}' > tool.js; chmod +x tool.js`],
     ["java", "java -cp . Main", `echo '${JAVA}' > Main.java; javac Main.java`],
     ["java behind a launcher", "nice -n 1 java -cp . Main", `echo '${JAVA}' > Main.java; javac Main.java`],
-  ])("%s", ([, command, setup = ""]) => {
+    ["Python", python("3.12") && `${python("3.12")} -c '${PYTHON}'`],
+    ["Erlang", ERLANG && `${ERLANG}/erl -noshell -eval '${ERL}'`],
+    [".NET", DOTNET && `${DOTNET}/dotnet Echo.dll`, ({ folder }) => buildDotnet(folder, "Echo")],
+  ])("%s", ([, command, setup = ""], { skip }) => {
+    if (!command) skip();
     const shell = shellIn(folder, USERS[0]);
-    shell.run(setup);
+    if (typeof setup === "function") setup(shell);
+    else shell.run(setup);
     const files = () => readdirSync(shell.folder).filter((name) => ![".debug", ".cache", "perf.data"].includes(name));
     const alone = { ...shell.attempt(`echo input | ${command}`), files: files() };
     const { status, stdout, stderr } = shell.attempt(`echo input | ${RECORD} -q --stderr -- ${command}`);
@@ -63,6 +79,6 @@ describe.skipIf(perfRefused)("under record --stderr, a program writes what it wr
     expect({ status, stdout, files: files() }).toEqual({ status: 0, stdout: alone.stdout, files: alone.files });
     // What lies between record's plan and its report is the program's.
     expect(/^perf record [^\n]*\n(?:#[^\n]*\n)+(.*?)perf\.data: /s.exec(stderr)[1]).toBe(alone.stderr);
-    expect(stderr).toMatch(/NODE_OPTIONS|PreserveFramePointer/);
+    expect(stderr).toMatch(/NODE_OPTIONS|PreserveFramePointer|PYTHONPERF|JPperf|PerfMapEnabled/);
   });
 });

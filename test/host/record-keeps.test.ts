@@ -26,9 +26,10 @@ describe.skipIf(perfRefused).each(USERS)("as %s, a recording stays readable", (u
     shell.run(`${build(flags)}; ${RECORD} -- ./app crowded`);
     expectWhole(shell);
     const [verdicts, stacks] = [shell.check().verdicts, stacksOf(shell)];
-    shell.run(`mv perf.data first.data; ${rebuild}; ${RECORD} -- ./app crowded`);
+    shell.run(`stackproof fix -o fixed.data; mv perf.data first.data; ${rebuild}; ${RECORD} -- ./app crowded`);
     expect(shell.check("first.data").verdicts).toEqual(verdicts);
     expect(stacksOf(shell, "first.data")).toBe(stacks);
+    expectWhole(shell, "fixed.data");
     expectWhole(shell);
   });
 

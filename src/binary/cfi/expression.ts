@@ -137,9 +137,3 @@ function execute(cursor: Cursor, stack: number[], state: FrameValues): boolean {
       return op === Op.Nop;
   }
 }
-
-/** Whether an expression starts by loading from just under where a register points, as from the red zone. */
-export function loadsBelow([base, offset, next]: Uint8Array, register: number): boolean {
-  // A negative number of one byte, in signed LEB128.
-  return base === REGISTER_BASE_0 + register && offset >> 6 === 1 && next === Op.Deref;
-}

@@ -1,5 +1,5 @@
 /** Runs a plan, and sees to it that the recording can be read, now and later. */
-import { spawnSync } from "node:child_process";
+import { type StdioOptions, spawnSync } from "node:child_process";
 import { existsSync, readlinkSync, rmSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { type AnalyzeOptions, analyze } from "../../analysis/analyze.ts";
@@ -13,6 +13,7 @@ import { shellCommand } from "../../util/text.ts";
 import { withTracefs } from "../machine/tracefs.ts";
 import { abnormalExit, type Exit, runPerf } from "../process.ts";
 import { mappedFiles } from "../program/survey.ts";
+import { inheritedDescriptors } from "./descriptors.ts";
 import { HeldFiles } from "./held-files.ts";
 import { keepFiles, markAsKept, writeMapsForPerf } from "./keep.ts";
 import { Output } from "./output.ts";
@@ -39,7 +40,7 @@ export async function withRecording<T>(
   const held = new HeldFiles();
   try {
     const startedAt = Date.now();
-    const ending = await run(file, plan, held, warn);
+    const ending = await run(file, plan, inheritedDescriptors(), held, warn);
     for (const task of tasksOf(plan)) requestMap(task, warn);
     const keeps = !plan.has("no-buildid", "no-buildid-cache");
     if (keeps) markAsKept(file);
@@ -58,17 +59,17 @@ export async function withRecording<T>(
   }
 }
 
-async function run(file: string, plan: Plan, held: HeldFiles, warn: Warn): Promise<Exit> {
+async function run(file: string, plan: Plan, stdio: StdioOptions, held: HeldFiles, warn: Warn): Promise<Exit> {
   const output = new Output(file);
   const command = plan.events.some(isTracepoint) ? withTracefs(plan.command()) : plan.command();
-  const ending = await runPerf(command, "inherit", (perf) =>
+  const ending = await runPerf(command, stdio, (perf) =>
     held.watch(plan.isSystemWide ? [INIT] : plan.attaches ? tasksOf(plan) : [perf]),
   );
   // A server's children come and go, and perf refuses a list of processes if one has gone.
   const pids = plan.fields.pids.filter((pid) => existsSync(`/proc/${pid}`));
   if (!output.isWritten && !ending.interrupted && pids.length > 0 && pids.length < plan.fields.pids.length) {
     output.restore();
-    return run(file, plan.with({ pids }), held, warn);
+    return run(file, plan.with({ pids }), stdio, held, warn);
   }
   output.requireComplete();
   output.noteCommand(plan.command());

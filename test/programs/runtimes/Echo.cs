@@ -1,0 +1,2 @@
+System.Console.WriteLine(System.Console.ReadLine());
+System.Console.Error.WriteLine("complaint");
