@@ -10,7 +10,7 @@ export interface Measured {
 /** The chance that sampling alone marks any function of a comparison. */
 const FALSE_ALARMS = 0.01;
 /** The machine's speed is read from the functions that are measured this precisely, if there are enough of them. */
-const LARGEST_RELATIVE_ERROR = 0.15;
+const LARGEST_RELATIVE_ERROR = 0.3;
 const FEWEST_WITNESSES = 3;
 /** When everything changes by more than this many allowances, the machine is not the likely cause. */
 const LARGEST_DRIFT = 3;
