@@ -16,7 +16,8 @@ import { rejectWrongBinaries } from "../verify/wrong-binaries.ts";
 import { Judge } from "./judge.ts";
 import { type Results, resultsOf } from "./results.ts";
 
-export interface AnalyzeOptions extends Omit<WorkspaceOptions, "archiveDirs" | "recordedAt" | "knownWrong"> {
+export interface AnalyzeOptions
+  extends Omit<WorkspaceOptions, "archiveDirs" | "recordedAt" | "createdAt" | "knownWrong"> {
   /** Archives to take binaries and debug files from. */
   archives?: string[];
   /** For text that names no binary: the programs that ran. */
@@ -124,7 +125,8 @@ async function openWithArchives(
   const input = await open(file);
   if (input.kind === "perf.data" || !looksLikeArchive(input.head)) {
     const stats = file === "-" ? undefined : statSync(file);
-    return { input, places: { archiveDirs, recordedAt: stats?.isFIFO() ? undefined : stats?.mtimeMs } };
+    const dates = stats && !stats.isFIFO() && { recordedAt: stats.mtimeMs, createdAt: stats.birthtimeMs };
+    return { input, places: { archiveDirs, ...dates } };
   }
   const archive = await unpackArchive(input, name, warn);
   cleanUps.push(archive.remove);

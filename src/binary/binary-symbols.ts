@@ -35,12 +35,12 @@ export class BinarySymbols {
   }
 
   /** A debug file is looked for only if the binary is stripped and has nothing at the address. */
-  functionAt(address: Address): { start: Address; end: Address } | undefined {
+  functionAt(address: Address): { start: Address; end: Address; isSized: boolean } | undefined {
     for (const table of [this.own, this.go, this.dynamic, ...(this.own() ? [] : [this.ofDebugFile])]) {
       const [symbol] = table()?.covering(address) ?? [];
       if (!symbol) continue;
-      const end = symbol.size ? symbol.address + symbol.size : (table()?.nextAfter(address) ?? address + 1);
-      return { start: symbol.address, end };
+      const end = symbol.size ? symbol.address + symbol.size : (table()?.nextAfter(address) ?? Infinity);
+      return { start: symbol.address, end, isSized: symbol.size > 0 };
     }
     return undefined;
   }

@@ -18,7 +18,8 @@ export type Binary =
 /** Why each file is not the one that ran, by `mappedFileKey`. */
 export type WrongBinaries = ReadonlyMap<string, string>;
 
-export const mappedFileKey = ({ path, mapping }: Module): string => `${mapping?.inode?.number} ${path}`;
+export const mappedFileKey = ({ path, mapping }: Module): string =>
+  `${mapping?.inode?.number} ${mapping?.timeNs} ${path}`;
 
 const LARGEST_PAGE = 65536;
 

@@ -8,10 +8,13 @@ import { UnwindTables } from "../binary/rules/tables.ts";
 import type { ElfSymbol } from "../binary/symbols.ts";
 import type { Address } from "../util/address.ts";
 import { remember } from "../util/memo.ts";
+import { lastAtMost } from "../util/search.ts";
 import { type Code, Routine } from "./routine.ts";
 import { Stubs } from "./stubs.ts";
+import { functionEnds, LONGEST_STRETCH } from "./unsized.ts";
 
 const LONGEST_CALL = 8;
+const FUNCTION_ALIGNMENT = 16;
 const CODE_BLOCK = 1 << 14;
 const MAX_CODE_BLOCKS = 1 << 10;
 
@@ -24,6 +27,7 @@ export class ModuleCode implements Code {
   /** Go keeps frame pointers, but its unwind tables never mention the register. */
   readonly isGo: boolean;
   private readonly blocks = new Map<Address, Uint8Array>();
+  private readonly unsized = new Map<Address, Address[]>();
   private readonly routines = new Map<Address, Routine>();
 
   constructor(
@@ -63,8 +67,28 @@ export class ModuleCode implements Code {
     const stub = this.stubs.at(address);
     if (stub) return stub;
     const entry = this.tables.functionAt(address);
-    const bounds = entry ?? this.symbols.functionAt(address);
-    return bounds && (this.routines.get(bounds.start) ?? this.addRoutine(bounds.start, bounds.end, entry));
+    if (entry) return this.routines.get(entry.start) ?? this.addRoutine(entry.start, entry.end, entry);
+    const symbol = this.symbols.functionAt(address);
+    if (!symbol) return undefined;
+    const { start, isSized } = symbol;
+    const end = isSized ? symbol.end : this.endsAfter(start)[0];
+    return address < end ? (this.routines.get(start) ?? this.addRoutine(start, end, undefined)) : undefined;
+  }
+
+  /** Where the function seems to start that holds an address under a symbol with no size. */
+  startInUnsized(symbol: Address, address: Address): Address | undefined {
+    const ends = this.endsAfter(symbol);
+    const index = lastAtMost(ends, address);
+    if (index < 0) return symbol;
+    const aligned = Math.ceil(ends[index] / FUNCTION_ALIGNMENT) * FUNCTION_ALIGNMENT;
+    return index === ends.length - 1 ? undefined : aligned <= address ? aligned : ends[index];
+  }
+
+  private endsAfter(symbol: Address): Address[] {
+    return remember(this.unsized, symbol, () => {
+      const bound = this.symbols.functionAt(symbol)?.end ?? Infinity;
+      return functionEnds(this.arch, this.range(symbol, Math.min(bound - symbol, LONGEST_STRETCH)));
+    });
   }
 
   private addRoutine(start: Address, end: Address, entry: RuleEntry | undefined): Routine {

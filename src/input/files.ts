@@ -18,8 +18,7 @@ export class FileSource implements ByteSource {
   readonly size: number;
   readonly inode: bigint;
   readonly device: bigint;
-  /** When the contents last changed, and when anything about the file did, in milliseconds. */
-  readonly modifiedAt: number;
+  /** When anything about the file last changed, in milliseconds. */
   readonly changedAt: number;
   /** Tells it from a later file that is given the same inode. */
   private readonly madeAt: bigint;
@@ -31,7 +30,6 @@ export class FileSource implements ByteSource {
     this.size = stats.isFile() ? Number(stats.size) : 0;
     this.inode = stats.ino;
     this.device = stats.dev;
-    this.modifiedAt = Number(stats.mtimeMs);
     this.changedAt = Number(stats.ctimeMs);
     this.madeAt = stats.birthtimeNs;
   }

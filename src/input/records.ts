@@ -53,6 +53,8 @@ export interface RecordingInfo {
   kernelRelease?: string;
   perfVersion?: string;
   commandLine?: string[];
+  /** The times of the first and last samples, where the header states them. */
+  sampledNs?: { first: number; last: number };
   /** `stackproof fix` wrote the file, so its events no longer say how the stacks were recorded. */
   fixed?: boolean;
   /** Another program printed the stacks, and may have cut them at a limit of its own. */
@@ -159,6 +161,10 @@ export interface MappingRecord {
   buildId?: string;
   /** MMAP2's file identity, when it has that instead of a build id. */
   inode?: { major: number; minor: number; number: bigint };
+  /** Tells the files apart that have had one inode number. 0 where the file system or perf does not say. */
+  generation?: number;
+  /** By the recording's clock, and not exact beyond 2^53. */
+  timeNs?: number;
 }
 
 export interface RecordSink {

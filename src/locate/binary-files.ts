@@ -1,3 +1,4 @@
+import { type Stats, statSync } from "node:fs";
 import { basename } from "node:path";
 import { ElfFile, SectionType, SegmentType } from "../binary/elf.ts";
 import { under } from "../input/archive/manifest.ts";
@@ -28,6 +29,7 @@ const MAX_WITNESSES = 32;
 /** Finds the file that a process really mapped. */
 export class BinaryFiles {
   private readonly ids = new Map<Module, string | undefined>();
+  private readonly stats = new Map<string, Stats | undefined>();
   /** The first files that were mapped, by inode. */
   private readonly witnesses = new Map<string, MappingRecord>();
 
@@ -47,8 +49,32 @@ export class BinaryFiles {
       const archived = this.recordedHost.archived(module);
       if (archived) return archived.buildId;
       const recorded = this.recordedHost.recordedBuildId(module);
-      return recorded && !this.isHostFilesId(module, recorded) ? recorded : undefined;
+      return recorded && !this.isHostFilesId(module, recorded) && !this.isLaterFilesId(module) ? recorded : undefined;
     });
+  }
+
+  /** Whether the file at a mapping's path was written between the mapping and the end of the recording. */
+  wasRewritten(mapping: MappingRecord): boolean {
+    return this.happenedWhileMapped(mapping, writtenAt);
+  }
+
+  /** The same for any change to it. A link or a chmod is one, and so is a copy over it that restores its date. */
+  wasTouched(mapping: MappingRecord): boolean {
+    return this.happenedWhileMapped(mapping, ({ ctimeMs }) => ctimeMs);
+  }
+
+  private happenedWhileMapped(mapping: MappingRecord, dateOf: typeof writtenAt): boolean {
+    if (mapping.buildId || !mapping.inode?.number || !this.recordedHost.sameHost) return false;
+    const stats = remember(this.stats, withoutDeleted(mapping.path), (path) => unlessFileProblem(() => statSync(path)));
+    const clock = this.recordedHost.clock();
+    const date = stats ? dateOf(stats, mapping) : 0;
+    return date > clock.mappedBy(mapping) && date <= clock.endedBy();
+  }
+
+  /** perf reads build ids by path when the recording ends. */
+  private isLaterFilesId({ mapping }: Module): boolean {
+    const isDated = this.recordedHost.clock().endedBy() < Infinity;
+    return mapping !== undefined && isDated && this.wasRewritten(mapping) && this.hasSameFiles();
   }
 
   find(module: Module): Located {
@@ -129,8 +155,14 @@ export class BinaryFiles {
       );
     }
     // A rebuilt file often gets the inode number that the old one gave up.
-    const changed = file.modifiedAt > (this.recordedHost.places.options.recordedAt ?? Infinity);
-    return changed ? mismatch("it was written after the recording, which has no build id for it") : undefined;
+    const { mapping } = module;
+    if (!mapping || writtenAt(statSync(file.path), mapping) <= this.recordedHost.clock().mappedBy(mapping))
+      return undefined;
+    return mismatch(
+      this.wasRewritten(mapping) && this.recordedHost.clock().endedBy() < Infinity
+        ? "it was written during the recording, after the process had mapped it"
+        : "it was written after the recording, which has no build id for it",
+    );
   }
 
   /**
@@ -139,10 +171,10 @@ export class BinaryFiles {
    */
   private isHostFilesId(module: Module, id: string): boolean {
     const { mapping } = module;
-    const { recordedAt } = this.recordedHost.places.options;
+    const recordedAt = this.recordedHost.clock().endedBy();
     if (mapping?.buildId || !mapping?.inode?.number) return false;
     if (this.recordedHost.refusedByArchive(module)) return true;
-    if (!this.recordedHost.sameHost || recordedAt === undefined) return false;
+    if (!this.recordedHost.sameHost || recordedAt === Infinity) return false;
     const isImpostor = (file: FileSource): boolean =>
       !isMappedInode(file, mapping) && file.changedAt <= recordedAt && sameBuildId(new ElfFile(file).buildId(), id);
     return !!unlessFileProblem(() => withFile(withoutDeleted(module.path), isImpostor)) && this.hasSameFiles();
@@ -186,6 +218,15 @@ export class BinaryFiles {
     if (attempt.outcome === "mismatch") attempt.outcome = "absent";
     return attempt.outcome === "used" ? { elf, path: attempt.path, attempts } : { attempts };
   }
+}
+
+/**
+ * When a file got its contents. A copy can keep an old date, but not its birth time. That in turn is no guide on overlayfs,
+ * whose device has no major number, where a hard link makes the file anew; or where Node gives the change time for it.
+ */
+function writtenAt({ mtimeMs, ctimeMs, birthtimeMs }: Stats, { inode }: MappingRecord): number {
+  const born = inode?.major && birthtimeMs !== ctimeMs ? birthtimeMs : 0;
+  return Math.max(Math.min(mtimeMs, ctimeMs), born);
 }
 
 /** Devices are not compared, since btrfs and overlayfs report other ones to stat; overlayfs also sets high bits. */

@@ -118,6 +118,14 @@ export class Locator {
     else this.kernelFiles.noteModule(record);
   }
 
+  wasRewritten(record: MappingRecord): boolean {
+    return this.binaries.wasRewritten(record);
+  }
+
+  wasTouched({ mapping }: Module): boolean {
+    return mapping !== undefined && this.binaries.wasTouched(mapping);
+  }
+
   hasJitSymbols(module: Module): boolean {
     return module.kind === "jit" && this.jit.hasNames(module);
   }

@@ -9,6 +9,7 @@ import { InputError, unlessDamaged, type Warn } from "../util/errors.ts";
 import { lazy } from "../util/memo.ts";
 import type { KernelEntry } from "./kernel-fit.ts";
 import type { Places } from "./places.ts";
+import { RecordingClock } from "./recording-clock.ts";
 import { type Attempt, type Judgement, mismatch, sameBuildId, used } from "./search.ts";
 
 export function withoutDeleted(path: string): string {
@@ -25,6 +26,8 @@ export class RecordedHost {
     readonly places: Places,
     readonly warn: Warn,
   ) {}
+
+  readonly clock = lazy(() => new RecordingClock(this.info, this.places.options));
 
   get sameHost(): boolean {
     return this.info.hostname === this.hostname();
@@ -67,6 +70,8 @@ export class RecordedHost {
 
   /** Where an archive keeps a module's files. */
   archived(module: Module): { folder: string; buildId?: string } | undefined {
+    // A file that was overwritten while recording has one key for both of its contents.
+    if (this.refusedByArchive(module)) return undefined;
     const key = keyOf(module, this.recordedBuildId(module));
     for (const { root, manifest } of this.manifests()) {
       const entry = manifest.modules.find((entry) => sameKey(entry, key));

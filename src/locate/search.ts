@@ -12,6 +12,8 @@ export interface LocateOptions {
   archiveDirs?: string[];
   /** When the recording was last written, in milliseconds. It tells a file that was replaced from a container's. */
   recordedAt?: number;
+  /** When its file was made. */
+  createdAt?: number;
 }
 
 export interface Attempt {

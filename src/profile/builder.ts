@@ -33,6 +33,7 @@ export interface BuilderServices {
   /** Applies what a sample says of its own frames, and gives a tag for its trace. */
   annotate(notes: FixNotes, list: FrameList): number;
   noteMapping(record: MappingRecord): void;
+  wasRewritten(record: MappingRecord): boolean;
   /** Gives the epoch by which frames in this code are named. */
   addKernelSymbol(start: Address, name: string): number;
   kernelRoleAfter: RoleAfter;
@@ -62,7 +63,7 @@ export class ProfileBuilder implements RecordSink {
     private readonly profile: Profile,
     private readonly services: BuilderServices,
   ) {
-    this.machine = new Machine(profile);
+    this.machine = new Machine(profile, (record) => services.wasRewritten(record));
     this.batch = new SampleBatch(profile);
     this.chains = new SampleChains(profile, this.machine, services.kernelRoleAfter);
   }

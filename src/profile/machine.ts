@@ -2,8 +2,9 @@ import type { MappingRecord } from "../input/records.ts";
 import { isPrecompiled } from "../runtimes/index.ts";
 import { type Address, fromHalves } from "../util/address.ts";
 import { lazy, remember } from "../util/memo.ts";
-import { AddressSpace } from "./address-space.ts";
+import { AddressSpace, type Mapping } from "./address-space.ts";
 import { type FrameId, type Image, Program, type Role } from "./frames.ts";
+import { MappedFiles } from "./mapped-files.ts";
 import { KERNEL_PATH, type Module, type ModuleKind } from "./module.ts";
 import { Process } from "./process.ts";
 import type { Profile, Task } from "./profile.ts";
@@ -17,6 +18,20 @@ export function kindOfPath(path: string): ModuleKind {
   return path.startsWith("[") ? "special" : "file";
 }
 
+const HUGE_PAGE = 2 << 20;
+
+/**
+ * The file's code that anonymous memory is put over in order to hold a copy of it, as loaders do for huge pages. A program
+ * cannot be unloaded. A library can, which perf does not record, so then only whole huge pages inside it count.
+ */
+function originalOf({ start, end }: MappingRecord, { space, program }: Process): Mapping | undefined {
+  const isHuge = start % HUGE_PAGE === 0 && end % HUGE_PAGE === 0;
+  const isOriginal = (mapping: Mapping | undefined): boolean =>
+    mapping?.image.module.kind === "file" &&
+    (mapping.image.module === program?.images[0].module || (isHuge && start >= mapping.start && end <= mapping.end));
+  return start < end ? [space.find(start), space.find(end - 1)].find(isOriginal) : undefined;
+}
+
 interface Thread {
   comm: string | undefined;
   process: Process;
@@ -27,7 +42,7 @@ interface Thread {
 export class Machine {
   private readonly processes = new Map<number, Process>();
   private readonly threads = new Map<number, Thread>();
-  private readonly modules = new Map<string, Module>();
+  private readonly files: MappedFiles;
   private readonly programs = new Map<Module, Program>();
   private readonly kernelSpace = new AddressSpace();
   /** BPF programs and trampolines, which take one another's places. */
@@ -36,7 +51,11 @@ export class Machine {
   /** New whenever a kernel address may resolve differently. */
   kernelStamp: number;
 
-  constructor(private readonly profile: Profile) {
+  constructor(
+    private readonly profile: Profile,
+    wasRewritten: (record: MappingRecord) => boolean = () => false,
+  ) {
+    this.files = new MappedFiles(wasRewritten);
     this.kernelStamp = profile.recentFrames.newStamp();
   }
 
@@ -123,6 +142,13 @@ export class Machine {
 
   private mapUser(record: MappingRecord): void {
     const process = this.process(record.pid);
+    const original = ANONYMOUS.test(record.path) ? originalOf(record, process) : undefined;
+    if (original) {
+      original.image.module.isRemapped = true;
+      if (record.start < original.start) this.mapUser({ ...record, end: original.start });
+      if (record.end > original.end) this.mapUser({ ...record, start: original.end });
+      return;
+    }
     const module = this.moduleOf(record, process);
     process.program ??= remember(this.programs, module, () => new Program());
     const fileOffset = module.kind === "file" ? record.fileOffset : 0;
@@ -136,7 +162,7 @@ export class Machine {
   }
 
   private moduleOf(record: MappingRecord, process: Process): Module {
-    const { pid, inode } = record;
+    const { pid } = record;
     const kind = kindOfPath(record.path);
     if (kind === "jit") {
       process.jit ??= this.profile.addModule({ kind, path: `/tmp/perf-${pid}.map`, mapping: record, pid });
@@ -144,10 +170,7 @@ export class Machine {
     }
     const compat = kind === "vdso" && record.start < 2 ** 32 && (this.profile.info.arch ?? "64").includes("64");
     const path = compat ? "[vdso32]" : record.path;
-    const identity = record.buildId ?? (inode ? `${inode.major}:${inode.minor}:${inode.number}` : "");
-    return remember(this.modules, `${identity} ${path}`, () =>
-      this.profile.addModule({ kind, path, mapping: record, pid }),
-    );
+    return this.files.moduleOf(path, record, () => this.profile.addModule({ kind, path, mapping: record, pid }));
   }
 
   private systemImage(module: Omit<Module, "id">): Image {

@@ -26,6 +26,10 @@ export interface Module {
   readonly mapping?: MappingRecord;
   /** The process to ask, should it still be alive, for its root directory and its pid inside a namespace. */
   readonly pid?: number;
+  /** Another file that later took its path. */
+  successor?: Module;
+  /** A process put anonymous memory over its code, which is taken for a copy of that code. */
+  isRemapped?: boolean;
 }
 
 /** The kernel's mapping names a symbol, as in `[kernel.kallsyms]_text`, and gives its address as the file offset. */

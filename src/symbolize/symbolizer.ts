@@ -104,9 +104,11 @@ export class Symbolizer {
     const target = code?.stubs.name(address);
     // PLT entries are 16 bytes or fewer, and aligned.
     if (target) return { name: `${this.shown(target)}@plt`, distance: address % 16, named: true };
-    const start = code?.routineAt(address)?.start;
+    if (!code) return bySymbol;
     // A symbol with no size must not swallow the stripped functions that follow it.
-    if (start === undefined || (symbol && start <= symbol.address)) return bySymbol;
+    const start = code.routineAt(address)?.start ?? (symbol && code.startInUnsized(symbol.address, address));
+    if (start === undefined) return undefined;
+    if (symbol && start <= symbol.address) return bySymbol;
     return { name: `${basename(withoutDeleted(module.path))}+${hex(start)}`, distance: address - start, named: false };
   }
 

@@ -12,6 +12,8 @@ export const MANIFEST_VERSION = 1;
 export interface ModuleKey {
   path: string;
   inode?: string;
+  /** Left out where it is not known, and by the first release. */
+  generation?: number;
   recordedBuildId?: string;
 }
 
@@ -37,10 +39,12 @@ export function keyOf(
   module: { path: string; mapping?: MappingRecord },
   recordedBuildId: string | undefined,
 ): ModuleKey {
-  return { path: module.path, inode: module.mapping?.inode?.number.toString(), recordedBuildId };
+  const { inode, generation } = module.mapping ?? {};
+  return { path: module.path, inode: inode?.number.toString(), generation: generation || undefined, recordedBuildId };
 }
 
 export function sameKey(one: ModuleKey, other: ModuleKey): boolean {
+  if (one.generation && other.generation && one.generation !== other.generation) return false;
   return one.path === other.path && one.inode === other.inode && one.recordedBuildId === other.recordedBuildId;
 }
 

@@ -18,7 +18,7 @@ const TOP_OF_MEMORY = 2n ** 64n - 1n;
 /** More distinct unknown types than this are damage, and are counted together as type 0. */
 const MAX_UNKNOWN_TYPES = 256;
 
-function readMapping(record: Uint8Array, type: number, misc: number): MappingRecord {
+function readMapping(record: Uint8Array, type: number, misc: number, timeNs: number | undefined): MappingRecord {
   const view = viewOf(record);
   const end = view.getBigUint64(16, true) + view.getBigUint64(24, true);
   const kernel = (misc & Misc.CpuMode) === CpuMode.Kernel;
@@ -32,6 +32,7 @@ function readMapping(record: Uint8Array, type: number, misc: number): MappingRec
     fileOffset: readAddress(view, 32),
     executable: !(misc & Misc.MmapData) && (protection === 0 || (protection & PROT_EXEC) !== 0),
     path: stringAt(record, type === RecordType.Mmap2 ? 72 : 40),
+    timeNs,
   };
   if (type === RecordType.Mmap) return mapping;
   if (misc & Misc.MmapBuildId) {
@@ -39,6 +40,7 @@ function readMapping(record: Uint8Array, type: number, misc: number): MappingRec
   } else if (readUnsigned(view, 48) !== 0) {
     const number = view.getBigUint64(48, true);
     mapping.inode = { major: view.getUint32(40, true), minor: view.getUint32(44, true), number };
+    mapping.generation = view.getUint32(56, true);
   }
   return mapping;
 }
@@ -134,7 +136,7 @@ export class Dispatcher implements RecordHandler {
     switch (type) {
       case RecordType.Mmap:
       case RecordType.Mmap2:
-        if (!isGuest(misc)) sink.mapping(readMapping(record, type, misc));
+        if (!isGuest(misc)) sink.mapping(readMapping(record, type, misc, this.header.events.nanosecondsOf(view)));
         break;
       case RecordType.Comm:
         if (misc & Misc.CommExec) this.deferred.giveUpOnThread(word(12));

@@ -71,6 +71,12 @@ export class EventTable {
     return ((high >>> 0) - this.epoch) * 2 ** 32 + (low >>> 0);
   }
 
+  /** The same by the recording's own clock, if the record has a time. */
+  nanosecondsOf(view: DataView): number | undefined {
+    const time = this.timeOf(view, 0, view.byteLength);
+    return time === UNTIMED ? undefined : time + this.epoch * 2 ** 32;
+  }
+
   private timeAt(view: DataView, at: number, size: number): number {
     if (this.all.length === 0 || !this.all[0].timesAllRecords) return 0;
     const type = view.getUint32(at, true);

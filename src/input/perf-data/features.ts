@@ -1,7 +1,7 @@
 /** The header's optional sections. */
 import { bufferOf, Cursor, stringAt, viewOf } from "../../binary/cursor.ts";
 import { FormatError } from "../../util/errors.ts";
-import { type BuildIdEntry, CpuMode } from "../records.ts";
+import { type BuildIdEntry, CpuMode, type RecordingInfo } from "../records.ts";
 import { Misc, readUnsigned } from "./format.ts";
 
 const BUILD_ID_AT = 12;
@@ -19,6 +19,12 @@ export function readCommandLine(cursor: Cursor): string[] {
   if (count > MAX_COMMAND_WORDS) throw new FormatError("the command line is too long");
   while (words.length < count) words.push(readString(cursor));
   return words;
+}
+
+/** perf leaves them at zero unless it has read the samples back, for their build ids. */
+export function readSampleTimes(cursor: Cursor): RecordingInfo["sampledNs"] {
+  const [first, last] = [cursor.word(8), cursor.word(8)];
+  return first > 0 && last >= first ? { first, last } : undefined;
 }
 
 export interface EventDescription {

@@ -68,6 +68,7 @@ export const Feature = {
   BranchStack: 15,
   AuxTrace: 18,
   Stat: 19,
+  SampleTime: 21,
   Directory: 24,
   Compressed: 27,
 } as const;

@@ -5,7 +5,14 @@ import type { DataFile } from "../data-file.ts";
 import type { RecordingInfo } from "../records.ts";
 import { EventType, readTracepoints, type Tracepoint } from "./event-names.ts";
 import { EventTable, MAX_IDS } from "./event-table.ts";
-import { buildIdRecords, readBuildId, readCommandLine, readEventDescriptions, readString } from "./features.ts";
+import {
+  buildIdRecords,
+  readBuildId,
+  readCommandLine,
+  readEventDescriptions,
+  readSampleTimes,
+  readString,
+} from "./features.ts";
 import { NoteTable } from "./fix-notes.ts";
 import {
   AttrField,
@@ -205,6 +212,7 @@ export class Header {
     else if (feature === Feature.BuildId) for (const record of buildIdRecords(bytes())) this.addBuildId(record);
     else if (feature === Feature.EventDescriptions) this.readNames(bytes());
     else if (feature === Feature.TracingData) this.addTracepoints(readTracepoints(bytes()));
+    else if (feature === Feature.SampleTime) this.info.sampledNs = readSampleTimes(new Cursor(bytes()));
     else if (feature === Feature.Directory) this.hasThreadFiles = new Cursor(bytes()).u32() > 0;
   }
 

@@ -18,6 +18,7 @@ export const PERF_DATA: Reader<PerfDataInput> = {
       unwind: (sample, process, into, row) => unwinder.unwind(sample, process, into, row),
       linkedCaller: (sample, process, leaf) => unwinder.linkedCaller(sample, process, leaf),
       annotate: (notes, list) => fixed.annotate(notes, list),
+      wasRewritten: (record) => locator.wasRewritten(record),
       noteMapping: (record) => locator.noteMapping(record),
       addKernelSymbol: (start, name) => symbolizer.addKernelSymbol(start, name),
       kernelRoleAfter: (lower, address) =>

@@ -57,9 +57,9 @@ export class NamingThread {
   }
 
   private start(): void {
-    const { symfs, buildIdDir, debugDirs, kallsyms, vmlinux, archiveDirs, recordedAt } =
+    const { symfs, buildIdDir, debugDirs, kallsyms, vmlinux, archiveDirs, recordedAt, createdAt } =
       this.locator.recordedHost.places.options;
-    const options = { symfs, buildIdDir, debugDirs, kallsyms, vmlinux, archiveDirs, recordedAt };
+    const options = { symfs, buildIdDir, debugDirs, kallsyms, vmlinux, archiveDirs, recordedAt, createdAt };
     const workerData: Setup = { info: this.profile.info, options };
     const worker = new Worker(this.script, { workerData });
     this.worker = worker;

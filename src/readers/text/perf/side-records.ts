@@ -7,7 +7,7 @@ const MAPPING = new RegExp(
   `^MMAP2? (-?\\d+)/-?\\d+: \\[${NUMBER}\\(${NUMBER}\\) @ ${NUMBER}([^\\]]*)\\]: (?:([rwxps-]{4}|[rx]) )?(.*)$`,
 );
 const BUILD_ID = /^ <([0-9a-f]+)>$/;
-const INODE = /^ ([0-9a-f]+):([0-9a-f]+) (\d{1,20}) \d+$/;
+const INODE = /^ ([0-9a-f]+):([0-9a-f]+) (\d{1,20}) (\d+)$/;
 const COMM = /^COMM( exec)?: (.*):(\d+)(?:\/(\d+))?$/;
 const FORK = /^FORK\((\d+):(\d+)\):\((-?\d+):(-?\d+)\)/;
 const LOST = /^LOST(?:_SAMPLES)?(?:: id:\d+:)? lost(?: samples )?[ :](\d+)/;
@@ -40,5 +40,6 @@ function readMapping([, pid, start, length, offset, identity, protection, path]:
     path,
     buildId: BUILD_ID.exec(identity)?.[1],
     inode: inode ? { major: hexNumber(inode[1]), minor: hexNumber(inode[2]), number: BigInt(inode[3]) } : undefined,
+    generation: inode ? Number(inode[4]) : undefined,
   });
 }
