@@ -5,10 +5,10 @@ import { grouped, markdownTable, positiveNumber } from "./tools.ts";
 import { describeMisses } from "./twin/misses.ts";
 import { FIGURES, type Figure, outcomesOf, percentage } from "./twin/score.ts";
 import { recordTwins } from "./twin/twins.ts";
-import { buildWorkload, WORKLOADS, type Workload } from "./workloads.ts";
+import { buildWorkload, PROGRAMS, type Workload } from "./workloads.ts";
 
 const USAGE = `Usage: node bench/run.mjs accuracy FOLDER [OPTIONS] [-- COMMAND...]
-Scores stackproof against libdw on each workload, or on COMMAND, and prints a Markdown table.
+Scores stackproof against libdw on each workload and trap, or on COMMAND, and prints a Markdown table.
   --only PATTERN   Only the workloads whose names match
   --frequency HZ   Samples a second (default 1999)
   --misses         Shows some of the stacks that count against each figure
@@ -38,8 +38,8 @@ async function scoreRow(name: string, command: string[], folder: string): Promis
 
 async function scoreAll(folder: string, command: string[]): Promise<string[][]> {
   if (command.length > 0) return [await scoreRow(basename(command[0]), command, folder)];
-  const names = (Object.keys(WORKLOADS) as Workload[]).filter((name) => name.match(values.only));
-  if (names.length === 0) throw new Error(`--only matches none of ${Object.keys(WORKLOADS).join(", ")}`);
+  const names = (Object.keys(PROGRAMS) as Workload[]).filter((name) => name.match(values.only));
+  if (names.length === 0) throw new Error(`--only matches none of ${Object.keys(PROGRAMS).join(", ")}`);
   const rows = [];
   for (const name of names) rows.push(await scoreRow(name, [buildWorkload(name, folder)], folder));
   return rows;

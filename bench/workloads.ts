@@ -20,13 +20,33 @@ export const WORKLOADS = {
   "nested-gcc": `gcc -O2 ${FRAME_POINTERS} nested.c`,
 };
 
-export type Workload = keyof typeof WORKLOADS;
+const trap = (name: string, flags = ""): string => `gcc -O2 ${flags} -pthread ../traps/${name}.c`;
+
+/** Small programs that tempt a checker into a wrong `whole`, or a wrong join. Each source says how. */
+export const TRAPS = {
+  "pooled-worker": trap("pooled-worker"),
+  "stored-worker": trap("stored-worker"),
+  "returned-worker": trap("returned-worker"),
+  "main-again": trap("main-again"),
+  "own-start-thread": trap("own-start-thread", "-static"),
+  "zeroed-counter": trap("zeroed-counter", FRAME_POINTERS),
+  "jump-table": trap("jump-table", `${FRAME_POINTERS} -fno-pie -no-pie`),
+  "late-pointer": trap("late-pointer", FRAME_POINTERS),
+  "late-pointer-i386": trap("late-pointer", `${FRAME_POINTERS} ${I386}`),
+  "handler-table": trap("handler-table", FRAME_POINTERS),
+  "handler-far": trap("handler-far", FRAME_POINTERS),
+  "dead-record": trap("dead-record", FRAME_POINTERS),
+  "join-phases": trap("join-phases"),
+};
+
+export const PROGRAMS = { ...WORKLOADS, ...TRAPS };
+export type Workload = keyof typeof PROGRAMS;
 
 /** Gives the program's path. An earlier build is kept, because the recordings beside it depend on its build id. */
 export function buildWorkload(name: Workload, folder: string): string {
   const program = join(folder, "bin", name);
   if (existsSync(program)) return program;
   mkdirSync(join(folder, "bin"), { recursive: true });
-  run([...WORKLOADS[name].split(" "), "-o", program], { cwd: benchFile("workloads") });
+  run([...PROGRAMS[name].split(/ +/), "-o", program], { cwd: benchFile("workloads") });
   return program;
 }

@@ -42,6 +42,7 @@ export const FIGURES = {
   "False alarm": ({ recorded, checked }) => [!trusted(checked) && recorded.complete, 1],
   "Repaired whole": ({ repaired }) => [repaired.whole, 1],
   "Gaps mended": ({ recorded, repaired }) => [hasGap(recorded) && repaired.whole, hasGap(recorded)],
+  "Repaired trusted": ({ repaired }) => [trusted(repaired), 1],
   "Repaired false trust": ({ repaired }) => [trusted(repaired) && !repaired.whole, 1],
   "False frames": ({ repaired }) => [repaired.falseFrames, repaired.stack.length],
   "Lost frames": ({ recorded, repaired }) => [
@@ -50,6 +51,7 @@ export const FIGURES = {
   ],
   "64 KiB whole": ({ fullCopy }) => [fullCopy.whole, 1],
   "8 KiB whole": ({ shortCopy }) => [shortCopy.whole, 1],
+  "8 KiB false trust": ({ shortCopy }) => [trusted(shortCopy) && !shortCopy.whole, 1],
   "8 KiB wrong": ({ shortCopy }) => [shortCopy.falseFrames > 0, 1],
 } satisfies Record<string, (outcome: Outcome) => Share>;
 

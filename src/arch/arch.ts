@@ -43,7 +43,7 @@ export interface Op extends Destination {
   readonly kind: OpKind;
   readonly start: Address;
   readonly end: Address;
-  /** For a call: constant addresses seen going into its arguments, by position. */
+  /** For a call or a tail call: constant addresses seen going into its arguments, by position. For a return: its result. */
   readonly args: readonly (Destination | undefined)[] | undefined;
 }
 

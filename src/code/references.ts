@@ -12,13 +12,13 @@ const MOST_DATA = 64 << 20;
 const BLOCK = 1 << 20;
 /** Blocks overlap by this much, so that none cuts an instruction that the next does not hold whole. */
 const OVERLAP = 16;
-/** These name functions for the loader and for unwinders, which call none through them. */
-const TABLES_OF_FUNCTIONS = /^\.(got|eh_frame|sframe|gcc_except_table|gopclntab|dynsym|dynstr|gnu\.|note|hash|relr)/;
+/** These name functions for the loader and for unwinders. The program makes no pointer from them, except by the GOT. */
+const TABLES_OF_FUNCTIONS = /^\.(got|eh_frame|sframe|gcc_except_table|gopclntab|dynsym|dynstr|gnu\.|note|hash|relr|dynamic|(init|fini)_array)/;
 
 /** Places, each with the address that it names. A search is one native scan, and there are few searches. */
 class Mentions {
   private readonly places: Address[] = [];
-  private readonly targets: Address[] = [];
+  readonly targets: Address[] = [];
 
   add(place: Address, target: Address): void {
     this.places.push(place);
@@ -31,10 +31,6 @@ class Mentions {
       found.add(this.places[at]);
     }
     return [...found];
-  }
-
-  targetsIn(start: Address, end: Address): Address[] {
-    return this.targets.filter((_, at) => this.places[at] >= start && this.places[at] < end);
   }
 }
 
@@ -98,7 +94,7 @@ class References {
   });
 
   private readData({ type, address, offset, size }: Section, into: Mentions): void {
-    const { elf, got } = this.code;
+    const { elf } = this.code;
     const { wordSize } = elf;
     const [low, high] = this.bounds();
     const view = viewOf(elf.bytes(offset, size));
@@ -109,7 +105,7 @@ class References {
       const value = wordAt(at + stride - wordSize);
       if (value < low || value >= high) continue;
       const place = type === SectionType.Rela ? wordAt(at) : address + at;
-      if (!got.contains(place)) into.add(place, value);
+      if (this.data.some(({ address, size }) => place >= address && place < address + size)) into.add(place, value);
     }
   }
 }

@@ -1,5 +1,6 @@
 /** What could fill a gap in a frame-pointer chain besides the paths of direct calls. */
-import { OpKind } from "../arch/arch.ts";
+import { OpKind, throughSlot } from "../arch/arch.ts";
+import type { Address } from "../util/address.ts";
 import { lazy, remember } from "../util/memo.ts";
 import type { Reach } from "./call-graph.ts";
 import type { OutgoingCall, OutgoingCalls } from "./outgoing-calls.ts";
@@ -12,10 +13,9 @@ const INSTALLERS = [
   ...["signal", "sigaction", "__sigaction", "sigset", "ssignal", "bsd_signal", "sysv_signal", "__sysv_signal"],
   "makecontext",
 ];
-/** A handler may be passed down through this many wrappers, or lie this far into a table. */
-const WRAPPERS = 2;
-const TABLE_BYTES = 512;
 const MOST_ROUTINES = 500;
+/** A larger binary takes the addresses of more functions than that, so it is not searched for them. */
+const MOST_CODE_WITH_FEW_POINTERS = 1 << 20;
 
 export class Rivals {
   private readonly pointerCallers = new Map<Reach, boolean>();
@@ -31,20 +31,20 @@ export class Rivals {
     const losesTrack = starts.some((start) => this.calls.framed(start).some((call) => this.meetsPointer(call)));
     if (losesTrack && (isForeign || this.pointerLeadsTo(goal))) return true;
     const { routines, open } = this.handlers();
-    return routines.has(goal) || (open && this.pointerLeadsTo(goal));
+    return open ? isForeign || this.pointerLeadsTo(goal) : routines.has(goal);
   }
 
   /** Whether a call goes through a pointer, or leads to a frameless function that makes such a call. */
   meetsPointer({ callees }: OutgoingCall): boolean {
-    return callees.open || remember(this.pointerCallers, callees, () => this.spread([callees], true).open);
+    return callees.open || remember(this.pointerCallers, callees, () => this.spread([callees]).open);
   }
 
-  /** All that these can lead to while the frame pointer stays as it is. */
-  private spread(first: Reach[], stopsIfOpen: boolean): Reach {
+  /** All that these can lead to while the frame pointer stays as it is, or as much as shows that there is no telling. */
+  private spread(first: Reach[]): Reach {
     const routines = new Set(first.flatMap((reach) => [...reach.routines]));
     let open = first.some((reach) => reach.open);
     for (const routine of routines) {
-      if (routines.size > MOST_ROUTINES || (open && stopsIfOpen)) return { routines, open: true };
+      if (routines.size > MOST_ROUTINES || open) return { routines, open: true };
       for (const { callees } of this.calls.frameless(routine)) {
         open ||= callees.open;
         for (const callee of callees.routines) routines.add(callee);
@@ -77,31 +77,28 @@ export class Rivals {
   /** What can be running in a signal handler or a new fiber before any frame is made there. */
   private readonly handlers = lazy((): Reach => {
     const entered = this.calls.graph.codes().flatMap((code) => this.handlersIn(code));
-    return this.spread(entered, false);
+    return this.spread(entered);
   });
 
+  /** A handler can reach its installer by any route, so every function whose address the binary takes may be one. */
   private handlersIn(code: Code): Reach[] {
     // The C library's own handlers serve only cancellation and changes of user id.
     const installers = isSharedLibc(code) ? [] : INSTALLERS.filter((name) => holdsOrImports(code, name));
     if (installers.length === 0) return [];
+    const { graph } = this.calls;
     const references = referencesIn(code);
-    if (!references.isComplete) return [{ routines: new Set(), open: true }];
-    const near = new Set(installers.flatMap((name) => callsToNamed(code, name)).map(({ caller }) => caller));
-    for (let level = 0; level < WRAPPERS && near.size < MOST_ROUTINES; level++) {
-      for (const caller of [...near].flatMap(callersOf)) if (caller) near.add(caller);
-    }
-    const addresses = [...near].flatMap(({ start, end, ops }) => {
-      const tables = ops.filter(({ kind, target }) => kind === OpKind.TakeAddress && target && !code.isCode(target));
-      const stored = tables.flatMap(({ target = 0 }) => references.stored().targetsIn(target, target + TABLE_BYTES));
-      return [...references.takes.targetsIn(start, end), ...stored];
+    const isSmall = references.isComplete && (code.elf.section(".text")?.size ?? 0) < MOST_CODE_WITH_FEW_POINTERS;
+    const taken = isSmall ? new Set([...references.takes.targets, ...references.stored().targets]) : [];
+    const own = [...taken].flatMap((address) => {
+      const routine = code.isCode(address) ? code.routineAt(address) : undefined;
+      return routine?.start === address ? [routine] : [];
     });
-    return [...new Set(addresses)].flatMap((address) => {
-      const isImported = code.got.contains(address);
-      if (!isImported && code.routineAt(address)?.start !== address) return [];
-      const [target, slot] = isImported ? [undefined, address] : [address, undefined];
-      const { routines, open } = this.calls.graph.callees(code, { target, slot, certain: true });
-      // An import that leads to no function is a variable.
-      return routines.size > 0 ? [{ routines, open }] : [];
-    });
+    if (!isSmall || own.length > MOST_ROUTINES) return [{ routines: new Set(), open: true }];
+    const imported = installers
+      .flatMap((name) => callsToNamed(code, name))
+      .flatMap(({ caller }) => caller.ops.filter(({ kind, slot }) => kind === OpKind.TakeAddress && slot !== undefined))
+      .map(({ slot }) => graph.callees(code, throughSlot(slot as Address)));
+    // A slot that leads to no function holds a variable.
+    return [...own.map((routine) => graph.reach(routine)), ...imported.filter(({ routines }) => routines.size > 0)];
   }
 }

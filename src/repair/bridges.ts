@@ -48,11 +48,11 @@ export class Bridges {
     const rivals = remember(this.rivals, paths.sites, (calls) => new Rivals(calls));
     const anywhere = (routine: Routine): number => this.observed().samples.get(routine) ?? 0;
     let all = search(starts);
-    // If there is another way, it is likelier than a cold part that no sample shows.
+    // Libraries have many ways to their own functions, and any is likelier than a cold part that no sample shows.
     const isIdle = (routine: Routine): boolean => routine.isColdPart && anywhere(routine) === 0;
     const likely = [...starts].filter((routine) => !isIdle(routine));
     const needsIdle = all.found.length > 0 && all.found.every(({ hops }) => isIdle(hops[0].site.routine));
-    if (needsIdle && rivals.exist(likely, goal)) all = search(likely);
+    if (needsIdle && goal.code !== upper.code && rivals.exist(likely, goal)) all = search(likely);
     const only = onlyPath(all);
     if (only) {
       const isProven = !only.leans && !called.open && !rivals.exist([...starts], goal);

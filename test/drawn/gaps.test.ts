@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { drawingBoard } from "../support/drawn/index.ts";
+import { draw, drawingBoard } from "../support/drawn/index.ts";
 
 const drawProgram = drawingBoard();
 
@@ -117,4 +117,51 @@ test("tail-called functions are added on request, where one chain of jumps fits"
   const recording = program.walked("leaf main#1", "leaf main#2");
   expect(await recording.repaired()).toEqual(["whole: leaf main", "whole: leaf main"]);
   expect(await recording.repaired({ tailCalls: true })).toEqual(["whole: leaf ^jumps main", "whole: leaf main"]);
+});
+
+const CALLS_POINTER = "main: frame, call mid \n mid: frame, call leaf, call * \n leaf: work \n";
+
+test.each([
+  ["the leaf", "data: leaf", "plausible"],
+  ["a frameless caller of the leaf", "rival: reserve 8, call leaf \n data: rival", "plausible"],
+  ["a function that jumps to one", "far: frame, jump rival \n rival: reserve 8, call leaf \n x: take far", "plausible"],
+  ["a caller with a frame", "rival: frame, call leaf \n data: rival", "whole"],
+  ["nothing that leads to the leaf", "rival: reserve 8, call leaf \n other: work \n data: other", "whole"],
+])("a direct path beside a pointer that may hold %s", async (_, rest, verdict) => {
+  const [sample] = await drawProgram(CALLS_POINTER + rest)
+    .walked("leaf mid main")
+    .samples({ repair: true });
+  expect(draw(sample)).toBe(`${verdict}: leaf +mid main`);
+  expect(sample.frames[1].evidence).toBe(verdict === "whole" ? "confirmed" : "consistent");
+});
+
+test.each([
+  ["jump leaf", "plausible"],
+  ["frame, call leaf", "whole"],
+])("a direct path beside a signal handler that does: %s", async (handler, verdict) => {
+  const drawing = `
+    main:    frame, take handler, call signal, call mid
+    signal:  frame
+    handler: ${handler}
+    mid:     frame, call leaf
+    leaf:    work
+  `;
+  expect(await repaired(drawing, "leaf mid main")).toBe(`${verdict}: leaf +mid main`);
+});
+
+test("a path to a function that keeps data in the frame pointer proves nothing", async () => {
+  const drawing = "main: frame, call mid \n mid: frame, call leaf \n leaf: reuse";
+  expect(await repaired(drawing, { chain: "leaf main __libc_start_main _start" })).toBe("plausible: leaf +mid main");
+});
+
+test("a cold part is not taken for its function because it alone calls through a pointer", async () => {
+  const drawing = `
+    main:     frame, call mid
+    mid:      frame, branch mid.cold, call relay
+    mid.cold: call *, trap
+    relay:    reserve 8, call *
+    leaf:     work
+    data:     leaf
+  `;
+  expect(await repaired(drawing, "leaf relay mid main")).toBe("broken skipped-caller: leaf +mid main");
 });

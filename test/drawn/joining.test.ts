@@ -57,3 +57,27 @@ test("with no other samples a stack stays cut, and the size is a lower bound", a
   expect(suggestion.dumpSize).toBeGreaterThan(8192);
   expect(advice).toContain("at least");
 });
+
+test("joined stacks are reported as a guess, and as no gain", async () => {
+  const { findings, repair } = await program.copied({ stack: DEEP, times: 10 }, ...donors("first")).report();
+  expect(findings.find(({ cause }) => cause === "joined")).toMatchObject({ samples: 11, severity: "note" });
+  expect(repair.shifts).toEqual([]);
+});
+
+const walk = (flag, depth, phase) => `leaf${` walk=${flag}`.repeat(depth)} ${phase} main`;
+
+test.each([
+  ["the same register", 1, "call walk", /^plausible joined: .* &first &main$/],
+  ["another register, and a rival caller", 2, "call walk", /^broken short-dump: leaf( walk)+$/],
+  ["another register, but no rival caller", 2, "work", /^plausible joined: .* &first &main$/],
+])("a cut stack whose frames saved %s", async (_, flag, second, stack) => {
+  const phases = drawProgram(`
+    main:   frame, call first
+    first:  reserve 8, call walk
+    second: reserve 8, ${second}
+    walk:   save, reserve 1008, call walk, call leaf
+    leaf:   work
+  `);
+  const recording = phases.copied(walk(flag, 12, "first"), { stack: walk(1, 7, "first"), times: 8 });
+  expect((await recording.repaired())[0]).toMatch(stack);
+});

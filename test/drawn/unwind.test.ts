@@ -54,3 +54,13 @@ test("a copy that the kernel cut short is not told to be larger", async () => {
 test("an unwound frame must pass the call check too", async () => {
   expect(await copied("leaf other main")).toBe("broken impossible-call: leaf !other main");
 });
+
+test("a rule that reads the red zone is followed if the frame holds the same word, and is named if not", async () => {
+  // The CFA is 8 more than the word at rsp - 8.
+  const hashing = drawProgram("main: frame, call hash \n hash: reserve 64, rules 0f057778062308");
+  const change = (cpu) => cpu.write(cpu.sp + 16, cpu.sp + 64);
+  expect(await hashing.copied({ stack: "hash main", change }, "hash main").drawn()).toEqual([
+    "plausible red-zone: hash main",
+    "broken red-zone: hash",
+  ]);
+});

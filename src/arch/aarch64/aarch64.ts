@@ -53,7 +53,7 @@ function scan(code: CodeRange): Op[] {
       const isTable = a64.isAddRegister(previous) && a64.destination(previous) === a64.source(word);
       if (isTable) add(OpKind.TableJump);
       else add(OpKind.Jump, held[a64.source(word)]);
-    } else if (a64.isRet(word)) add(OpKind.Return);
+    } else if (a64.isRet(word)) add(OpKind.Return, INDIRECT, held.slice(0, 1));
     else if (a64.isSvc(word)) add(OpKind.SystemCall);
     else if (a64.isTrap(word)) add(OpKind.Trap);
     else {

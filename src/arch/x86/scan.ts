@@ -74,9 +74,9 @@ class Scanner {
 
   private controlInstruction(control: number): void {
     if (control === Control.Branch) this.add(OpKind.Branch, this.relativeTarget());
-    else if (control === Control.Jump) this.add(OpKind.Jump, this.relativeTarget());
+    else if (control === Control.Jump) this.jump(this.relativeTarget());
     else if (control === Control.IndirectJump) this.indirectJump();
-    else if (control === Control.Return) this.add(OpKind.Return);
+    else if (control === Control.Return) this.add(OpKind.Return, INDIRECT, this.held[0] && [this.held[0]]);
     else if (control === Control.Call) this.call(this.relativeTarget());
     else if (control === Control.IndirectCall) {
       // i386's C library enters the kernel through a pointer in the thread's control block.
@@ -86,11 +86,20 @@ class Scanner {
   }
 
   private call(to: Destination): void {
-    const args =
-      this.wordSize === 8 ? ARGUMENT_REGISTERS.map((register) => this.held[register]) : this.pushed.reverse();
+    const args = this.wordSize === 8 ? this.argumentRegisters() : this.pushed.reverse();
     this.add(OpKind.Call, to, args.some(Boolean) ? args : undefined);
     for (const register of SCRATCH_REGISTERS[this.wordSize]) this.held[register] = undefined;
     this.pushed = [];
+  }
+
+  private jump(to: Destination): void {
+    const offset = (to.target ?? -1) - this.code.address;
+    const args = this.wordSize === 8 && (offset < 0 || offset >= this.bytes.length) ? this.argumentRegisters() : [];
+    this.add(OpKind.Jump, to, args.some(Boolean) ? args : undefined);
+  }
+
+  private argumentRegisters(): (Destination | undefined)[] {
+    return ARGUMENT_REGISTERS.map((register) => this.held[register]);
   }
 
   private indirectJump(): void {
@@ -99,7 +108,7 @@ class Scanner {
     const throughAbsoluteTable = (modrm & 0xc7) === 4 && (this.bytes[opcodeAt + 2] & 7) === 5;
     if (throughAbsoluteTable) this.add(OpKind.TableJump, throughSlot(int32At(this.bytes, opcodeAt + 3) >>> 0));
     else if (this.bytes[start] === NO_TRACK || throughComputedRegister) this.add(OpKind.TableJump);
-    else this.add(OpKind.Jump, this.operand());
+    else this.jump(this.operand());
   }
 
   private dataInstruction(): void {

@@ -1,0 +1,18 @@
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { describeMisses } from "../../bench/twin/misses.ts";
+import { outcomesOf, percentage } from "../../bench/twin/score.ts";
+import { recordTwins } from "../../bench/twin/twins.ts";
+import { buildWorkload, TRAPS } from "../../bench/workloads.ts";
+import { perfRefused, scratchFolder } from "../support/tools.ts";
+
+const folder = scratchFolder();
+
+describe.skipIf(perfRefused)("traps, against libdw", () => {
+  test.each(Object.keys(TRAPS))("nothing false is called whole in %s", async (name) => {
+    const outcomes = await outcomesOf(recordTwins([buildWorkload(name, folder)], join(folder, name), 4999));
+    for (const figure of ["False trust", "Repaired false trust", "8 KiB false trust", "8 KiB wrong"]) {
+      expect(percentage(outcomes, figure), describeMisses(outcomes, figure)).toBe(0);
+    }
+  });
+});
