@@ -13,7 +13,8 @@ const BLOCK = 1 << 20;
 /** Blocks overlap by this much, so that none cuts an instruction that the next does not hold whole. */
 const OVERLAP = 16;
 /** These name functions for the loader and for unwinders. The program makes no pointer from them, except by the GOT. */
-const TABLES_OF_FUNCTIONS = /^\.(got|eh_frame|sframe|gcc_except_table|gopclntab|dynsym|dynstr|gnu\.|note|hash|relr|dynamic|(init|fini)_array)/;
+const TABLES_OF_FUNCTIONS =
+  /^\.(got|eh_frame|sframe|gcc_except_table|gopclntab|dynsym|dynstr|gnu\.|note|hash|relr|dynamic|(init|fini)_array)/;
 
 /** Places, each with the address that it names. A search is one native scan, and there are few searches. */
 class Mentions {

@@ -4,6 +4,7 @@
  */
 import { viewOf } from "../binary/cursor.ts";
 import { RuleKind } from "../binary/rules/row.ts";
+import type { Routine } from "../code/routine.ts";
 import type { Site, Sites } from "../code/sites.ts";
 import { callersOf, transfersTo } from "../code/uses.ts";
 import type { KeptCopy } from "../profile/kept-copies.ts";
@@ -41,16 +42,18 @@ export class Strangers {
     return new Set([...stumps].flatMap(([anchor, own]) => (differ(own, donors.get(anchor) ?? []) ? [anchor] : [])));
   }
 
-  /** Whether any function from this node outwards could have been called by another than the one above it. */
+  /** Whether a function from this node outwards has a caller that is not among them. */
   hasRivalCaller(node: StackId): boolean {
     const { stacks } = this.profile;
     return remember(this.rivalled, node, () => {
-      for (let at = node; stacks.parent(at) !== NO_STACK; at = stacks.parent(at)) {
-        const [callee, caller] = [at, stacks.parent(at)].map((stack) => this.sites.of(stacks.frame(stack)));
-        if (callee.mayBeRoot || caller.isRoot) return false;
-        if (hasRival(callee, caller)) return true;
+      const chain: Site[] = [];
+      for (let at = node; at !== NO_STACK; at = stacks.parent(at)) {
+        const site = this.sites.of(stacks.frame(at));
+        if (site.isRoot) break;
+        chain.push(site);
       }
-      return false;
+      const known = new Set(chain.map(({ routine }) => routine));
+      return chain.slice(1).some((caller, index) => hasRival(chain[index], caller, known));
     });
   }
 
@@ -76,7 +79,7 @@ function differ(stumps: number[][], donors: number[][]): boolean {
   return donors.length >= FEWEST_DONORS && donors[0].some(tellsApart);
 }
 
-function hasRival({ routine }: Site, caller: Site): boolean {
+function hasRival({ routine }: Site, caller: Site, known: Set<Routine | undefined>): boolean {
   if (!routine || caller.call?.target !== routine.start) return true;
-  return callersOf(routine).some((other) => other !== caller.routine && (!other || transfersTo(other, routine.start)));
+  return callersOf(routine).some((other) => !other || (!known.has(other) && transfersTo(other, routine.start)));
 }
