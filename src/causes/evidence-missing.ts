@@ -155,7 +155,7 @@ export const EVIDENCE_CAUSES = {
     title: "the process was inside exec, where its old stack is already gone",
     mark: "the call to exec",
     isNoFault: true,
-    cures: () => [{ text: "Nothing can cure this. The kernel frames are sound." }],
+    cures: () => [{ text: "Nothing can cure this. The kernel frames are not affected." }],
   },
   "unsupported-architecture": {
     title: "stackproof cannot check this architecture's code",

@@ -30,7 +30,7 @@ function framePointerCures(context: CauseContext): (Cure | undefined)[] {
   const inJit = { text: "The JIT compiler must keep frame pointers, if it has an option for that." };
   const cures = recipe ? [recipe] : blamesJit ? [inJit] : nativeCures(context, blamed);
   const kernelOnly = {
-    text: "The kernel's frames are sound. If only they matter, perf's --kernel-callchains takes no others.",
+    text: "The kernel's frames do not depend on these frame pointers. If only they matter, perf's --kernel-callchains takes no others.",
   };
   return inKernel > samples / 2 ? [...cures, kernelOnly] : cures;
 }

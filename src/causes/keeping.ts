@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { basename } from "node:path";
 import { isKeptFolder } from "../locate/kept.ts";
 import type { Plan } from "../plan/plan.ts";
+import type { Module } from "../profile/module.ts";
 import type { CauseContext, Cure, RecordingFacts } from "./cause.ts";
 import { recordCure } from "./cures.ts";
 
@@ -10,6 +11,7 @@ type Facts = Pick<RecordingFacts, "profile" | "locator">;
 
 const STARTS_CONTAINER = /^(unshare|nsenter|chroot|bwrap|firejail|nsjail|runc|crun|podman|apptainer|systemd-nspawn)$/;
 
+/** Beyond this, stack copies should be compressed, which `record` sees to where perf can. */
 const TOO_MUCH_FOR_A_DISK = 2 ** 31;
 
 function wasKept({ locator }: Facts): boolean {
@@ -23,18 +25,19 @@ function byRecord(plan: Plan): Plan {
 }
 
 export function withKeeping(plan: Plan, facts: Facts): Plan {
-  if (plan.fields.keepsFiles) return plan;
-  if (plan.fields.workload.some((word) => STARTS_CONTAINER.test(basename(word)))) return byRecord(plan);
-  // It compresses them, where perf can.
-  const { stacks } = plan.fields;
+  const { keepsFiles, workload, stacks } = plan.fields;
+  if (keepsFiles) return plan;
+  if (workload.some((word) => STARTS_CONTAINER.test(basename(word)))) return byRecord(plan);
+  const isKept = wasKept(facts);
+  if (isKept && (plan.attaches || facts.profile.modules.some(isFleeting))) return byRecord(plan);
+  // With either of these, which `record` chose, perf 6.1 keeps no binaries.
+  const plain = isKept ? plan.without("buildid-mmap", "compression-level") : plan;
   const copiedBytes = stacks?.mode === "dwarf" ? stacks.dumpSize * facts.profile.samples : 0;
-  if (copiedBytes > TOO_MUCH_FOR_A_DISK && !plan.has("compression-level")) return byRecord(plan);
-  if (!wasKept(facts)) return plan;
-  const isFleeting = facts.profile.modules.some(
-    ({ kind, path }) => kind === "jit" || (kind === "file" && !existsSync(path)),
-  );
-  // With that option, which `record` chose, older versions of perf keep no binaries.
-  return isFleeting || plan.attaches ? byRecord(plan) : plan.without("buildid-mmap");
+  return copiedBytes > TOO_MUCH_FOR_A_DISK && !plain.has("compression-level") ? byRecord(plan) : plain;
+}
+
+function isFleeting({ kind, path }: Module): boolean {
+  return kind === "jit" || (kind === "file" && !existsSync(path));
 }
 
 /** For files that were there while the recording ran, and are gone. */

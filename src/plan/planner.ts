@@ -63,6 +63,9 @@ export class Planner {
     if (after > before || isTooLarge) plan = withRoomForSamples(plan, limits);
     // Newer kernels refuse a chain with a kernel part to such a user, even for an event that leaves the kernel out.
     if (!limits.kernel && plan.fields.stacks && this.knowsUserCallchains) plan = plan.with({ chains: "user" });
+    // perf refuses a list of processes if one has ended.
+    const living = this.isHere ? plan.fields.pids.filter((pid) => existsSync(`/proc/${pid}`)) : [];
+    if (living.length > 0) plan = plan.with({ pids: living });
     return plan.with({ asRoot: this.needsRoot(plan), output: this.freeName(plan.fields.output) });
   }
 

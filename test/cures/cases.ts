@@ -2,7 +2,8 @@
  * A fault for each cause, whose cures follow.test.ts follows. Scripts run in bash, in a folder of their own.
  *
  * - `build` makes the program, and is run again after a cure that changes $CFLAGS. $PROGRAMS is test/programs.
- * - `record` makes `file`, or else perf.data. `rec` is `perf record` with what the user needs to be allowed to.
+ * - `record` makes perf.data. `rec` is `perf record` with what the user needs to be allowed to.
+ * - `print` writes text from the recording, and that is what is checked.
  * - `server` is started first, and is $PID once it has said "ready".
  * - `cures` lists the kinds of cure that must be printed, and no others may be; see `kindOf` in follow.ts.
  * - `users` is both unless it is given. With `recorder: "root"`, the user only reads the recording.
@@ -46,6 +47,15 @@ export const CASES = [
     build: ASSEMBLY,
     record: "rec -g ./app without-rules",
     cures: ["words"],
+  },
+  {
+    cause: "no-frame-pointer",
+    name: "recorded by root, with a buffer that the user may not map",
+    build: ASSEMBLY,
+    record: "rec -g -m 32M ./app with-rules",
+    recorder: "root",
+    users: ["user"],
+    cures: ["record"],
   },
   { cause: "red-zone", build: ASSEMBLY, record: `rec ${DWARF} ./app red-zone`, cures: ["words"] },
   { cause: "skipped-caller", name: "a direct call", build: FRAMED, record: "rec -g ./app direct", cures: ["repair"] },
@@ -232,6 +242,30 @@ export const CASES = [
     record: "rec -g -p $PID -- sleep 1",
     cures: ["record"],
   },
+  {
+    cause: "no-kernel-symbols",
+    name: "text printed without privilege",
+    build: FRAMED,
+    record: `rec -N ${DWARF} ./app reads; chmod a+r perf.data`,
+    recorder: "root",
+    print: "perf script --force",
+    users: ["user"],
+    cures: ["print"],
+  },
+  {
+    cause: "text-only",
+    build: FRAMED,
+    record: "rec -g ./app crowded",
+    print: "perf report --stdio --no-children",
+    cures: ["check", "print"],
+  },
+  {
+    cause: "empty-callchains",
+    build: work(`${FRAMES} -m32`),
+    record: `rec ${DWARF} ./app crowded`,
+    print: "perf script",
+    cures: ["check", "record"],
+  },
 ];
 
 /** Why the other causes have no case. docs/causes.md gives these reasons too. */
@@ -240,12 +274,11 @@ export const NOT_FOLLOWED = {
   "kernel-gap": "It takes a kernel that walks frame pointers. The tests of kernel frames check its repair.",
   "kernel-false-frame": "It has no cure.",
   "kernel-stopped": "It has no cure.",
+  joined: "It has no cure of its own: those of short-dump and unread-stack are followed.",
   "in-exec": "It needs no cure.",
   "unsupported-architecture": "It has no cure.",
-  "unwind-stopped": "Its cure is to check the perf.data that the text came from.",
+  "unwind-stopped": "Checking the perf.data only names the true cause, which has cures of its own.",
   "repeated-inline": "Its cure is an export, which the tests of text check.",
   "repeated-address": "It takes text from a perf that repeats addresses.",
   "bad-symbol-offset": "It takes text from an old perf.",
-  "empty-callchains": "It takes a perf that was built without an unwinder.",
-  "text-only": "Its cure is to check the perf.data that the text came from.",
 };

@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { perfRefused, scratchFolder } from "../support/tools.ts";
 import { CASES } from "./cases.ts";
-import { follow, kindOf, REBUILDS } from "./follow.ts";
+import { fileOf, follow, kindOf, REBUILDS } from "./follow.ts";
 import { shareOf, shellIn, USERS } from "./shell.ts";
 
 const folder = scratchFolder();
@@ -39,12 +39,13 @@ describe.skipIf(perfRefused).each(USERS)("as %s, every printed cure cures", (use
   test.for(cases.map((fault) => [[fault.cause, fault.name ?? []].flat().join(": "), fault]))(
     "%s",
     async ([, fault]) => {
-      const { cause, build = "", server, record, recorder, file } = fault;
+      const { cause, build = "", server, record, recorder, print } = fault;
       const shell = shellIn(folder, user);
       shell.run(build);
       if (server) onTestFinished(await shell.start(server));
       shell.run(record, recorder);
-      const before = shell.check(file);
+      if (print) shell.run(`${print} > ${fileOf(fault)}`);
+      const before = shell.check(fileOf(fault));
       const finding = before.findings.find((finding) => finding.cause === cause);
       expect(finding, JSON.stringify(before)).toBeDefined();
       if (finding.samples > 0) expect(shareOf(before, cause)).toBeGreaterThan(NOTABLE);

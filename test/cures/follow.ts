@@ -11,16 +11,20 @@ export function kindOf({ text, command }) {
   if (/sudo (sysctl|apt-get|dnf) |^DEBUGINFOD_URLS=/.test(command)) return "system";
   if (command.startsWith("export ")) return "flags";
   if (/^(sudo )?(perf|stackproof) record /.test(command)) return /Rebuild |build it /.test(text) ? "rebuild" : "record";
+  if (/^(sudo )?perf script /.test(command)) return "print";
   if (command.includes("--repair")) return "repair";
   return /stackproof (check|explain)\b/.exec(command)?.[1] ?? "unknown";
 }
+
+export const fileOf = ({ print }) => (print ? "perf.txt" : "perf.data");
 
 /** The kinds that leave another program behind, and so are followed last. */
 export const REBUILDS = ["flags", "rebuild"];
 
 /** Undefined for a cure that gives no new report, or that would change the system. */
 export function follow(shell, fault, cure) {
-  const { build, record, file = "perf.data", replace = {} } = fault;
+  const { build, record, replace = {} } = fault;
+  const file = fileOf(fault);
   const filled = (word) => (word === "YOUR_COMMAND" ? recordedCommand(shell) : (replace[word] ?? word));
   const command = cure.command?.replace(/\b[A-Z_]+\b/g, filled);
   const who = command?.includes("sudo ") ? "root" : undefined;
@@ -43,6 +47,11 @@ export function follow(shell, fault, cure) {
     case "repair":
       shell.run(command);
       return repaired(shell, file);
+    case "print": {
+      const [printing, text = "again.txt"] = command.split(" > ");
+      shell.run(`${printing} > ${text}`, who);
+      return shell.check(text);
+    }
     case "check": {
       const steps = command.split(" && ");
       for (const step of steps.slice(0, -1)) shell.run(step, who);

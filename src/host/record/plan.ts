@@ -97,8 +97,6 @@ const compression: Step = (plan, host) =>
 const buildIds: Step = (plan, host) => {
   if (!host.perf?.buildIdMmap || !atLeast(host.kernelRelease, 5, 12)) return undefined;
   if (plan.has("buildid-mmap", "no-buildid-mmap", "buildid-all", "no-buildid")) return undefined;
-  // Then perf's own capabilities may show it the kernel's symbols, which it saves only without this option.
-  if (!userSpaceOnly(host) && !host.kernelSymbols) return undefined;
   return added(plan, "--buildid-mmap", "identifies every binary, in containers too");
 };
 
