@@ -131,6 +131,7 @@ describe.skipIf(perfRefused)("the report in Chromium", () => {
     for (const [search, result] of [
       ["DESCEND", `${percent(samples.filter(has("descend")).length, samples.length)} match`],
       ["/^(main)$/", `${percent(samples.filter(has("main")).length, samples.length)} match`],
+      ["/^MAIN$/i", `${percent(samples.filter(has("main")).length, samples.length)} match`],
       ["/(/", "not a valid regular expression"],
       ["absent(", "0% match"],
     ]) {

@@ -158,7 +158,7 @@ describe.skipIf(perfRefused)("one selection drives the report", () => {
       expect(await finding(page, cause).locator(".share").innerText()).toBe(shareOf(samples, had(cause)));
       expect(await finding(page, cause).locator(".culprits code").first().innerText()).toBe(culprit);
       const causes = new Set(samples.flatMap((sample) => sample.causes));
-      expect(new Set(await page.locator(".finding .tag").allInnerTexts())).toEqual(causes);
+      expect(new Set(await page.locator(".finding .share + .tag").allInnerTexts())).toEqual(causes);
       await press(page, "Modules");
       const inTwin = shareOf(samples, ({ frames }) => frames.some(({ module }) => module?.endsWith("libtwin.so")));
       expect((await rowsOf(page, ".modules")).find(([name]) => name === "libtwin.so")?.[4] ?? "0%").toBe(inTwin);
@@ -235,6 +235,10 @@ describe.skipIf(perfRefused)("one selection drives the report", () => {
     await expectLitInView(page);
     await page.keyboard.press("Enter");
     expect(await textOf(page, ".panel h3")).toBe("mislead");
+    await press(page, "Repaired");
+    await finding(page, "skipped-caller").locator(".head").click();
+    await page.keyboard.press("Enter");
+    expect(await textOf(page, ".panel .legend")).toContain("added by repair");
     expect(await page.evaluate(() => document.documentElement.scrollHeight)).toBe(LAPTOP.height);
   });
 

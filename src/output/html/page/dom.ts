@@ -57,3 +57,11 @@ export function bar(parts: [className: string, amount: number][], whole: number)
 export function swatch(className: string): HTMLElement {
   return el("i", `swatch ${className}`);
 }
+
+/** Scrolls one ancestor as little as will show an element. `scrollIntoView` would move the page too, away from the graph. */
+export function scrollWithin(element: Element, ancestor: string, margin = 0): void {
+  const scroller = element.closest(ancestor);
+  if (!scroller) return;
+  const [inner, outer] = [element.getBoundingClientRect(), scroller.getBoundingClientRect()];
+  scroller.scrollTop += Math.min(inner.top - outer.top - margin, Math.max(inner.bottom - outer.bottom, 0));
+}

@@ -1,11 +1,13 @@
 /** Ties the rows of a table of functions to the graph. */
 import { briefName } from "../../export/brief-names.ts";
-import { button, type Content, el, setPressed, withAttributes } from "./dom.ts";
+import { button, type Content, el, scrollWithin, setPressed, withAttributes } from "./dom.ts";
 import type { Focus } from "./flame/focus.ts";
 import { moduleTag, shrinkingName } from "./names.ts";
 import { type Choices, NO_PLACE, type StoreOf } from "./store.ts";
 import { type Column, table } from "./table.ts";
 
+/** In pixels: what the table's heading covers. */
+const HEADING_ROOM = 28;
 const TITLE_ROOM = 500;
 
 export interface FunctionRow {
@@ -48,7 +50,7 @@ export function followGraph(store: StoreOf<Focus>, tables: HTMLElement): void {
   store.watch(["fn", "chosen"], (shown) => {
     for (const link of tables.querySelectorAll<HTMLButtonElement>(".lights")) {
       mark(link, shown);
-      if (Number(link.value) === (shown.chosen.box?.fn ?? shown.fn)) scrollTo(link);
+      if (Number(link.value) === (shown.chosen.box?.fn ?? shown.fn)) scrollWithin(link, ".scroller", HEADING_ROOM);
     }
   });
 }
@@ -56,13 +58,4 @@ export function followGraph(store: StoreOf<Focus>, tables: HTMLElement): void {
 function mark(link: HTMLButtonElement, { fn, chosen }: Focus): void {
   setPressed(link, Number(link.value) === fn);
   link.classList.toggle("here", Number(link.value) === chosen.box?.fn);
-}
-
-/** `scrollIntoView` would move the page too, away from the graph. */
-function scrollTo(link: HTMLElement): void {
-  const scroller = link.closest(".scroller") as HTMLElement;
-  const [inner, outer] = [link.getBoundingClientRect(), scroller.getBoundingClientRect()];
-  if (inner.top < outer.top + inner.height || inner.bottom > outer.bottom) {
-    scroller.scrollTop += inner.top - outer.top - outer.height / 2;
-  }
 }

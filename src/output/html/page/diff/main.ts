@@ -50,7 +50,7 @@ function adoptShades(): void {
   const sheet = new CSSStyleSheet();
   for (const [shade, colour] of Object.entries(SHADES)) {
     sheet.insertRule(`:root { --${shade}: ${colour} }`);
-    sheet.insertRule(`.${shade} { background: ${colour} }`);
+    sheet.insertRule(`.${shade} { background: var(--${shade}) }`);
   }
   for (const [shade, colour] of Object.entries(STRIPES)) {
     sheet.insertRule(`:root { --${shade}: ${SHADES.same}; --${shade}-stripe: ${colour} }`);

@@ -46,7 +46,7 @@ function figures({ unit }: DiffPageData, rows: Row[]): Column<Row>[] {
     el(
       row.isReal ? "b" : "span",
       row.isReal ? "" : "muted",
-      `${row.after < row.before ? "-" : "+"}${amount(size(row))}`,
+      `${["-", "", "+"][1 + Math.sign(row.after - row.before)]}${amount(size(row))}`,
     );
   return [
     { heading: "Before", className: "number", cell: ({ before }) => amount(before), order: ({ before }) => before },

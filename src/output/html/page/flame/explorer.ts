@@ -70,23 +70,18 @@ export class Explorer {
 
   /** Brings into view whatever is new: the chosen frame, or else the widest match. */
   private showGraph(shown: Explored, before: Explored | undefined): void {
+    const { chosen, matches } = shown;
     const zoomed = zoomedBox(shown);
-    const inZoom = (box: Box | undefined): boolean => box?.overlaps(zoomed) === true;
-    const [isNewFrame, isNewMatch] = [shown.chosen !== before?.chosen, shown.matches !== before?.matches];
-    const wanted = [isNewFrame ? shown.chosen.box : undefined, ...((isNewMatch && shown.matches?.boxes) || [])];
-    const revealed = wanted.find(inZoom);
+    const newMatches =
+      matches !== before?.matches || (this.store.gesture === "search" && shown.zoomed !== before?.zoomed);
+    const wanted = [chosen !== before?.chosen ? chosen.box : undefined, ...(newMatches ? (matches?.boxes ?? []) : [])];
+    const revealed = wanted.find((box) => box?.overlaps(zoomed));
     this.hideTooltip();
     this.flame.show(pictureOf(shown), zoomed, revealed);
-    if (!before || !isNewMatch || !shown.matches) return;
+    if (!before || !newMatches || !matches) return;
     this.element.scrollIntoView({ block: "nearest" });
-    const isHiddenByZoom = !revealed && shown.matches.boxes.length > 0 && this.store.gesture === "search";
-    if (isHiddenByZoom) queueMicrotask(() => this.leaveZoom());
-  }
-
-  private leaveZoom(): void {
-    this.store.set({ zoom: "" }, "search");
-    const { shown } = this.store;
-    this.flame.show(pictureOf(shown), zoomedBox(shown), shown.matches?.boxes[0]);
+    const isHiddenByZoom = !revealed && matches.boxes.length > 0 && this.store.gesture === "search";
+    if (isHiddenByZoom) queueMicrotask(() => this.store.set({ zoom: "" }, "search"));
   }
 
   private panelOf(box: Box): Content {

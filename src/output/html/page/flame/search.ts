@@ -28,10 +28,10 @@ export class Search {
     if (text === this.text) return this.found;
     if (this.deadline) this.stop();
     this.text = text;
-    const source = /^\/(.+)\/$/.exec(text.trim())?.[1];
-    const test = source === undefined ? containing(text.trim()) : inOrder(source);
+    const [, source, flags] = /^\/(.+)\/(i?)$/.exec(text.trim()) ?? [];
+    const test = source ? !flags && inOrder(source) : containing(text.trim());
     if (test) this.found = { matches: this.names().map((names) => names.some(test)) };
-    else this.found = source === undefined ? undefined : this.start(source, refresh);
+    else this.found = source ? this.start(source, flags, refresh) : undefined;
     return this.found;
   }
 
@@ -42,10 +42,10 @@ export class Search {
     return this.spellings;
   }
 
-  private start(source: string, refresh: () => void): Found {
+  private start(source: string, flags: string, refresh: () => void): Found {
     let pattern: RegExp;
     try {
-      pattern = new RegExp(withoutOuterWildcards(new RegExp(source).source));
+      pattern = new RegExp(withoutOuterWildcards(new RegExp(source).source), flags);
     } catch {
       return { trouble: "not a valid regular expression" };
     }

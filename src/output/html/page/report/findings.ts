@@ -4,7 +4,7 @@ import type { Cause } from "../../../../causes/index.ts";
 import type { Finding } from "../../../../diagnose/report-types.ts";
 import { counted, percent } from "../../../../util/text.ts";
 import type { PageData } from "../../data.ts";
-import { button, type Content, el, fill, setPressed, withAttributes } from "../dom.ts";
+import { button, type Content, el, fill, scrollWithin, setPressed, withAttributes } from "../dom.ts";
 import { NO_KEY } from "../flame/tree.ts";
 import { functionName } from "../names.ts";
 import { type Choices, NO_FOCUS } from "../store.ts";
@@ -86,6 +86,7 @@ function item(store: ReportStore, finding: Weighed, isOpen: boolean): { element:
     setPressed(head, isChosen);
     body.hidden = !isOpen && !isChosen;
     if (!body.hidden && !body.hasChildNodes()) fill(body, culprits(store, cause), cures(finding));
+    if (isChosen) requestAnimationFrame(() => scrollWithin(element, ".findings"));
   };
   return { element, follow };
 }
@@ -117,8 +118,13 @@ function culprits(store: ReportStore, cause: Cause): Content {
 function cures({ cures }: Finding): Content {
   return cures.map(({ text, command }) => [
     el("p", "cure", text),
-    command && el("div", "command", el("code", "", command), copyButton(command)),
+    command && el("div", "command", el("code", "", unbrokenWords(command)), copyButton(command)),
   ]);
+}
+
+/** A line would otherwise break after the first hyphen of an option. */
+function unbrokenWords(command: string): Content {
+  return command.split(/( )/).map((part) => (part === " " ? part : el("span", "", part)));
 }
 
 /** Findings that these samples lack. Each leads to samples that have it. */

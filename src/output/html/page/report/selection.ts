@@ -1,7 +1,7 @@
 /** From the reader's choices to all that the report shows. */
 import type { Weight } from "../../../../analysis/weights.ts";
 import type { Cause } from "../../../../causes/index.ts";
-import type { PageData } from "../../data.ts";
+import { type PageData, Tone } from "../../data.ts";
 import type { Explored } from "../flame/explorer.ts";
 import { focuser } from "../flame/focus.ts";
 import { Graph } from "../flame/graph.ts";
@@ -27,10 +27,7 @@ export function reportStore(data: PageData): ReportStore {
     (scope: Scope, view: View, inverted: boolean) => new Graph(stacks, scope.selfIn(view), inverted),
   );
   const evidenceOf = latest((...inputs: ConstructorParameters<typeof Evidence>) => new Evidence(...inputs));
-  const blamedIn = latest((graph: Graph, cause: Cause) => {
-    const isBlamed = stacks.byFrameView(({ blames }) => +(blames?.some((blame) => blame.cause === cause) ?? false));
-    return new Matches(graph, (node) => stacks.levels[node] === 0 && isBlamed(node) === 1);
-  });
+  const framesOf = latest(framesOfCause);
   return new Store((given, refresh) => {
     const stacksView = given.view === "repaired" ? "repaired" : "recorded";
     const choices = { ...given, view: stacksView === "repaired" ? stacksView : "" };
@@ -39,7 +36,7 @@ export function reportStore(data: PageData): ReportStore {
     const graph = graphOf(scope, stacksView, choices.inverted !== "");
     const cause = data.report.findings.find((finding) => finding.cause === choices.finding)?.cause;
     const focus = focusOf(graph, choices, refresh, scope.pairs[stacksView]);
-    const matches = focus.matches ?? (cause && blamedIn(graph, cause));
+    const matches = focus.matches ?? (cause && framesOf(scope, stacksView, graph, cause));
     return {
       ...choices,
       ...focus,
@@ -50,6 +47,16 @@ export function reportStore(data: PageData): ReportStore {
       narrator: evidenceOf(scope, stacksView, graph, cause),
     };
   });
+}
+
+/** The frames that a cause blames, and those that repair added to the stacks that had it. */
+function framesOfCause(scope: Scope, view: View, graph: Graph, cause: Cause): Matches {
+  const { stacks } = scope;
+  const affected = stacks.totalsOf(scope.selfWhere(view, ({ recorded }) => recorded.causes.includes(cause)));
+  const isOfNote = stacks.byFrameView(
+    ({ blames, tone }) => +(tone === Tone.Added || !!blames?.some((blame) => blame.cause === cause)),
+  );
+  return new Matches(graph, (node) => affected[node] > 0 && stacks.levels[node] === 0 && isOfNote(node) === 1);
 }
 
 /** Events are never added together. With none chosen, a weight that only one event has leads to that one. */

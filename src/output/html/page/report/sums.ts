@@ -1,6 +1,7 @@
 /** Each function's weights in a scope. They equal those of `top`, which sums in the same way outside a browser. */
 import { Tone } from "../../data.ts";
 import { NO_KEY } from "../flame/tree.ts";
+import { latest } from "../store.ts";
 import type { Scope } from "./scope.ts";
 import type { View } from "./stacks.ts";
 
@@ -28,6 +29,8 @@ export function totalsIn(
   return stacks.inclusive(stacks.totalsOf(self), functions.length, keyOf);
 }
 
+const latestRanges = latest(ranges);
+
 export function sumsIn(scope: Scope, view: View, withInlined: boolean): Sums[] {
   const { functions, functionOf, levels, size } = scope.stacks;
   const selfOfNode = scope.selfIn(view);
@@ -35,7 +38,7 @@ export function sumsIn(scope: Scope, view: View, withInlined: boolean): Sums[] {
   const selves = new Float64Array(functions.length);
   for (let node = 1; node < size; node++)
     selves[functionOf[withInlined ? node : node - levels[node]]] += selfOfNode[node];
-  const rangeOf = ranges(scope, withInlined);
+  const rangeOf = latestRanges(scope, withInlined);
   return [...totals.keys()]
     .filter((fn) => totals[fn] > 0 && functions[fn].kind !== "heading")
     .map((fn) => {
