@@ -21,7 +21,7 @@ interface Spot {
   weight: number;
 }
 
-/** What is known of each box in a graph. With a cause, only the samples that had it as recorded are lit. */
+/** What is known of each box in a graph. With a cause, only the samples that had it are lit. */
 export class Evidence implements Narrator {
   readonly note: string | undefined;
   readonly amount: string;
@@ -38,11 +38,11 @@ export class Evidence implements Narrator {
     this.amount = scope.inWords(scope.total, scope.samples);
     this.lit = graph.weights;
     if (!cause) return;
-    const affected = graph.spread(scope.selfWhere(view, ({ recorded }) => recorded.causes.includes(cause)));
-    if (affected[0] > 0) this.lit = affected;
-    const isOfStacks = scope.stacks.data.outcomes.some(({ recorded }) => recorded.causes.includes(cause));
-    const absence = isOfStacks ? `none of these had ${cause}` : `${cause} is about the recording, so nothing is lit`;
-    this.note = affected[0] > 0 ? `${percent(affected[0], scope.total)} had ${cause}` : absence;
+    const hasCause = scope.stacks.having(cause);
+    this.note = hasCause ? `none of these had ${cause}` : `${cause} is about the recording, so nothing is lit`;
+    if (!hasCause || scope.weightOf(hasCause) === 0) return;
+    this.lit = graph.spread(scope.selfWhere(view, hasCause));
+    this.note = `${percent(this.lit[0], scope.total)} had ${cause}`;
   }
 
   lookOf(box: Box): Look {

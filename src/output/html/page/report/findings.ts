@@ -3,7 +3,6 @@
 import type { Cause } from "../../../../causes/index.ts";
 import type { Finding } from "../../../../diagnose/report-types.ts";
 import { counted, percent } from "../../../../util/text.ts";
-import type { PageData } from "../../data.ts";
 import { button, type Content, el, fill, scrollWithin, setPressed, withAttributes } from "../dom.ts";
 import { NO_KEY } from "../flame/tree.ts";
 import { functionName } from "../names.ts";
@@ -44,15 +43,14 @@ export function findings(store: ReportStore): HTMLElement {
 
 /** Heaviest first, but the worst errors lead. Every scope has the global ones. */
 function rank(scope: Scope): { here: Weighed[]; elsewhere: Finding[] } {
-  const { report, outcomes } = scope.stacks.data;
-  const all = report.findings.map((finding) => ({
-    ...finding,
-    isGlobal: !outcomes.some(({ recorded }) => recorded.causes.includes(finding.cause)),
-    weight: scope.weightOf(({ recorded }) => recorded.causes.includes(finding.cause)),
-    left: scope.weightOf(({ recorded, repaired }) =>
-      [recorded, repaired].every(({ causes }) => causes.includes(finding.cause)),
-    ),
-  }));
+  const all = scope.stacks.data.report.findings.map((finding) => {
+    const hasCause = scope.stacks.having(finding.cause);
+    const weight = hasCause ? scope.weightOf(hasCause) : 0;
+    const left = scope.weightOf(
+      (outcome) => hasCause?.(outcome) === true && outcome.repaired.causes.includes(finding.cause),
+    );
+    return { ...finding, weight, left, isGlobal: !hasCause };
+  });
   const here = all.filter(({ weight, isGlobal }) => weight > 0 || isGlobal).sort((a, b) => b.weight - a.weight);
   const worst = here.filter(({ severity, weight }) => severity === "error" && weight >= NOTABLE_SHARE * scope.total);
   return {
@@ -131,17 +129,14 @@ function unbrokenWords(command: string): Content {
 function links(store: ReportStore, elsewhere: Finding[]): Content {
   const { scope } = store.shown;
   const buttons = elsewhere.map(({ cause }) =>
-    button(
-      "tag mono",
-      () => store.set({ ...NO_FOCUS, ...scopeWith(scope.stacks.data, cause, scope.eventIndex) }),
-      cause,
-    ),
+    button("tag mono", () => store.set({ ...NO_FOCUS, ...scopeWith(scope, cause) }), cause),
   );
   return buttons.length > 0 && el("p", "elsewhere muted", "In other threads or events:", buttons);
 }
 
-function scopeWith({ outcomes }: PageData, cause: Cause, preferred: number): Partial<Choices> {
-  const events = outcomes.filter(({ recorded }) => recorded.causes.includes(cause)).map(({ event }) => event);
+function scopeWith({ stacks, eventIndex: preferred }: Scope, cause: Cause): Partial<Choices> {
+  const hasCause = stacks.having(cause);
+  const events = stacks.data.outcomes.filter((outcome) => hasCause?.(outcome)).map(({ event }) => event);
   return { finding: cause, thread: "", event: String(events.includes(preferred) ? preferred : events[0]) };
 }
 

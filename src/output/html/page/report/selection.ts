@@ -50,9 +50,11 @@ export function reportStore(data: PageData): ReportStore {
 }
 
 /** The frames that a cause blames, and those that repair added to the stacks that had it. */
-function framesOfCause(scope: Scope, view: View, graph: Graph, cause: Cause): Matches {
+function framesOfCause(scope: Scope, view: View, graph: Graph, cause: Cause): Matches | undefined {
   const { stacks } = scope;
-  const affected = stacks.totalsOf(scope.selfWhere(view, ({ recorded }) => recorded.causes.includes(cause)));
+  const hasCause = stacks.having(cause);
+  if (!hasCause) return undefined;
+  const affected = stacks.totalsOf(scope.selfWhere(view, hasCause));
   const isOfNote = stacks.byFrameView(
     ({ blames, tone }) => +(tone === Tone.Added || !!blames?.some((blame) => blame.cause === cause)),
   );

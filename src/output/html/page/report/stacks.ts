@@ -1,4 +1,5 @@
-import { type FrameView, type PageData, Tone } from "../../data.ts";
+import type { Cause } from "../../../../causes/index.ts";
+import { type FrameView, type Outcome, type PageData, Tone } from "../../data.ts";
 import { Tree } from "../flame/tree.ts";
 
 export type View = "recorded" | "repaired";
@@ -32,6 +33,14 @@ export class Stacks extends Tree {
 
   frameViewOf(node: number): FrameView {
     return this.data.frameViews[this.frameViews[node]];
+  }
+
+  /** Tells the samples that have a cause: as recorded, unless only repair brings it. Undefined if it is of no stack. */
+  having(cause: Cause): ((outcome: Outcome) => boolean) | undefined {
+    const tests = (["recorded", "repaired"] as const).map(
+      (view) => (outcome: Outcome) => outcome[view].causes.includes(cause),
+    );
+    return tests.find((test) => this.data.outcomes.some(test));
   }
 
   /** A number for each node that depends only on its frame view, worked out once for each of those. */
