@@ -1,9 +1,11 @@
+import { basename, join } from "node:path";
 import { ElfFile, isElf } from "../binary/elf.ts";
 import type { Kallsyms } from "../binary/kallsyms.ts";
 import { imageOfElf, MAX_IMAGE_BYTES } from "../binary/kernel/image.ts";
 import { KernelModule } from "../binary/kernel/module.ts";
 import { unpackKernelFile } from "../binary/kernel/packed.ts";
-import type { FileSource } from "../input/files.ts";
+import { under } from "../input/archive/manifest.ts";
+import { type FileSource, namesIn } from "../input/files.ts";
 import type { MappingRecord } from "../input/records.ts";
 import { KERNEL_PATH, type Module, moduleNameOf } from "../profile/module.ts";
 import type { Address } from "../util/address.ts";
@@ -13,7 +15,16 @@ import { lazy, remember } from "../util/memo.ts";
 import { mayBeBootImage, warnOfUnused } from "./kernel.ts";
 import { findKernelImage, type LocatedKernelImage } from "./kernel-image.ts";
 import type { RecordedHost } from "./recorded-host.ts";
-import { type Attempt, type Judge, judgeBuildId, type Located, mismatch, Search, used } from "./search.ts";
+import {
+  type Attempt,
+  type Judge,
+  type Judgement,
+  judgeBuildId,
+  type Located,
+  mismatch,
+  Search,
+  used,
+} from "./search.ts";
 
 /** In an archive, beside `kallsyms` or in a module's own folder. */
 export const ARCHIVED_KERNEL_CODE = "code";
@@ -91,25 +102,34 @@ export class KernelFiles {
     const { recordedHost } = this;
     const { places } = recordedHost;
     const id = recordedHost.recordedBuildId(module);
-    const judge: Judge<KernelModule> = (found) =>
-      id ? judgeBuildId(found.elf, id) : this.judgeWithoutId(found, module);
+    const judge: Judge<KernelModule> = (found, file) =>
+      id ? judgeBuildId(found.elf, id) : this.judgeWithoutId(found, file, module);
+    const paths = module.path.startsWith("/") ? [module.path] : [];
+    const savedByPerf = (folder: string): string[] => namesIn(folder).map((build) => join(folder, build, "elf"));
     const search = new Search(places.opened, readModule)
       .try(
         () => recordedHost.archivedFile(module, ARCHIVED_KERNEL_CODE),
         id ? judge : () => used("the archive lists it for this recording"),
       )
-      .try(() => (module.path.startsWith("/") ? [...places.inSymfs(module.path), module.path] : []), judge)
-      .try(() => (id ? [...places.cached(id, "elf"), ...places.withBuildId(id)] : []), judge);
+      .try(() => paths.flatMap((path) => [...places.inSymfs(path), path]), judge)
+      .try(() => paths.flatMap((path) => places.caches.flatMap((cache) => savedByPerf(under(cache, path)))), judge)
+      .try(() => (id ? places.cached(id, "elf") : []), judge)
+      .try(() => fileNamesOf(module).flatMap((name) => places.withName(name)), judge);
     return { module: search.found?.value, file: search.found?.file, attempts: search.attempts };
   }
 
-  /** perf notes no build id for a module that it saw only as a caller. */
-  private judgeWithoutId(found: KernelModule, module: Module): ReturnType<Judge<KernelModule>> {
+  /** perf often notes no build id for a module. */
+  private judgeWithoutId(found: KernelModule, file: FileSource, module: Module): Judgement {
     const { kernelRelease } = this.recordedHost.info;
     if (found.release !== kernelRelease) return mismatch(`it was built for ${found.release}, not ${kernelRelease}`);
     const slides = this.slidesInKallsyms(found, moduleNameOf(module));
     if (slides.size > 1) return mismatch("its functions are not where kallsyms has them");
     if (slides.size === 1) return used("there is no build id to check it by, but its functions agree with kallsyms");
+    // One package installs the kernel and these modules.
+    const root = this.image().file?.path.match(/^(.*)\/boot\/[^/]+$/)?.[1];
+    if (root !== undefined && file.path.startsWith(`${root}/lib/modules/${kernelRelease}/kernel/`)) {
+      return used("there is no build id to check it by, but it was installed with the kernel");
+    }
     return mismatch("there is no build id to check it by, and kallsyms does not list it");
   }
 
@@ -128,4 +148,11 @@ export class KernelFiles {
 function readModule(file: FileSource): KernelModule {
   const isPlain = isElf(file.read(0, 4));
   return new KernelModule(new ElfFile(isPlain ? file : sourceOfBytes(unpackKernelFile(file.readAll(MAX_IMAGE_BYTES)))));
+}
+
+/** The kernel spells every hyphen in a module's name as an underscore. */
+function fileNamesOf(module: Module): string[] {
+  const name = moduleNameOf(module);
+  const stems = new Set([basename(module.path).replace(/\.ko(\.\w+)?$/, ""), name, name.replaceAll("_", "-")]);
+  return [...stems].flatMap((stem) => ["", ".xz", ".zst", ".gz"].map((suffix) => `${stem}.ko${suffix}`));
 }

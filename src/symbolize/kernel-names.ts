@@ -85,22 +85,19 @@ export class KernelNames {
     return address - start < PAGE_BYTES || (isLoadable && table.firstFrom(address)?.module === module);
   }
 
+  /** The file goes first, since it holds for any boot and says where its functions end. */
   private inModule(module: Module, address: Address): Found | undefined {
     const { mapping } = module;
-    const table = this.kallsyms()?.table;
-    const name = moduleNameOf(module);
-    if (!table || !remember(this.isListed, module, () => this.listsModule(table, name, mapping))) {
-      const offset = address - (mapping?.start ?? 0);
-      const aliases = (mapping && this.locator.kernelFiles.module(mapping).module?.covering(offset).aliases) ?? [];
-      return nameAmong(
-        aliases.map((alias) => ({ ...alias, address: alias.offset })),
-        offset,
-      );
+    const file = mapping && this.locator.kernelFiles.module(mapping).module;
+    if (file) {
+      const { aliases } = file.covering(address - mapping.start);
+      const placed = aliases.map((alias) => ({ ...alias, address: mapping.start + alias.offset }));
+      return nameAmong(placed, address);
     }
-    return nameAmong(
-      table.covering(address).filter((symbol) => symbol.module === name),
-      address,
-    );
+    const [table, name] = [this.kallsyms()?.table, moduleNameOf(module)];
+    if (!table || !remember(this.isListed, module, () => this.listsModule(table, name, mapping))) return undefined;
+    const aliases = table.covering(address).filter((symbol) => symbol.module === name);
+    return nameAmong(aliases, address);
   }
 
   /** Whether kallsyms has a module where the recording does. It may be from another boot, or an earlier loading. */
