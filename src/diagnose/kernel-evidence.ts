@@ -30,7 +30,7 @@ export function kernelFacts(results: Results, frame: FrameId): { instruction?: s
   if (!kernel || !site?.routine) return {};
   const callee = kernelCallee(results, frame);
   const unwinder = kernel.steps.walksFramePointers() ? "frame-pointer walk" : "ORC unwinder";
-  return { instruction: callee && `call ${callee}`, rule: `the kernel's ${unwinder} ${STEPS[site.step]}` };
+  return { instruction: callee, rule: `the kernel's ${unwinder} ${STEPS[site.step]}` };
 }
 
 export function kernelConclusionAt({ sites, profile }: Results, stack: Judgement, at: number): string {

@@ -51,7 +51,7 @@ function frameLines(results: Results, stack: Judgement, at: number, task: Task, 
   const name = shortName(results.names.label(frame), room - 40);
   const module = shortModule(results.profile.frames.module(frame).path);
   const head = `${`#${at}`.padEnd(INDENT.length)}${style.bold(name)}  ${style.dim(`${addressOf(results, frame, task) ?? ""}  ${module}`)}`;
-  if (at < stack.firstUser) return [head];
+  if (at < stack.firstUser && !results.sites.kernel() && stack.evidence[at] === Evidence.Unchecked) return [head];
 
   const { instruction, rule, framePointer } = frameFacts(results, frame);
   const field = (label: string, text: string | undefined): string[] =>
