@@ -50,6 +50,8 @@ export interface ModuleSymbol {
 export class KernelModule {
   /** Of the code that stays after the module has started. */
   readonly codeSize: number;
+  /** The loader writes jumps to distant functions straight after that code. */
+  readonly hasVeneers: boolean;
   /** In order of offset. */
   readonly functions: ModuleSymbol[] = [];
   private readonly starts: number[];
@@ -65,6 +67,7 @@ export class KernelModule {
     const code = elf.sections.filter((section) => holdsCode(section) && !section.name.startsWith(".init"));
     // The loader gives aarch64's veneers as much room as they need, so what follows them cannot be placed.
     const veneers = code.findIndex(({ name }) => name === ".plt");
+    this.hasVeneers = veneers >= 0;
     const lasting = veneers < 0 ? code : code.slice(0, veneers);
     this.codeSize = this.place(lasting, 0);
     const rest = elf.sections.filter((section) => holdsCode(section) || TABLES.includes(section.name));

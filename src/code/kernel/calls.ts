@@ -4,6 +4,7 @@ import type { Address } from "../../util/address.ts";
 import { remember } from "../../util/memo.ts";
 import { endsBlock } from "../frame-state.ts";
 import type { KernelCode, KernelFunction } from "./kernel-code.ts";
+import { isThunk, ownerOfColdPart } from "./kinds.ts";
 
 /** Functions that control may arrive in. `open`: others are possible too, through a pointer or code not at hand. */
 export interface KernelReach {
@@ -17,7 +18,6 @@ const LONGEST_CALL = 8;
 const FUNCTION_ALIGNMENT = 16;
 /** The dispatcher of system calls jumps to several hundred. */
 const MAX_REACH = 4000;
-const COLD_SUFFIX = /\.cold(\.\d+)?$/;
 
 export class KernelCalls {
   private readonly reachOf = new Map<KernelFunction, KernelReach>();
@@ -52,7 +52,7 @@ export class KernelCalls {
   /** A static key enters a cold part by a jump that is not in the file, so such parts go by their names. */
   includes({ functions }: KernelReach, wanted: KernelFunction): boolean {
     if (functions.has(wanted)) return true;
-    const owner = wanted.names.find((name) => COLD_SUFFIX.test(name))?.replace(COLD_SUFFIX, "");
+    const owner = ownerOfColdPart(wanted);
     return owner !== undefined && [...functions].some(({ names }) => names.includes(owner));
   }
 
@@ -62,6 +62,7 @@ export class KernelCalls {
       let open = false;
       for (const routine of functions) {
         if (functions.size > MAX_REACH) return { functions, open: true };
+        open ||= isThunk(routine);
         for (const { target, certain } of this.exits(routine)) {
           const next = target === undefined ? undefined : this.code.functionAt(target);
           if (next) functions.add(next);

@@ -4,6 +4,7 @@ import type { KernelModule } from "../../binary/kernel/module.ts";
 import type { Address } from "../../util/address.ts";
 import { unlessDamaged } from "../../util/errors.ts";
 import { lazy } from "../../util/memo.ts";
+import { VENEERS } from "./kinds.ts";
 
 /** The kernel itself or one of its modules, at the addresses that it had in one boot. */
 export interface LoadedCode {
@@ -87,6 +88,8 @@ export function loadModule(module: KernelModule, start: Address, kernel: LoadedC
       return range && { bytes: bytesAt(start + range.offset, range.size), address: start + range.offset };
     },
     symbolAt(address) {
+      const veneers = start + module.codeSize;
+      if (module.hasVeneers && address >= veneers) return { names: [VENEERS], start: veneers, end: veneers };
       const { aliases, end } = module.covering(address - start);
       const names = aliases.map(({ name }) => name);
       return aliases.length > 0 ? { names, start: start + aliases[0].offset, end: start + end } : undefined;

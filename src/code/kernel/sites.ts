@@ -5,6 +5,7 @@ import type { Address } from "../../util/address.ts";
 import { remember } from "../../util/memo.ts";
 import { KernelCalls } from "./calls.ts";
 import type { KernelCode, KernelFunction } from "./kernel-code.ts";
+import { isReturnHook, isThunk, isTracer } from "./kinds.ts";
 import { type KernelStep, KernelSteps } from "./steps.ts";
 
 /** What the kernel's code says of one frame. */
@@ -34,24 +35,13 @@ interface CallsTo {
   byPointer: KernelCall[];
 }
 
-/** Tracers put these in place of a return address, to see the function return. */
-const RETURN_HOOK = /^(return_to_handler|arch_rethook_trampoline|_*kretprobe_trampoline)$/;
-/** Control passes through these between any caller and any callee, by jumps that boot writes. */
-const THUNK = /^(__x86_\w*thunk\w*|\w+_(return_thunk|safe_ret|untrain_ret)|__SCT__\w+|__(pfx|cfi)_.*)$/;
-const TRACER = /^(ftrace_(regs_|graph_)?call(er)?(_\w+)?|ftrace_(common|epilogue|stub)\w*|__fentry__)$/;
 /** The call that ftrace writes at a function's entry ends within this many bytes. */
 const ENTRY_HOOK_BYTES = 16;
 
-const isNamed = (routine: KernelFunction | undefined, pattern: RegExp): boolean =>
-  routine?.names.some((name) => pattern.test(name)) ?? false;
-
-export const isReturnHook = ({ routine }: KernelSite): boolean => isNamed(routine, RETURN_HOOK);
-export const isThunk = ({ routine }: KernelSite): boolean => isNamed(routine, THUNK);
-
 /** Whether `upper` can be a function that ftrace has just interrupted at its entry, to call `lower`. */
 export function isEntryHook(lower: KernelSite, { routine, address }: KernelSite): boolean {
-  const isTracer = lower.place === "made" || isNamed(lower.routine, TRACER);
-  return isTracer && routine !== undefined && address - routine.start <= ENTRY_HOOK_BYTES;
+  const isTracing = lower.place === "made" || isTracer(lower.routine);
+  return isTracing && routine !== undefined && address - routine.start <= ENTRY_HOOK_BYTES;
 }
 
 /** Looks at each distinct kernel frame once. */
@@ -76,7 +66,7 @@ export class KernelSites {
   roleAfter(lower: FrameId, address: Address): Role {
     const { step, routine } = this.of(lower);
     const upper = this.code.functionAt(address);
-    if (upper?.start === address && isNamed(upper, RETURN_HOOK)) return Role.Instruction;
+    if (upper?.start === address && isReturnHook(upper)) return Role.Instruction;
     if (step !== "interrupted" || !routine) return Role.Return;
     return upper && this.calls.callsDirectly(upper, address, routine) ? Role.Return : Role.Instruction;
   }
@@ -97,7 +87,7 @@ export class KernelSites {
       for (const op of this.code.opsOf(caller).filter(({ kind }) => kind === OpKind.Call)) {
         const callees = this.calls.callees([op]);
         if (this.calls.includes(callees, callee)) found.direct.push({ caller, op });
-        else if (callees.open) found.byPointer.push({ caller, op });
+        else if (callees.open || isThunk(callee)) found.byPointer.push({ caller, op });
       }
     }
     return found;

@@ -4,6 +4,7 @@ import type { Address } from "../../util/address.ts";
 import { lazy, remember } from "../../util/memo.ts";
 import { FrameFlow, FrameState } from "../frame-state.ts";
 import type { KernelCode, KernelFunction } from "./kernel-code.ts";
+import { isRoot, isThunk, ownerOfColdPart } from "./kinds.ts";
 import type { LoadedCode } from "./loaded.ts";
 
 export type KernelStep =
@@ -16,8 +17,6 @@ export type KernelStep =
   | "root"
   | "unknown";
 
-const ROOT =
-  /^(entry_(SYSCALL|SYSENTER|INT80)\w*|el0t?_(32|64)_(sync|irq|fiq|error)|ret_from_fork_asm|__(primary|secondary)_switched|(secondary|common)_startup_64\w*)$/;
 /** Where `ret_from_fork_asm` exists, `ret_from_fork` is an ordinary function that it calls. */
 const THREAD_START = "ret_from_fork";
 /** Entry code counts as the end of the stack until it has saved the registers. */
@@ -33,16 +32,15 @@ export class KernelSteps {
 
   /** `address` lies inside the instruction: for a caller, it is the return address minus one. */
   from(routine: KernelFunction, address: Address): KernelStep {
-    if (routine.names.some((name) => ROOT.test(name) || (name === THREAD_START && !this.hasThreadStub())))
-      return "root";
+    if (isRoot(routine) || (routine.names.includes(THREAD_START) && !this.hasThreadStub())) return "root";
     if (this.walksFramePointers()) return this.byFramePointer(routine, address);
     return STEP_BY_ORC[remember(this.tables, routine.owner, orcOf)?.kindAt(address) ?? "undefined"];
   }
 
-  frameStateAt(routine: KernelFunction, address: Address): FrameState {
+  private frameStateAt(routine: KernelFunction, address: Address): FrameState {
     return remember(this.flows, routine, () => {
       const contains = (target: Address): boolean => target >= routine.start && target < routine.end;
-      const isColdPart = routine.names.some((name) => name.includes(".cold"));
+      const isColdPart = ownerOfColdPart(routine) !== undefined;
       return new FrameFlow(this.code.opsOf(routine), contains, isColdPart ? FrameState.Mixed : FrameState.Untouched);
     }).at(address);
   }
@@ -50,7 +48,7 @@ export class KernelSteps {
   private byFramePointer(routine: KernelFunction, address: Address): KernelStep {
     const [start, end] = this.entryCode();
     if (address >= start && address < end) return "interrupted";
-    const state = this.frameStateAt(routine, address);
+    const state = isThunk(routine) ? FrameState.Untouched : this.frameStateAt(routine, address);
     return state === FrameState.Framed ? "caller" : state === FrameState.Untouched ? "past-caller" : "unknown";
   }
 

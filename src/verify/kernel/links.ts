@@ -1,6 +1,7 @@
 /** Judges the step from one kernel frame to the next. */
 import type { KernelFunction } from "../../code/kernel/kernel-code.ts";
-import { isEntryHook, isReturnHook, isThunk, type KernelSite, type KernelSites } from "../../code/kernel/sites.ts";
+import { isProcessorStart, isReturnHook, isThunk } from "../../code/kernel/kinds.ts";
+import { isEntryHook, type KernelSite, type KernelSites } from "../../code/kernel/sites.ts";
 import { Role } from "../../profile/frames.ts";
 import { Evidence, Link } from "../judgement.ts";
 
@@ -40,14 +41,14 @@ const LINKS = {
 
 /** The step after a false frame says nothing of the next. */
 export function afterFalseFrame(link: KernelLink): KernelLink {
-  return link.link === Link.Invalid ? link : link.evidence === Unchecked ? link : LINKS.followsCall;
+  return link.link === Link.Invalid || link.evidence === Unchecked ? link : LINKS.followsCall;
 }
 
 export function judgeKernelLink(sites: KernelSites, lower: KernelSite, upper: KernelSite): KernelLink {
   if (upper.place === "junk") return LINKS.notCode;
   if (lower.step === "root") return LINKS.beyondRoot;
   if (!upper.routine) return upper.place === "made" ? LINKS.made : LINKS.module;
-  if (upper.role === Role.Instruction) return isReturnHook(upper) ? LINKS.hooked : LINKS.interrupted;
+  if (upper.role === Role.Instruction) return isReturnHook(upper.routine) ? LINKS.hooked : LINKS.interrupted;
   const { routine, step } = lower;
   const isSound = step === "caller" || step === "interrupted";
   if (routine && isSound && sites.calls.callsDirectly(upper.routine, upper.address, routine)) return LINKS.called;
@@ -56,14 +57,15 @@ export function judgeKernelLink(sites: KernelSites, lower: KernelSite, upper: Ke
   if (isEntryHook(lower, upper)) return LINKS.traced;
   const calls = sites.callsBefore(upper);
   if (calls.length === 0) {
-    if (upper.routine.names.some((name) => name.includes("_startup_"))) return LINKS.booted;
+    if (isProcessorStart(upper.routine)) return LINKS.booted;
     return lower.place === "made" ? LINKS.afterMadeCode : LINKS.noCall;
   }
-  if (!routine || isThunk(lower) || isReturnHook(lower)) return LINKS.followsCall;
+  if (!routine || isReturnHook(routine)) return LINKS.followsCall;
   const callees = sites.calls.callees(calls);
   const leadsHere = sites.calls.includes(callees, routine);
   if (step === "past-caller") return judgeGap(sites, routine, upper, leadsHere);
   if (leadsHere) return LINKS.called;
+  if (isThunk(routine)) return LINKS.followsCall;
   if (!isSound) return sites.steps.walksFramePointers() && !callees.open ? LINKS.doubtful : LINKS.followsCall;
   if (callees.open) return LINKS.byPointer;
   return isLivePatch(routine, callees.functions) ? LINKS.followsCall : LINKS.impossible;
