@@ -1,5 +1,5 @@
 /** Finds a kernel's code where it is installed for booting, which takes no debug package. */
-import { createHash } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 import { mkdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
@@ -68,9 +68,9 @@ function store(folder: string, path: string, bytes: Uint8Array): void {
     .map((name) => join(folder, name))
     .sort((a, b) => statSync(b).mtimeMs - statSync(a).mtimeMs);
   for (const old of newestFirst.slice(CACHED_IMAGES - 1)) rmSync(old, { force: true });
-  const temporary = `${path}.${process.pid}`;
+  const temporary = `${path}.${randomUUID()}`;
   try {
-    writeFileSync(temporary, bytes);
+    writeFileSync(temporary, bytes, { flush: true });
     renameSync(temporary, path);
   } finally {
     rmSync(temporary, { force: true });

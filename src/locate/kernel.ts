@@ -22,11 +22,20 @@ import {
 } from "./search.ts";
 
 const MAX_KALLSYMS_BYTES = 128 << 20;
+const NOT_THE_IMAGES = mismatch("its functions are not where the recorded kernel has them");
 
 export interface LocatedKallsyms {
   table?: Kallsyms;
   bytes?: Uint8Array;
   attempts: Attempt[];
+}
+
+/**
+ * Whether the recording says which build the kernel was, and where it was loaded. If not, only the recorded stacks can
+ * vouch for its files, so those must not be looked for until the recording has been read.
+ */
+export function isIdentified(recordedHost: RecordedHost, kernel: Module): boolean {
+  return recordedHost.recordedBuildId(kernel) !== undefined && anchorOf(kernel) !== undefined;
 }
 
 /** `kernel` is the kernel's own module, whose symbols also cover the loadable ones. */
@@ -38,25 +47,25 @@ export function findKallsyms(recordedHost: RecordedHost, kernel: Module, image?:
     return { bytes, table: new Kallsyms(bytes) };
   });
   const given = places.options.kallsyms;
-  const unlessMisfit = (table: Kallsyms, judgement: Judgement): Judgement =>
-    image && !fitsImage(table, image)
-      ? mismatch("its functions are not where the recorded kernel has them")
-      : judgement;
+  const isSure = isIdentified(recordedHost, kernel);
+  const judge = (table: Kallsyms, otherwise: Judgement, isOfThisBuild = true): Judgement => {
+    if (isSure && image) return fitsImage(table, image) ? otherwise : NOT_THE_IMAGES;
+    return (isSure && isOfThisBuild ? undefined : misfit(recordedHost, kernel, table)) ?? otherwise;
+  };
   search.try(
     () => (given ? [given] : []),
-    ({ table }) =>
-      (image ? undefined : misfit(recordedHost, kernel, table)) ?? unlessMisfit(table, used("given with --kallsyms")),
+    ({ table }) => judge(table, used("given with --kallsyms"), false),
   );
   if (given && !search.found) warnOfUnused(recordedHost, search.attempts[0]);
   search.try(
     () => [...recordedHost.archivedFile(kernel, "kallsyms"), ...(id ? places.cached(id, "kallsyms") : [])],
-    ({ table }) => unlessMisfit(table, used("it was saved for this kernel")),
+    ({ table }) => judge(table, used("it was saved for this kernel")),
   );
   const running = recordedHost.judgeRunningKernel(id);
   if (running.outcome === "used") {
     search.try(
       () => ["/proc/kallsyms"],
-      ({ table }) => unlessMisfit(table, running),
+      ({ table }) => judge(table, running),
     );
   } else if (!search.found) search.attempts.push({ path: "/proc/kallsyms", ...running });
   return { ...search.found?.value, attempts: search.attempts };
@@ -66,10 +75,11 @@ export function findKallsyms(recordedHost: RecordedHost, kernel: Module, image?:
 export function findVmlinux(recordedHost: RecordedHost, kernel: Module): Located {
   const { places } = recordedHost;
   const id = recordedHost.recordedBuildId(kernel);
-  const judge: Judge<ElfFile> = (elf) =>
-    id
-      ? judgeBuildId(elf, id)
-      : (misfit(recordedHost, kernel, SymbolTable.of(elf, "static")) ?? used("there is no build id to check it by"));
+  const judge: Judge<ElfFile> = (elf) => {
+    const byId = id ? judgeBuildId(elf, id) : used("there is no build id to check it by");
+    if (byId.outcome !== "used" || isIdentified(recordedHost, kernel)) return byId;
+    return misfit(recordedHost, kernel, SymbolTable.of(elf, "static")) ?? byId;
+  };
   const given = places.options.vmlinux;
   const search = new ElfSearch(places.opened).try(() => (given ? [given] : []), judge);
   if (given && !search.found && !mayBeBootImage(recordedHost, search.attempts[0]))
@@ -108,5 +118,5 @@ export function shiftOf(kernel: Module, symbols: KernelSymbols): number {
 function misfit(recordedHost: RecordedHost, kernel: Module, symbols: KernelSymbols | undefined): Judgement | undefined {
   const isChecked = symbols && archOfProcess(recordedHost.info.arch ?? "", false);
   if (!isChecked || fitsEntries(symbols, shiftOf(kernel, symbols), recordedHost.kernelEntries())) return undefined;
-  return mismatch("it is another kernel's, since the recorded stacks do not start in its entry code");
+  return mismatch("it is another kernel's or another boot's: the recorded stacks do not start in its entry code");
 }

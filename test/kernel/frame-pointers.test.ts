@@ -1,6 +1,7 @@
 import { copyFileSync, mkdirSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
+import { lazy } from "../../src/util/memo.ts";
 import { scratchFolder, stackproof } from "../support/tools.ts";
 import { findingOf, reportOf, samplesOf } from "../verify/support.ts";
 import { RELEASE, SmallKernel } from "./small-kernel.ts";
@@ -78,6 +79,7 @@ describe.each([
     Object.values(CASES).map(([chain], index) => kernel.sample(chain, index + 1)),
   );
   const withImage = ["--symfs", arch, "--kallsyms", kernel.kallsyms];
+  const other = lazy(() => new SmallKernel(folder, arch, ["-O0"]));
   const results = [];
 
   beforeAll(() => {
@@ -127,15 +129,44 @@ describe.each([
   });
 
   test("another build's image and kallsyms are refused", () => {
-    const other = new SmallKernel(folder, arch, ["-O0"]);
     const run = (image, kallsyms) =>
       stackproof(folder, ["stacks", "--format", "jsonl", file, "--vmlinux", image, "--kallsyms", kallsyms]);
-    const wrongImage = run(other.image, kernel.kallsyms);
-    expect(wrongImage.stderr).toContain(`is not used: its build id is ${other.buildId}`);
+    const wrongImage = run(other().image, kernel.kallsyms);
+    expect(wrongImage.stderr).toContain(`is not used: its build id is ${other().buildId}`);
     expect(wrongImage.stdout).not.toMatch(/confirmed|refuted/);
-    const wrongNames = run(kernel.image, other.kallsyms);
+    const wrongNames = run(kernel.image, other().kallsyms);
     expect(wrongNames.stderr).toContain("is not used: its functions are not where the recorded kernel has them");
     expect(wrongNames.stdout).not.toMatch(/"symbol":"|refuted/);
+  });
+
+  test("with no build id, an image is used only if kallsyms fits it", () => {
+    const piped = kernel.record("piped.data", [kernel.sample(sound)], { hasBuildId: false });
+    const read = ({ image }) => samplesOf(folder, piped, "--vmlinux", image, "--kallsyms", kernel.kallsyms).map(drawn);
+    expect(read(kernel)).toEqual([results[0][0]]);
+    expect(read(other())).toEqual([`plausible: only_caller? dispatch? ${entry}?`]);
+  });
+
+  test("a module is linked as the kernel links it, if it was built for that kernel", () => {
+    const read = (release) => {
+      const mapping = kernel.addModule(join(folder, arch), release);
+      const chains = [
+        ["only_caller>leaf", "module_work>only_caller"],
+        ["leaf", "module_work>module_rare"],
+        ["twice>leaf", "module_work>only_caller"],
+        ["twice>leaf", "module_work>in_another_module"],
+      ];
+      const samples = chains.map((chain, index) => kernel.sample([...chain, "dispatch>*", root], index + 1));
+      return samplesOf(folder, kernel.record("module.data", [mapping, ...samples]), ...withImage, "--repair").map(
+        drawn,
+      );
+    };
+    expect(read(RELEASE)).toEqual([
+      `whole: only_caller module_work dispatch~ ${entry}`,
+      `whole: leaf +module_rare module_work dispatch~ ${entry}`,
+      `broken kernel-false-frame: twice module_work! dispatch~ ${entry}`,
+      `whole: twice module_work~ dispatch~ ${entry}`,
+    ]);
+    expect(read("6.0.0-other")[0]).toBe(`plausible: only_caller null? dispatch~ ${entry}`);
   });
 
   test("BPF programs that held one address in turn each name their own samples", () => {

@@ -1,13 +1,15 @@
 /** A small program linked as a kernel is, and recordings of it written by hand. */
-import { readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { featureString, fileFormat, Marker, rawRecord, TestEvent, u32, u64 } from "../support/perf-data-writer.ts";
 import { program, run } from "../support/tools.ts";
 
 const [TEXT, HEADER_BYTES, SLIDE] = [0xffff_ffff_8100_0000n, 0x10000n, 0x1e0_0000n];
+const MODULE = TEXT + SLIDE + 0x20_0000n;
 const Feature = { buildIds: 2, release: 4, arch: 6 };
 const [KERNEL_MODE, KSYMBOL] = [1, 17];
 export const RELEASE = "6.0.0-small";
+export const MODULE_PATH = `/lib/modules/${RELEASE}/kernel/small-module.ko`;
 
 const LAYOUT = `SECTIONS {
   . = 0x${TEXT.toString(16)};
@@ -19,6 +21,8 @@ const LAYOUT = `SECTIONS {
 
 export class SmallKernel {
   event = new TestEvent();
+  symbols = "";
+  listing = "";
 
   constructor(folder, arch, flags = []) {
     Object.assign(this, { folder, arch });
@@ -27,17 +31,50 @@ export class SmallKernel {
       join(folder, `${name}.${kind}`),
     );
     writeFileSync(join(folder, "layout"), LAYOUT);
-    run("clang", [
-      ...[`--target=${arch}-linux-gnu`, "-O2", "-fno-omit-frame-pointer", "-momit-leaf-frame-pointer", ...flags],
-      ...["-fno-pic", "-fno-asynchronous-unwind-tables", ...(arch === "x86_64" ? ["-mcmodel=kernel"] : [])],
+    this.compile([
+      ...flags,
       ...["-nostdlib", "-static", "-fuse-ld=lld", `-Wl,-T,${join(folder, "layout")},-e,dispatch,--build-id=sha1`],
-      ...[program("kernel-small.c"), "-o", this.vmlinux],
+      ...["-o", this.vmlinux],
     ]);
     this.buildId = run("llvm-readelf", ["-n", this.vmlinux]).match(/Build ID: (\w+)/)[1];
-    const moved = (address) => (BigInt(`0x${address}`) + SLIDE).toString(16);
-    writeFileSync(this.kallsyms, run("llvm-nm", ["-n", this.vmlinux]).replace(/^\w{16}/gm, moved));
-    this.listing = run("llvm-objdump", ["-d", "--no-show-raw-insn", this.vmlinux]);
+    this.learn(this.vmlinux);
+    writeFileSync(this.kallsyms, this.symbols);
     this.writeImage();
+  }
+
+  compile(flags) {
+    const frames = ["-fno-omit-frame-pointer", "-momit-leaf-frame-pointer", "-fno-asynchronous-unwind-tables"];
+    const model = this.arch === "x86_64" ? ["-fno-pic", "-mcmodel=kernel"] : ["-fno-pic"];
+    run("clang", [`--target=${this.arch}-linux-gnu`, "-O2", ...frames, ...model, program("kernel-small.c"), ...flags]);
+  }
+
+  /** Writes a module under `root`, and gives its mapping. A real linker says where its calls lie once it is loaded. */
+  addModule(root, release = RELEASE) {
+    const [file, linked, script] = [join(root, MODULE_PATH), join(root, "linked"), join(root, "script")];
+    mkdirSync(dirname(file), { recursive: true });
+    this.compile(["-c", `-DMODULE="${release}"`, "-o", file]);
+    writeFileSync(
+      script,
+      `SECTIONS { . = ${MODULE - SLIDE}; .text : { *(.text) *(.text.unlikely) } .init.text : { *(.init.text) } }`,
+    );
+    run("ld.lld", [
+      "-T",
+      script,
+      `--just-symbols=${this.vmlinux}`,
+      "--defsym=in_another_module=_etext",
+      "-o",
+      linked,
+      file,
+    ]);
+    this.learn(linked);
+    run("zstd", ["-qf", "--rm", file]);
+    return this.event.mmap(`${MODULE_PATH}.zst`, { pid: -1, mode: KERNEL_MODE, start: MODULE, length: 0x2000 });
+  }
+
+  learn(elf) {
+    const moved = (address) => (BigInt(`0x${address}`) + SLIDE).toString(16);
+    this.symbols += run("llvm-nm", ["-n", elf]).replace(/^\w{16}/gm, moved);
+    this.listing += run("llvm-objdump", ["-d", "--no-show-raw-insn", elf]);
   }
 
   /** Without symbols, as a kernel is installed. */
@@ -56,7 +93,7 @@ export class SmallKernel {
   address(place) {
     if (typeof place === "bigint") return place;
     const [name, callee] = place.split(">");
-    const start = readFileSync(this.kallsyms, "utf8").match(new RegExp(`^(\\w+) . ${name}$`, "m"))[1];
+    const start = this.symbols.match(new RegExp(`^(\\w+) . ${name}$`, "m"))[1];
     if (!callee) return BigInt(`0x${start}`);
     const body = this.listing.slice(this.listing.indexOf(`${(BigInt(`0x${start}`) - SLIDE).toString(16)}:`));
     const target = callee === "*" ? "" : (this.address(callee) - SLIDE).toString(16);
@@ -75,7 +112,7 @@ export class SmallKernel {
     return this.event.record(KSYMBOL, 0, { time }, symbol);
   }
 
-  record(name, records) {
+  record(name, records, { hasBuildId = true } = {}) {
     const [start, path] = [TEXT + SLIDE, Buffer.concat([Buffer.from("[kernel.kallsyms]")], 28)];
     const mapping = { pid: -1, mode: KERNEL_MODE, start, length: 0x100000, offset: start };
     const features = {
@@ -89,6 +126,7 @@ export class SmallKernel {
       [Feature.release]: featureString(RELEASE),
       [Feature.arch]: featureString(this.arch),
     };
+    if (!hasBuildId) delete features[Feature.buildIds];
     const all = [this.event.mmap("[kernel.kallsyms]_stext", mapping), ...records];
     writeFileSync(join(this.folder, name), fileFormat([this.event], all, features));
     return name;

@@ -1,6 +1,14 @@
 /* Stands in for a kernel that walks frame pointers. It is linked and read, and never run. */
 #define KEPT __attribute__((noinline, used))
 
+#ifdef MODULE
+long leaf(long), only_caller(long), in_another_module(long);
+const char version[] __attribute__((section(".modinfo"))) = "vermagic=" MODULE " SMP";
+
+KEPT __attribute__((section(".init.text"))) long module_start(long value) { return leaf(value) + 1; }
+KEPT __attribute__((section(".text.unlikely"))) long module_rare(long value) { return leaf(value) + 2; }
+KEPT long module_work(long value) { return only_caller(value) + module_rare(value) + in_another_module(value); }
+#else
 long (*volatile operation)(long);
 volatile long count;
 
@@ -34,3 +42,4 @@ KEPT __attribute__((section(".init.text"))) long start_kernel(void) { return dis
 
 __asm__(".text\n" STUB(BOOT, "start_kernel") ".globl __entry_text_start\n__entry_text_start: nop\n"
         STUB(SYSTEM_CALL, "dispatch") STUB(INTERRUPT, "handler") ".globl __entry_text_end\n__entry_text_end: nop\n");
+#endif

@@ -1,6 +1,8 @@
 import { archOfElf } from "../../arch/select.ts";
 import { SymbolTable } from "../../binary/symbols.ts";
 import type { MappingRecord } from "../../input/records.ts";
+import { isIdentified } from "../../locate/kernel.ts";
+import { fitsImage } from "../../locate/kernel-fit.ts";
 import type { Locator } from "../../locate/locator.ts";
 import { anchorOf } from "../../profile/module.ts";
 import type { Address } from "../../util/address.ts";
@@ -14,15 +16,17 @@ export class RecordedKernel {
 
   constructor(private readonly locator: Locator) {}
 
-  /** Undefined without an image, or without the symbols that place it. */
+  /** Undefined without an image, or without the symbols and the recorded address that place it. */
   readonly code = lazy((): KernelCode | undefined => {
     const { locator } = this;
     const module = locator.kernel();
-    const image = module.mapping && locator.kernelFiles.image().image;
+    const anchor = anchorOf(module);
+    const image = anchor && locator.kernelFiles.image().image;
     const arch = image && archOfElf({ machine: image.machine, wordSize: image.elf?.wordSize ?? 8 });
     if (!image || arch?.wordSize !== 8) return undefined;
     const symbols = (image.elf && SymbolTable.of(image.elf, "static")) ?? locator.kallsyms(module).table;
-    const kernel = symbols && loadKernel(image, symbols, anchorOf(module));
+    if (!symbols || !(isIdentified(locator.recordedHost, module) || fitsImage(symbols, image))) return undefined;
+    const kernel = loadKernel(image, symbols, anchor);
     return kernel && new KernelCode(arch, kernel, (address) => this.moduleAt(address, kernel));
   });
 

@@ -99,14 +99,10 @@ export class KernelSites {
     const isKnown = module.kind === "kernel" && epoch === 0;
     const routine = isKnown ? this.code.functionAt(address - role) : undefined;
     const place = routine ? "code" : isKnown ? this.placeOutsideCode(frame, address) : "made";
-    return {
-      frame,
-      address,
-      role,
-      place,
-      routine,
-      step: routine ? this.steps.from(routine, address - role) : "unknown",
-    };
+    const step = routine ? this.steps.from(routine, address - role) : "unknown";
+    // A caller without a frame is assembly, or at ftrace's hook, and either may have made a record in its own way.
+    const isOddCaller = step === "past-caller" && role === Role.Return;
+    return { frame, address, role, place, routine, step: isOddCaller ? "unknown" : step };
   }
 
   private placeOutsideCode(frame: FrameId, address: Address): KernelSite["place"] {

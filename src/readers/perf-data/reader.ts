@@ -1,4 +1,5 @@
 import type { PerfDataInput } from "../../input/open.ts";
+import { isIdentified } from "../../locate/kernel.ts";
 import { ProfileBuilder } from "../../profile/builder.ts";
 import { Role } from "../../profile/frames.ts";
 import { Unwinder } from "../../unwind/unwinder.ts";
@@ -12,8 +13,7 @@ export const PERF_DATA: Reader<PerfDataInput> = {
   async read(input, { profile, locator, symbolizer, sites }, { progress }) {
     const unwinder = new Unwinder(profile, sites);
     const fixed = new FixedStacks(profile);
-    // Files that no build id vouches for are judged by the stacks, so they are opened only after the reading.
-    const isKernelVouchedFor = lazy(() => locator.recordedHost.recordedBuildId(locator.kernel()) !== undefined);
+    const mayOpenKernel = lazy(() => isIdentified(locator.recordedHost, locator.kernel()));
     const builder = new ProfileBuilder(profile, {
       unwind: (sample, process, into, row) => unwinder.unwind(sample, process, into, row),
       linkedCaller: (sample, process, leaf) => unwinder.linkedCaller(sample, process, leaf),
@@ -22,7 +22,7 @@ export const PERF_DATA: Reader<PerfDataInput> = {
       noteMapping: (record) => locator.noteMapping(record),
       addKernelSymbol: (start, name) => symbolizer.addKernelSymbol(start, name),
       kernelRoleAfter: (lower, address) =>
-        (isKernelVouchedFor() ? sites.kernel() : undefined)?.roleAfter(lower, address) ?? Role.Return,
+        (mayOpenKernel() ? sites.kernel() : undefined)?.roleAfter(lower, address) ?? Role.Return,
       hasDatedJit: (pid) => locator.jit.isDated(pid),
       jitEpoch: (module, address, timeNs) => locator.jit.epochAt(module, address, timeNs),
     });

@@ -1,6 +1,7 @@
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { Worker } from "node:worker_threads";
+import { isIdentified } from "../../locate/kernel.ts";
 import type { Locator } from "../../locate/locator.ts";
 import type { FrameId } from "../../profile/frames.ts";
 import type { Profile } from "../../profile/profile.ts";
@@ -70,12 +71,13 @@ export class NamingThread {
   private send(isLast: boolean): void {
     const { frames, modules } = this.profile;
     if (!this.worker) return;
-    // Only the whole recording can tell whether the files given for the kernel are its own.
-    const { kallsyms, vmlinux } = this.locator.recordedHost.places.options;
+    // Only the whole recording can tell whether a kallsyms that was given is its kernel's.
+    const { recordedHost } = this.locator;
+    const sendsKernel = isIdentified(recordedHost, this.locator.kernel()) && !recordedHost.places.options.kallsyms;
     const numbers: number[] = [];
     for (; this.sentFrames < frames.size; this.sentFrames++) {
       const { module, epoch } = frames.image(this.sentFrames);
-      const isSent = module.kind === "file" || (module.kind === "kernel" && epoch === 0 && !kallsyms && !vmlinux);
+      const isSent = module.kind === "file" || (module.kind === "kernel" && epoch === 0 && sendsKernel);
       if (isSent) numbers.push(this.sentFrames, module.id, frames.lookupOffset(this.sentFrames));
     }
     const request: Request = { modules: modules.slice(this.sentModules), frames: Float64Array.from(numbers), isLast };
