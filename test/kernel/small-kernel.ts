@@ -55,7 +55,7 @@ export class SmallKernel {
     this.compile(["-c", `-DMODULE="${release}"`, "-o", file]);
     writeFileSync(
       script,
-      `SECTIONS { . = ${MODULE - SLIDE}; .text : { *(.text) *(.text.unlikely) } .init.text : { *(.init.text) } }`,
+      `SECTIONS { .text ${MODULE - SLIDE} : { *(.text) *(.text.unlikely) } .init.text : { *(.init.text) } }`,
     );
     run("ld.lld", [
       "-T",
