@@ -21,20 +21,13 @@ import { registerWhy } from "./why.ts";
 export * from "../index.ts";
 
 const EXIT_BAD_INPUT = 2;
-const COMMANDS = [
-  registerTop,
-  registerDiff,
-  registerCheck,
-  registerExplain,
-  registerStacks,
-  registerFix,
-  registerArchive,
-  registerDoctor,
-  registerRecord,
-  registerProbe,
-  registerWhy,
-  registerDemo,
-];
+/** By the user's job, as `--help` lists them. */
+const COMMANDS = {
+  "Find what is slow:": [registerRecord, registerTop, registerDiff],
+  "Know whether stacks are true:": [registerCheck, registerExplain, registerDoctor, registerDemo],
+  "Take a profile elsewhere:": [registerStacks, registerFix, registerArchive],
+  "Find why a call fails:": [registerWhy, registerProbe],
+};
 
 function main(): void {
   // A run lasts seconds, and most of its code is only briefly hot. V8's usual inlining makes optimising it cost about as
@@ -43,10 +36,18 @@ function main(): void {
   const program = new Command("stackproof")
     .description("Checks the call stacks in a perf recording against the machine code, and repairs what it can.")
     .version(version)
+    .configureHelp({ subcommandTerm: (command) => command.name() })
     .enablePositionalOptions()
     .exitOverride()
-    .addHelpText("after", "\nExamples:\n  stackproof record -- ./app\n  stackproof check perf.data");
-  for (const register of COMMANDS) register(program);
+    .addHelpText(
+      "after",
+      "\nExamples:\n  stackproof record -- ./app\n  stackproof top --callers malloc\n  stackproof check perf.data",
+    );
+  for (const [heading, registers] of Object.entries(COMMANDS)) {
+    program.commandsGroup(heading);
+    for (const register of registers) register(program);
+  }
+  program.commandsGroup("Help:").helpCommand(true);
   if (!joinSupervisor())
     program.hook("preAction", (_, command) => (needsSupervisor(command) ? supervise(command) : undefined));
   process.stdout.on("error", onOutputError);

@@ -42,12 +42,12 @@ beforeAll(() => {
 });
 
 describe("usage", () => {
-  const COMMANDS = ["check", "explain", "stacks", "fix", "archive", "doctor", "record", "probe", "why", "demo"];
+  const COMMANDS = "record top diff check explain doctor demo stacks fix archive why probe".split(" ");
 
   test("--help lists every command", () => {
     const { status, stdout } = cli("--help");
     expect(status).toBe(0);
-    expect(Array.from(stdout.matchAll(/^ {2}(\w+) \[/gm), ([, name]) => name)).toEqual([...COMMANDS, "help"]);
+    expect(Array.from(stdout.matchAll(/^ {2}(\w+) {2}/gm), ([, name]) => name)).toEqual([...COMMANDS, "help"]);
   });
 
   test.each(COMMANDS)("%s --help has an example", (command) => {
