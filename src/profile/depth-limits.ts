@@ -20,15 +20,11 @@ const LOWEST_LIKELY_LIMIT = 32;
 /** The depth at which each event's chains are cut. The header holds it only if it was set for the event. */
 export class DepthLimits {
   private readonly depths: Int32Array;
-  private readonly innerDepths: number[];
   private readonly limits: (DepthLimit | undefined)[] = [];
 
   constructor(private readonly profile: Profile) {
     const { info } = profile;
-    this.depths = depthsOf(profile.stacks);
-    this.innerDepths = profile.traces.segments.lists.map((list) =>
-      list.reduce((sum, { stack }) => sum + this.depths[stack - NO_STACK], 0),
-    );
+    this.depths = recordedDepths(profile);
     for (const [event, histogram] of this.histograms().entries()) {
       this.limits.push(undefined);
       if (histogram.length === 0) continue;
@@ -49,7 +45,7 @@ export class DepthLimits {
   reachedBy(trace: TraceId): DepthLimit | undefined {
     const { traces } = this.profile;
     const limit = traces.ending(trace) === Ending.Unstated ? this.limits[traces.event(trace)] : undefined;
-    return limit && this.recordedDepth(trace) >= limit.depth ? limit : undefined;
+    return limit && this.depths[trace] >= limit.depth ? limit : undefined;
   }
 
   /** For each event, its samples by depth. */
@@ -59,20 +55,23 @@ export class DepthLimits {
     for (let trace = 0; trace < traces.size; trace++) {
       if (traces.ending(trace) !== Ending.Unstated) continue;
       const histogram = histograms[traces.event(trace)];
-      const depth = this.recordedDepth(trace);
+      const depth = this.depths[trace];
       while (histogram.length <= depth) histogram.push(0);
       histogram[depth] += traces.samples[trace];
     }
     return histograms;
   }
+}
 
-  private recordedDepth(trace: TraceId): number {
-    const { depths } = this;
-    const { stacks, traces } = this.profile;
+/** By trace: the entries that its chain had. */
+function recordedDepths({ stacks, traces }: Profile): Int32Array {
+  const depths = depthsOf(stacks);
+  const inner = traces.segments.lists.map((list) => list.reduce((sum, { stack }) => sum + depths[stack - NO_STACK], 0));
+  return new Int32Array(traces.size).map((_, trace) => {
     const user = traces.user(trace);
     const fromLinkRegister = user !== NO_STACK && stacks.step(user) === Step.Unwind;
-    return this.innerDepths[traces.innerId(trace)] + depths[user - NO_STACK] - (fromLinkRegister ? 1 : 0);
-  }
+    return inner[traces.innerId(trace)] + depths[user - NO_STACK] - (fromLinkRegister ? 1 : 0);
+  });
 }
 
 /** By stack, counted from `NO_STACK`. */

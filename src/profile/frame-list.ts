@@ -7,14 +7,11 @@ export const MAX_FRAMES = 1 << 14;
 export class FrameList {
   readonly frames: Int32Array;
   readonly steps: Int32Array;
-  /** Room for `StackTable` to work in. */
-  readonly hashes: Int32Array;
   length = 0;
 
   constructor(capacity = MAX_FRAMES) {
     this.frames = new Int32Array(capacity);
     this.steps = new Int32Array(capacity);
-    this.hashes = new Int32Array(capacity);
   }
 
   add(frame: FrameId, step: number): void {

@@ -1,6 +1,6 @@
-import { doubled } from "../util/column.ts";
+import { doubled, resized } from "../util/column.ts";
 import { HashIndex, NO_ID, nextHash } from "../util/hash-index.ts";
-import type { FrameList } from "./frame-list.ts";
+import { type FrameList, MAX_FRAMES } from "./frame-list.ts";
 import type { FrameId } from "./frames.ts";
 
 export type StackId = number;
@@ -37,76 +37,75 @@ export function frameBytesOf(packedStep: number): number {
   return packedStep >> STEP_BITS;
 }
 
-const EMPTY_HASH = 1;
-
 /**
  * Stacks as a trie: a stack is its leaf frame, the stack of its callers, and the step between them. Its id is always
- * above its parent's. It is found by the hash of all its frames and steps, and then compared with them.
+ * above its parent's. A new stack adds a run of rows, each the parent of the next, so only the first needs to be indexed.
  */
 export class StackTable {
   size = 0;
   private readonly ids = new HashIndex();
-  private rows: Int32Array = new Int32Array(3 * 512);
-  private hashes: Int32Array = new Int32Array(512);
+  /** A parent and a frame. */
+  private rows: Int32Array = new Int32Array(2 * 512);
+  /** Reaches only as far as the last that is not 0, so walks by the frame pointer cost nothing here. */
+  private steps: Int32Array = new Int32Array(0);
+  /** By depth, the stacks that `intern` last went through. The next list often has the same outer frames. */
+  private readonly lastPath = new Int32Array(MAX_FRAMES).fill(NO_STACK);
 
   push(parent: StackId, frame: FrameId, step: number): StackId {
     const { ids } = this;
-    const hash = nextHash(parent === NO_STACK ? EMPTY_HASH : this.hashes[parent], frame, step);
+    if (parent + 1 === this.size) return this.append(parent, frame, step);
+    if (this.is(parent + 1, parent, frame, step)) return parent + 1;
+    const hash = nextHash(Math.imul(parent, 0x1e3779b1), frame, step);
     for (let slot = ids.firstSlot(hash); ids.idAt(slot) !== NO_ID; slot = ids.nextSlot(hash, slot)) {
       if (this.is(ids.idAt(slot), parent, frame, step)) return ids.idAt(slot);
     }
     ids.add(hash, this.size);
-    return this.append(hash, parent, frame, step);
+    return this.append(parent, frame, step);
   }
 
   /** The list's frames from an index outwards. */
-  intern(list: FrameList, first: number): StackId {
-    const { frames, steps, hashes, length } = list;
-    for (let at = length - 1, hash = EMPTY_HASH; at >= first; at--) {
-      hash = nextHash(hash, frames[at], steps[at]);
-      hashes[at] = hash;
-    }
+  intern({ frames, steps, length }: FrameList, first: number): StackId {
+    const { lastPath } = this;
     let stack = NO_STACK;
-    let known = first;
-    for (; known < length; known++) {
-      stack = this.find(list, known);
-      if (stack !== NO_STACK) break;
-    }
-    for (let at = known - 1; at >= first; at--) {
-      this.ids.add(hashes[at], this.size);
-      stack = this.append(hashes[at], stack, frames[at], steps[at]);
+    for (let at = length - 1, depth = 0; at >= first; at--, depth++) {
+      const last = lastPath[depth];
+      stack =
+        last !== NO_STACK && this.is(last, stack, frames[at], steps[at])
+          ? last
+          : this.push(stack, frames[at], steps[at]);
+      lastPath[depth] = stack;
     }
     return stack;
   }
 
   /** A stack that nothing will look for. Most stacks are leaves, which their traces tell apart already. */
   addLeaf(parent: StackId, frame: FrameId, step: number): StackId {
-    return this.append(nextHash(0, this.size, -1), parent, frame, step);
+    return this.append(parent, frame, step);
   }
 
   is(stack: StackId, parent: StackId, frame: FrameId, step: number): boolean {
     const { rows } = this;
-    return rows[3 * stack] === parent && rows[3 * stack + 1] === frame && rows[3 * stack + 2] === step;
+    return rows[2 * stack] === parent && rows[2 * stack + 1] === frame && this.packedStep(stack) === step;
   }
 
   parent(stack: StackId): StackId {
-    return this.rows[3 * stack];
+    return this.rows[2 * stack];
   }
 
   frame(stack: StackId): FrameId {
-    return this.rows[3 * stack + 1];
+    return this.rows[2 * stack + 1];
   }
 
   packedStep(stack: StackId): number {
-    return this.rows[3 * stack + 2];
+    return stack < this.steps.length ? this.steps[stack] : 0;
   }
 
   step(stack: StackId): Step {
-    return (this.rows[3 * stack + 2] & ((1 << STEP_BITS) - 1)) as Step;
+    return (this.packedStep(stack) & ((1 << STEP_BITS) - 1)) as Step;
   }
 
   frameBytes(stack: StackId): number {
-    return frameBytesOf(this.rows[3 * stack + 2]);
+    return frameBytesOf(this.packedStep(stack));
   }
 
   /** The size of all its frames. */
@@ -122,35 +121,24 @@ export class StackTable {
     return depth;
   }
 
-  private find(list: FrameList, first: number): StackId {
-    const { ids } = this;
-    const hash = list.hashes[first];
-    for (let slot = ids.firstSlot(hash); ids.idAt(slot) !== NO_ID; slot = ids.nextSlot(hash, slot)) {
-      if (this.holds(ids.idAt(slot), list, first)) return ids.idAt(slot);
-    }
-    return NO_STACK;
+  /** Whether a stack's outermost frame is also further in. */
+  repeatsOutermost(stack: StackId): boolean {
+    let outermost = stack;
+    while (this.parent(outermost) !== NO_STACK) outermost = this.parent(outermost);
+    let at = stack;
+    while (this.frame(at) !== this.frame(outermost)) at = this.parent(at);
+    return at !== outermost;
   }
 
-  private holds(candidate: StackId, { frames, steps, length }: FrameList, first: number): boolean {
-    const { rows } = this;
-    let stack = candidate;
-    for (let at = first; at < length; at++, stack = rows[3 * stack]) {
-      if (stack === NO_STACK || rows[3 * stack + 1] !== frames[at] || rows[3 * stack + 2] !== steps[at]) return false;
-    }
-    return stack === NO_STACK;
-  }
-
-  private append(hash: number, parent: StackId, frame: FrameId, step: number): StackId {
+  private append(parent: StackId, frame: FrameId, step: number): StackId {
     const stack = this.size;
-    if (3 * stack === this.rows.length) {
-      this.rows = doubled(this.rows);
-      this.hashes = doubled(this.hashes);
+    if (2 * stack === this.rows.length) this.rows = doubled(this.rows);
+    this.rows[2 * stack] = parent;
+    this.rows[2 * stack + 1] = frame;
+    if (step !== 0) {
+      if (stack >= this.steps.length) this.steps = resized(this.steps, this.rows.length / 2);
+      this.steps[stack] = step;
     }
-    const { rows, hashes } = this;
-    rows[3 * stack] = parent;
-    rows[3 * stack + 1] = frame;
-    rows[3 * stack + 2] = step;
-    hashes[stack] = hash;
     return this.size++;
   }
 }

@@ -52,15 +52,19 @@ export class Verifier {
 
   /** A dense id that traces share only if their events, outlines, verdicts and problems are the same. */
   likenessOf(trace: TraceId): number {
-    const { traces } = this.profile;
+    const { stacks, traces } = this.profile;
     const ending = traces.ending(trace);
     const isComplete = ending === Ending.Unstated || ending === Ending.Outermost;
-    if (!isComplete || this.isForeign || this.limits.reachedBy(trace)) return UNLIKE_ANY;
+    if (!isComplete || this.isForeign) return UNLIKE_ANY;
     const outlines = this.outlines();
     const user = traces.user(trace);
     const inner = this.innerLikenesses()[traces.innerId(trace)];
     if (!outlines.has(user) || inner === UNLIKE_ANY) return UNLIKE_ANY;
-    return this.likenesses.intern(outlines.of(user), traces.kind(trace), 2 * inner + Number(outlines.isPlain(user)));
+    const isAtLimit = this.limits.reachedBy(trace) !== undefined;
+    // The walk may have gone round a loop, which no outline shows.
+    if (isAtLimit && stacks.repeatsOutermost(user)) return UNLIKE_ANY;
+    const traits = 4 * inner + 2 * Number(isAtLimit) + Number(outlines.isPlain(user));
+    return this.likenesses.intern(outlines.of(user), traces.kind(trace), traits);
   }
 
   /** By list of segments. */

@@ -78,6 +78,8 @@ test("stacks and traces with the same hash stay apart", () => {
   expect(nextHash(7, ...COLLIDING[0])).toBe(nextHash(7, ...COLLIDING[1]));
   const all = COLLIDING.flatMap((outer) => COLLIDING.map((inner) => [inner, outer]));
   const [stacks, list] = [new StackTable(), new FrameList()];
+  // The first row under a parent is found without its hash.
+  pushAll(stacks, [[9, 9]]);
   const listed = all.map((leafFirst) => {
     list.length = 0;
     for (const pair of leafFirst) list.add(...pair);
