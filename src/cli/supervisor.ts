@@ -3,13 +3,14 @@
  * behind, or run out of memory, happens in a child, while this process stays idle to clean up and to say what happened.
  */
 
-import { type ChildProcess, fork, type StdioOptions } from "node:child_process";
+import { type ChildProcess, type StdioOptions, spawn } from "node:child_process";
 import { once } from "node:events";
 import { statSync, writeSync } from "node:fs";
 import { Writable } from "node:stream";
 import { isatty } from "node:tty";
 import { getHeapStatistics } from "node:v8";
 import type { Command } from "commander";
+import { inheritedDescriptors } from "../host/record/descriptors.ts";
 import { looksLikeArchive } from "../input/archive/unpack.ts";
 import { compressionOf } from "../input/compression.ts";
 import { unlessFileProblem, withFile } from "../input/files.ts";
@@ -73,20 +74,17 @@ export async function supervise(command: Command): Promise<never> {
   process.exit(status ?? 2);
 }
 
-function startChild(catchesCrash: boolean): ChildProcess {
-  const args = process.argv.slice(2);
-  const stdio: StdioOptions = [0, 1, catchesCrash ? "pipe" : 2];
-  // A shell passes `<(command)` as a descriptor.
-  for (const [, number] of args.join(" ").matchAll(/\/(?:dev|proc\/self)\/fd\/([3-9]|\d\d+)\b/g)) {
-    if (unlessFileProblem(() => statSync(`/dev/fd/${number}`))) stdio[Number(number)] = Number(number);
+/** A child that starts programs hands them its descriptors, so it gets none but the shell's. */
+function startChild(isWatched: boolean): ChildProcess {
+  const stdio = inheritedDescriptors() as Exclude<StdioOptions, string>;
+  const errorsTo = isWatched ? stdio.length : 2;
+  if (isWatched) {
+    stdio[2] = "pipe";
+    stdio.push(2, "ipc");
   }
-  const errorsTo = catchesCrash ? stdio.push(2) - 1 : 2;
   const flags = limitOn("address space") < Number.POSITIVE_INFINITY ? [SMALL_WASM_FLAG] : [];
-  return fork(__filename, args, {
-    execArgv: [...process.execArgv, ...flags],
-    env: { ...process.env, [CHILD_VARIABLE]: String(errorsTo) },
-    stdio: [...Array.from(stdio, (entry) => entry ?? "ignore"), "ipc"],
-  });
+  const args = [...process.execArgv, ...flags, __filename, ...process.argv.slice(2)];
+  return spawn(process.execPath, args, { stdio, env: { ...process.env, [CHILD_VARIABLE]: String(errorsTo) } });
 }
 
 /** Writes at once, so that warnings keep their place among the results. */
@@ -116,9 +114,10 @@ function writeWhenReady(descriptor: number, bytes: Uint8Array): number {
 /** In a child, hands the cleaning up to the supervisor, so that a signal can end this process at once. */
 export function joinSupervisor(): boolean {
   const errorsTo = Number(process.env[CHILD_VARIABLE]);
-  if (!errorsTo || !process.send) return false;
+  if (!errorsTo) return false;
   delete process.env[CHILD_VARIABLE];
-  if (errorsTo !== 2) Object.defineProperty(process, "stderr", { value: errorStream(errorsTo) });
+  if (!process.send) return true;
+  Object.defineProperty(process, "stderr", { value: errorStream(errorsTo) });
   const temporaries = new Set<string>();
   // Each path is sent twice: when it is made, and when it is gone.
   guardTemporariesWith((path) => {

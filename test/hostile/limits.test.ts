@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { isDamage, isOutOfMemory } from "../../src/util/errors.ts";
 import { compressed, fileFormat, rawRecord } from "../support/perf-data-writer.ts";
-import { bareEnvironment, CLI, program, ROOT, run, scratchFolder, stackproof } from "../support/tools.ts";
+import { bareEnvironment, CLI, perfRefused, program, ROOT, run, scratchFolder, stackproof } from "../support/tools.ts";
 import { BASE, buildProgram, event, recordingOf, sampleOf, times } from "./handmade.ts";
 
 const folder = scratchFolder();
@@ -44,6 +44,15 @@ describe.each([4, 8])("under ulimit -v of %i GB", (gigabytes) => {
     const [free, limited] = [inShell(script), inShell(`${limit} ${script}`)];
     expect(free).toMatchObject({ status: 2, stderr: expect.stringContaining("warning") });
     expect(limited).toMatchObject({ status: 2, stdout: free.stdout, stderr: free.stderr });
+  });
+
+  test.skipIf(perfRefused)("record hands its command the shell's descriptors and variables, and no more", () => {
+    const command = "sh -c 'ls /proc/$$/fd >&5; env | grep -E \"STACKPROOF|NODE\" >&5; :' 5>log";
+    const [free, limited] = ["", limit].map((first) =>
+      inShell(`${first} sp record -o own.data -- ${command} >&2; cat log`),
+    );
+    expect(free.stdout).toMatch(/^5$/m);
+    expect(limited.stdout).toBe(free.stdout);
   });
 
   test("the library says which flag Node needs", () => {
