@@ -44,20 +44,23 @@ export interface Options {
   onWarning?: (message: string) => void;
 }
 
-export interface StacksOptions extends Options {
+interface ShowingOptions extends Options {
+  /** Leave out a language runtime's own frames among the program's functions. The default is false. */
+  hideRuntime?: boolean;
+}
+
+export interface StacksOptions extends ShowingOptions {
   /** Cut false frames and put back missing ones. The default is false. */
   repair?: boolean;
   /** Repair, and also add tail-called functions. The default is false. */
   tailCalls?: boolean;
   /** Include inlined frames. The default is true. */
   inline?: boolean;
-  /** Leave out a language runtime's own frames among the program's functions. The default is false. */
-  hideRuntime?: boolean;
 }
 
-export interface TopOptions extends Options, TopQuestion {}
+export interface TopOptions extends ShowingOptions, TopQuestion {}
 
-export interface DiffOptions extends Options, CountingOptions {
+export interface DiffOptions extends ShowingOptions, CountingOptions {
   /** The percentage by which a function may vary between runs, beyond sampling noise. The default is 10. */
   noise?: number;
 }
@@ -72,7 +75,7 @@ export function check(file: string, options: Options = {}): Promise<Report> {
 /** Gives each sample as `stacks --format jsonl` prints it. Files are open from the loop's start until it is left. */
 export async function* stacks(file: string, options: StacksOptions = {}): AsyncIterable<Sample> {
   const { repair = false, tailCalls = false, inline = true } = options;
-  const analysis = await open(file, options, { keepSamples: true, tailCalls, hideRuntime: options.hideRuntime });
+  const analysis = await open(file, options, { keepSamples: true, tailCalls });
   try {
     let count = 0;
     for (const row of analysis.profile.log.rows()) {
@@ -111,9 +114,10 @@ async function withResults<T>(
   }
 }
 
-async function open(file: string, options: Options, extra: AnalyzeOptions): Promise<Analysis> {
+async function open(file: string, options: ShowingOptions, extra: AnalyzeOptions): Promise<Analysis> {
+  const { onWarning, hideRuntime } = options;
   try {
-    return await analyze(file, { ...readerOptions((name) => options[name]), onWarning: options.onWarning, ...extra });
+    return await analyze(file, { ...readerOptions((name) => options[name]), onWarning, hideRuntime, ...extra });
   } catch (error) {
     throw systemReason(error) ? new InputError((error as Error).message, { cause: error }) : error;
   }

@@ -9,6 +9,8 @@ export class BinarySymbols {
   readonly own = lazy(() => this.elf && SymbolTable.of(this.elf, "static"));
   readonly dynamic = lazy(() => this.elf && SymbolTable.of(this.elf, "dynamic"));
   private readonly go = lazy(() => this.elf && GoFunctions.of(this.elf));
+  /** Names for a stripped binary's code that only its process gave. */
+  fromProcess: ((address: Address) => ElfSymbol | undefined) | undefined;
   private readonly ofDebugFile = lazy(() => {
     const file = this.debugFile();
     return file && SymbolTable.of(file, "static");
@@ -31,11 +33,14 @@ export class BinarySymbols {
 
   /** From the binary alone, so that no debug file is looked for. */
   ownCovering(address: Address): ElfSymbol[] {
-    return (this.own() ?? this.go() ?? this.dynamic())?.covering(address) ?? [];
+    const given = this.fromProcess?.(address);
+    return given ? [given] : ((this.own() ?? this.go() ?? this.dynamic())?.covering(address) ?? []);
   }
 
   /** A debug file is looked for only if the binary is stripped and has nothing at the address. */
   functionAt(address: Address): { start: Address; end: Address; isSized: boolean } | undefined {
+    const given = this.fromProcess?.(address);
+    if (given) return { start: given.address, end: given.address + given.size, isSized: true };
     for (const table of [this.own, this.go, this.dynamic, ...(this.own() ? [] : [this.ofDebugFile])]) {
       const [symbol] = table()?.covering(address) ?? [];
       if (!symbol) continue;

@@ -7,6 +7,7 @@ import type { CauseContext, CauseText, Cure } from "./cause.ts";
 import { recordAfterCure, recordCure } from "./cures.ts";
 import { hiddenByInterpreters } from "./interpreters.ts";
 import { keepingCure } from "./keeping.ts";
+import { framePointerCure } from "./modes.ts";
 
 export interface BlamedRuntime {
   runtime: Runtime;
@@ -39,6 +40,14 @@ export function recipeCure(context: CauseContext, purpose: string, isUnset: bool
     text: `To ${purpose}, start the ${runtime.name} process with this in its environment${then}:`,
     command: recipe.environment.map(({ variable, value }) => `${variable}=${shellWord(value)}`).join(" "),
   };
+}
+
+/** Frame pointers would mend these stacks and break others, which is a gain only where these are many. */
+export function goStackCure(context: CauseContext): Cure {
+  const reason =
+    "Go runs its collector, its page allocator and C code on the thread's own stack, so the goroutine's is not copied.";
+  const cure = context.tally.samples > context.profile.samples / 3 ? framePointerCure(context, reason) : undefined;
+  return cure ?? { text: `${reason} Frame pointers reach across, but would skip the caller of every leaf function.` };
 }
 
 function namingCures(context: CauseContext): (Cure | undefined)[] {

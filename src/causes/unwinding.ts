@@ -1,5 +1,6 @@
 /** What goes wrong in unwinding stack copies, and calls that cannot have happened. */
 
+import { switchesStacks } from "../code/go-runtime.ts";
 import { isSystemFile } from "../locate/distribution.ts";
 import { MAX_DUMP } from "../plan/plan.ts";
 import { grouped } from "../util/text.ts";
@@ -13,8 +14,9 @@ import {
   mainModules,
   moduleName,
 } from "./cause.ts";
-import { mendingCure, recordCure } from "./cures.ts";
-import { copiesStacks, framePointerCure, obstacleToCopies } from "./modes.ts";
+import { MAY_REMAIN, mendingCure, recordCure } from "./cures.ts";
+import { copiesStacks, framePointerCure, obstacleToCopies, shareOf } from "./modes.ts";
+import { goStackCure } from "./runtimes.ts";
 
 const DUMP_STEP = 4096;
 
@@ -93,6 +95,8 @@ export const UNWINDING_CAUSES = {
       if (!copiesStacks(context)) return [{ text: `${reason} No option changes that.` }];
       const obstacle = inevitable(context);
       if (obstacle) return [obstacle];
+      if (shareOf(context, ({ blamed }) => switchesStacks(blamed.routine)) > 1 - MAY_REMAIN)
+        return [goStackCure(context)];
       const why = `${reason} A larger copy will not help.`;
       return [framePointerCure(context, why) ?? noWayPast(why), joinCure(context)];
     },

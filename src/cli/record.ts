@@ -21,7 +21,7 @@ import { top } from "../questions/top.ts";
 import { InputError } from "../util/errors.ts";
 import { counted } from "../util/text.ts";
 import { PLAIN_WIDTH } from "./counting.ts";
-import { DEFAULT_FILE } from "./options.ts";
+import { DEFAULT_FILE, hideRuntimeOption } from "./options.ts";
 import { print, progressFor, warn } from "./terminal.ts";
 
 interface RecordFlags {
@@ -32,6 +32,7 @@ interface RecordFlags {
   dryRun?: boolean;
   tune?: boolean;
   blocked?: boolean;
+  hideRuntime?: boolean;
 }
 
 const HOT_ROWS = 5;
@@ -89,7 +90,7 @@ async function record(words: string[], flags: RecordFlags): Promise<void> {
   const stream = flags.stderr ? process.stderr : process.stdout;
   const voice: Voice = { style: styleFor(stream), say: (text) => print(text, stream) };
   const show = (proposal: Proposal): Promise<void> => voice.say(renderProposal(proposal, voice.style));
-  const reading = { onWarning: warn, onProgress: progressFor(file), keepSamples: true };
+  const reading = { onWarning: warn, onProgress: progressFor(file), keepSamples: true, hideRuntime: flags.hideRuntime };
   const recordingOf = ({ plan }: Proposal) => ({
     file,
     plan,
@@ -133,6 +134,7 @@ export function registerRecord(program: Command): void {
     )
     .option("--no-children", "with -p, leave out the children that they have already")
     .option("--blocked", "also record where threads sleep, and for how long")
+    .addOption(hideRuntimeOption())
     .option("--stderr", "write record's own text to stderr, so that the command's output can be piped")
     .option("--dry-run", "only print the perf command and its reasons")
     .option("--tune", "run the command a second time if the first recording shows better options")

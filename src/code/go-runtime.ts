@@ -19,3 +19,8 @@ export function isLentFrame(routine: Routine | undefined): boolean {
 export function isInjectedCall(routine: Routine | undefined): boolean {
   return isGoFunction(routine, /^runtime\.(asyncPreempt|sigpanic0?|debugCallV2)(\.abi0)?$/);
 }
+
+/** An injected call calls it, so a walk from its prologue goes straight to the interrupted instruction. */
+export function servesInjectedCall(routine: Routine | undefined): boolean {
+  return isGoFunction(routine, /^runtime\.(asyncPreempt2|sigpanic)$/);
+}

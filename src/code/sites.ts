@@ -8,6 +8,7 @@ import type { Binaries } from "./binaries.ts";
 import { cloneBefore } from "./clone.ts";
 import { FrameState } from "./frame-state.ts";
 import { isLentFrame } from "./go-runtime.ts";
+import { builtinsOf } from "./jit/builtins.ts";
 import { type JitSite, JitSites } from "./jit/jit-sites.ts";
 import { KernelSites } from "./kernel/sites.ts";
 import type { ModuleCode } from "./module-code.ts";
@@ -192,6 +193,7 @@ export class Sites {
   private openImage(image: Image): { code: ModuleCode; roots: Roots } {
     return remember(this.codeOfImage, image, () => {
       const code = this.binaries.of(image.module).code as ModuleCode;
+      code.symbols.fromProcess ??= builtinsOf(image, code, this.binaries.locator);
       return { code, roots: this.binaries.rootsOf(image, code) };
     });
   }

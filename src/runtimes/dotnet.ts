@@ -17,13 +17,16 @@ const RECIPE: Recipe = {
 };
 
 /** The assembly's name, in brackets, comes between the result's type and the method. The tier, if any, comes last. */
-const METHOD = /^.*? \[[\w.-]+\] (.*?::.*\))(?:\[(\w+)\])?$/s;
+const METHOD = / \[[\w.-]+\] (.*)/s;
+const TIER = /\)(?:\[(\w+)\])?$/;
 
 /** `instance int32 [Shop] Shop.Cart::Total(int32)[OptimizedTier1]`. */
 function readName(symbol: string): CodeName | undefined {
   if (/^stub[ <]/.test(symbol)) return { name: symbol, kind: "stub", frame: "none" };
-  const [, name, tier] = METHOD.exec(symbol) ?? [];
-  if (!name) return undefined;
+  const method = METHOD.exec(symbol)?.[1];
+  const ending = method?.includes("::") && TIER.exec(method);
+  if (!method || !ending) return undefined;
+  const [name, tier] = [method.slice(0, ending.index + 1), ending[1]];
   return {
     name,
     kind: name.includes("::IL_STUB_") ? "stub" : "function",

@@ -22,19 +22,24 @@ const RECIPE: Recipe = {
 const SCRIPT_CODE = /^(JS|LazyCompile|Function|InterpretedFunction|Script|Eval):(?:o?([~^+*])'?)?(.*)$/s;
 const OWN_CODE = /^(Builtin|BytecodeHandler|Handler|Stub|\w*IC):/;
 /** Names and paths can both hold spaces, so the path is taken to start at the first thing that looks like one. */
-const PLACES = [/^(.*?) ((?:\/|[a-z]+:).*):(\d+):\d+$/s, /^(.*) (\S*):(\d+):\d+$/s];
+const BEFORE_PATH = / (?:\/|[a-z]+:)/;
 
 /** `JS:*total /app/cart.js:12:7`, where the mark tells the tier: ~ interpreted, ^ baseline, + and * optimised. */
 function readName(symbol: string): CodeName | undefined {
-  if (symbol.startsWith("RegExp")) return /^RegExp[:.]/.test(symbol) ? { name: symbol, kind: "function" } : undefined;
-  if (OWN_CODE.test(symbol)) return { name: symbol, kind: "stub" };
+  if (symbol.startsWith("RegExp"))
+    return /^RegExp[:.]/.test(symbol) ? { name: symbol, kind: "function", frame: "always" } : undefined;
+  // As Node's own symbol table has them.
+  const builtin = symbol.replace(/^Builtin:/, "Builtins_").replace(/^BytecodeHandler:(.*)/s, "Builtins_$1Handler");
+  if (OWN_CODE.test(symbol)) return { name: builtin, kind: "stub" };
   const [, tag, tier, rest] = SCRIPT_CODE.exec(symbol) ?? [];
   if (!tag) return undefined;
   const kind = tier === "~" || tag === "InterpretedFunction" ? "interpreted" : "function";
   const frame = tier === "^" ? "by-call" : "always";
-  const place = PLACES[0].exec(rest) ?? PLACES[1].exec(rest);
+  const place = /:(\d+):\d+$/.exec(rest);
   if (!place) return { name: rest.trim() || "(anonymous)", kind, frame };
-  const [, name, path, line] = place;
+  const [named, line] = [rest.slice(0, place.index), place[1]];
+  const space = BEFORE_PATH.exec(named)?.index ?? named.lastIndexOf(" ");
+  const [name, path] = [named.slice(0, Math.max(space, 0)), named.slice(space + 1)];
   const file = path.replace(/^file:\/\//, "");
   const shown = name || `(anonymous) ${basename(file)}:${line}`;
   return { name: shown, ...(file && { file, line: Number(line) }), kind, frame };

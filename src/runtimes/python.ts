@@ -27,7 +27,7 @@ function recipe(paths: readonly string[]): Recipe {
 
 /** `py::Class.method:/path/file.py`. */
 function readName(symbol: string): CodeName | undefined {
-  const [, name, file] = /^py::([^:]*):(.*)$/s.exec(symbol) ?? [];
+  const [, name, file] = /^py::([^:]+):(.*)$/s.exec(symbol) ?? [];
   if (name === undefined) return undefined;
   const isNameless = name.startsWith("<") && !name.includes(".");
   return { name: isNameless ? `${name} ${basename(file)}` : name, file, kind: "interpreted" };

@@ -101,7 +101,7 @@ export class FrameNames {
     return path.startsWith("[") ? path : `[${kind === "jit" ? "JIT code" : basename(path)}]`;
   }
 
-  /** For what symbol tables miss: stripped Go functions, and return addresses that are a function's first byte. */
+  /** For what symbol tables miss: stripped Go functions and V8's builtins, and return addresses that are a function's first byte. */
   private fromCode(frame: FrameId): FoundSymbol | undefined {
     const { code, routine, address, role, call, isJunk } = this.sites.of(frame);
     if (!code || isJunk) return undefined;
@@ -109,7 +109,8 @@ export class FrameNames {
     const planted =
       role === Role.Return && !call ? this.symbolizer.symbol(module, this.frames.offset(frame)) : undefined;
     if (planted?.named) return planted;
-    const name = code.isGo && routine ? code.namesAt(routine.start)[0] : undefined;
+    const name =
+      routine && (code.isGo || code.symbols.fromProcess?.(routine.start)) ? code.namesAt(routine.start)[0] : undefined;
     return name && routine ? { name, distance: address - role - routine.start, named: true } : undefined;
   }
 

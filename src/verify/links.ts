@@ -2,7 +2,7 @@
 import type { CallGraph, CallGraphs, Reach } from "../code/call-graph.ts";
 import { FrameState } from "../code/frame-state.ts";
 import { GapPaths } from "../code/gap-paths.ts";
-import { isInjectedCall } from "../code/go-runtime.ts";
+import { isInjectedCall, servesInjectedCall } from "../code/go-runtime.ts";
 import { OutgoingCalls } from "../code/outgoing-calls.ts";
 import type { Routine } from "../code/routine.ts";
 import { type Site, SiteKind, type Sites } from "../code/sites.ts";
@@ -131,6 +131,7 @@ export class Links {
     if (!walked && lower.isSignalReturn && upper.code) return Link.Confirmed;
     if (upper.code && isInjectedCall(lower.routine) && (!walked || lower.state === FrameState.Framed) && !upper.isJunk)
       return Link.Confirmed;
+    if (upper.isUncalled && walked && servesInjectedCall(lower.routine)) return Link.Doubtful;
     if (upper.isJunk || upper.isUncalled) return Link.Invalid;
     if (isUnseen(lower) || lower.isJunk) return Link.Unseen;
     if (step === Step.Scan) return Link.Unchecked;

@@ -68,31 +68,37 @@ export class DerivedRules {
     const called = { sp: pushedByCall, fp: NONE, savedFp: NONE, fpChanged: 0, returns: pushedByCall };
     const framed = { sp: NONE, fp: 2 * wordSize, savedFp: 2 * wordSize, fpChanged: 1, returns: wordSize };
     const has = (effect: Effect): boolean => events.some((event) => "effect" in event && event.effect === effect);
-    if (frame === "by-call") {
-      const call = events.findIndex((event) => "kind" in event && event.kind === OpKind.Call);
-      if (call >= 0) this.follow(call + 1, framed);
-    } else if (frame === "always" && !has(Effect.SetFrame)) {
-      // It was entered by a jump from another version of its function, whose frame it takes down.
-      if (has(Effect.StackFromFrame)) this.follow(0, framed);
-    } else {
-      this.follow(0, called);
-      const [exit] = this.atReturns();
+    const first =
+      frame === "by-call" ? events.findIndex((event) => "kind" in event && event.kind === OpKind.Call) + 1 : 0;
+    if (frame === "by-call" || (frame === "always" && !has(Effect.SetFrame))) {
+      // Without the call, it was entered by a jump from another version of its function, whose frame it takes down.
+      if (first === 0 && !has(Effect.StackFromFrame)) return;
+      this.follow(first, framed);
+    } else this.follow(0, called);
+    const [exit] = this.atReturns();
+    if (frame === "continued" && exit) {
       // It frees more than it took, and the last thing that it pops is the frame pointer.
-      if (frame === "continued" && exit) this.follow(0, { ...framed, sp: 2 * pushedByCall - exit.sp, fp: NONE });
+      this.layouts = [];
+      this.follow(0, { ...framed, sp: 2 * pushedByCall - exit.sp, fp: NONE });
+    } else if (frame === "always" || frame === "by-call") {
+      // What no branch reaches is a switch's case, a handler, or where a generator resumes.
+      for (let index = first; index < events.length; index++) if (!this.layouts[index]) this.follow(index, framed);
     }
   }
 
+  /** Leaves alone what earlier calls have reached. */
   private follow(first: number, initial: Layout): void {
-    const { events } = this;
+    const { events, layouts } = this;
     const { address, bytes } = this.code;
-    const layouts: (Layout | undefined)[] = new Array(events.length + 1).fill(undefined);
+    const reached = new Set<number>();
     const work: [number, Layout][] = [[first, initial]];
     for (let next = work.pop(); next; next = work.pop()) {
       const [index, incoming] = next;
       const old = layouts[index];
       const layout = old ? merged(old, incoming) : incoming;
-      if (layout === old) continue;
+      if (layout === old || (old && !reached.has(index))) continue;
       layouts[index] = layout;
+      reached.add(index);
       const event = events[index];
       if (!event) continue;
       if ("effect" in event) work.push([index + 1, afterEffect(layout, event)]);
@@ -104,7 +110,6 @@ export class DerivedRules {
         if (!endsBlock(event)) work.push([index + 1, layout]);
       }
     }
-    this.layouts = layouts;
   }
 
   private atReturns(): Layout[] {

@@ -1,0 +1,147 @@
+import { mkdirSync, readFileSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import { bareEnvironment, benchFile, grouped, markdownTable, run, STACKPROOF } from "./tools.ts";
+
+const USAGE = `Usage: npm run bench:runtimes -- FOLDER [python] [java] [node]
+
+Compares the ten hottest functions of a real program with what its runtime's own profiler, or py-spy, says.
+Needs Python 3.12 as $PYTHON or on the PATH, py-spy as $PY_SPY or on the PATH, and a JDK.`;
+const ROWS = 10;
+
+interface Frame {
+  symbol: string | null;
+  file?: string;
+  module: string | null;
+}
+
+interface Subject {
+  title: string;
+  peer: string;
+  command(): string[];
+  /** The function that a stack of ours is charged to, if the peer would have sampled it. */
+  chargedTo(frames: Frame[]): string | undefined;
+  /** Runs the command under the peer, and gives a function for each sample. */
+  peerSamples(command: string[]): string[];
+}
+
+const [given, ...chosen] = process.argv.slice(2);
+if (!given || given.startsWith("-")) {
+  console.log(USAGE);
+  process.exit(given === "--help" ? 0 : 2);
+}
+const folder = resolve(given);
+mkdirSync(folder, { recursive: true });
+const inFolder = (command: string[]): string => run(command, { cwd: folder, env: bareEnvironment(folder) });
+const written = (name: string): string => readFileSync(join(folder, name), "utf8");
+const isJit = ({ module }: Frame): boolean => /\/perf-\d+\.map$/.test(module ?? "");
+
+function innermostWithFile(frames: Frame[]): string | undefined {
+  const { symbol, file } = frames.find((frame) => isJit(frame) && frame.file) ?? {};
+  return file && `${symbol?.replace(/^(\(anonymous\)|<\w+>) .*/, "$1")} (${basename(file)})`;
+}
+
+const PYTHON: Subject = {
+  title: "Python: 2to3 on four modules of the standard library",
+  peer: "py-spy",
+  command() {
+    const python = process.env.PYTHON ?? "python3.12";
+    const library = dirname(inFolder([python, "-c", "import os; print(os.__file__)"]).trim());
+    const files = ["argparse", "inspect", "pydoc", "typing"].map((name) => join(library, `${name}.py`));
+    return [python, "-W", "ignore", "-m", "lib2to3", "--no-diffs", ...files];
+  },
+  // py-spy leaves out the class.
+  chargedTo: (frames) => innermostWithFile(frames)?.replace(/^\S*\.(?=\S+ )/, ""),
+  peerSamples(command) {
+    const options = ["--format", "raw", "--rate", "200", "--nolineno", "--output", "py-spy.txt"];
+    inFolder([process.env.PY_SPY ?? "py-spy", "record", ...options, "--", ...command]);
+    return [...written("py-spy.txt").matchAll(/([^;\n]+) \(([^;\n]+)\) (\d+)$/gm)].flatMap(([, name, file, count]) =>
+      Array(Number(count)).fill(`${name} (${basename(file)})`),
+    );
+  },
+};
+
+const JAVA: Subject = {
+  title: "Java: jdeps on every module of the JDK",
+  peer: "JFR",
+  command: () => ["java", "-m", "jdk.jdeps/com.sun.tools.jdeps.Main", "--summary", "--add-modules", "ALL-SYSTEM"],
+  // JFR samples only threads that are in Java code.
+  chargedTo: ([leaf]) => (leaf && isJit(leaf) ? leaf.symbol?.replace(/\(.*/, "") : undefined),
+  peerSamples([java, ...rest]) {
+    const options = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"];
+    inFolder([java, ...options, "-XX:StartFlightRecording=settings=profile,filename=java.jfr", ...rest]);
+    const text = inFolder([
+      "jfr",
+      "print",
+      "--json",
+      "--stack-depth",
+      "20",
+      "--events",
+      "jdk.ExecutionSample",
+      "java.jfr",
+    ]);
+    type JfrFrame = { type: string; method: { name: string; type: { name: string } } };
+    const events: { values: { stackTrace: { frames: JfrFrame[] } } }[] = JSON.parse(text).recording.events;
+    return events.flatMap(({ values }) => {
+      const method = values.stackTrace.frames.find(({ type }) => type !== "Inlined")?.method;
+      return method ? `${method.type.name.replaceAll("/", ".")}.${method.name}` : [];
+    });
+  },
+};
+
+const NODE: Subject = {
+  title: "Node: tsc on stackproof's parsers, without inlining",
+  peer: "--cpu-prof",
+  command() {
+    const [tsc, entry] = ["../node_modules/typescript/lib/tsc.js", "../src/binary/dwarf/dwarf.ts"].map(benchFile);
+    const options = "--noEmit --allowImportingTsExtensions --module nodenext --target esnext".split(" ");
+    const types = ["--types", "node", "--typeRoots", benchFile("../node_modules/@types")];
+    return [process.execPath, "--no-turbo-inlining", tsc, ...options, "--strict", "--skipLibCheck", ...types, entry];
+  },
+  // V8 charges the collector to no function.
+  chargedTo: (frames) =>
+    frames.some(({ symbol }) => symbol?.includes("Heap::CollectGarbage")) ? undefined : innermostWithFile(frames),
+  peerSamples([node, ...rest]) {
+    inFolder([node, "--cpu-prof", "--cpu-prof-name=node.cpuprofile", ...rest]);
+    type Node = { id: number; children?: number[]; callFrame: { functionName: string; url: string } };
+    const { nodes, samples }: { nodes: Node[]; samples: number[] } = JSON.parse(written("node.cpuprofile"));
+    const names = new Map<number, string | undefined>();
+    // Parents come first, and a builtin is charged to its caller.
+    for (const { id, children = [], callFrame } of nodes) {
+      if (callFrame.url) names.set(id, `${callFrame.functionName || "(anonymous)"} (${basename(callFrame.url)})`);
+      for (const child of children) names.set(child, names.get(id));
+    }
+    return samples.flatMap((id) => names.get(id) ?? []);
+  },
+};
+
+function ourSamples({ chargedTo }: Subject, command: string[]): string[] {
+  inFolder([...STACKPROOF, "record", "-F", "199", "--", ...command]);
+  const lines = inFolder([...STACKPROOF, "stacks", "--format", "jsonl", "--no-inline"])
+    .trim()
+    .split("\n");
+  return lines.flatMap((line) => chargedTo(JSON.parse(line).frames) ?? []);
+}
+
+function sharesOf(samples: string[]): Map<string, number> {
+  const shares = new Map<string, number>();
+  for (const name of samples) shares.set(name, (shares.get(name) ?? 0) + 100 / samples.length);
+  return shares;
+}
+
+for (const [id, subject] of Object.entries({ python: PYTHON, java: JAVA, node: NODE })) {
+  if (chosen.length > 0 && !chosen.includes(id)) continue;
+  const command = subject.command();
+  const samples = [ourSamples(subject, command), subject.peerSamples(command)];
+  const [ours, theirs] = samples.map(sharesOf);
+  const both = [...new Set([...ours.keys(), ...theirs.keys()])].map((name) => ({
+    name,
+    shares: [ours.get(name) ?? 0, theirs.get(name) ?? 0],
+  }));
+  const rows = both
+    .sort((a, b) => Math.max(...b.shares) - Math.max(...a.shares))
+    .slice(0, ROWS)
+    .map(({ name, shares }) => [`\`${name}\``, ...[...shares, shares[0] - shares[1]].map((share) => share.toFixed(1))]);
+  const counts = samples.map(({ length }) => grouped(length)).join(" and ");
+  const heading = ["Function", "stackproof %", `${subject.peer} %`, "Difference"];
+  console.log(`${subject.title}; ${counts} samples.\n\n${markdownTable([heading, ...rows])}\n`);
+}
