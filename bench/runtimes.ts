@@ -1,4 +1,5 @@
-import { mkdirSync, readFileSync } from "node:fs";
+import { spawnSync } from "node:child_process";
+import { mkdirSync, readFileSync, rmSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { bareEnvironment, benchFile, grouped, markdownTable, run, STACKPROOF } from "./tools.ts";
 
@@ -46,14 +47,17 @@ const PYTHON: Subject = {
   command() {
     const python = process.env.PYTHON ?? "python3.12";
     const library = dirname(inFolder([python, "-c", "import os; print(os.__file__)"]).trim());
-    const files = ["argparse", "inspect", "pydoc", "typing"].map((name) => join(library, `${name}.py`));
+    const files = ["argparse", "difflib", "pydoc", "tarfile"].map((name) => join(library, `${name}.py`));
     return [python, "-W", "ignore", "-m", "lib2to3", "--no-diffs", ...files];
   },
   // py-spy leaves out the class.
   chargedTo: (frames) => innermostWithFile(frames)?.replace(/^\S*\.(?=\S+ )/, ""),
   peerSamples(command) {
     const options = ["--format", "raw", "--rate", "200", "--nolineno", "--output", "py-spy.txt"];
-    inFolder([process.env.PY_SPY ?? "py-spy", "record", ...options, "--", ...command]);
+    // py-spy can fail to reap the program after it has written its file, so only the file counts.
+    rmSync(join(folder, "py-spy.txt"), { force: true });
+    const settings = { cwd: folder, env: bareEnvironment(folder) };
+    spawnSync(process.env.PY_SPY ?? "py-spy", ["record", ...options, "--", ...command], settings);
     return [...written("py-spy.txt").matchAll(/([^;\n]+) \(([^;\n]+)\) (\d+)$/gm)].flatMap(([, name, file, count]) =>
       Array(Number(count)).fill(`${name} (${basename(file)})`),
     );
