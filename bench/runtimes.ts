@@ -71,7 +71,7 @@ const JAVA: Subject = {
   // JFR samples only threads that are in Java code.
   chargedTo: ([leaf]) => (leaf && isJit(leaf) ? leaf.symbol?.replace(/\(.*/, "") : undefined),
   peerSamples([java, ...rest]) {
-    const options = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"];
+    const options = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints", "--add-modules", "jdk.jfr"];
     inFolder([java, ...options, "-XX:StartFlightRecording=settings=profile,filename=java.jfr", ...rest]);
     const text = inFolder([
       "jfr",
@@ -120,7 +120,7 @@ const NODE: Subject = {
 
 function ourSamples({ chargedTo }: Subject, command: string[]): string[] {
   inFolder([...STACKPROOF, "record", "-F", "199", "--", ...command]);
-  const lines = inFolder([...STACKPROOF, "stacks", "--format", "jsonl", "--no-inline"])
+  const lines = inFolder([...STACKPROOF, "stacks", "--format", "jsonl"])
     .trim()
     .split("\n");
   return lines.flatMap((line) => chargedTo(JSON.parse(line).frames) ?? []);

@@ -9,7 +9,7 @@ import { cloneBefore } from "./clone.ts";
 import { FrameState } from "./frame-state.ts";
 import { isLentFrame } from "./go-runtime.ts";
 import { builtinsOf } from "./jit/builtins.ts";
-import { type JitSite, JitSites } from "./jit/jit-sites.ts";
+import { type JitSite, JitSites, stateOf } from "./jit/jit-sites.ts";
 import { KernelSites } from "./kernel/sites.ts";
 import type { ModuleCode } from "./module-code.ts";
 import { isRootName, type Roots } from "./roots.ts";
@@ -75,11 +75,14 @@ export class Site {
   ) {}
 
   get state(): FrameState {
-    this.knownState ??= this.jit?.state;
     this.knownState ??= isLentFrame(this.routine)
       ? FrameState.Framed
       : (this.routine?.stateAt(this.address - this.role) ?? FrameState.Unknown);
     return this.knownState;
+  }
+
+  set state(state: FrameState) {
+    this.knownState = state;
   }
 
   /** Start-up code, which is a root wherever it is seen. */
@@ -180,6 +183,7 @@ export class Sites {
     } else if (site.kind === SiteKind.Jit) {
       site.jit = this.jit.read(image, frames.offset(frame), site.role, frames.printed.get(frame));
       site.row = site.jit.row;
+      site.state = site.jit.state;
       site.isJunk = site.jit.isJunk;
       site.root = site.jit.name?.isRoot ?? false;
     } else {
@@ -230,10 +234,19 @@ export class Sites {
     const clone = site.role === Role.Instruction && !site.routine?.entry ? cloneBefore(code, inside) : undefined;
     if (clone) [site.routine, site.isAfterClone] = [clone, true];
     site.row = (site.routine ?? code.tables).rowAt(inside);
-    site.row ??= site.routine && this.jit.tablelessRow(site.image, code, site.routine, inside);
+    if (!site.row && site.routine) this.readTableless(site, code, site.routine);
     site.call = site.role === Role.Return ? code.callEndingAt(site.address) : undefined;
     site.isSignalReturn = site.row?.signalFrame ?? false;
     if (site.role === Role.Return && !site.call) this.readPlantedReturn(site, code, roots);
+  }
+
+  private readTableless(site: Site, code: ModuleCode, routine: Routine): void {
+    const rules = this.jit.tablelessRules(site.image, code, routine);
+    site.row = rules?.rowAt(site.address - site.role);
+    if (site.row) site.state = stateOf(site.row, code.arch);
+    // Such code has frameless switches, so what no branch reaches may not have the frame that it seems to.
+    else if (rules && site.role === Role.Instruction && site.state === FrameState.Framed)
+      site.state = FrameState.Unknown;
   }
 
   /** A return address that follows no call is junk, unless a runtime plants it to catch the return. */

@@ -108,6 +108,16 @@ describe.skipIf(perfRefused)("Node, whose functions run in turn at the same addr
   });
 });
 
+test.skipIf(perfRefused)("a stripped Node's builtins are found by its jitdump", () => {
+  const { run, folder } = newShell();
+  run(
+    `strip -o node ${process.execPath}; stackproof record -F 499 -- ./node --no-turbo-inlining ${source("shop.js")} 2500`,
+  );
+  const { trueShare, impossibleShare } = score(lastStacksOf(folder, []));
+  expect(trueShare).toBeGreaterThanOrEqual(0.95);
+  expect(impossibleShare).toBeLessThanOrEqual(0.005);
+});
+
 test.skipIf(perfRefused || !GO).each(["exe", "pie"])("a stripped Go %s with C code has the right names", (mode) => {
   const { run, folder } = newShell();
   buildGo(folder, [`-buildmode=${mode}`, "-ldflags=-s -w", "-o", "app", source("preempted.go")], { CGO_ENABLED: "1" });

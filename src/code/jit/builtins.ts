@@ -13,14 +13,18 @@ export function builtinsOf(
 ): ((address: Address) => ElfSymbol | undefined) | undefined {
   const { mapping } = module;
   if (!mapping || !runtimeOf([module.path])?.tableless || code.symbols.own()) return undefined;
+  // Segments differ in how far their addresses are from their offsets.
+  const mapped = code.elf.segments.find(
+    ({ executable, offset, fileSize }) => executable && offset + fileSize > mapping.fileOffset,
+  );
+  if (!mapped) return undefined;
+  const bias = mapping.start - mapping.fileOffset + mapped.offset - mapped.address;
   return (address) => {
-    const offset = code.tables.functionAt(address) ? undefined : code.elf.offsetOfAddress(address);
     const jit = program.images.find((image) => image.module.kind === "jit" && image.module.pid === mapping.pid);
-    if (offset === undefined || !jit) return undefined;
-    const loadedAt = offset - mapping.fileOffset + mapping.start;
-    const found = locator.jit.occupantOf(jit.module, loadedAt, 0)?.code;
+    if (!jit || code.tables.functionAt(address)) return undefined;
+    const found = locator.jit.occupantOf(jit.module, address + bias, 0)?.code;
     const name = found && readCodeName(found.name)?.name;
     if (!name) return undefined;
-    return { name, address: address - (loadedAt - found.start), size: found.size, binding: "local", ifunc: false };
+    return { name, address: found.start - bias, size: found.size, binding: "local", ifunc: false };
   };
 }

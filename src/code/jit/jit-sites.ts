@@ -76,16 +76,15 @@ export class JitSites {
     return found?.file.functions.at(address).length === 1 ? this.bodyOf(found, program) : undefined;
   }
 
-  /** The rule for a function of a runtime's binary that the runtime's own compiler made. */
-  tablelessRow({ module }: Image, code: ModuleCode, routine: Routine, address: Address): Row | undefined {
-    const rules = remember(this.derived, routine, () => {
+  /** The rules for a function of a runtime's binary that the runtime's own compiler made. */
+  tablelessRules({ module }: Image, code: ModuleCode, routine: Routine): DerivedRules | undefined {
+    return remember(this.derived, routine, () => {
       const { start, end } = routine;
       const tableless = runtimeOf([module.path])?.tableless;
       if (!code.namesAt(start).some((name) => tableless?.test(name)) || end - start > MAX_TABLELESS_BYTES)
         return undefined;
       return new DerivedRules(code.arch, code.range(start, end - start));
     });
-    return rules?.rowAt(address);
   }
 
   /** Libraries are still being mapped while stacks are unwound. */
