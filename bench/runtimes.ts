@@ -67,7 +67,7 @@ const PYTHON: Subject = {
 const JAVA: Subject = {
   title: "Java: jdeps on every module of the JDK",
   peer: "JFR",
-  command: () => ["java", "-m", "jdk.jdeps/com.sun.tools.jdeps.Main", "--summary", "--add-modules", "ALL-SYSTEM"],
+  command: () => ["java", "-m", "jdk.jdeps/com.sun.tools.jdeps.Main", "-summary", "--add-modules", "ALL-SYSTEM"],
   // JFR samples only threads that are in Java code.
   chargedTo: ([leaf]) => (leaf && isJit(leaf) ? leaf.symbol?.replace(/\(.*/, "") : undefined),
   peerSamples([java, ...rest]) {
@@ -119,7 +119,7 @@ const NODE: Subject = {
 };
 
 function ourSamples({ chargedTo }: Subject, command: string[]): string[] {
-  inFolder([...STACKPROOF, "record", "-F", "199", "--", ...command]);
+  inFolder([...STACKPROOF, "record", "-F", "499", "--", ...command]);
   const lines = inFolder([...STACKPROOF, "stacks", "--format", "jsonl"])
     .trim()
     .split("\n");
