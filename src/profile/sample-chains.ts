@@ -1,6 +1,9 @@
 /** Turns the addresses in samples' chains into frames and stacks. */
+
+import { archOfProcess } from "../arch/select.ts";
 import { ChainMarker, CpuMode, type SampleRecord } from "../input/records.ts";
 import { type Address, readAddress } from "../util/address.ts";
+import { lazy } from "../util/memo.ts";
 import { FrameList } from "./frame-list.ts";
 import { type FrameId, Role } from "./frames.ts";
 import type { Machine } from "./machine.ts";
@@ -15,6 +18,7 @@ export type RoleAfter = (lower: FrameId, address: Address) => Role;
 export class SampleChains {
   private readonly list = new FrameList();
   private readonly recent = new RecentChains();
+  private readonly signsPointers = lazy(() => archOfProcess(this.profile.info.arch ?? "", false)?.signsPointers);
 
   constructor(
     private readonly profile: Profile,
@@ -57,7 +61,7 @@ export class SampleChains {
   }
 
   listCallers({ view, chainAt, chainLength }: SampleRecord, process: Process, first: number, into: FrameList): void {
-    const highMask = this.profile.info.arch === "aarch64" ? process.highAddressMask : -1;
+    const highMask = this.signsPointers() ? process.highAddressMask : -1;
     for (let at = chainAt + 8 * first; at < chainAt + 8 * chainLength; at += 8) {
       const high = view.getInt32(at + 4, true) & highMask;
       into.add(process.frameOfHalves(view.getInt32(at, true), high, Role.Return), Step.Walk);

@@ -131,7 +131,10 @@ function briefLines(findings: Finding[], total: number, style: Style): string[] 
     .map((finding) => [
       tagOf(finding, style),
       { text: isUncounted(finding) ? "" : shareOf(finding, total), right: true },
-      { text: finding.culprits[0] ? `in ${shortName(finding.culprits[0].function, 40)}` : "", paint: style.dim },
+      {
+        text: finding.culprits[0] ? `in ${shortName(finding.culprits[0].function, 40)}` : finding.title.split(",")[0],
+        paint: style.dim,
+      },
     ]);
   const rest = rare.length ? `Under 1% each: ${rare.map(({ cause }) => cause).join(", ")}. ` : "";
   return [...table(rows), ...wrap(`${rest}Add -v for every cause with its cure.`, style.width).map(style.dim)];
