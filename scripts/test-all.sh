@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 packages=(
-  linux-perf gcc g++ gcc-12-multilib g++-12-multilib clang lld llvm binutils libc6-dbg libdw-dev elfutils dwz
+  linux-perf gcc g++ gcc-12-multilib g++-12-multilib clang lld llvm binutils libc6-dbg libdw-dev elfutils dwz musl-tools
   debuginfod golang-go default-jdk-headless chromium firefox-esr zstd xz-utils lz4 bzip2 util-linux libdevel-nytprof-perl
   qemu-system-x86 busybox-static cpio e2fsprogs kmod openssl
 )

@@ -6,7 +6,7 @@ import type { Reach } from "./call-graph.ts";
 import type { OutgoingCall, OutgoingCalls } from "./outgoing-calls.ts";
 import { referencesIn } from "./references.ts";
 import type { Code, Routine } from "./routine.ts";
-import { callersOf, callsToNamed, holdsOrImports, isAddressTaken, isSharedLibc } from "./uses.ts";
+import { callersOf, callsToNamed, holdsOrImports, isAddressTaken, isSharedLibc, isStatic } from "./uses.ts";
 
 /** These take a function that will start with the frame pointer of whatever code it interrupts or follows. */
 const INSTALLERS = [
@@ -84,8 +84,9 @@ export class Rivals {
   private handlersIn(code: Code): Reach[] {
     // The C library's own handlers serve only cancellation and changes of user id.
     const installers = isSharedLibc(code) ? [] : INSTALLERS.filter((name) => holdsOrImports(code, name));
-    if (installers.length === 0) return [];
     const { graph } = this.calls;
+    const hidesThem = code === graph.codes()[0] && isStatic(code) && !code.symbols.own();
+    if (installers.length === 0 && !hidesThem) return [];
     const references = referencesIn(code);
     const isSmall = references.isComplete && (code.elf.section(".text")?.size ?? 0) < MOST_CODE_WITH_FEW_POINTERS;
     const taken = isSmall ? new Set([...references.takes.targets, ...references.stored().targets]) : [];

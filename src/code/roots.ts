@@ -1,13 +1,12 @@
 /** The code where stacks begin. Each rule works on stripped files too, from exported names and the code. */
 import { type CallInstruction, type Op, OpKind } from "../arch/arch.ts";
-import { SegmentType } from "../binary/elf.ts";
 import type { Address } from "../util/address.ts";
 import { lazy, remember } from "../util/memo.ts";
 import { endsBlock } from "./frame-state.ts";
 import type { ModuleCode } from "./module-code.ts";
 import { referencesIn } from "./references.ts";
 import type { Routine } from "./routine.ts";
-import { constantOf, isOnlyTaken, isSharedLibc, transfersTo } from "./uses.ts";
+import { constantOf, isOnlyTaken, isSharedLibc, isStatic, transfersTo } from "./uses.ts";
 
 /** Start-up code, which nothing but more of the same ever calls. */
 const START_NAMES = new RegExp(
@@ -77,6 +76,8 @@ export class Roots {
    * to `exit` or `pthread_exit`. That is all there is to know musl by, which has neither tables nor local symbols.
    */
   isStartingCall(address: Address, call: CallInstruction, routine: Routine | undefined): boolean {
+    // Boost's holds the code that starts a fiber.
+    if (call.target === undefined && routine && this.named("make_fcontext").includes(routine)) return true;
     if (call.target !== undefined || !this.holdsLibc() || this.named("pthread_exit").length === 0) return false;
     const [next] = this.code.arch.scan(this.code.range(address, STUB_BYTES));
     const isCallTo = (name: string): boolean =>
@@ -147,10 +148,7 @@ export class Roots {
 
   private readonly isSharedLibc = lazy((): boolean => isSharedLibc(this.code));
 
-  private readonly holdsLibc = lazy((): boolean => {
-    const isStatic = this.isProgram && !this.code.elf.segments.some(({ type }) => type === SegmentType.Interpreter);
-    return isStatic || this.isSharedLibc();
-  });
+  private readonly holdsLibc = lazy((): boolean => (this.isProgram && isStatic(this.code)) || this.isSharedLibc());
 
   private named(name: string): Routine[] {
     return remember(this.byName, name, () =>

@@ -1,5 +1,6 @@
 /** The ways into a function, within its own binary. */
 import { type Destination, type Op, OpKind } from "../arch/arch.ts";
+import { SegmentType } from "../binary/elf.ts";
 import type { Address } from "../util/address.ts";
 import { referencesIn } from "./references.ts";
 import type { Code, Routine } from "./routine.ts";
@@ -92,4 +93,9 @@ export function isOnlyPassedIn({ code, start }: Routine, calls: readonly Op[]): 
 /** Or the libpthread of a glibc before 2.34. A sanitizer exports `pthread_create` too, but neither of these. */
 export function isSharedLibc(code: Code): boolean {
   return ["__libc_start_main", "__pthread_unwind"].some((name) => code.exported(name).length > 0);
+}
+
+/** For a program: whether it holds its own C library. */
+export function isStatic({ elf }: Code): boolean {
+  return !elf.segments.some(({ type }) => type === SegmentType.Interpreter);
 }
