@@ -18,6 +18,13 @@ export function sampleNumbered(results: Results, wanted: number): PickedSample {
 /** A sample of the commonest stack with a cause. With none given: the commonest broken stack, or else any. */
 export function typicalSample(results: Results, cause: Cause | undefined): PickedSample {
   const { samples } = results.profile.traces;
+  const { repaired } = results;
+  // Only repair gives a stack this cause, and the same trace may be joined in one place and not in another.
+  if (cause === "joined") {
+    const isJoined = ({ row }: PickedSample): boolean =>
+      repaired.outcomeOf(repaired.traceOf(row)).causes.includes(cause);
+    return firstSample(results, isJoined, "no sample is joined");
+  }
   const present = new Set<Cause>();
   let best: { trace: TraceId; score: number } | undefined;
   for (let trace = 0; trace < results.recordedTraces; trace++) {

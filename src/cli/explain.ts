@@ -35,7 +35,7 @@ export function registerExplain(program: Command): void {
     .addHelpText("after", "\nExample:\n  stackproof explain --cause skipped-caller");
   withReaderOptions(command).action((file: string, flags: ExplainFlags) =>
     withAnalysis(file, flags, { keepSamples: true }, (results) => {
-      const { sample, cause, repair = false } = flags;
+      const { sample, cause, repair = cause === "joined" } = flags;
       const { number, row } = sample === undefined ? typicalSample(results, cause) : sampleNumbered(results, sample);
       const task = results.profile.tasks[row.task];
       const stack = judgementOfSample(results, row, repair);

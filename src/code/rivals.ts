@@ -25,9 +25,9 @@ export class Rivals {
 
   /** Whether `goal` can be running under the frame of one of `starts` by way of a pointer or a signal. */
   exist(starts: Routine[], goal: Routine): boolean {
-    const isForeign = starts.some(({ code }) => code !== goal.code);
+    const isForeign = starts.some(({ code, isStub }) => !isStub && code !== goal.code);
     // A library that is not at hand may have put a function of its own in the way.
-    if (isForeign && this.calls.graph.lacksCode()) return true;
+    if (starts.some(({ code }) => code !== goal.code) && this.calls.graph.lacksCode()) return true;
     const losesTrack = starts.some((start) => this.calls.framed(start).some((call) => this.meetsPointer(call)));
     if (losesTrack && (isForeign || this.pointerLeadsTo(goal))) return true;
     const { routines, open } = this.handlers();

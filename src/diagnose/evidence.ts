@@ -8,7 +8,7 @@ import { type Site, SiteKind } from "../code/sites.ts";
 import { ChainMarker } from "../input/records.ts";
 import { displayName } from "../symbolize/names.ts";
 import { counted } from "../util/text.ts";
-import { type Judgement, Link, Origin } from "../verify/judgement.ts";
+import { Evidence, isVague, type Judgement, Link, Origin } from "../verify/judgement.ts";
 import { kernelConclusionAt, kernelFacts } from "./kernel-evidence.ts";
 
 /** What the machine code says of a frame, whichever stack it is in. */
@@ -98,6 +98,8 @@ export function conclusionAt(results: Results, stack: Judgement, at: number): st
   const link = stack.links[at - 1];
   if (site.isJunk) return at === stack.firstUser ? "sampled in no known mapping" : `false: ${whyJunk(results, site)}`;
   if (at >= stack.soundLength && (at > stack.soundLength || link !== Link.Impossible)) {
+    if (results.sites.of(stack.frames[stack.soundLength - 1]).hasNoCaller)
+      return "false: nothing lies beyond this root";
     return stack.causes.includes("cycle")
       ? "false: the walk is looping"
       : "not believed: the walk had derailed, so this may be stale data";
@@ -105,6 +107,7 @@ export function conclusionAt(results: Results, stack: Judgement, at: number): st
   const root = at === stack.root ? "; a root" : "";
   const candidates = site.jit?.candidates ?? [];
   if (candidates.length > 0) return `one of ${counted(candidates.length, "function")} that held this address in turn`;
+  if (isVague(stack, at)) return `${BY_ORIGIN[Origin.Inferred]}, though another call or path may too${root}`;
   const known = BY_ORIGIN[stack.origins[at]] ?? (site.jit?.body ? undefined : UNCHECKABLE[site.kind]);
   if (known) return known + root;
   if (at === stack.firstUser) return `the sampled instruction${root}`;
@@ -113,6 +116,9 @@ export function conclusionAt(results: Results, stack: Judgement, at: number): st
     return link === Link.Confirmed ? "interrupted by the runtime" : "false: follows no call instruction";
   if (!site.call && !site.jit?.call)
     return `${site.role ? "a return address that the runtime planted" : "interrupted by the signal"}${root}`;
+  if (link === Link.Skipped && stack.evidence[at] !== Evidence.Confirmed) {
+    return `its call leads to the inner frame through others, but it may have been read from stale data${root}`;
+  }
   const how = stack.origins[at] === Origin.Unwound ? "unwound from its callee" : "its callee's frame names it";
   return (BY_LINK[link] ?? `${how}, and its call can lead there`) + root;
 }

@@ -47,12 +47,12 @@ export class Bridges {
     const search = (from: Iterable<Routine>, allows?: Allows): Paths => paths.search(from, goal, allows);
     const rivals = remember(this.rivals, paths.sites, (calls) => new Rivals(calls));
     const anywhere = (routine: Routine): number => this.observed().samples.get(routine) ?? 0;
-    let all = search(starts);
+    const isLikely = (routine: Routine): boolean => !routine.isColdPart || anywhere(routine) > 0;
+    const likely = [...starts].filter(isLikely);
+    const direct = search(starts);
     // Libraries have many ways to their own functions, and any is likelier than a cold part that no sample shows.
-    const isIdle = (routine: Routine): boolean => routine.isColdPart && anywhere(routine) === 0;
-    const likely = [...starts].filter((routine) => !isIdle(routine));
-    const needsIdle = all.found.length > 0 && all.found.every(({ hops }) => isIdle(hops[0].site.routine));
-    if (needsIdle && goal.code !== upper.code && rivals.exist(likely, goal)) all = search(likely);
+    const isFarFetched = direct.found.length > 0 && !direct.found.some(({ hops }) => isLikely(hops[0].site.routine));
+    const all = isFarFetched && goal.code !== upper.code && rivals.exist(likely, goal) ? search(likely) : direct;
     const only = onlyPath(all);
     if (only) {
       const isProven = !only.leans && !called.open && !rivals.exist([...starts], goal);

@@ -140,7 +140,7 @@ function briefLines(findings: Finding[], total: number, style: Style): string[] 
   return [...table(rows), ...wrap(`${rest}Add -v for every cause with its cure.`, style.width).map(style.dim)];
 }
 
-function repairLines({ verdicts, repair, samples }: Report, style: Style): string[] {
+function repairLines({ verdicts, repair, samples, findings }: Report, style: Style): string[] {
   const [before, after] = [verdicts, repair.verdicts].map(({ whole, plausible }) => whole + plausible);
   if (after === before || after - before < SHARE_WORTH_DETAIL * samples) return [];
   const shifts = repair.shifts.slice(0, SHIFTS_SHOWN).map((shift) => [
@@ -148,7 +148,9 @@ function repairLines({ verdicts, repair, samples }: Report, style: Style): strin
     { text: `${shift.repaired.toFixed(1)}%`, right: true },
     { text: shortName(shift.function, style.width - 20), paint: style.bold },
   ]);
-  const gain = `whole or plausible stacks would go from ${percent(before, samples)} to ${percent(after, samples)}`;
+  const joined = findings.find(({ cause }) => cause === "joined")?.samples;
+  const guess = joined ? ` (${percent(joined, samples)} are joined, which is a guess)` : "";
+  const gain = `whole or plausible stacks would go from ${percent(before, samples)} to ${percent(after, samples)}${guess}`;
   return [
     `${style.bold(style.green("--repair"))}: ${gain}${shifts.length ? "; inclusive shares change most for" : ""}`,
     ...table(shifts),
