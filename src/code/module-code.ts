@@ -28,7 +28,9 @@ export class ModuleCode implements Code {
   readonly isGo: boolean;
   private readonly blocks = new Map<Address, Uint8Array>();
   private readonly unsized = new Map<Address, Address[]>();
-  private readonly routines = new Map<Address, Routine>();
+  /** Apart, since a symbol can reach further than the unwind entry that starts with it. */
+  private readonly tabled = new Map<Address, Routine>();
+  private readonly named = new Map<Address, Routine>();
 
   constructor(
     readonly elf: ElfFile,
@@ -67,12 +69,18 @@ export class ModuleCode implements Code {
     const stub = this.stubs.at(address);
     if (stub) return stub;
     const entry = this.tables.functionAt(address);
-    if (entry) return this.routines.get(entry.start) ?? this.addRoutine(entry.start, entry.end, entry);
+    if (entry) return this.tabled.get(entry.start) ?? this.addTabled(entry);
     const symbol = this.symbols.functionAt(address);
     if (!symbol) return undefined;
     const { start, isSized } = symbol;
     const end = isSized ? symbol.end : this.endsAfter(start)[0];
-    return address < end ? (this.routines.get(start) ?? this.addRoutine(start, end, undefined)) : undefined;
+    return address < end
+      ? remember(this.named, start, () => new Routine(this, start, end, undefined, false))
+      : undefined;
+  }
+
+  private addTabled(entry: RuleEntry): Routine {
+    return remember(this.tabled, entry.start, () => new Routine(this, entry.start, entry.end, entry, false));
   }
 
   /** Where the function seems to start that holds an address under a symbol with no size. */
@@ -89,12 +97,6 @@ export class ModuleCode implements Code {
       const bound = this.symbols.functionAt(symbol)?.end ?? Infinity;
       return functionEnds(this.arch, this.range(symbol, Math.min(bound - symbol, LONGEST_STRETCH)));
     });
-  }
-
-  private addRoutine(start: Address, end: Address, entry: RuleEntry | undefined): Routine {
-    const routine = new Routine(this, start, end, entry, false);
-    this.routines.set(start, routine);
-    return routine;
   }
 
   /** The call that ends exactly at an address, if there is one. */

@@ -15,25 +15,33 @@ const OVERLAP = 16;
 /** These name functions for the loader and for unwinders. The program makes no pointer from them, except by the GOT. */
 const TABLES_OF_FUNCTIONS =
   /^\.(got|eh_frame|sframe|gcc_except_table|gopclntab|dynsym|dynstr|gnu\.|note|hash|relr|dynamic|(init|fini)_array)/;
+const RELOCATED_TABLES = [".got", ".got.plt", ".init_array", ".fini_array"];
+const BUCKETS = 1 << 12;
 
-/** Places, each with the address that it names. A search is one native scan, and there are few searches. */
+/** Places, each with the address that it names, chained by that address. A map would take longer to fill than it saves. */
 class Mentions {
-  private readonly places: Address[] = [];
   readonly targets: Address[] = [];
+  private readonly places: Address[] = [];
+  private readonly earlier: number[] = [];
+  private readonly latest = new Int32Array(BUCKETS).fill(-1);
 
   add(place: Address, target: Address): void {
+    const bucket = bucketOf(target);
+    this.latest[bucket] = this.earlier.push(this.latest[bucket]) - 1;
     this.places.push(place);
     this.targets.push(target);
   }
 
   placesOf(target: Address): Address[] {
     const found = new Set<Address>();
-    for (let at = this.targets.indexOf(target); at >= 0; at = this.targets.indexOf(target, at + 1)) {
-      found.add(this.places[at]);
+    for (let at = this.latest[bucketOf(target)]; at >= 0; at = this.earlier[at]) {
+      if (this.targets[at] === target) found.add(this.places[at]);
     }
     return [...found];
   }
 }
+
+const bucketOf = (target: Address): number => (target >>> 4) & (BUCKETS - 1);
 
 /** Bytes that only look like a reference are listed too, so an answer errs on the side of more. */
 class References {
@@ -98,6 +106,7 @@ class References {
     const { elf } = this.code;
     const { wordSize } = elf;
     const [low, high] = this.bounds();
+    const tables = RELOCATED_TABLES.flatMap((name) => elf.section(name) ?? []);
     const view = viewOf(elf.bytes(offset, size));
     const wordAt = (at: number): Address => (wordSize === 8 ? readAddress(view, at) : view.getUint32(at, true));
     // A relocation with an addend is a place, a type, and the value for that place.
@@ -106,7 +115,7 @@ class References {
       const value = wordAt(at + stride - wordSize);
       if (value < low || value >= high) continue;
       const place = type === SectionType.Rela ? wordAt(at) : address + at;
-      if (this.data.some(({ address, size }) => place >= address && place < address + size)) into.add(place, value);
+      if (!tables.some(({ address, size }) => place >= address && place < address + size)) into.add(place, value);
     }
   }
 }

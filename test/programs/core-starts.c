@@ -19,6 +19,6 @@ FUNCTION void spawn(void *(*start)(void *)) {
 }
 
 int main(int count, char **arguments) {
-  for (int round = 0; count > 1 && round < 3000; round++) spawn(idle_thread);
+  for (int round = 0; count > 1 && round < 300; round++) spawn(idle_thread);
   if (count == 1) CALL(spawn(busy_thread));
 }

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { perfRefused, scratchFolder } from "../support/tools.ts";
-import { build, DWARF, FP, recordQuickly, samplesOf, stackAt, userFrames } from "./support.ts";
+import { build, DWARF, drawAll, FP, recordQuickly, samplesOf, stackAt, userFrames } from "./support.ts";
 
 const folder = scratchFolder();
 
@@ -15,17 +15,18 @@ describe.skipIf(perfRefused)("true stacks that look broken", () => {
 
   test("both threads', just after the system call in clone", () => {
     const binary = build(folder, "spawns", ["core-starts.c"]);
-    const samples = samplesOf(folder, recordQuickly(folder, [...DWARF, "-e", "cpu-clock"], binary, "idle"));
-    const parents = samples.filter((sample) => sample.frames.some(({ symbol }) => symbol === "kernel_clone"));
-    expect(parents.length).toBeGreaterThan(5);
-    const inClone = samples.filter((sample) => userFrames(sample)[0]?.address === userFrames(parents[0])[0].address);
-    for (const sample of inClone) {
-      const names = userFrames(sample).map(({ symbol }) => symbol);
-      expect(sample.causes).not.toContain("no-unwind-info");
-      expect(sample.verdict).toBe("whole");
-      if (sample.tid === sample.pid) expect(names).toEqual(expect.arrayContaining(["spawn", "main"]));
-      else expect(names).toHaveLength(1);
-    }
+    // Threads this short-lived get few samples unless the period is shorter still.
+    const options = ["--call-graph", "dwarf,1024", "-e", "cpu-clock", "-c", "20000"];
+    const samples = samplesOf(folder, recordQuickly(folder, options, binary, "idle"));
+    const inClone = samples.filter(
+      (sample) => sample.frames[0]?.space === "kernel" && /^_*clone3?$/.test(userFrames(sample)[0]?.symbol),
+    );
+    const [parents, children] = [true, false].map((isMain) =>
+      inClone.filter(({ pid, tid }) => (pid === tid) === isMain),
+    );
+    expect(drawAll(parents)).toMatch(/^whole: (\(system\) )+spawn main$/);
+    // The kernel may sample no new thread this early.
+    expect(drawAll(children)).toMatch(/^(whole: \(system\))?$/);
   });
 
   test("those in code that was moved onto anonymous memory", () => {

@@ -27,7 +27,8 @@ let recordings = 0;
 export function recordQuickly(folder, options, ...command) {
   const file = join(folder, `${basename(command[0])}-${++recordings}.data`);
   const events = options.includes("-e") ? [] : USER_CLOCK;
-  perf(folder, ["record", "-q", "--no-bpf-event", "-F", "2999", ...events, ...options, "-o", file, "--", ...command]);
+  const rate = options.includes("-c") ? [] : ["-F", "2999"];
+  perf(folder, ["record", "-q", "--no-bpf-event", ...rate, ...events, ...options, "-o", file, "--", ...command]);
   return file;
 }
 
