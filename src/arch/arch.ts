@@ -118,6 +118,8 @@ export interface Arch {
   stackEffects(code: CodeRange): StackEffect[];
   /** Reports all that looks like a reference, without decoding. `top` is where the binary's code ends. */
   listReferences(code: CodeRange, top: Address, note: NoteReference): void;
+  /** What looks like a jump to the target, in the short forms that `listReferences` leaves out. */
+  shortJumpsTo(code: CodeRange, target: Address): Address[];
   /** Whether the bytes start with an instruction that sets the frame pointer to zero. */
   clearsFramePointer(bytes: Uint8Array): boolean;
   /** The slot that the PLT stub at the start of `code` jumps through. */

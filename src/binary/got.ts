@@ -65,7 +65,10 @@ export class GlobalOffsetTable {
   });
 
   contains(address: Address): boolean {
-    return this.sections.some((section) => address >= section.address && address < section.address + section.size);
+    for (const section of this.sections) {
+      if (address >= section.address && address < section.address + section.size) return true;
+    }
+    return false;
   }
 
   private readonly relocations = lazy((): Map<Address, Relocation> => {

@@ -3,10 +3,11 @@ import { OpKind, throughSlot } from "../arch/arch.ts";
 import type { Address } from "../util/address.ts";
 import { lazy, remember } from "../util/memo.ts";
 import type { Reach } from "./call-graph.ts";
+import { FrameState } from "./frame-state.ts";
 import type { OutgoingCall, OutgoingCalls } from "./outgoing-calls.ts";
 import { referencesIn } from "./references.ts";
 import type { Code, Routine } from "./routine.ts";
-import { callersOf, callsToNamed, holdsOrImports, isAddressTaken, isSharedLibc, isStatic } from "./uses.ts";
+import { callsToNamed, holdsOrImports, isAddressTaken, isSharedLibc, isStatic, transfersInto } from "./uses.ts";
 
 /** These take a function that will start with the frame pointer of whatever code it interrupts or follows. */
 const INSTALLERS = [
@@ -60,18 +61,18 @@ export class Rivals {
       for (const routine of leading) {
         // A cold part is entered anywhere, so its callers cannot be looked up.
         if (leading.size > MOST_ROUTINES || routine.isColdPart || isAddressTaken(routine)) return true;
-        for (const caller of callersOf(routine)) {
+        for (const place of transfersInto(routine)) {
+          const caller = routine.code.routineAt(place);
           if (!caller) return true;
-          if (this.leadsFrameless(caller, routine)) leading.add(caller);
+          const state = caller.stateAt(place);
+          if (state !== FrameState.Framed && state !== FrameState.Reused) leading.add(caller);
         }
+        // Assembly can run off its end into the next function.
+        const before = routine.code.routineAt(routine.start - 1);
+        if (before && this.calls.graph.reach(before).routines.has(routine)) leading.add(before);
       }
       return false;
     });
-  }
-
-  private leadsFrameless(caller: Routine, callee: Routine): boolean {
-    const reaches = [...this.calls.frameless(caller).map(({ callees }) => callees), this.calls.graph.reach(caller)];
-    return reaches.some(({ routines }) => routines.has(callee));
   }
 
   /** What can be running in a signal handler or a new fiber before any frame is made there. */

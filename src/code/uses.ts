@@ -6,22 +6,18 @@ import { referencesIn } from "./references.ts";
 import type { Code, Routine } from "./routine.ts";
 
 /** How far a short jump goes. */
-const NEARBY = 128;
+const NEARBY = 130;
 
-/** Routines that may call it, jump to it or run into it. Undefined stands for code that is in no routine. */
-export function callersOf({ code, start, end }: Routine): (Routine | undefined)[] {
-  const callers = new Set(
-    referencesIn(code)
-      .transfers.placesOf(start)
-      .map((place) => code.routineAt(place)),
-  );
-  for (let at = start - NEARBY; at < end + NEARBY; at++) {
-    const neighbour = code.isCode(at) ? code.routineAt(at) : undefined;
-    if (!neighbour) continue;
-    if (neighbour.start !== start && (neighbour.end === start || transfersTo(neighbour, start))) callers.add(neighbour);
-    at = Math.max(at, neighbour.end - 1);
-  }
-  return [...callers];
+/** Where calls and jumps to a routine seem to be. */
+export function transfersInto({ code, start }: Routine): Address[] {
+  const first = Math.max(start - NEARBY, code.elf.segmentAt(start)?.address ?? start);
+  const near = code.arch.shortJumpsTo(code.range(first, start + NEARBY - first), start);
+  return [...referencesIn(code).transfers.placesOf(start), ...near];
+}
+
+/** The routines that hold those. Undefined stands for code that is in no routine. */
+export function callersOf(routine: Routine): (Routine | undefined)[] {
+  return [...new Set(transfersInto(routine).map((place) => routine.code.routineAt(place)))];
 }
 
 export function transfersTo({ ops }: Routine, address: Address): boolean {

@@ -2,8 +2,8 @@ import type { SampleRecord } from "../input/records.ts";
 import type { Address } from "../util/address.ts";
 import type { StackId } from "./stacks.ts";
 
-const MOST_COPIES = 2048;
-const MOST_BYTES = 16 << 20;
+const MOST_COPIES = 1024;
+const MOST_BYTES = 8 << 20;
 
 /** A sample's stack from its leaf's caller outwards. */
 export interface KeptCopy {

@@ -41,6 +41,8 @@ interface Offer {
 export class Joiner {
   readonly stumps: Stump[] = [];
   private readonly strangers: Strangers;
+  /** The stumps at whose anchors the saved registers disagree. */
+  private strange: Set<Stump> | undefined;
   private readonly stumpIds = new TupleTable();
   /** The stack pointer of the outermost frame seen in each task's complete stacks. */
   private readonly tops = new Map<number, Address>();
@@ -126,8 +128,13 @@ export class Joiner {
       anchors.match(traces.user(trace), row.task, row.stackPointer, offer);
     });
 
-    for (const anchor of this.strangers.anchorsAmong(anchors)) {
-      const offer = offers[anchor];
+    // A longer stack ends where some donor did, so the first round sees every anchor that there will be.
+    if (!this.strange) {
+      const strange = this.strangers.anchorsAmong(anchors);
+      this.strange = new Set(waiting.filter((_, index) => strange.has(anchorOf[index])));
+    }
+    for (const [index, stump] of waiting.entries()) {
+      const offer = stump.current === stump.recorded && this.strange.has(stump) ? offers[anchorOf[index]] : undefined;
       if (offer && !offer.disputed) offer.disputed = this.strangers.hasRivalCaller(offer.anchorNode);
     }
 

@@ -2,7 +2,7 @@
  * Finds the anchors at which cut stacks are not of the donors' kind. Two callers can lead to the same frames at the same
  * addresses, and one of them may have no shallow samples to say so. The registers that those frames saved then differ.
  */
-import { viewOf } from "../binary/cursor.ts";
+import { int32At } from "../binary/cursor.ts";
 import { RuleKind } from "../binary/rules/row.ts";
 import type { Routine } from "../code/routine.ts";
 import type { Site, Sites } from "../code/sites.ts";
@@ -16,7 +16,7 @@ import { type Anchors, MATCHING_FRAMES } from "./anchors.ts";
 /** Fewer donors could hold one value by chance. */
 const FEWEST_DONORS = 8;
 
-/** Each anchor's stumps and donors, as the low halves of the registers that its inner frames saved. */
+/** By anchor and copy: the low halves of the registers that the anchor's inner frames saved. */
 type Saved = Map<number, number[][]>;
 
 export class Strangers {
@@ -32,9 +32,10 @@ export class Strangers {
     const { stacks, copies } = this.profile;
     const [stumps, donors]: Saved[] = [new Map(), new Map()];
     for (const copy of copies.all) {
+      const { task, stackPointer, isCut } = copy;
       let left = stacks.depth(copy.stack) - MATCHING_FRAMES;
       for (let inner = copy.stack, offset = 0; left >= 0; left--, inner = stacks.parent(inner)) {
-        const anchor = left > 0 || copy.isCut ? anchors.find(inner, copy.task, copy.stackPointer + offset) : -1;
+        const anchor = left > 0 || isCut ? anchors.find(inner, task, stackPointer + offset) : -1;
         if (anchor >= 0) remember(left > 0 ? donors : stumps, anchor, () => []).push(this.saved(copy, inner, offset));
         offset += stacks.frameBytes(inner);
       }
@@ -65,8 +66,7 @@ export class Strangers {
       cfa += stacks.frameBytes(node);
       for (const { kind, value } of row?.rules ?? []) {
         const at = cfa + value;
-        if (kind === RuleKind.Offset)
-          values.push(at >= 0 && at + 4 <= bytes.length ? viewOf(bytes).getInt32(at, true) : 0);
+        if (kind === RuleKind.Offset) values.push(at >= 0 && at + 4 <= bytes.length ? int32At(bytes, at) : 0);
       }
     }
     return values;

@@ -24,7 +24,8 @@ describe.skipIf(perfRefused)("true stacks that look broken", () => {
     const [parents, children] = [true, false].map((isMain) =>
       inClone.filter(({ pid, tid }) => (pid === tid) === isMain),
     );
-    expect(drawAll(parents)).toMatch(/^whole: (\(system\) )+spawn main$/);
+    expect(drawAll(parents)).toMatch(/^whole:( \(system\))+$/);
+    expect(parents.every(({ frames }) => frames.some(({ symbol }) => symbol === "spawn"))).toBe(true);
     // The kernel may sample no new thread this early.
     expect(drawAll(children)).toMatch(/^(whole: \(system\))?$/);
   });

@@ -135,6 +135,8 @@ export const AARCH64: Arch = {
   scan,
   stackEffects: (code) => stackEffects(words(code)),
   listReferences,
+  shortJumpsTo: (code, target) =>
+    [...words(code)].flatMap(([word, at]) => (a64.branchTarget(word, at) === target ? [at] : [])),
   clearsFramePointer: (bytes) => bytes.length >= 4 && CLEARS_X29.includes(viewOf(bytes).getUint32(0, true)),
   format,
   stubSlot: (code) => scan(code).find(({ kind }) => kind === OpKind.Jump)?.slot,

@@ -11,7 +11,9 @@ import {
 } from "../arch.ts";
 
 const [CALL_RELATIVE, JUMP_RELATIVE, GROUP_5] = [0xe8, 0xe9, 0xff];
-const [MOVE, LEA, LONG_BRANCH] = [0x8b, 0x8d, 8];
+const [MOVE, LEA, SHORT_JUMP] = [0x8b, 0x8d, 0xeb];
+/** The high half of an opcode. */
+const [SHORT_BRANCH, LONG_BRANCH] = [7, 8];
 const [CALL_EXTENSION, JUMP_EXTENSION] = [2, 4];
 const PAGE_BYTES = 4096;
 const MODRM_DISPLACEMENT_ONLY = 0x05;
@@ -90,6 +92,15 @@ export function listReferences(code: CodeRange, top: Address, note: NoteReferenc
     value = (value >>> 8) | (bytes[at] << 24);
     if (value >= LOWEST_FIXED_ADDRESS && value < top) note(address + at, value, true);
   }
+}
+
+export function shortJumpsTo({ bytes, address }: CodeRange, target: Address): Address[] {
+  const found: Address[] = [];
+  for (let at = 0; at + 1 < bytes.length; at++) {
+    const isJump = bytes[at] === SHORT_JUMP || bytes[at] >> 4 === SHORT_BRANCH;
+    if (isJump && address + at + 2 + ((bytes[at + 1] << 24) >> 24) === target) found.push(address + at);
+  }
+  return found;
 }
 
 export function stubSlot(code: CodeRange, wordSize: number): Address | undefined {

@@ -1,7 +1,7 @@
 import { bufferOf } from "../../binary/cursor.ts";
 import type { Arch, CodeRange } from "../arch.ts";
 import { format } from "./assembly.ts";
-import { callsEnding, listReferences, stubSlot } from "./calls.ts";
+import { callsEnding, listReferences, shortJumpsTo, stubSlot } from "./calls.ts";
 import { Decoder } from "./decoder.ts";
 import { Control } from "./opcodes.ts";
 import { scan } from "./scan.ts";
@@ -33,6 +33,7 @@ function shared(wordSize: 4 | 8, probeNames: string) {
     scan: (code) => scan(code, wordSize),
     stackEffects: (code) => stackEffects(code, wordSize),
     listReferences: (code, top, note) => listReferences(code, top, note, wordSize),
+    shortJumpsTo,
     // xor and sub in both encodings, and mov, each on ebp or rbp
     clearsFramePointer: (bytes) =>
       /^(48)?(3[13]ed|2[9b]ed|bd0{8}|c7c50{8})/.test(bufferOf(bytes).toString("hex", 0, 7)),
