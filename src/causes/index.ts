@@ -1,9 +1,10 @@
-import { BLIND_SPOTS } from "./blind-spots.ts";
 import type { CauseText } from "./cause.ts";
 import { DOUBT_CAUSES } from "./doubts.ts";
 import { EVIDENCE_CAUSES } from "./evidence-missing.ts";
 import { FRAME_POINTER_CAUSES } from "./frame-pointers.ts";
 import { KERNEL_CAUSES } from "./kernel.ts";
+import { MISSING_NAMES } from "./missing-names.ts";
+import { MISSING_SAMPLES } from "./missing-samples.ts";
 import { RUNTIME_CAUSES } from "./runtimes.ts";
 import { TEXT_CAUSES } from "./text.ts";
 import { UNWINDING_CAUSES } from "./unwinding.ts";
@@ -15,7 +16,8 @@ const TABLES = {
   ...EVIDENCE_CAUSES,
   ...RUNTIME_CAUSES,
   ...TEXT_CAUSES,
-  ...BLIND_SPOTS,
+  ...MISSING_NAMES,
+  ...MISSING_SAMPLES,
   ...KERNEL_CAUSES,
 };
 

@@ -1,7 +1,7 @@
 /** When a cure must be `stackproof record`, because perf alone would lose files that the recording needs, or fill the disk. */
 import { existsSync } from "node:fs";
 import { basename } from "node:path";
-import { isKeptFolder } from "../locate/kept.ts";
+import { isKept } from "../locate/kept.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { Module } from "../profile/module.ts";
 import type { CauseContext, Cure, RecordingFacts } from "./cause.ts";
@@ -15,7 +15,7 @@ const STARTS_CONTAINER = /^(unshare|nsenter|chroot|bwrap|firejail|nsjail|runc|cr
 const TOO_MUCH_FOR_A_DISK = 2 ** 31;
 
 function wasKept({ locator }: Facts): boolean {
-  return locator.recordedHost.places.caches.some(isKeptFolder);
+  return locator.recordedHost.places.caches.some(isKept);
 }
 
 function byRecord(plan: Plan): Plan {
@@ -28,10 +28,10 @@ export function withKeeping(plan: Plan, facts: Facts): Plan {
   const { keepsFiles, workload, stacks } = plan.fields;
   if (keepsFiles) return plan;
   if (workload.some((word) => STARTS_CONTAINER.test(basename(word)))) return byRecord(plan);
-  const isKept = wasKept(facts);
-  if (isKept && (plan.attaches || facts.profile.modules.some(isFleeting))) return byRecord(plan);
+  const kept = wasKept(facts);
+  if (kept && (plan.attaches || facts.profile.modules.some(isFleeting))) return byRecord(plan);
   // With either of these, which `record` chose, perf 6.1 keeps no binaries.
-  const plain = isKept ? plan.without("buildid-mmap", "compression-level") : plan;
+  const plain = kept ? plan.without("buildid-mmap", "compression-level") : plan;
   const copiedBytes = stacks?.mode === "dwarf" ? stacks.dumpSize * facts.profile.samples : 0;
   return copiedBytes > TOO_MUCH_FOR_A_DISK && !plain.has("compression-level") ? byRecord(plan) : plain;
 }

@@ -9,6 +9,7 @@ import type { Address } from "../util/address.ts";
 import { remember } from "../util/memo.ts";
 import { printable } from "../util/text.ts";
 import { InjectedFiles } from "./injected.ts";
+import { isKept } from "./kept.ts";
 import { type RecordedHost, withoutDeleted } from "./recorded-host.ts";
 import { type Attempt, type Judge, mismatch, Search, used } from "./search.ts";
 
@@ -99,7 +100,7 @@ export class JitFiles {
       const { places } = this.recordedHost;
       const judge: Judge<JitCode> = (code) => this.judge(module, code);
       const search = new Search(places.opened, parseJitDump)
-        .try(() => [...this.recordedHost.archivedFile(module, "jit.dump"), ...this.inRoots(module, marker)], judge)
+        .try(() => this.withArchived(module, "jit.dump", this.inRoots(module, marker)), judge)
         .try(() => places.withName(basename(marker)), judge);
       return this.result(search);
     });
@@ -111,13 +112,26 @@ export class JitFiles {
       const judge: Judge<JitCode> = (code) => this.judge(module, code);
       const names = this.pidsOf(module).map((pid) => `/tmp/perf-${pid}.map`);
       const search = new Search(places.opened, (file) => parsePerfMap(file.readAll(MAX_MAP_BYTES)))
-        .try(() => this.recordedHost.archivedFile(module, "perf.map"), judge)
-        .try(() => names.flatMap((name) => this.inRoots(module, name)), judge)
+        .try(
+          () =>
+            this.withArchived(
+              module,
+              "perf.map",
+              names.flatMap((name) => this.inRoots(module, name)),
+            ),
+          judge,
+        )
         .try(() => names.flatMap((name) => places.withName(basename(name))), judge);
       // The pid that a process had inside its container died with it, but its addresses still tell which map is its.
       if (this.regions.has(module.pid ?? -1)) search.try(() => places.inSymfs("/tmp").flatMap(mapsIn), judge);
       return this.result(search);
     });
+  }
+
+  /** An archive's copy comes first. The one that `record` kept comes last, since the process may have written more. */
+  private withArchived(module: Module, name: string, originals: string[]): string[] {
+    const copies = this.recordedHost.archivedFile(module, name);
+    return copies.some(isKept) ? [...originals, ...copies] : [...copies, ...originals];
   }
 
   private sharesClock(): boolean {

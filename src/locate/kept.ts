@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import { existsSync, symlinkSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, dirname, join } from "node:path";
+import { basename, join } from "node:path";
 import { OWN_FOLDER } from "../input/archive/manifest.ts";
 import { unlessFileProblem, withFile } from "../input/files.ts";
 
@@ -29,8 +29,8 @@ export function keptFolders(recording: string, cache = defaultCache()): string[]
   return folder && existsSync(folder) ? [folder] : [];
 }
 
-export function isKeptFolder(folder: string): boolean {
-  return dirname(folder).endsWith(`/${RECORDINGS}`);
+export function isKept(path: string): boolean {
+  return path.includes(`/${RECORDINGS}/`);
 }
 
 /** A file that was made from a recording needs what the recording does. */

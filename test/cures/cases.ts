@@ -217,6 +217,14 @@ export const CASES = [
     cures: ["check", "rebuild"],
   },
   {
+    cause: "no-symbols",
+    name: "a program whose time is in libc",
+    build: FRAMED,
+    record: `mkdir symbols; cp app symbols; strip app; rec ${DWARF} ./app copies`,
+    replace: { FOLDER: "symbols" },
+    cures: ["check", "rebuild"],
+  },
+  {
     cause: "no-kernel-symbols",
     name: "read without privilege",
     build: FRAMED,
@@ -262,7 +270,7 @@ export const CASES = [
   {
     cause: "empty-callchains",
     build: work(`${FRAMES} -m32`),
-    record: `rec ${DWARF} ./app crowded`,
+    record: `rec -e cpu-clock:u ${DWARF} ./app crowded`,
     print: "perf script",
     cures: ["check", "record"],
   },

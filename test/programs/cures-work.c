@@ -54,6 +54,12 @@ FUNCTION void reads(int file) {
   CALL(leaf());
 }
 
+FUNCTION void copies(void) {
+  static char bytes[1 << 16];
+  void *(*volatile fill)(void *, int, size_t) = memset;
+  for (int turn = 0; turn < 2000; turn++) CALL(fill(bytes, turn, sizeof bytes));
+}
+
 FUNCTION void maps(void) {
   for (int turn = 0; turn < 5; turn++) {
     void *pages = mmap(0, 1 << 22, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
@@ -95,6 +101,7 @@ int main(int count, char **words) {
   WORK("untouched", untouched());
   WORK("signal", interrupted());
   WORK("reads", reads(file));
+  WORK("copies", copies());
   WORK("maps", maps());
   WORK("with-rules", with_rules());
   WORK("without-rules", without_rules());
