@@ -54,6 +54,7 @@ test("a wrapped record, and the labels that the newest perf gives its markers", 
 test.each([
   ["kept", (line) => line, ""],
   ["lost", (line) => line.trim().replace(/\s+/g, " "), ""],
+  ["kept in a quotation", (line) => `> ${line}`, ""],
   ["turned into spaces", (line) => line.trim().replace(/\s+/g, " "), " "],
 ])("line breaks that an archive removed, with the indentation %s", async (_, change, glue) => {
   const lines = ["It looks like this.", HEAD, LEAF, MAIN, "", HEAD.replace("100:", "350:"), MIDDLE, MAIN, "Why?"];

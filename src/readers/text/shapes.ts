@@ -1,6 +1,7 @@
 /** What only text shows, and what a stack's shape suggests where its code cannot be read. */
 
 import { CAUSE_IDS, type Cause } from "../../causes/index.ts";
+import { FrameState } from "../../code/frame-state.ts";
 import { type Site, SiteKind, type Sites } from "../../code/sites.ts";
 import { type FrameId, Role } from "../../profile/frames.ts";
 import type { Profile } from "../../profile/profile.ts";
@@ -142,7 +143,8 @@ export class Shapes implements Annotator {
     while (last >= stack.firstUser && isNameless(last)) last--;
     // A thread starts in two functions of the C library, which are often nameless too.
     const mayBeRoot = stack.length - 1 - last === THREAD_START_FRAMES && last > stack.firstUser;
-    if (last >= stack.firstUser && last < stack.length - 1 && !mayBeRoot) note(stack, "no-frame-pointer", last, true);
+    if (last < stack.firstUser || last === stack.length - 1 || mayBeRoot) return;
+    if (this.siteAt(stack, last).state !== FrameState.Framed) note(stack, "no-frame-pointer", last, true);
   }
 
   /** Our own folded stacks hang an incomplete stack under a frame that names the cause. */

@@ -1,46 +1,55 @@
+import { lazy } from "../../../util/memo.ts";
 import { type PastedLine, withoutRemark } from "./pasted-line.ts";
+
+/** Whether `joined` is a whole line. `next` is the line after it. */
+export type Completion = (joined: string, next: string) => boolean;
 
 /** What a form knows of its own lines. */
 export interface Grammar {
   /** Whether a line is part of the form by itself, and so continues no other. */
   stands(line: string): boolean;
-  /** Whether `first` was unfinished, and `joined` is a whole line. `next` is the line after that. */
-  completes(first: string, joined: string, next: string): boolean;
+  /** Undefined unless the line may be an unfinished one of the form's. */
+  completionOf(line: string): Completion | undefined;
 }
 
 /** No mail program wraps a line that would be shorter. */
 export const NARROWEST = 56;
+const REMARK_START = /^ ?(?:<[-=]|←)/;
 const MOST_PIECES = 64;
-const LONGEST_JOINED = 1 << 14;
+/** In characters. Bounds the work on a text in which every line looks unfinished. */
+const MOST_TRIED = 1 << 21;
 
 /** Joins the lines that a mail program broke at a space, and then takes writers' remarks off them. */
 export function unwrap(lines: PastedLine[], grammar: Grammar): PastedLine[] {
+  const plain = lines.map(({ text }) => withoutRemark(text));
+  const mayContinue = plain.map((text) => lazy(() => /^ ?\S/.test(text) && !grammar.stands(text)));
+  // Only the stack's going on shows that more of a remark is no sentence of the mail.
+  const remarkEnds: Completion = (joined, next) =>
+    joined.length > NARROWEST && (/^\s/.test(next) || grammar.stands(next));
+  let tried = 0;
+
+  /** The finished line, and the index of the one after it. */
+  const finish = (first: string, from: number): [string, number] | undefined => {
+    if (first === "" || !mayContinue[from]?.()) return undefined;
+    const isRemark = withoutRemark(first) !== first || REMARK_START.test(lines[from].text);
+    const completes = isRemark ? remarkEnds : grammar.completionOf(first);
+    let joined = first;
+    for (let at = from; completes && at < from + MOST_PIECES && tried < MOST_TRIED && mayContinue[at]?.(); at++) {
+      joined += ` ${lines[at].text.trimStart()}`;
+      tried += joined.length;
+      if (completes(isRemark ? joined : withoutRemark(joined), plain[at + 1] ?? "")) return [joined, at + 1];
+    }
+    return undefined;
+  };
+
   const mended: PastedLine[] = [];
   for (let at = 0; at < lines.length; ) {
-    const line = { ...lines[at++] };
-    for (let more = rest(line.text, lines, at, grammar); more; more = rest(line.text, lines, at, grammar)) {
-      [line.text, at] = more;
-    }
-    mended.push({ ...line, text: withoutRemark(line.text) });
+    const [start, line] = [at, lines[at++]];
+    let { text } = line;
+    for (let more = finish(text, at); more; more = finish(text, at)) [text, at] = more;
+    mended.push({ ...line, text: at === start + 1 ? plain[start] : withoutRemark(text) });
   }
   return mended;
-}
-
-/** The finished line, and the index of the one after it. */
-function rest(first: string, lines: PastedLine[], from: number, grammar: Grammar): [string, number] | undefined {
-  let joined = first;
-  for (let at = from; first !== "" && at < Math.min(lines.length, from + MOST_PIECES); at++) {
-    const { text } = lines[at];
-    if (!/^ ?\S/.test(text) || joined.length > LONGEST_JOINED || grammar.stands(withoutRemark(text))) break;
-    joined += ` ${text.trimStart()}`;
-    const next = withoutRemark(lines[at + 1]?.text ?? "");
-    const [before, after] = [withoutRemark(first), withoutRemark(joined)];
-    // When all that was added is a remark, only the stack's going on shows that it is no sentence of the mail.
-    const isRemark =
-      before !== first && before === after && joined.length > NARROWEST && (/^\s/.test(next) || grammar.stands(next));
-    if (isRemark || (before !== after && grammar.completes(before, after, next))) return [joined, at + 1];
-  }
-  return undefined;
 }
 
 /** Whether a name has a bracket that is still open, as one that was broken at a space mostly has. */

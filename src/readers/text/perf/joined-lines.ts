@@ -23,7 +23,7 @@ function linesOf(piece: string): string[] | undefined {
   const head = HEAD.exec(piece);
   const from = head ? head.index + head[0].length : 0;
   const addresses = [...piece.slice(from).matchAll(ADDRESS)];
-  const isFirst = !head && piece.slice(0, addresses[0]?.index).trim() === "";
+  const isFirst = !head && /^[\s>]*$/.test(piece.slice(0, addresses[0]?.index));
   const address = isFirst ? addresses[0] : addresses.findLast(([digits]) => digits.length > 2 && /\d/.test(digits));
   if (!address) return undefined;
   const start = from + address.index;
@@ -36,6 +36,8 @@ function linesOf(piece: string): string[] | undefined {
 /** A thread's name may have spaces, so it reaches back to the end of a sentence if that is near enough. */
 function commStart(before: string): number {
   const text = before.replace(/\d+\/$/, "").trimEnd();
+  const quoting = text.lastIndexOf("> ");
+  if (quoting >= 0 && text.length - quoting <= LONGEST_COMM + 1) return quoting + 2;
   if (text.trimStart().length < LONGEST_COMM) return 0;
   const tail = text.slice(-LONGEST_COMM - 1);
   const sentenceEnd = /[a-z][:.?!](?![\d:])/i.exec(tail);

@@ -39,13 +39,12 @@ export const BCC: TextForm = {
   mend: (lines) =>
     unwrap(lines, {
       stands: (line) => THREAD.test(line) || VALUE.test(line) || NOISE.test(line) || DELIMITER.test(line),
-      completes: (first, joined, next) =>
-        (isBanner(first) && /(?:end|secs)\.$/.test(joined)) ||
-        (/^\s/.test(first) &&
-          !VALUE.test(first) &&
-          /^\s/.test(next) &&
-          !isUnbalanced(joined) &&
-          joined.length > NARROWEST),
+      completionOf(first) {
+        if (isBanner(first))
+          return /(?:end|secs)\.$/.test(first) ? undefined : (joined) => /(?:end|secs)\.$/.test(joined);
+        if (!/^\s/.test(first) || VALUE.test(first)) return undefined;
+        return (joined, next) => /^\s/.test(next) && joined.length > NARROWEST && !isUnbalanced(joined);
+      },
     }),
 
   parser: (context) => byLine(new Blocks(context)),

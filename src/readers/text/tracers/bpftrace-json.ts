@@ -3,7 +3,7 @@ import { byLine, type ParseContext, type TextForm } from "../form.ts";
 import { FENCE } from "../lines.ts";
 import { BpftraceLines } from "./bpftrace-lines.ts";
 
-const TYPE = /^\s*(?:\^C)?\{?\s*"type": ?"(?:attached_probes|map|hist|stats|printf|value)"/;
+const TYPE = /^\s*(?:\^C)?(?:\{ ?)?"type": ?"(?:attached_probes|map|hist|stats|printf|value)"/;
 const START = /^\s*(?:\^C)?(?=\{(?:\s*"type"|$))/;
 /** A message that is spread over lines is parsed again at each that could end it. */
 const LONGEST_SPREAD = 1 << 20;

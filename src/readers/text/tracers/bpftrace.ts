@@ -5,7 +5,7 @@ import { BANNER, BpftraceLines, isFrame, KEY_END, KEY_START } from "./bpftrace-l
 
 /** With two spaces before it, this is what perf prints for a source line that it cannot find. */
 const DECIMAL_OFFSET = /^(?! {2}\S).*[^\s+]\+\d+(?: \([/[].*\)|@.*:\d+)?$/;
-const JOINED_MAP = /@\w*\[[^\]]*\w\+\d+\s.*\]: \d/;
+const JOINED_MAP = /@\w{0,99}\[[^\]@]{0,999}\w\+\d+\s.{0,20000}\]: \d/;
 const AFTER_JOINED_FRAME =
   /(?<=\+\d{1,9}(?: \([/[][^()]{0,999}\))?|0x[0-9a-f]{1,16})(?=\s+[^\s(]|[,\]])|(?<=\]: \d{1,20})(?!\d)|(?=@\w*\[)|(?<=@\w{0,99}\[)/;
 
@@ -18,12 +18,12 @@ export const BPFTRACE: TextForm = {
   mend(lines) {
     const unwrapped = unwrap(lines, {
       stands: (line) => KEY_START.test(line) || (KEY_END.test(line) && /^[,\]]/.test(line)) || line.startsWith(","),
-      completes(first, joined) {
-        const added = joined.slice(first.length + 1);
+      completionOf(first) {
+        if (!/^\s/.test(first) || /\([/[].*\)$/.test(first.slice(-4096))) return undefined;
         // The first piece of a frame is indented, and its last has the offset or the module.
-        if (/^\([/[].*\)$/.test(added)) return isFrame(first) && !first.endsWith(")");
         const isCut = isUnbalanced(first) || !isFrame(first) || /^\t[0-9a-f]+$/.test(first);
-        return /^\s/.test(first) && isCut && isFrame(joined) && !isUnbalanced(joined);
+        return (joined) =>
+          isCut ? isFrame(joined) && !isUnbalanced(joined) : /^ \([/[].*\)$/.test(joined.slice(first.length));
       },
     });
     return unjoin(unwrapped, (text) => (JOINED_MAP.test(text) ? text.split(AFTER_JOINED_FRAME) : undefined));

@@ -13,14 +13,13 @@ import {
   type Task,
   UNTIMED,
 } from "../printed.ts";
-import { FrameLines } from "./frame-line.ts";
+import { FrameLines, IN_KERNEL } from "./frame-line.ts";
 
 const COUNT = / (\d{1,15})(?:\.0+)?$/;
 /** A sentence has a space after its semicolon or several plain words, a program an `=`, and a differential two counts. */
-const NOT_FOLDED = /^\s|; |;;|;[a-z]+ [a-z]+ [a-z]+(?:[ ;]|$)|;[^;:(<[]*\s=\s|;$| [\d.]+$/i;
+const NOT_FOLDED = /^\s|; |;;|;[a-z]+ [a-z]+ [a-z][^;:(<]*(?:;|$)|;[^;:(<[]*\s=\s|;$| [\d.]+$/i;
 /** A first field like these is a function. Any other is taken for the thread's name, as most tools put that first. */
 const FUNCTION = /^(?:_start|main|start_thread|_*clone3?|__libc_start_\w+|0x[0-9a-f]+)$|::|_\[k\]$|^.{40}/;
-const IN_KERNEL = "_[k]";
 const NO_STACK = "[no stack]";
 /** How `stacks` names a thread that has no name. */
 const NAMELESS = /^(?:\[unknown\]|:(\d+))$/;
@@ -41,11 +40,12 @@ export const FOLDED: TextForm = {
   mend: (lines) =>
     unwrap(lines, {
       stands: () => false,
-      completes(first, joined) {
-        const isThreadName =
-          /^\S{1,14}$/.test(first) && !/[:.,]$/.test(first) && joined.indexOf(" ", first.length + 1) > NARROWEST;
-        const isCut = first.includes(";") ? !isSign(first) || isUnbalanced(first) : isThreadName;
-        return isCut && isSign(joined) && !isUnbalanced(joined);
+      completionOf(first) {
+        const isWhole = (joined: string): boolean => isSign(joined) && !isUnbalanced(joined);
+        if (first.includes(";")) return isWhole(first) || first.includes("; ") ? undefined : isWhole;
+        // A thread's name may have a space, and all the rest of the line none.
+        if (!/^\S{0,13}[^\s:.,]$/.test(first)) return undefined;
+        return (joined) => joined.indexOf(" ", first.length + 1) > NARROWEST && isWhole(joined);
       },
     }),
 

@@ -10,6 +10,8 @@ const MODULE = /(?:^| )\(([/[].*?)(?:\+0x([0-9a-f]{1,16}))?\)$/;
 const KERNEL_MODULE = /(?<=\+(?:0x)?[0-9a-f]{1,16}) \[([\w.+-]+)\]$/;
 const SOURCE = /@([^@]*:\d+)$/;
 const OFFSET = /\+(0x[0-9a-f]{1,16}|\d{1,15})$/;
+/** How flame graph tools, and bcc's `-a`, mark a kernel function. */
+export const IN_KERNEL = "_[k]";
 const INLINED = "[inlined] ";
 /** Some versions of bcc print Python's bytes as they are. */
 const BYTES = /^b'(.*)'$/;
@@ -44,7 +46,8 @@ function parseFrame(line: string): PrintedFrame {
   if (/^\[Missed (?:User|Kernel) Stack\]$/.test(line)) return ELIDED;
   const [, buildId, offset] = BUILD_ID.exec(line) ?? [];
   if (buildId) return printedFrame({ ...hexHalves(offset), module: BUILD_ID_PATH + buildId });
-  let rest = line;
+  const isMarked = line.endsWith(IN_KERNEL);
+  let rest = isMarked ? line.slice(0, -IN_KERNEL.length) : line;
   const take = (pattern: RegExp): (string | undefined)[] => {
     const found = pattern.exec(rest);
     if (found) rest = rest.slice(0, found.index) + rest.slice(found.index + found[0].length);
@@ -65,7 +68,7 @@ function parseFrame(line: string): PrintedFrame {
     moduleOffset: moduleOffset ? Number.parseInt(moduleOffset, 16) : undefined,
     symbol: /^(?:|\[unknown\]|0x[0-9a-f]+)$/.test(symbol) ? undefined : symbol,
     symbolOffset: symbolOffset ? Number(symbolOffset) : undefined,
-    kernel: owner === "kernel",
+    kernel: isMarked || owner === "kernel",
     raw: address !== undefined,
     inlined,
     source,

@@ -2,21 +2,18 @@ import type { ElfSymbol } from "../../../binary/symbols.ts";
 import type { ModuleCode } from "../../../code/module-code.ts";
 import { displayName } from "../../../symbolize/names.ts";
 import { lazy, remember } from "../../../util/memo.ts";
-import { lastIdentifier } from "./name-match.ts";
+import { AGREEMENTS, lastIdentifier, type Spelling, spellingOf } from "./name-match.ts";
 
-const MANGLED = /^_[ZR]/;
+export const MANGLED = /^_[ZR]/;
 /** A name such as `get` can be part of thousands of symbols, and each must be demangled to compare it. */
 const MOST_TO_DEMANGLE = 2000;
-
-/** Demanglers differ in their spaces, and only some keep the hash of a Rust name. */
-const comparable = (name: string): string => name.replace(/::h[0-9a-f]{16}$/, "").replace(/\s+/g, "");
 
 const indexes = new WeakMap<ModuleCode, FunctionIndex>();
 
 /** A binary's functions, by the names that tools print for them. */
 export class FunctionIndex {
   private readonly found = new Map<string, ElfSymbol[]>();
-  private readonly shown = new Map<ElfSymbol, string>();
+  private readonly spellings = new Map<ElfSymbol, Spelling>();
 
   private constructor(private readonly code: ModuleCode) {}
 
@@ -40,16 +37,23 @@ export class FunctionIndex {
     });
   }
 
+  /** Demanglers differ in details, so the closest kind of agreement that any symbol has decides. */
   private demangledAs(printed: string): ElfSymbol[] {
-    const wanted = comparable(printed);
-    const holders = this.byIdentifier().get(lastIdentifier(printed)) ?? [];
-    const identifiers = holders.length > MOST_TO_DEMANGLE ? (printed.match(/^[\w:]+/)?.[0].split("::") ?? []) : [];
-    const likely = holders.filter(({ name }) => identifiers.every((word) => word === "std" || name.includes(word)));
-    return (likely.length > MOST_TO_DEMANGLE ? [] : likely).filter((symbol) => {
-      const name = remember(this.shown, symbol, () => comparable(displayName(symbol.name)));
-      // perf leaves out the parameters.
-      return name === wanted || (name.startsWith(`${wanted}(`) && !name.includes("[clone"));
-    });
+    const wanted = spellingOf(printed);
+    const owner = lastIdentifier(printed.replace(/\boperator\b.*/s, ""));
+    const holders = this.byIdentifier().get(owner) ?? [];
+    const scopes = holders.length > MOST_TO_DEMANGLE ? (wanted.path.match(/\w{4,}(?=::)/g) ?? []) : [];
+    const likely = holders.filter(({ name }) => scopes.every((scope) => name.includes(scope)));
+    const spelled = (symbol: ElfSymbol): Spelling =>
+      remember(this.spellings, symbol, () => spellingOf(displayName(symbol.name)));
+    const namesakes = (likely.length > MOST_TO_DEMANGLE ? [] : likely).filter(
+      (symbol) => spelled(symbol).path === wanted.path,
+    );
+    for (const agrees of AGREEMENTS) {
+      const agreeing = namesakes.filter((symbol) => agrees(wanted, spelled(symbol)));
+      if (agreeing.length > 0) return agreeing;
+    }
+    return [];
   }
 
   private readonly byName = lazy(() => {
@@ -65,12 +69,13 @@ export class FunctionIndex {
     const index = new Map<string, ElfSymbol[]>();
     for (const [name, symbols] of this.byName()) {
       const words = new Set(name.includes(".") ? [name.split(".")[0]] : []);
-      for (let at = MANGLED.test(name) ? 2 : name.length; at < name.length; ) {
-        const digits = /^[1-9]\d*/.exec(name.slice(at, at + 4))?.[0] ?? "";
-        const word = name.slice(at + digits.length, at + digits.length + Number(digits));
-        if (word) words.add(word);
-        at += digits.length || 1;
+      // An identifier may end in a digit, so any digit may start a length.
+      for (const { 1: digits, index } of MANGLED.test(name) ? name.matchAll(/(?=([1-9]\d{0,2})[A-Za-z_])/g) : []) {
+        const start = index + digits.length;
+        if (start + Number(digits) <= name.length) words.add(name.slice(start, start + Number(digits)));
       }
+      // A global operator has none.
+      if (/^_Z[a-z]{2}/.test(name)) words.add("");
       for (const word of words) remember(index, word, () => []).push(...symbols);
     }
     return index;

@@ -1,4 +1,5 @@
 /** perf demangles in its own way and leaves out parameters, so names are compared by their last identifier. */
+import { withoutArguments } from "../../../util/cxx-names.ts";
 
 const IDENTIFIER = /[A-Za-z_][\w$]*/g;
 const NOT_A_NAME = /^(?:const|volatile|h[0-9a-f]{16}|clone|cold|isra|part|constprop|llvm)$/;
@@ -29,3 +30,35 @@ export function nameTest(printed: string): (symbol: string) => boolean {
     return symbol.startsWith(`${plain}.`);
   };
 }
+
+/** A demangled name without what demanglers write in different ways. */
+export interface Spelling {
+  /** The function with its scopes, and whether it is a clone. */
+  path: string;
+  text: string;
+  words: Set<string>;
+}
+
+const UNSHARED = /\[abi:\w+\]|::h[0-9a-f]{16}$|\(anonymous namespace\)::/g;
+const UNNAMED = /\{(?:lambda|unnamed)[^{}]*\}|'(?:lambda|unnamed)\d*'(?:\([^()]*\))?|\$_\d+/g;
+const CLONE = / (?:\[clone |\()(\.[\w.]+)[\])]/g;
+
+export function spellingOf(name: string): Spelling {
+  const clones = [...name.matchAll(CLONE)].map(([, suffix]) => suffix).join("");
+  const plain = name.replace(CLONE, "").replace(UNSHARED, "").replace(UNNAMED, "unnamed");
+  const bare = withoutArguments(plain).replace(/(?: (?:const|volatile|&&?))+$/, "");
+  // Only some demanglers show a template's return type.
+  const path = /(?:\S*operator\b.*|\S*)$/s.exec(bare.slice(-1024))?.[0].replace(/\s+/g, "") + clones;
+  return { path, text: plain.replace(/\s+/g, ""), words: new Set(plain.match(IDENTIFIER)) };
+}
+
+const hasAll = (one: Spelling, other: Spelling): boolean => [...other.words].every((word) => one.words.has(word));
+
+/** Ways in which two names of one path can agree, the closest first. */
+export const AGREEMENTS: ((printed: Spelling, own: Spelling) => boolean)[] = [
+  (printed, own) => printed.text.endsWith(own.text),
+  // perf leaves out the parameters.
+  (printed, own) => own.text.startsWith(`${printed.text}(`),
+  (printed, own) => hasAll(printed, own) && hasAll(own, printed),
+  hasAll,
+];

@@ -3,6 +3,7 @@ import type { EventInfo } from "../../../input/records.ts";
 import { highHalf, lowHalf } from "../../../util/address.ts";
 import { remember } from "../../../util/memo.ts";
 import { ELIDED, type PrintedFrame, printedFrame, type TextSample, type TextSink } from "../printed.ts";
+import { MANGLED } from "./function-index.ts";
 import type { TextModules } from "./modules.ts";
 import type { NamedBinaries, NamedBinary } from "./named-binaries.ts";
 import { type Named, StandIns } from "./stand-ins.ts";
@@ -42,7 +43,7 @@ export class Resolver implements TextSink {
     const addresses = this.standIns.choose(names, form === "bcc", first === 0 && this.isEntryProbe(sample.event));
     const placed = user.map((line, at) => {
       const [named, address] = [names[at], addresses[at]];
-      return named && address !== undefined ? this.at(line, named.binary, address, "name") : line;
+      return named && address !== undefined ? this.at(named.line, named.binary, address, "name") : line;
     });
     this.sink.sample({ ...sample, frames: [...frames.slice(0, first), ...placed] });
   }
@@ -78,7 +79,10 @@ export class Resolver implements TextSink {
     const isOnlyName = !line.hasAddress && !line.inlined && line.symbolOffset === undefined;
     const found = isOnlyName ? this.binaries.lookUp(line) : undefined;
     const routine = found?.symbols.length === 1 ? found.binary.code.routineAt(found.symbols[0].address) : undefined;
-    return found && routine && { binary: found.binary, routine };
+    if (!found || !routine) return undefined;
+    // Repair names the frames that it adds with our demangler, and one function must not get two spellings.
+    const { name } = found.symbols[0];
+    return { binary: found.binary, routine, line: MANGLED.test(name) ? printedFrame({ ...line, symbol: name }) : line };
   }
 
   private at(
