@@ -33,7 +33,7 @@ export interface UnsureLine {
 const LISTING =
   /^\s*(?:[0-9a-f]{8,16} (?:[a-zA-Z?] [\w.$@]+(?:\s+\[\w+\])?|<.*>:|(?: *[0-9a-f]{8,16}){1,8})$|0{4}[0-9a-f]{12} )/;
 /** A sentence that starts with a frame. */
-const MENTION = /\+0x[0-9a-f]+ \([/[][^()]*\),? [a-z]+ [a-z]+\b[^()]*$/i;
+export const MENTION = /\+0x[0-9a-f]+ \([/[][^()]*\),? [a-z]+ [a-z]+\b[^()]*$/i;
 const TRAILING_FIELDS =
   /^(?:\s*(?:ABI:\d|ilen: |insn: |IPC: |metric: )|\s*0x[0-9a-f]+\S*\/0x|\|\d+ |\t[0-9a-f]{16}\t|\s*\d+[KMG]$)/;
 const AFTER_SAMPLED = / (?:ilen: \d|insn: [0-9a-f]{2}|ABI:\d|0x[0-9a-f]+\/0x)|\t IPC: /;

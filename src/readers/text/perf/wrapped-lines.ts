@@ -2,7 +2,7 @@
 import { isSentence, type PastedLine } from "../paste/pasted-line.ts";
 import { type Completion, type Grammar, isUnbalanced, NARROWEST } from "../paste/unwrap.ts";
 import { NO_TASK } from "../printed.ts";
-import { classify, type Line } from "./classify.ts";
+import { classify, type Line, MENTION } from "./classify.ts";
 import { hasFrameLayout, parseNamedFrame } from "./frame-line.ts";
 import { BRANCH, ENTRY } from "./report-lines.ts";
 
@@ -39,7 +39,8 @@ export const WRAPPING: Grammar = {
       if (first.endsWith("--")) return () => true;
       return first.endsWith("|") ? (joined) => joined.length > NARROWEST : closing(first);
     }
-    if (WHOLE_FRAME.test(first) || !(hasFrameLayout(first) || FRAME_START.test(first))) return undefined;
+    if (WHOLE_FRAME.test(first) || MENTION.test(first) || !(hasFrameLayout(first) || FRAME_START.test(first)))
+      return undefined;
     const closes = closing(first);
     return (joined, next) => WHOLE_FRAME.test(joined) || closes?.(joined, next) === true;
   },

@@ -2,6 +2,7 @@
 import { remember } from "../../../util/memo.ts";
 import { byLine, type ParseContext, type TextForm } from "../form.ts";
 import { ELISION, FENCE } from "../lines.ts";
+import { isSentence } from "../paste/pasted-line.ts";
 import { isUnbalanced, NARROWEST, unwrap } from "../paste/unwrap.ts";
 import {
   ELIDED,
@@ -17,7 +18,7 @@ import { FrameLines, IN_KERNEL } from "./frame-line.ts";
 
 const COUNT = / (\d{1,15})(?:\.0+)?$/;
 /** A sentence has a space after its semicolon or several plain words, a program an `=`, and a differential two counts. */
-const NOT_FOLDED = /^\s|; |;;|;[a-z]+ [a-z]+ [a-z][^;:(<]*(?:;|$)|;[^;:(<[]*\s=\s|;$| [\d.]+$/i;
+const NOT_FOLDED = /^\s|; |;;|;[a-z]+ [a-z]+ [a-z](?:[^;:(<]|: )*(?:;|$)|;[^;:(<[]*\s=\s|;$| [\d.]+$/i;
 /** A first field like these is a function. Any other is taken for the thread's name, as most tools put that first. */
 const FUNCTION = /^(?:_start|main|start_thread|_*clone3?|__libc_start_\w+|0x[0-9a-f]+)$|::|_\[k\]$|^.{40}/;
 const NO_STACK = "[no stack]";
@@ -42,7 +43,8 @@ export const FOLDED: TextForm = {
       stands: () => false,
       completionOf(first) {
         const isWhole = (joined: string): boolean => isSign(joined) && !isUnbalanced(joined);
-        if (first.includes(";")) return isWhole(first) || first.includes("; ") ? undefined : isWhole;
+        if (first.includes(";"))
+          return isWhole(first) || first.includes("; ") || isSentence(` ${first}`) ? undefined : isWhole;
         // A thread's name may have a space, and all the rest of the line none.
         if (!/^\S{0,13}[^\s:.,]$/.test(first)) return undefined;
         return (joined) => joined.indexOf(" ", first.length + 1) > NARROWEST && isWhole(joined);

@@ -36,7 +36,8 @@ export interface Spelling {
   /** The function with its scopes, and whether it is a clone. */
   path: string;
   text: string;
-  words: Set<string>;
+  /** Each once, sorted. */
+  words: string;
 }
 
 const UNSHARED = /\[abi:\w+\]|::h[0-9a-f]{16}$|\(anonymous namespace\)::/g;
@@ -45,20 +46,26 @@ const CLONE = / (?:\[clone |\()(\.[\w.]+)[\])]/g;
 
 export function spellingOf(name: string): Spelling {
   const clones = [...name.matchAll(CLONE)].map(([, suffix]) => suffix).join("");
-  const plain = name.replace(CLONE, "").replace(UNSHARED, "").replace(UNNAMED, "unnamed");
-  const bare = withoutArguments(plain).replace(/(?: (?:const|volatile|&&?))+$/, "");
-  // Only some demanglers show a template's return type.
-  const path = /(?:\S*operator\b.*|\S*)$/s.exec(bare.slice(-1024))?.[0].replace(/\s+/g, "") + clones;
-  return { path, text: plain.replace(/\s+/g, ""), words: new Set(plain.match(IDENTIFIER)) };
+  const plain = withoutReturnType(name.replace(CLONE, "").replace(UNSHARED, "").replace(UNNAMED, "unnamed"));
+  const path = withoutArguments(plain).replace(/ (?:const|volatile|&&?)|\s/g, "") + clones;
+  return { path, text: plain.replace(/\s+/g, ""), words: [...new Set(plain.match(IDENTIFIER))].sort().join() };
 }
 
-const hasAll = (one: Spelling, other: Spelling): boolean => [...other.words].every((word) => one.words.has(word));
+/** Only some demanglers show a template's. It ends at the last space that lies before the parameters, in no brackets. */
+function withoutReturnType(name: string): string {
+  let [start, depth] = [0, 0];
+  for (const { 0: token, index } of name.matchAll(/\boperator\b|[<>() ]/g)) {
+    if (depth === 0 && (token === "operator" || token === "(")) break;
+    if (token === " ") start = depth === 0 ? index + 1 : start;
+    else if (token !== "operator") depth += token === "<" || token === "(" ? 1 : -1;
+  }
+  return name.slice(start);
+}
 
 /** Ways in which two names of one path can agree, the closest first. */
 export const AGREEMENTS: ((printed: Spelling, own: Spelling) => boolean)[] = [
-  (printed, own) => printed.text.endsWith(own.text),
+  (printed, own) => printed.text === own.text,
   // perf leaves out the parameters.
   (printed, own) => own.text.startsWith(`${printed.text}(`),
-  (printed, own) => hasAll(printed, own) && hasAll(own, printed),
-  hasAll,
+  (printed, own) => printed.words === own.words,
 ];
