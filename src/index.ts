@@ -67,7 +67,7 @@ export interface DiffOptions extends ShowingOptions, CountingOptions {
 
 const SAMPLES_PER_TURN = 1024;
 
-/** Judges every stack in a recording, perf's text or an archive. The result is what `check --json` prints. */
+/** Judges every stack in a recording, stacks as text or an archive. The result is what `check --json` prints. */
 export function check(file: string, options: Options = {}): Promise<Report> {
   return withResults(file, options, {}, (results) => diagnose(results, flagsFor(options)));
 }

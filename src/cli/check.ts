@@ -42,7 +42,7 @@ export function registerCheck(program: Command): void {
   const command = program
     .command("check")
     .description("say which stacks are true, what broke the rest, and how to cure it")
-    .argument("[files...]", "recordings, perf's text or archives; - is standard input", [DEFAULT_FILE])
+    .argument("[files...]", "recordings, stacks as text or archives; - is standard input", [DEFAULT_FILE])
     .option("--fail-under <percent>", "exit 1 if fewer samples than this are whole or plausible", percentage(100))
     .addHelpText("after", "\nExample:\n  stackproof record -- ./app && stackproof check --fail-under 90");
   withReaderOptions(withReportOptions(command)).action(checkAll);

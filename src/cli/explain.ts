@@ -25,7 +25,7 @@ export function registerExplain(program: Command): void {
   const command = program
     .command("explain")
     .description("show the evidence for one stack, frame by frame (default: the commonest broken one)")
-    .argument("[file]", "a recording, perf's text or an archive; - is standard input", DEFAULT_FILE)
+    .argument("[file]", "a recording, stacks as text or an archive; - is standard input", DEFAULT_FILE)
     .addOption(new Option("--cause <id>", "the commonest stack with this cause").choices(CAUSE_IDS))
     .addOption(
       new Option("--sample <n>", "this sample, counted from 1 in time order").argParser(wholeNumber).conflicts("cause"),

@@ -73,6 +73,10 @@ test("a dump and a map without their line breaks", async () => {
   expect(tally(map.samples)).toEqual({ "leaf < main < 7f31c2a2724a": 7, "middle < main": 2 });
 });
 
+test("a name that looks like HTML stays as it is", async () => {
+  expect(await stacks(HEAD, frame("11d9", "<br></pre>&lt;"), MAIN)).toEqual(["<br></pre>&lt; < main"]);
+});
+
 test("a raw mail in quoted-printable", async () => {
   const body = [HEAD, LEAF, MAIN].join("\n").replaceAll("\t", "=09").replace("(/srv/", "(/s=\nrv/");
   expect(await stacks("Content-Transfer-Encoding: quoted-printable", "", body)).toEqual(["leaf < main"]);

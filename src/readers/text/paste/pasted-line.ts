@@ -10,7 +10,8 @@ export interface PastedLine {
 }
 
 const QUOTED_PRINTABLE = /^Content-Transfer-Encoding: quoted-printable/im;
-const IS_HTML = /<(?:!doctype html|html[ >]|br ?\/?>|\/pre>|\/code>)/i;
+/** Only at the edge of a line, since the name of a function can hold anything. */
+const IS_HTML = /^ {0,3}<(?:!doctype html|(?:html|body|pre|div|p)[ >])|(?:<br ?\/?>|<\/(?:pre|code|html)>)\r?$/im;
 const BREAKS = /<br ?\/?>(?:\r?\n)?|<\/?(?:p|pre|div|li|tr|h\d|blockquote|title)(?: [^<>]{0,2000})?>/gi;
 const TAGS = /<\/?[a-z!][^<>]{0,2000}>/gi;
 const ENTITIES: Record<string, string> = { lt: "<", gt: ">", amp: "&", quot: '"', apos: "'", nbsp: " " };
