@@ -1,28 +1,18 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { Kallsyms } from "../../src/binary/kallsyms.ts";
 import { PathFinder } from "../../src/host/syscall/error-path.ts";
 import { Failures } from "../../src/host/syscall/failures.ts";
 import { invocationTree } from "../../src/host/syscall/invocations.ts";
-import { Routines } from "../../src/host/syscall/routine.ts";
-import { openElf } from "../../src/input/files.ts";
-import { program, run, scratchFolder } from "../support/tools.ts";
+import { scratchFolder } from "../support/tools.ts";
+import { compiledKernel } from "./compiled-kernel.ts";
 
 const folder = scratchFolder();
 const AS_INT = 0xfffffffen;
 const AS_LONG = 0xfffffffffffffffen;
 
-function compiled(name, [compiler, ...flags]) {
-  const path = join(folder, name);
-  run(compiler, [program("kernel-swallows.c"), ...flags, "-w", "-static", "-nostdlib", "-Wl,-e,asks", "-o", path]);
-  const elf = openElf(path);
-  const symbols = new Kallsyms(Buffer.from(run("nm", ["-n", path])));
-  const text = elf.section(".text");
-  const bytesAt = (address, length) =>
-    elf.bytesAtAddress(address, Math.min(length, text.address + text.size - address));
-  const routines = new Routines({ symbols, types: new Map(), bytesAt, close() {} });
+function compiled(name, flags) {
+  const routines = compiledKernel(join(folder, name), "kernel-swallows.c", [...flags, "-gbtf"]);
   const named = (wanted) => routines.named(wanted)[0];
-  named("allowed").result = "boolean";
 
   /** Each failure is the calls that led to it, outermost first, and its result. */
   return (root, ret, failures, probed = ["lookup", "cleanup", "find"]) => {
@@ -35,7 +25,7 @@ function compiled(name, [compiler, ...flags]) {
       return { kind: "failed", routine: chain.at(-1), bits, stack };
     });
     const plan = { returns: new Set(probed.map(named)), sites: new Map(), isCut: false };
-    const tree = { ...invocationTree(routines, named(root), undefined, hits), bits: BigInt(ret) };
+    const tree = invocationTree(routines, plan, named(root), hits);
     const { path, because, unprobed } = new PathFinder(new Failures(routines), plan).pathOf(tree, ret);
     return {
       path: path.map(({ routine, isUncertain }) => routine.name + (isUncertain ? "?" : "")).join(" "),
@@ -46,11 +36,11 @@ function compiled(name, [compiler, ...flags]) {
 }
 
 describe.each([
-  ["gcc-O2", ["gcc", "-O2"]],
-  ["gcc-Os", ["gcc", "-Os"]],
-  ["gcc-frames", ["gcc", "-O2", "-fno-omit-frame-pointer"]],
-])("the path of an error, in code from %s", (name, command) => {
-  const explain = compiled(name, command);
+  ["gcc-O2", ["-O2"]],
+  ["gcc-Os", ["-Os"]],
+  ["gcc-frames", ["-O2", "-fno-omit-frame-pointer"]],
+])("the path of an error, in code from %s", (name, flags) => {
+  const explain = compiled(name, flags);
   const only = (path) => ({ path, because: "", unprobed: "" });
 
   test("goes from an int into a long, and from a pointer into an int", () => {
@@ -79,6 +69,23 @@ describe.each([
   test("is uncertain only where a function with no probe could have given the same", () => {
     expect(explain("sometimes_swallows", -2, [["lookup", AS_INT]]).path).toBe("lookup sometimes_swallows");
     expect(explain("sometimes_swallows", -2, [["lookup", AS_INT]], ["lookup"]).path).toBe("lookup sometimes_swallows?");
+  });
+
+  test("does not blame a tail call that an earlier round of a loop made", () => {
+    const probed = ["lookup", "check", "tolerates"];
+    const failures = [
+      ["check tolerates lookup", AS_INT],
+      ["check", AS_INT],
+    ];
+    expect(explain("loops", -2, failures, probed).path).toBe("check loops");
+  });
+
+  test("starts before a function that only gave back the error which it was handed", () => {
+    const failures = [
+      ["find", AS_LONG],
+      ["uses", AS_INT],
+    ];
+    expect(explain("hands_on", -2, failures, ["find", "uses"]).path).toBe("find uses hands_on");
   });
 
   test("names the unprobed functions that can return this error", () => {

@@ -6,6 +6,7 @@
 #include <linux/filter.h>
 #include <linux/perf_event.h>
 #include <linux/seccomp.h>
+#include <netinet/tcp.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -14,7 +15,6 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/wait.h>
@@ -78,14 +78,10 @@ CASE write_files(void) {
   write(socket(AF_INET, SOCK_DGRAM, 0), "x", 1);
 }
 
-CASE remove_folders(void) {
-  char name[5000] = {0};
-  mkdir("/tmp/full", 0755);
-  mkdir("/tmp/full/inside", 0755);
-  rmdir("/tmp/full");
-  rmdir(memset(name, 'x', sizeof name - 1));
-  become_nobody();
-  rmdir("/tmp/full");
+CASE set_options(void) {
+  int one = 1, stream = socket(AF_INET, SOCK_STREAM, 0);
+  setsockopt(stream, IPPROTO_TCP, TCP_NODELAY, &one, sizeof one);
+  setsockopt(stream, IPPROTO_TCP, 9999, &one, sizeof one);
 }
 
 static void *signal_others(void *unused) {
@@ -145,7 +141,7 @@ int main(int count, char **words) {
   else if (!strcmp(wanted, "ftruncate")) truncate_files();
   else if (!strcmp(wanted, "bind")) bind_ports();
   else if (!strcmp(wanted, "write")) write_files();
-  else if (!strcmp(wanted, "rmdir")) remove_folders();
+  else if (!strcmp(wanted, "setsockopt")) set_options();
   else if (!strcmp(wanted, "kill")) send_signals();
   else if (!strcmp(wanted, "wait-then-kill")) signal_when_told();
   else if (!strcmp(wanted, "perf_event_open")) open_events();

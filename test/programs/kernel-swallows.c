@@ -52,3 +52,25 @@ KEPT int sometimes_swallows(int key) {
   state = 1;
   return cleanup();
 }
+
+KEPT int tolerates(int key) {
+  int error = lookup(key);
+  return error == -2 ? 0 : error;
+}
+
+KEPT int check(int key) { return key == 3 ? -2 : tolerates(key); }
+
+KEPT int loops(int count) {
+  int error = 0;
+  for (int key = 0; key < count && !error; key++) error = check(key);
+  state = 1;
+  return error;
+}
+
+KEPT int uses(int *found) { return IS_ERR(found) ? (long)found : state ? -1 : 0; }
+
+KEPT int hands_on(int key) {
+  int result = uses(find(key));
+  state = 1;
+  return result;
+}

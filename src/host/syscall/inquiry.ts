@@ -52,6 +52,9 @@ export interface Answer {
   undecided: number;
 }
 
+/** Before Linux 5.16, stacks show these in place of the return addresses of probed functions. */
+const TRAMPOLINES = ["kretprobe_trampoline", "__kretprobe_trampoline"];
+
 async function syscallNamed(name: string): Promise<Syscall> {
   const tracefs = await openTracefs();
   try {
@@ -95,8 +98,10 @@ export async function withInquiry(
 }
 
 function keyOf(hit: KernelHit): string {
-  if (hit.kind === "came back") return `${hit.site.step.end}=${hit.bits}`;
-  return `${hit.stack} ${hit.kind === "failed" ? `${hit.routine.start}=${hit.bits}` : `${hit.site.step.start}>${hit.target}`}`;
+  if (hit.kind === "failed") return `${hit.stack} ${hit.routine.start}>${hit.jumpedTo}=${hit.bits}`;
+  return hit.kind === "called"
+    ? `${hit.stack} ${hit.site.step.start}>${hit.target}`
+    : `${hit.site.step.end}=${hit.bits}`;
 }
 
 async function answerOf(inquiry: Inquiry, session: Session, run: Run): Promise<Answer> {
@@ -110,14 +115,16 @@ async function answerOf(inquiry: Inquiry, session: Session, run: Run): Promise<A
   const missed = group.missedHits();
   const reliable = new Set(accepted.filter((_, at) => !missed[at]));
   const unreliable = probes.filter((probe) => !reliable.has(probe));
-  const finder = new PathFinder(failures, planWithout(inquiry.plan, unreliable));
+  const plan = planWithout(inquiry.plan, unreliable);
+  const finder = new PathFinder(failures, plan);
   const explanations = new Map<string, ErrorPath>();
   const explain = (result: bigint, hits: KernelHit[]): ErrorPath =>
     remember(explanations, `${result};${hits.map(keyOf).join(";")}`, () =>
-      finder.pathOf(invocationTree(failures.routines, handler, result, hits), Number(result)),
+      finder.pathOf(invocationTree(failures.routines, plan, handler, hits), Number(result)),
     );
   const answer: Answer = { matching: [], total: 0, undecided: 0 };
-  const tracker = new SystemCallTracker(syscall, probes, layouts, (whole) => {
+  const trampolines = TRAMPOLINES.flatMap((name) => failures.routines.named(name)).map(({ start }) => start);
+  const tracker = new SystemCallTracker(syscall, probes, layouts, trampolines, (whole) => {
     const holds = inquiry.meetsCondition(whole);
     answer.total++;
     if (holds === undefined) answer.undecided++;

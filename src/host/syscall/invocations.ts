@@ -1,11 +1,12 @@
 /** Puts the probe hits of one system call together into a tree of the functions that it ran. */
 import type { Address } from "../../util/address.ts";
+import type { Plan } from "./plan.ts";
 import type { Routine, Routines } from "./routine.ts";
 import type { SiteProbe } from "./site-probes.ts";
 
 /** `stack` holds the return addresses below the system call's own function, outermost first. */
 export type KernelHit =
-  | { kind: "failed"; routine: Routine; bits: bigint; stack: Address[] }
+  | { kind: "failed"; routine: Routine; bits: bigint; stack: Address[]; jumpedTo?: Address }
   | { kind: "called"; site: SiteProbe; target: Address; stack: Address[] }
   | { kind: "came back"; site: SiteProbe; bits: bigint };
 
@@ -25,13 +26,13 @@ interface Frame {
   returnAddress: Address;
   /** The functions known to have run in it, in order, and those seen to return from it, innermost first. */
   ran: Routine[];
-  returned: Routine[];
+  returned: (Routine | undefined)[];
   bits?: bigint;
   children: Frame[];
 }
 
-export function invocationTree(routines: Routines, root: Routine, bits: bigint, hits: KernelHit[]): Invocation {
-  const builder = new TreeBuilder(routines, { returnAddress: 0, ran: [root], returned: [], bits, children: [] });
+export function invocationTree(routines: Routines, plan: Plan, root: Routine, hits: KernelHit[]): Invocation {
+  const builder = new TreeBuilder(routines, plan, { returnAddress: 0, ran: [root], returned: [], children: [] });
   for (const hit of hits) builder.add(hit);
   return builder.finish();
 }
@@ -42,6 +43,7 @@ class TreeBuilder {
 
   constructor(
     private readonly routines: Routines,
+    private readonly plan: Plan,
     private readonly root: Frame,
   ) {
     this.open = [root];
@@ -53,18 +55,19 @@ class TreeBuilder {
       if (frame) frame.bits ??= hit.bits;
       return;
     }
-    if (!hit.stack.every((address) => this.isInOwnFlow(address))) return;
-    if (hit.kind === "failed") {
-      const frame = this.frameFor(hit.stack, (last) => this.isHandedOn(last, hit.routine));
-      frame.returned.push(hit.routine);
-      frame.bits = hit.bits;
+    const stack = hit.stack.flatMap((address) => this.endOfOwnCall(address) ?? []);
+    if (stack.length < hit.stack.length) return;
+    if (hit.kind === "called") {
+      const { step } = hit.site;
+      this.frameFor(stack);
+      note(this.push(step.end), this.routines.startingAt(step.target ?? hit.target));
       return;
     }
-    const { routine, step } = hit.site;
-    let frame = this.frameFor(hit.stack);
-    note(frame, routine);
-    if (step.action === "call") frame = this.push(step.end);
-    note(frame, this.routines.startingAt(step.target ?? hit.target));
+    const frame = this.frameFor(stack, (last) => this.isHandedOn(last, hit.routine));
+    const successor = this.routines.startingAt(hit.jumpedTo);
+    if (hit.jumpedTo !== undefined && !frame.returned.includes(successor)) frame.returned.push(successor);
+    frame.returned.push(hit.routine);
+    frame.bits = hit.bits;
   }
 
   finish(): Invocation {
@@ -102,10 +105,10 @@ class TreeBuilder {
     return returned.length > 0 && !returned.includes(routine) && makesTailCalls;
   }
 
-  /** What lies under an interrupt or a page fault only borrows the thread. */
-  private isInOwnFlow(returnAddress: Address): boolean {
-    const caller = this.callAt(returnAddress)?.caller;
-    return caller !== undefined && !caller.name.startsWith("asm_");
+  /** Undefined for an interrupt or a page fault, which only borrows the thread. */
+  private endOfOwnCall(returnAddress: Address): Address | undefined {
+    const call = this.callAt(returnAddress);
+    return call && !call.caller.name.startsWith("asm_") ? call.caller.body().steps[call.index].end : undefined;
   }
 
   private callAt(returnAddress: Address): { caller: Routine; index: number } | undefined {
@@ -115,7 +118,10 @@ class TreeBuilder {
   }
 
   private invocationOf(frame: Frame): Invocation {
-    const members = frame.ran.slice();
+    // A call that succeeded leaves no mark, so the next from the same place finds in its frame what ran in that one.
+    const isLeftOver = (routine: Routine): boolean =>
+      frame.returned.length > 0 && this.plan.returns.has(routine) && !frame.returned.includes(routine);
+    const members: Frame["returned"] = frame.ran.filter((routine, at) => at === 0 || !isLeftOver(routine));
     let before = members.length;
     for (const routine of frame.returned) {
       if (members.includes(routine)) before = members.indexOf(routine);

@@ -1,7 +1,7 @@
 /** Chooses the probes for a system call: on the functions through which its errors can come back, nearest first. */
 import type { Step } from "../../arch/step.ts";
-import { kernelText } from "../../util/proc.ts";
 import { Chance, type Failures } from "./failures.ts";
+import { remotenessOfCandidates } from "./likelihood.ts";
 import { PointerTargets } from "./pointer-targets.ts";
 import type { CallSite } from "./result-flow.ts";
 import type { Routine } from "./routine.ts";
@@ -16,13 +16,15 @@ export interface Plan {
 }
 
 /** How far each kind of call takes the search from the system call. */
-const Distance = { Returned: 1, Tested: 3, Idle: 3, Limit: 14 } as const;
+const Distance = { Returned: 1, Tested: 3, Limit: 13 } as const;
 /** Bounds the reading of code, which finds many functions that need no probe. */
 const READ_PER_PROBE = 4;
 
 /** If this call had returned an error, a probe would have seen it. */
 export function isWatched({ returns, sites }: Plan, step: Step, callee: Routine | undefined): boolean {
-  return sites.has(step) || (callee !== undefined && returns.has(callee));
+  const site = sites.get(step);
+  if (site) return site.isResultProbed || returns.has(site.routine);
+  return callee !== undefined && returns.has(callee);
 }
 
 /** A function to look into, or the name of one that a pointer may lead to. */
@@ -32,23 +34,12 @@ interface Lead {
   isAside: boolean;
 }
 
-/** A file system's functions start with its name. */
-function unmountedFileSystems(): Set<string> {
-  const mounts = kernelText("/proc/self/mounts") ?? "";
-  const mounted = new Set(mounts.split("\n").map((line) => line.split(" ")[2]?.replace(/\..*/, "")));
-  return new Set(
-    kernelText("/proc/filesystems")
-      ?.match(/\S+$/gm)
-      ?.filter((name) => !mounted.has(name)),
-  );
-}
-
 class Planner {
   readonly plan: Plan = { returns: new Set(), sites: new Map(), isCut: false };
   private readonly leads: Lead[][] = [];
   private readonly opened = new Map<Routine | string, boolean>();
   private readonly targets: PointerTargets;
-  private readonly idlePrefixes = unmountedFileSystems();
+  private readonly remoteness = remotenessOfCandidates();
   private probes = 0;
 
   constructor(
@@ -101,14 +92,9 @@ class Planner {
     }
   }
 
-  /** The more functions a pointer may lead to, the less likely is each. */
   private addCandidates(routine: Routine, step: Step, distance: number, isAside: boolean): void {
     const names = this.targets.shapesAt(routine, step).flatMap((shape) => this.targets.namesOf(shape));
-    const further = distance + Math.ceil(Math.log2(names.length) / 2);
-    for (const name of names) {
-      const isIdle = this.idlePrefixes.has(name.slice(0, name.indexOf("_")));
-      this.add(further + (isIdle ? Distance.Idle : 0), { to: name, isAside });
-    }
+    for (const name of names) this.add(distance + this.remoteness(names.length, name), { to: name, isAside });
   }
 
   private probeReturn(routine: Routine): void {
@@ -117,7 +103,10 @@ class Planner {
 
   private probeSite(routine: Routine, site: CallSite): void {
     const probe = this.plan.sites.has(site.step) ? undefined : siteProbeOf(routine, site);
-    if (probe && this.spend(probesAround(probe))) this.plan.sites.set(site.step, probe);
+    if (!probe) return;
+    // What comes back after a jump is the function's own result.
+    if (!probe.isResultProbed) this.probeReturn(routine);
+    if (this.spend(probesAround(probe))) this.plan.sites.set(site.step, probe);
   }
 
   private spend(probes: number): boolean {

@@ -10,12 +10,14 @@ import type { Routine, Routines } from "./routine.ts";
 import type { Syscall } from "./signature.ts";
 import type { SiteProbe } from "./site-probes.ts";
 
-/** `entered`: the system call began. `failed`: a function returned an error. The others are a `SiteProbe`'s. */
-export type ProbeEvent = "entered" | "failed" | "called" | "came_back";
+/** `entered`: the system call began. `returned`: a function did. The others are a `SiteProbe`'s. */
+export type ProbeEvent = "entered" | "returned" | "called" | "jumped" | "came_back";
 
 export interface Probe {
   event: ProbeEvent;
-  subject: Routine | SiteProbe;
+  /** The function that it is in. */
+  routine: Routine;
+  site?: SiteProbe;
   type: string;
   /** The ways to name its place, to be tried in turn. */
   places: string[];
@@ -34,22 +36,32 @@ const IS_ERROR = `low < 0 && low >= -${MAX_ERRNO}`;
 export function probesOf(routines: Routines, syscall: Syscall, handler: Routine, plan: Plan): Probe[] {
   const probes: Probe[] = [];
   const returnType = kernelReturnType();
-  const add = (event: ProbeEvent, subject: Probe["subject"], address: Address, fetches: string[]): void => {
-    const places = kprobePlaces(routines.kernel.symbols, routines.symbolAt(address) ?? handler.symbol, address);
+  const add = (event: ProbeEvent, routine: Routine, address: Address, fetches: string[], site?: SiteProbe): void => {
+    const places = kprobePlaces(routines.kernel.symbols, routines.symbolAt(address) ?? routine.symbol, address);
     const fields = [`probe=\\${probes.length}:u32`, ...fetches].join(" ");
-    probes.push({ event, subject, type: event === "failed" ? returnType : "p", places, fields });
+    probes.push({ event, routine, site, type: event === "returned" ? returnType : "p", places, fields });
   };
   const result = ["bits=%ax:u64", "low=%ax:s32"];
   const args = [...syscall.parameters.values()].flatMap(({ kind }, at) => {
     const value = `+${ARGUMENT_OFFSETS[at]}(%di)`;
     return [`value${at}=${value}:u64`, ...(kind === "string" ? [`text${at}=+0(${value}):ustring`] : [])];
   });
-  add("entered", handler, handler.start, args);
-  for (const routine of [...routines.named(SECCOMP_FUNCTION), ...plan.returns])
-    add("failed", routine, routine.start, result);
+  add("entered", handler, handler.start, ["caller=+0(%sp):u64", ...args]);
+  const jumpers = new Set([...plan.sites.values()].flatMap((site) => (site.isResultProbed ? [] : site.routine)));
+  // A return probe would hide the handler's return address from the entry probe. Its result is the call's anyway.
+  const returning = [...plan.returns].filter((routine) => routine !== handler);
+  for (const routine of [...routines.named(SECCOMP_FUNCTION), ...returning])
+    add("returned", routine, routine.start, [...result, "frame=%sp:u64", `jumps=\\${Number(jumpers.has(routine))}:u8`]);
   for (const site of plan.sites.values()) {
-    for (const { address, target } of site.approaches) add("called", site, address, [`target=${target}:u64`]);
-    if (site.isResultProbed) add("came_back", site, site.step.end, result);
+    for (const { address, target } of site.approaches)
+      add(
+        site.isResultProbed ? "called" : "jumped",
+        site.routine,
+        address,
+        [`target=${target}:u64`, "frame=%sp:u64"],
+        site,
+      );
+    if (site.isResultProbed) add("came_back", site.routine, site.step.end, result, site);
   }
   return probes;
 }
@@ -65,14 +77,16 @@ export async function setProbes(session: Session, probes: Probe[]): Promise<Prob
     }
     if (!refusal) accepted.push(probe);
     else if (probe.event === "entered")
-      throw new InputError(`the kernel refused a probe on the system call (${refusal}); why needs Linux 5.4 or later`);
+      throw new InputError(
+        `the kernel refused a probe on the system call (${refusal}); --syscall needs Linux 5.16 or later`,
+      );
   }
   return accepted;
 }
 
 /** A plan without what depends on some of its probes. */
 export function planWithout(plan: Plan, probes: Probe[]): Plan {
-  const lost = new Set(probes.map(({ subject }) => subject));
+  const lost = new Set(probes.map(({ routine, site }) => site ?? routine));
   return {
     ...plan,
     returns: new Set([...plan.returns].filter((routine) => !lost.has(routine))),
@@ -85,9 +99,11 @@ export const exitEventOf = ({ kernelName }: Syscall): string => `syscalls:sys_ex
 /** Only errors are recorded, each with its kernel stack, and only a call that fails costs a copy of the user's. */
 export function perfOptions(group: string, syscall: Syscall, probes: Probe[]): string[] {
   const options: Record<ProbeEvent, string[]> = {
-    entered: [`${group}:entered/call-graph=fp/`],
-    failed: [`${group}:failed/call-graph=fp/`, "--filter", IS_ERROR],
+    entered: [`${group}:entered`],
+    // Each return of a function that can end in a jump is needed, to tell which of them a jump belongs to.
+    returned: [`${group}:returned/call-graph=fp/`, "--filter", `(${IS_ERROR}) || jumps == 1`],
     called: [`${group}:called/call-graph=fp/`],
+    jumped: [`${group}:jumped`],
     came_back: [`${group}:came_back`, "--filter", IS_ERROR],
   };
   return [

@@ -1,8 +1,9 @@
 /** Runs a function on from one of its calls, with the result that the call gave, to see what it can then return. */
 import { ARGUMENT_REGISTERS, AX, MEMORY, SCRATCH_REGISTERS, type Step } from "../../arch/step.ts";
+import { FIRST_SLOT } from "./body.ts";
 import { Chance, type Failures } from "./failures.ts";
 import { Registers, type Value } from "./registers.ts";
-import { FIRST_SLOT, type Routine } from "./routine.ts";
+import type { Routine } from "./routine.ts";
 
 /** What the probes saw of the rest of the function's run. */
 export interface Sightings {

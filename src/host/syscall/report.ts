@@ -86,7 +86,7 @@ export class SyscallReport {
       ...(examples.size > MAX_EXAMPLES ? [`  ... and ${examples.size - MAX_EXAMPLES} more with other arguments`] : []),
       ...this.steps("the error came back through", first.path, true),
       ...this.steps(`${first.path[0]?.function} failed because of`, first.because ?? [], false),
-      ...this.notes(first).flatMap((note) => this.note(note, "  ")),
+      ...this.notes(first, calls[0]).flatMap((note) => this.note(note, "  ")),
       ...this.userStack(first),
     ];
   }
@@ -110,7 +110,7 @@ export class SyscallReport {
     return this.table(title, rows);
   }
 
-  private notes({ stoppedBy, incomplete, unprobed, path, ret }: DescribedCall): string[] {
+  private notes({ stoppedBy, incomplete, unprobed, ret }: DescribedCall, { explanation }: ExplainedCall): string[] {
     if (stoppedBy) {
       const signal = ret === null ? ", and raised SIGSYS" : "";
       return [
@@ -121,7 +121,7 @@ export class SyscallReport {
     if (incomplete) return ["the kernel could not walk its stack at some probes, so the true origin may lie deeper"];
     if (!unprobed) return [];
     const names = unprobed.map((name) => printable(name ?? "a call through a pointer")).join(", ");
-    const deepest = path.find((step) => step.function)?.function;
+    const deepest = explanation?.path.find((step) => step.routine)?.routine?.symbol.name;
     return [`the true origin may lie in what had no probe: ${names}; to look there, add --follow ${deepest}`];
   }
 

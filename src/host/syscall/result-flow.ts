@@ -1,7 +1,8 @@
 /** Works backwards from a function's returns to what its result can be made of. */
 import { ARGUMENT_REGISTERS, AX, IMMEDIATE, MEMORY, SCRATCH_REGISTERS, type Step } from "../../arch/step.ts";
 import { HIGHEST_ERRNO } from "../kernel/errno.ts";
-import { type Body, FIRST_SLOT, type Routine } from "./routine.ts";
+import { type Body, FIRST_SLOT } from "./body.ts";
+import type { Routine } from "./routine.ts";
 
 export interface CallSite {
   /** Of the call, or of the jump that ends the function. */

@@ -1,0 +1,33 @@
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { Failures } from "../../src/host/syscall/failures.ts";
+import { planProbes } from "../../src/host/syscall/plan.ts";
+import { scratchFolder } from "../support/tools.ts";
+import { compiledKernel } from "./compiled-kernel.ts";
+
+const FLAGS = ["-O2", "-gbtf", "-pg", "-mfentry"];
+const routines = compiledKernel(join(scratchFolder(), "kernel"), "kernel-pointers.c", FLAGS);
+const planFor = (name, limit = 100) => planProbes(new Failures(routines), routines.named(name), limit);
+
+test.each([
+  ["sys_read", "below_read"],
+  ["sys_flush", "below_flush"],
+  ["sys_stop", "below_stop"],
+])("%s gets probes below the functions of its pointer's type, and on nothing that cannot fail it", (root, below) => {
+  const { returns, sites, isCut } = planFor(root);
+  expect([...returns].map(({ name }) => name).filter((name) => name !== root)).toEqual([below]);
+  expect([sites.size, isCut]).toEqual([1, false]);
+});
+
+test("never probes a call through a pointer itself, and reads its destination before it", () => {
+  const [{ step, approaches }] = planFor("sys_read").sites.values();
+  expect(approaches).toEqual([
+    { address: expect.any(Number), target: expect.stringMatching(/^\+0\(\+8\(%\w+\)\)$|^\+0\(%\w+\)$/) },
+  ]);
+  expect(approaches[0].address).toBeLessThan(step.start);
+});
+
+test("stops at its limit, and says so", () => {
+  const { returns, sites, isCut } = planFor("sys_read", 2);
+  expect([returns.size, sites.size, isCut]).toEqual([0, 1, true]);
+});
