@@ -2,9 +2,10 @@
 #include <stdlib.h>
 #include "trap.h"
 
+FUNCTION void tick(void) {}
 FUNCTION void work(long turns) {
   SPIN(turns);
-  CALL(free(0));
+  CALL(tick());
 }
 
 FRAMELESS __attribute__((noreturn)) void loop(void) {

@@ -120,7 +120,10 @@ export class Site {
 
   /** In a stub that zeroes the frame pointer. */
   get endsChain(): boolean {
-    this.ends ??= this.call !== undefined && this.roots?.endsChain(this.address, this.call, this.routine) === true;
+    const { code, row, call } = this;
+    // A function that has saved it has a caller to save it for.
+    if (!code || !call || (row && ruleFor(row, code.arch.fp))) return false;
+    this.ends ??= this.roots?.endsChain(this.address, call, this.routine) === true;
     return this.ends;
   }
 

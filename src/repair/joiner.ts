@@ -41,7 +41,7 @@ interface Offer {
 export class Joiner {
   readonly stumps: Stump[] = [];
   private readonly strangers: Strangers;
-  /** The stumps at whose anchors the saved registers disagree. */
+  /** The stumps at whose anchors the frames hold other values than the donors'. */
   private strange: Set<Stump> | undefined;
   private readonly stumpIds = new TupleTable();
   /** The stack pointer of the outermost frame seen in each task's complete stacks. */

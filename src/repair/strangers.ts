@@ -1,23 +1,36 @@
 /**
  * Finds the anchors at which cut stacks are not of the donors' kind. Two callers can lead to the same frames at the same
- * addresses, and one of them may have no shallow samples to say so. The registers that those frames saved then differ.
+ * addresses, and one of them may have no shallow samples to say so. What those frames hold then differs.
  */
 import { int32At } from "../binary/cursor.ts";
 import { RuleKind } from "../binary/rules/row.ts";
+import { referencesIn } from "../code/references.ts";
 import type { Routine } from "../code/routine.ts";
 import type { Site, Sites } from "../code/sites.ts";
 import { callersOf, transfersTo } from "../code/uses.ts";
-import type { KeptCopy } from "../profile/kept-copies.ts";
 import type { Profile } from "../profile/profile.ts";
 import { NO_STACK, type StackId } from "../profile/stacks.ts";
 import { remember } from "../util/memo.ts";
 import { type Anchors, MATCHING_FRAMES } from "./anchors.ts";
 
-/** Fewer donors could hold one value by chance. */
-const FEWEST_DONORS = 8;
+/** Fewer copies could hold one value by chance. */
+const FEWEST_DONORS = 3;
+const FEWEST_STRANGERS = 8;
+/** Arguments that are not kept in registers lie this near the ends of a frame. */
+const EDGE_BYTES = 64;
+const WORD = 4;
 
-/** By anchor and copy: the low halves of the registers that the anchor's inner frames saved. */
-type Saved = Map<number, number[][]>;
+/** Where a copy has an anchor's innermost frame. */
+interface Place {
+  bytes: Uint8Array;
+  offset: number;
+}
+
+interface Places {
+  inner: StackId;
+  stumps: Place[];
+  donors: Place[];
+}
 
 export class Strangers {
   private readonly rivalled = new Map<StackId, boolean>();
@@ -27,20 +40,22 @@ export class Strangers {
     private readonly sites: Sites,
   ) {}
 
-  /** The anchors where all donors saved one value in some register, and a cut stack saved another. */
+  /** The anchors where all donors hold one value somewhere in those frames, and cut stacks hold another. */
   anchorsAmong(anchors: Anchors): Set<number> {
     const { stacks, copies } = this.profile;
-    const [stumps, donors]: Saved[] = [new Map(), new Map()];
-    for (const copy of copies.all) {
-      const { task, stackPointer, isCut } = copy;
-      let left = stacks.depth(copy.stack) - MATCHING_FRAMES;
-      for (let inner = copy.stack, offset = 0; left >= 0; left--, inner = stacks.parent(inner)) {
+    const byAnchor = new Map<number, Places>();
+    for (const { stack, task, stackPointer, isCut, bytes } of copies.all) {
+      let left = stacks.depth(stack) - MATCHING_FRAMES;
+      for (let inner = stack, offset = 0; left >= 0; left--, inner = stacks.parent(inner)) {
         const anchor = left > 0 || isCut ? anchors.find(inner, task, stackPointer + offset) : -1;
-        if (anchor >= 0) remember(left > 0 ? donors : stumps, anchor, () => []).push(this.saved(copy, inner, offset));
+        if (anchor >= 0) {
+          const places = byAnchor.get(anchor) ?? remember(byAnchor, anchor, () => ({ inner, stumps: [], donors: [] }));
+          (left > 0 ? places.donors : places.stumps).push({ bytes, offset });
+        }
         offset += stacks.frameBytes(inner);
       }
     }
-    return new Set([...stumps].flatMap(([anchor, own]) => (differ(own, donors.get(anchor) ?? []) ? [anchor] : [])));
+    return new Set([...byAnchor].flatMap(([anchor, places]) => (this.differ(places) ? [anchor] : [])));
   }
 
   /** Whether a function from this node outwards has a caller that is not among them. */
@@ -53,33 +68,43 @@ export class Strangers {
         if (site.isRoot) break;
         chain.push(site);
       }
+      const callees = chain.slice(0, -1).map(({ routine }) => routine);
+      // A call that is not direct settles it without a search.
+      if (callees.some((routine, index) => !routine || chain[index + 1].call?.target !== routine.start)) return true;
       const known = new Set(chain.map(({ routine }) => routine));
-      return chain.slice(1).some((caller, index) => hasRival(chain[index], caller, known));
+      return [...new Set(callees as Routine[])].some((routine) => hasOtherCaller(routine, known));
     });
   }
 
-  private saved({ bytes }: KeptCopy, inner: StackId, offset: number): number[] {
+  private differ({ inner, stumps, donors }: Places): boolean {
+    if (stumps.length === 0 || donors.length < FEWEST_DONORS) return false;
     const { stacks } = this.profile;
-    const values: number[] = [];
-    for (let node = inner, cfa = offset, count = 1; count < MATCHING_FRAMES; count++, node = stacks.parent(node)) {
-      const { row } = this.sites.of(stacks.frame(node));
-      cfa += stacks.frameBytes(node);
-      for (const { kind, value } of row?.rules ?? []) {
-        const at = cfa + value;
-        if (kind === RuleKind.Offset) values.push(at >= 0 && at + 4 <= bytes.length ? int32At(bytes, at) : 0);
+    const strangersAt = (slot: number): number => {
+      const value = wordAt(donors[0], slot);
+      if (donors.some((donor) => wordAt(donor, slot) !== value)) return 0;
+      return stumps.filter((stump) => wordAt(stump, slot) !== value).length;
+    };
+    // Any other word may be left over from an earlier call, so it takes most of the cut stacks to tell.
+    const most = Math.max(FEWEST_STRANGERS, stumps.length / 2);
+    for (let node = inner, start = 0, count = 1; count < MATCHING_FRAMES; count++, node = stacks.parent(node)) {
+      const end = start + stacks.frameBytes(node);
+      const rules = this.sites.of(stacks.frame(node)).row?.rules ?? [];
+      if (rules.some(({ kind, value }) => kind === RuleKind.Offset && strangersAt(end + value) > 0)) return true;
+      for (let edge = 0; edge < Math.min(EDGE_BYTES, end - start); edge += WORD) {
+        if (strangersAt(start + edge) >= most || strangersAt(end - WORD - edge) >= most) return true;
       }
+      start = end;
     }
-    return values;
+    return false;
   }
 }
 
-function differ(stumps: number[][], donors: number[][]): boolean {
-  const tellsApart = (value: number, slot: number): boolean =>
-    donors.every((saved) => saved[slot] === value) && stumps.some((saved) => saved[slot] !== value);
-  return donors.length >= FEWEST_DONORS && donors[0].some(tellsApart);
+function wordAt({ bytes, offset }: Place, slot: number): number {
+  const at = offset + slot;
+  return at >= 0 && at + WORD <= bytes.length ? int32At(bytes, at) : 0;
 }
 
-function hasRival({ routine }: Site, caller: Site, known: Set<Routine | undefined>): boolean {
-  if (!routine || caller.call?.target !== routine.start) return true;
+function hasOtherCaller(routine: Routine, known: Set<Routine | undefined>): boolean {
+  if (!referencesIn(routine.code).isComplete) return true;
   return callersOf(routine).some((other) => !other || (!known.has(other) && transfersTo(other, routine.start)));
 }
