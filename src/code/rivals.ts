@@ -14,6 +14,7 @@ const INSTALLERS = [
   ...["signal", "sigaction", "__sigaction", "sigset", "ssignal", "bsd_signal", "sysv_signal", "__sysv_signal"],
   "makecontext",
 ];
+const RUST_RUNTIME = /^_(ZN|R.*)3std(3sys|2rt)/;
 const MOST_ROUTINES = 500;
 /** A larger binary takes the addresses of more functions than that, so it is not searched for them. */
 const MOST_CODE_WITH_FEW_POINTERS = 1 << 20;
@@ -88,6 +89,7 @@ export class Rivals {
     const { graph } = this.calls;
     const hidesThem = code === graph.codes()[0] && isStatic(code) && !code.symbols.own();
     if (installers.length === 0 && !hidesThem) return [];
+    if (onlyRustInstalls(code, installers)) return [];
     const references = referencesIn(code);
     const isSmall = references.isComplete && (code.elf.section(".text")?.size ?? 0) < MOST_CODE_WITH_FEW_POINTERS;
     const taken = isSmall ? new Set([...references.takes.targets, ...references.stored().targets]) : [];
@@ -103,4 +105,11 @@ export class Rivals {
     // A slot that leads to no function holds a variable.
     return [...own.map((routine) => graph.reach(routine)), ...imported.filter(({ routines }) => routines.size > 0)];
   }
+}
+
+/** Every Rust program has these calls, for a handler that only reports a stack overflow. */
+function onlyRustInstalls(code: Code, installers: string[]): boolean {
+  if (code.functionsNamed("rust_eh_personality").length === 0 || !referencesIn(code).isComplete) return false;
+  const isRuntime = ({ start }: Routine): boolean => code.namesAt(start).some((name) => RUST_RUNTIME.test(name));
+  return installers.flatMap((name) => callsToNamed(code, name)).every(({ caller }) => isRuntime(caller));
 }

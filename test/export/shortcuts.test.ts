@@ -30,9 +30,10 @@ describe.skipIf(perfRefused)("a threaded C++ program", () => {
     const repaired = samplesOf(folder, file, "--no-inline", "--repair");
     expect(withoutZeros(report.verdicts)).toEqual(counts(samples.map(({ verdict }) => verdict)));
     expect(withoutZeros(report.repair.verdicts)).toEqual(counts(repaired.map(({ verdict }) => verdict)));
+    const joined = repaired.flatMap(({ causes }) => causes.filter((cause) => cause === "joined"));
     const findings = report.findings.filter(({ cause }) => cause !== "lost-samples");
     expect(Object.fromEntries(findings.map(({ cause, samples }) => [cause, samples]))).toEqual(
-      counts(samples.flatMap(({ causes }) => causes)),
+      counts([...samples.flatMap(({ causes }) => causes), ...joined]),
     );
   });
 
