@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { basename } from "node:path";
 import { isKept } from "../locate/kept.ts";
 import type { Plan } from "../plan/plan.ts";
+import { UNKNOWN_COMMAND } from "../plan/recorded.ts";
 import type { Module } from "../profile/module.ts";
 import type { CauseContext, Cure, RecordingFacts } from "./cause.ts";
 import { recordCure } from "./cures.ts";
@@ -28,8 +29,12 @@ export function withKeeping(plan: Plan, facts: Facts): Plan {
   const { keepsFiles, workload, stacks } = plan.fields;
   if (keepsFiles) return plan;
   if (workload.some((word) => STARTS_CONTAINER.test(basename(word)))) return byRecord(plan);
+  // An unknown command may start one too, and perf would again not store which settings the runtime was given.
+  const { info, modules } = facts.profile;
+  if (workload.includes(UNKNOWN_COMMAND) && !info.printed && modules.some(({ kind }) => kind === "jit"))
+    return byRecord(plan);
   const kept = wasKept(facts);
-  if (kept && (plan.attaches || facts.profile.modules.some(isFleeting))) return byRecord(plan);
+  if (kept && (plan.attaches || modules.some(isFleeting))) return byRecord(plan);
   // With either of these, which `record` chose, perf 6.1 keeps no binaries.
   const plain = kept ? plan.without("buildid-mmap", "compression-level") : plan;
   const copiedBytes = stacks?.mode === "dwarf" ? stacks.dumpSize * facts.profile.samples : 0;
