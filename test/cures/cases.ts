@@ -16,7 +16,7 @@ const ASSEMBLY = work("-g $PROGRAMS/cures-assembly.S");
 const FAULTS = `gcc -O2 ${FRAMES} -fno-stack-clash-protection -o app $PROGRAMS/core-faults.c`;
 const faults = (name) => `./app ${`${name} `.repeat(8)}`;
 const DWARF = "--call-graph dwarf";
-const NODE_LOOP = "function spin() { let x = 0; for (let i = 0; i < 3e8; i++) x = (x * 31 + i) | 0; } spin();";
+const NODE_LOOP = "function spin() { let x = 0; for (let i = 0; i < 1e8; i++) x = (x * 31 + i) | 0; } spin();";
 
 export const CASES = [
   { cause: "no-frame-pointer", name: "C", build: work(""), record: "rec -g ./app crowded", cures: ["flags", "record"] },

@@ -7,7 +7,7 @@ import { perfRefused, scratchFolder } from "../support/tools.ts";
 const folder = scratchFolder();
 const RECORD = "stackproof record --no-bpf-event";
 const build = (flags = "") => `gcc -O2 ${flags} -o app $PROGRAMS/cures-work.c`;
-const SPIN = "function spinning() { let x = 0; for (let i = 0; i < 3e8; i++) x = (x * 31 + i) | 0; } spinning();";
+const SPIN = "function spinning() { let x = 0; for (let i = 0; i < 1e8; i++) x = (x * 31 + i) | 0; } spinning();";
 const stacksOf = (shell, file = "perf.data") => shell.run(`stackproof stacks --format folded ${file}`);
 
 function expectWhole(shell, file) {
