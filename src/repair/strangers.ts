@@ -3,7 +3,6 @@
  * addresses, and one of them may have no shallow samples to say so. What those frames hold then differs.
  */
 import { int32At } from "../binary/cursor.ts";
-import { RuleKind } from "../binary/rules/row.ts";
 import { referencesIn } from "../code/references.ts";
 import type { Routine } from "../code/routine.ts";
 import type { Site, Sites } from "../code/sites.ts";
@@ -16,7 +15,7 @@ import { type Anchors, MATCHING_FRAMES } from "./anchors.ts";
 /** Fewer copies could hold one value by chance. */
 const FEWEST_DONORS = 3;
 const FEWEST_STRANGERS = 8;
-/** Arguments that are not kept in registers lie this near the ends of a frame. */
+/** Saved registers and arguments lie this near the ends of a frame. */
 const EDGE_BYTES = 64;
 const WORD = 4;
 
@@ -40,7 +39,7 @@ export class Strangers {
     private readonly sites: Sites,
   ) {}
 
-  /** The anchors where all donors hold one value somewhere in those frames, and cut stacks hold another. */
+  /** The anchors where all donors hold one value somewhere in those frames, and most cut stacks hold one other. */
   anchorsAmong(anchors: Anchors): Set<number> {
     const { stacks, copies } = this.profile;
     const byAnchor = new Map<number, Places>();
@@ -77,21 +76,21 @@ export class Strangers {
   }
 
   private differ({ inner, stumps, donors }: Places): boolean {
-    if (stumps.length === 0 || donors.length < FEWEST_DONORS) return false;
+    if (stumps.length < FEWEST_STRANGERS || donors.length < FEWEST_DONORS) return false;
     const { stacks } = this.profile;
-    const strangersAt = (slot: number): number => {
+    const tellsApart = (slot: number): boolean => {
       const value = wordAt(donors[0], slot);
-      if (donors.some((donor) => wordAt(donor, slot) !== value)) return 0;
-      return stumps.filter((stump) => wordAt(stump, slot) !== value).length;
+      if (donors.some((donor) => wordAt(donor, slot) !== value)) return false;
+      // A counter or a leftover differs too, but not in the same way in most of the cut stacks.
+      const others = stumps.map((stump) => wordAt(stump, slot)).sort((a, b) => a - b);
+      const median = others[others.length >> 1];
+      const alike = others.filter((other) => other === median).length;
+      return median !== value && alike >= Math.max(FEWEST_STRANGERS, stumps.length / 2);
     };
-    // Any other word may be left over from an earlier call, so it takes most of the cut stacks to tell.
-    const most = Math.max(FEWEST_STRANGERS, stumps.length / 2);
     for (let node = inner, start = 0, count = 1; count < MATCHING_FRAMES; count++, node = stacks.parent(node)) {
       const end = start + stacks.frameBytes(node);
-      const rules = this.sites.of(stacks.frame(node)).row?.rules ?? [];
-      if (rules.some(({ kind, value }) => kind === RuleKind.Offset && strangersAt(end + value) > 0)) return true;
       for (let edge = 0; edge < Math.min(EDGE_BYTES, end - start); edge += WORD) {
-        if (strangersAt(start + edge) >= most || strangersAt(end - WORD - edge) >= most) return true;
+        if (tellsApart(start + edge) || tellsApart(end - WORD - edge)) return true;
       }
       start = end;
     }

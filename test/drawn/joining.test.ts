@@ -78,6 +78,9 @@ test.each([
     walk:   save, reserve 1008, call walk, call leaf
     leaf:   work
   `);
-  const recording = phases.copied(walk(flag, 11, "first"), { stack: walk(1, 7, "first"), times: 8 });
+  const recording = phases.copied(
+    { stack: walk(flag, 11, "first"), times: 8 },
+    { stack: walk(1, 7, "first"), times: 8 },
+  );
   expect((await recording.repaired())[0]).toMatch(stack);
 });
