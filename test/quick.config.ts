@@ -15,7 +15,6 @@ export default defineConfig({
       "test/profile/tables.test.ts",
       "test/questions/waits.test.ts",
       "test/runtimes/names.test.ts",
-      "test/symbolize/names.test.ts",
       "test/text/excerpts.test.ts",
       "test/text/tracers.test.ts",
     ],
