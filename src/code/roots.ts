@@ -109,7 +109,11 @@ export class Roots {
   /** Whether `makecontext` plants this as the return address of a fiber's function. */
   isFiberExit(address: Address): boolean {
     const takesIt = ({ kind, target }: Op): boolean => kind === OpKind.TakeAddress && target === address;
-    return this.named("makecontext").some((maker) => maker.contains(address) || maker.ops.some(takesIt));
+    // On i386 it lies inside that symbol, but past the end of its unwind entry.
+    const holdsIt = this.code
+      .functionsNamed("makecontext")
+      .some((maker) => address > maker.address && address < maker.address + maker.size);
+    return holdsIt || this.named("makecontext").some((maker) => maker.ops.some(takesIt));
   }
 
   /** The entry code passes `main` to the C library. */

@@ -1,7 +1,10 @@
 import type { StdioOptions } from "node:child_process";
 import { readlinkSync } from "node:fs";
 import { namesIn, unlessFileProblem } from "../../input/files.ts";
+import { limitOn } from "../../util/proc.ts";
 
+/** One that was opened before `ulimit -n` was lowered cannot be handed on, and a spawn needs some numbers above the last. */
+const SPARE_DESCRIPTORS = 16;
 const STANDARD_STREAMS = 3;
 
 /**
@@ -16,6 +19,7 @@ export function inheritedDescriptors(): StdioOptions {
   const stdio: (number | "ignore")[] = [0, 1, 2];
   for (const { descriptor, target } of open) {
     if (descriptor < STANDARD_STREAMS || !target || /^anon_inode:|^\/dev\/null$/.test(target)) continue;
+    if (descriptor + SPARE_DESCRIPTORS > limitOn("open files")) continue;
     const sharing = open.filter((other) => other.target === target);
     const isOwnPipe =
       target.startsWith("pipe:") &&
