@@ -1,4 +1,5 @@
 /** Reports and flame graphs judge and name few stacks in full. jsonl takes each sample by itself, so it is the oracle. */
+import { CAUSES } from "../../src/causes/index.ts";
 import { statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
@@ -31,7 +32,8 @@ describe.skipIf(perfRefused)("a threaded C++ program", () => {
     expect(withoutZeros(report.verdicts)).toEqual(counts(samples.map(({ verdict }) => verdict)));
     expect(withoutZeros(report.repair.verdicts)).toEqual(counts(repaired.map(({ verdict }) => verdict)));
     const joined = repaired.flatMap(({ causes }) => causes.filter((cause) => cause === "joined"));
-    const findings = report.findings.filter(({ cause }) => cause !== "lost-samples");
+    // Those about the whole recording are on no sample.
+    const findings = report.findings.filter(({ cause }) => cause !== "lost-samples" && !CAUSES[cause].notice);
     expect(Object.fromEntries(findings.map(({ cause, samples }) => [cause, samples]))).toEqual(
       counts([...samples.flatMap(({ causes }) => causes), ...joined]),
     );
