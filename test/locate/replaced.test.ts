@@ -1,4 +1,5 @@
 import { copyFileSync, readFileSync } from "node:fs";
+import { uptime } from "node:os";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { perfRefused, run, scratchFolder, stackproof } from "../support/tools.ts";
@@ -44,6 +45,8 @@ describe.skipIf(perfRefused)("a binary that is replaced while it is recorded", (
     const file = recorded(FP, "ln app held; rm app; cp second app; ./app");
     copyFileSync(file, join(folder, "copy.data"));
     stackproof(folder, ["archive", file, "--with-recording", "-o", "kept.tar.gz"]);
+    // A pipe has no date, so a change within this slack of the last sample may have been made while recording.
+    run("sleep", [String(1.2 + uptime() / 10_000)]);
     run("touch", ["app"], { cwd: folder });
     expect(runsOf(["copy.data"])).toEqual(["wrong", "right"]);
     expect(runsOf(["-"], { input: readFileSync(file) })).toEqual(["wrong", "right"]);
