@@ -2,56 +2,55 @@ import { nextHash } from "../util/hash-index.ts";
 import type { StackId } from "./stacks.ts";
 
 const BITS = 14;
-const WORDS = 1 << 20;
-const [STAMP, LENGTH, START, STACK, STRIDE] = [0, 1, 2, 3, 4];
+const WORDS = 1 << 19;
+const [HASH, LENGTH, START, STACK, STRIDE] = [0, 1, 2, 3, 4];
 export const NOT_RECENT = -2;
 
 /** The stacks that runs of run-time addresses last stood for. Most samples repeat a recent one's callers. */
 export class RecentChains {
   private readonly entries = new Int32Array(STRIDE << BITS);
-  /** The entries' addresses, in halves. After the first `used` come those of the last `get`. */
+  /** For each entry: its stamp, and then its addresses in halves. */
   private readonly words = new Int32Array(WORDS);
-  private used = 0;
-  private entry = 0;
-  private stamp = 0;
-  private length = 0;
+  /** The first word stays 0, which no stamp is, for the entries that are empty. */
+  private used = 1;
+  private hash = 0;
 
   /** The addresses are the 8-byte entries from `start` to `end`, and `stamp` stands for their address space. */
   get(view: DataView, start: number, end: number, stamp: number): StackId {
     const { entries, words } = this;
-    const length = (end - start) >> 2;
-    if (this.used + length > WORDS) this.forget();
-    const { used } = this;
     let hash = nextHash(0, stamp, 0);
-    for (let at = start, to = used; at < end; at += 8, to += 2) {
-      words[to] = view.getInt32(at, true);
-      words[to + 1] = view.getInt32(at + 4, true);
-      hash = nextHash(hash, words[to], words[to + 1]);
+    for (let at = start; at < end; at += 8) hash = nextHash(hash, view.getInt32(at, true), 0);
+    this.hash = hash;
+    const entry = entryOf(hash);
+    if (entries[entry + HASH] !== hash || entries[entry + LENGTH] !== end - start) return NOT_RECENT;
+    let word = entries[entry + START];
+    let differences = words[word++] ^ stamp;
+    for (let at = start; at < end; at += 8, word += 2) {
+      differences |= (words[word] ^ view.getInt32(at, true)) | (words[word + 1] ^ view.getInt32(at + 4, true));
     }
-    const entry = STRIDE * (hash >>> (32 - BITS));
-    this.entry = entry;
-    this.stamp = stamp;
-    this.length = length;
-    if (entries[entry + STAMP] !== stamp || entries[entry + LENGTH] !== length) return NOT_RECENT;
-    const known = entries[entry + START];
-    for (let at = 0; at < length; at++) if (words[known + at] !== words[used + at]) return NOT_RECENT;
-    return entries[entry + STACK];
+    return differences === 0 ? entries[entry + STACK] : NOT_RECENT;
   }
 
-  /** Answers the last `get`. */
-  keep(stack: StackId): StackId {
-    const { entries, entry } = this;
-    entries[entry + STAMP] = this.stamp;
-    entries[entry + LENGTH] = this.length;
-    entries[entry + START] = this.used;
+  /** Answers the last `get`, which had these same arguments. */
+  keep(view: DataView, start: number, end: number, stamp: number, stack: StackId): StackId {
+    const { entries, words } = this;
+    if (this.used + 1 + (end - start) / 4 > WORDS) {
+      entries.fill(0);
+      this.used = 1;
+    }
+    const entry = entryOf(this.hash);
+    let word = this.used;
+    entries[entry + HASH] = this.hash;
+    entries[entry + LENGTH] = end - start;
+    entries[entry + START] = word;
     entries[entry + STACK] = stack;
-    this.used += this.length;
+    words[word++] = stamp;
+    for (let at = start; at < end; at += 4) words[word++] = view.getInt32(at, true);
+    this.used = word;
     return stack;
   }
+}
 
-  /** No stamp is zero. */
-  private forget(): void {
-    this.entries.fill(0);
-    this.used = 0;
-  }
+function entryOf(hash: number): number {
+  return STRIDE * (hash >>> (32 - BITS));
 }

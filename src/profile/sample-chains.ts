@@ -33,7 +33,8 @@ export class SampleChains {
     const { stacks } = this.profile;
     const end = chainAt + 8 * count;
     const context = count > 0 ? markerAt(view, chainAt) : 0;
-    const known = context ? recent.get(view, chainAt, end, this.machine.kernelStamp) : NOT_RECENT;
+    const { kernelStamp } = this.machine;
+    const known = context ? recent.get(view, chainAt, end, kernelStamp) : NOT_RECENT;
     if (known !== NOT_RECENT) return known;
     const isHost = context ? context === ChainMarker.Kernel : cpuMode <= CpuMode.Kernel;
     list.length = 0;
@@ -45,7 +46,8 @@ export class SampleChains {
         : this.systemFrame(isHost, view.getInt32(at, true), view.getInt32(at + 4, true), role);
       if (lower !== undefined) list.add(lower, 0);
     }
-    if (list.length > 0) return context ? recent.keep(stacks.intern(list, 0)) : stacks.intern(list, 0);
+    if (list.length > 0)
+      return context ? recent.keep(view, chainAt, end, kernelStamp, stacks.intern(list, 0)) : stacks.intern(list, 0);
     if (!sample.hasIp || cpuMode === CpuMode.User) return NO_STACK;
     return stacks.push(NO_STACK, this.systemFrame(isHost, sample.ipLow, sample.ipHigh, Role.Instruction), 0);
   }
@@ -53,11 +55,14 @@ export class SampleChains {
   /** The stack of the return addresses from an index on, in a process whose addresses mean the same at any time. */
   callers(sample: SampleRecord, process: Process, first: number): StackId {
     const { view, chainAt, chainLength } = sample;
-    const known = this.recent.get(view, chainAt + 8 * first, chainAt + 8 * chainLength, process.stamp);
+    const start = chainAt + 8 * first;
+    const end = chainAt + 8 * chainLength;
+    const { stamp } = process;
+    const known = this.recent.get(view, start, end, stamp);
     if (known !== NOT_RECENT) return known;
     this.list.length = 0;
     this.listCallers(sample, process, first, this.list);
-    return this.recent.keep(this.profile.stacks.intern(this.list, 0));
+    return this.recent.keep(view, start, end, stamp, this.profile.stacks.intern(this.list, 0));
   }
 
   listCallers({ view, chainAt, chainLength }: SampleRecord, process: Process, first: number, into: FrameList): void {

@@ -63,8 +63,7 @@ export class TraceTable {
   /** The same for up to 256 keys, whose user stacks need not exist yet. */
   internAll(keys: Int32Array, count: number, into: Int32Array): void {
     for (let index = 0; index < count; index++) hashes[index] = hashOfKey(keys, Key.Size * index);
-    // Stored only so that the reads happen.
-    into[0] = this.ids.prefetch(hashes, count);
+    this.prefetch(count, into);
     for (let index = 0, at = 0; index < count; index++, at += Key.Size) {
       into[index] = this.find(hashes[index], keys, at);
       if (into[index] !== NO_ID) continue;
@@ -127,6 +126,18 @@ export class TraceTable {
 
   hasEnding(ending: Ending): boolean {
     return (this.endings & (1 << ending)) !== 0;
+  }
+
+  /**
+   * Brings into the processor's cache what the keys will be compared with. The reads of one loop do not wait for each
+   * other, and they are stored only so that they happen.
+   */
+  private prefetch(count: number, scratch: Int32Array): void {
+    const { ids, stacks } = this;
+    scratch[0] = ids.prefetch(hashes, count);
+    for (let index = 0; index < count; index++) scratch[index] = Math.max(ids.idAt(ids.firstSlot(hashes[index])), 0);
+    for (let index = 0; index < count; index++) scratch[index] = Math.max(this.user(scratch[index]), 0);
+    for (let index = 0; index < count; index++) scratch[index] = stacks.parent(scratch[index]);
   }
 
   private find(hash: number, keys: Int32Array, at: number): TraceId {

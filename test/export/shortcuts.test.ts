@@ -1,9 +1,10 @@
 /** Reports and flame graphs judge and name few stacks in full. jsonl takes each sample by itself, so it is the oracle. */
-import { CAUSES } from "../../src/causes/index.ts";
+
 import { statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { analyze } from "../../src/analysis/analyze.ts";
+import { CAUSES } from "../../src/causes/index.ts";
 import { NamingThread } from "../../src/symbolize/thread/naming-thread.ts";
 import { perfRefused, ROOT, record, run, scratchFolder } from "../support/tools.ts";
 import { reportOf } from "../verify/support.ts";

@@ -95,10 +95,11 @@ test("stacks and traces with the same hash stay apart", () => {
 
 test("a recent chain is not taken for another with the same hash", () => {
   const recent = new RecentChains();
-  const get = (pair) => recent.get(new DataView(Int32Array.from(pair).buffer), 0, 8, 2);
-  expect(get(COLLIDING[0])).toBe(NOT_RECENT);
-  recent.keep(11);
-  expect([get(COLLIDING[1]), get(COLLIDING[0])]).toEqual([NOT_RECENT, 11]);
+  // Only the low half of an address is hashed.
+  const chain = (high) => [new DataView(Int32Array.of(5, high).buffer), 0, 8, 2];
+  expect(recent.get(...chain(0))).toBe(NOT_RECENT);
+  recent.keep(...chain(0), 11);
+  expect([recent.get(...chain(1)), recent.get(...chain(0))]).toEqual([NOT_RECENT, 11]);
 });
 
 test("AddressSpace finds the latest mapping of each address, and a copy keeps its own", () => {
