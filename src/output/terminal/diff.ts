@@ -7,7 +7,7 @@ import type { Cell } from "./layout.ts";
 import { joinBlocks } from "./layout.ts";
 import type { Style } from "./style.ts";
 
-/** Rows within noise are shown only to give the others a scale. */
+/** The heaviest rows within noise are shown, only to give the others a scale. */
 const QUIET_ROWS = 5;
 const CALLER_ROWS = 5;
 
@@ -21,7 +21,8 @@ export function renderDiff(report: DiffReport, limit: number, style: Style): str
   const hasUser = functions.some(({ space }) => space === "user");
   const shown = functions.filter(({ space }) => order === "self" || space === "user" || !hasUser);
   const changed = shown.filter(({ significant }) => significant);
-  const quiet = shown.filter((row) => !row.significant && row.before[order] + row.after[order] > 0);
+  const sizeOf = (row: DiffRow): number => row.before[order] + row.after[order];
+  const quiet = shown.filter((row) => !row.significant && sizeOf(row) > 0).sort((a, b) => sizeOf(b) - sizeOf(a));
   const callers = functions
     .filter(({ significant, totalSignificant }) => totalSignificant && !significant)
     .sort((a, b) => Math.abs(b.after.total - b.before.total) - Math.abs(a.after.total - a.before.total));
