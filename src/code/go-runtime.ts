@@ -24,3 +24,8 @@ export function isInjectedCall(routine: Routine | undefined): boolean {
 export function servesInjectedCall(routine: Routine | undefined): boolean {
   return isGoFunction(routine, /^runtime\.(asyncPreempt2|sigpanic)$/);
 }
+
+/** Whether the next frame out can be an interrupted instruction, which follows no call. */
+export function mayBeInjected(routine: Routine | undefined): boolean {
+  return isInjectedCall(routine) || servesInjectedCall(routine);
+}

@@ -13,20 +13,20 @@ const START_NAMES = new RegExp(
   [
     "^(_dl_start_user|__libc_start_main(_impl)?|__libc_start_call_main|libc_start_main_stage2)$",
     "^(execute_native_thread_routine(_compat)?|__start_?context)$",
-    // Go clears the frame pointer when it moves to a thread's own stack.
-    "^runtime\\.(goexit|mstart|rt0_go|mcall|morestack|clone)(\\.abi0)?$",
+    "^runtime\\.(goexit|mstart|rt0_go)(\\.abi0)?$",
     "^_(ZN|R.*)3std3sys.*6Thread3new12thread_start",
     "^<?std::sys::.*Thread>?::new::thread_start",
   ].join("|"),
 );
+/** Go calls these like any functions. They then leave their callers' stack for good, and call out from another. */
+const STACK_LEAVING_NAMES = /^runtime\.(mcall|morestack|clone)(\.abi0)?$/;
 /** Programs have functions of their own under these names, so they are roots only in the C library. */
 const LIBC_START_NAMES = /^(start_thread|thread_start|(__GI_)?_*clone3?)$/;
 
 /** Whether a name as perf prints it is that of a root, as far as a name can tell. */
-export function isRootName(name: string, inLibc: boolean): boolean {
-  return (
-    /^(main|_start|make_fcontext)$/.test(name) || START_NAMES.test(name) || (inLibc && LIBC_START_NAMES.test(name))
-  );
+export function isRootName(name: string, inLibc: boolean, isCaller: boolean): boolean {
+  if (/^(main|_start|make_fcontext)$/.test(name) || START_NAMES.test(name)) return true;
+  return (inLibc && LIBC_START_NAMES.test(name)) || (isCaller && STACK_LEAVING_NAMES.test(name));
 }
 
 /** ld.so's entry code may have neither a symbol nor unwind rows, and is at most this long. */
@@ -76,6 +76,7 @@ export class Roots {
    * to `exit` or `pthread_exit`. That is all there is to know musl by, which has neither tables nor local symbols.
    */
   isStartingCall(address: Address, call: CallInstruction, routine: Routine | undefined): boolean {
+    if (routine && this.leavesStack(routine)) return true;
     // Boost's holds the code that starts a fiber.
     if (call.target === undefined && routine && this.named("make_fcontext").includes(routine)) return true;
     if (call.target !== undefined || !this.holdsLibc() || this.named("pthread_exit").length === 0) return false;
@@ -86,6 +87,10 @@ export class Roots {
     // In a static program, its own code could do the same.
     const isTaken = ({ kind, target }: Op): boolean => kind === OpKind.TakeAddress && target === routine?.start;
     return isCallTo("pthread_exit") && this.named("pthread_create").some(({ ops }) => ops.some(isTaken));
+  }
+
+  private leavesStack({ start }: Routine): boolean {
+    return this.code.isGo && this.code.namesAt(start).some((name) => STACK_LEAVING_NAMES.test(name));
   }
 
   /**

@@ -192,7 +192,8 @@ export class Sites {
     } else {
       const name = frames.printed.get(frame)?.symbol;
       site.isJunk = site.kind === SiteKind.Zero || site.kind === SiteKind.Unmapped;
-      site.root = !site.isJunk && name !== undefined && isRootName(name, isLibc(image.module.path));
+      site.root =
+        !site.isJunk && name !== undefined && isRootName(name, isLibc(image.module.path), site.role === Role.Return);
     }
     return site;
   }

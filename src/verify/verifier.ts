@@ -1,6 +1,7 @@
 import { basename } from "node:path";
 import { archOfProcess } from "../arch/select.ts";
 import type { Cause } from "../causes/index.ts";
+import { mayBeInjected } from "../code/go-runtime.ts";
 import { isLibc, type Site, SiteKind, type Sites } from "../code/sites.ts";
 import { DepthLimits } from "../profile/depth-limits.ts";
 import type { Module } from "../profile/module.ts";
@@ -186,8 +187,9 @@ export class Verifier {
     const causes = new Set<Cause>(loop ? ["cycle"] : []);
     for (let at = soundLength; at < length; at++) {
       const site = this.siteAt(stack, at);
-      const [isJunk, kind] = [site.isJunk || site.isUncalled || last.hasNoCaller, site.kind];
-      if (isJunk) causes.add(kind === SiteKind.Zero ? "zero-frames" : "junk-frames");
+      const isStray = site.isUncalled && !mayBeInjected(this.siteAt(stack, at - 1).routine);
+      const isJunk = site.isJunk || isStray || last.hasNoCaller;
+      if (isJunk) causes.add(site.kind === SiteKind.Zero ? "zero-frames" : "junk-frames");
       const isRepeat = loop !== undefined && at >= loop.start + loop.period;
       if (isJunk || isRepeat || (at === soundLength && stack.links[at - 1] === Link.Impossible)) {
         stack.evidence[at] = Evidence.Refuted;

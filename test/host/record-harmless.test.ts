@@ -77,8 +77,9 @@ describe.skipIf(perfRefused)("under record --stderr, a program writes what it wr
     const { status, stdout, stderr } = shell.attempt(`echo input | ${RECORD} -q --stderr -- ${command}`);
     expect(alone.stdout).toContain("input");
     expect({ status, stdout, files: files() }).toEqual({ status: 0, stdout: alone.stdout, files: alone.files });
-    // What lies between record's plan and its report is the program's.
-    expect(/^perf record [^\n]*\n(?:#[^\n]*\n)+(.*?)perf\.data: /s.exec(stderr)[1]).toBe(alone.stderr);
+    // What lies between record's plan and its first word on the file is the program's. perf -z may have cut that file.
+    const between = /^perf record [^\n]*\n(?:#[^\n]*\n)+(.*?)(?:warning: perf\.data is as perf wrote it|perf\.data: )/s;
+    expect(between.exec(stderr)[1]).toBe(alone.stderr);
     expect(stderr).toMatch(/NODE_OPTIONS|PreserveFramePointer|PYTHONPERF|JPperf|PerfMapEnabled/);
   });
 });

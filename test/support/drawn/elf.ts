@@ -53,6 +53,7 @@ export function link({ functions, text, data }) {
     { name: ".note.gnu.build-id", type: NOTE, bytes: join(u32(4, 20, 3), Buffer.from("GNU\0"), buildId) },
     { name: ".symtab", type: SYMBOLS, link: 6, entrySize: 24, bytes: symbols },
     { name: ".strtab", type: STRINGS, bytes: strings },
+    ...(functions.has("runtime.goexit") ? [{ name: ".go.buildinfo", bytes: u64(0) }] : []),
     { name: ".shstrtab", type: STRINGS },
   ];
   const names = stringTable(sections.map(({ name }) => name));
