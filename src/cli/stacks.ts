@@ -34,7 +34,7 @@ export function registerStacks(program: Command): void {
   const command = program
     .command("stacks")
     .description("export stacks, as recorded or repaired, for other viewers")
-    .argument("[file]", "a recording, or - for standard input", DEFAULT_FILE)
+    .argument("[file]", "a recording, stacks as text or an archive; - is standard input", DEFAULT_FILE)
     .addOption(new Option("--format <format>", "by default the output's extension, or jsonl").choices(FORMAT_NAMES))
     .option("-o, --output <file>", "write here instead of standard output")
     .option("--repair", "cut false frames and put back missing ones")

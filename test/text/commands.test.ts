@@ -55,6 +55,10 @@ test("our own folded stacks come back as they went out", () => {
   expect(stdout.trim().split("\n").sort()).toEqual(lines.sort());
 });
 
+test("top does not take offcputime's microseconds for a number of waits", () => {
+  expect(piped(fixture("libbpf-0.26-offcputime"), "top").stdout).toMatch(/^standard input: [\d.]+ m?s blocked\n/);
+});
+
 test("top gives offcputime's microseconds as time", () => {
   const top = JSON.parse(piped(fixture("libbpf-0.26-offcputime"), "top", "--json").stdout);
   expect([top.unit, top.total]).toEqual(["ns", 676_718_000]);

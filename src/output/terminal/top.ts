@@ -43,7 +43,8 @@ export function renderTopBriefly(report: TopReport, view: TopView, style: Style)
 
 function summaryOf({ unit, total, samples, event, weight, order }: TopReport): string {
   const what = weight === "runnable" ? "waiting for a CPU" : order === "total" ? "blocked" : `of ${event}`;
-  const count = unit === "samples" ? "" : ` in ${counted(samples, order === "total" ? "wait" : "sample")}`;
+  // Samples off the CPU are no count of waits: they mix sleeps with preemptions, or are a tracer's microseconds.
+  const count = unit === "samples" || order === "total" ? "" : ` in ${counted(samples, "sample")}`;
   return `${amountIn(unit, total)} ${what}${count}`;
 }
 
