@@ -1,11 +1,15 @@
-import { chmodSync, writeFileSync } from "node:fs";
+import { chmodSync, copyFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
+import { setFlagsFromString } from "node:v8";
 import { build } from "esbuild";
 import { declarationsOf } from "./declarations.mjs";
 
+const require = createRequire(import.meta.url);
+
+rmSync("dist", { recursive: true, force: true });
 await build({
   entryPoints: {
-    cli: "src/cli/main.ts",
+    bundle: "src/cli/main.ts",
     "naming-worker": "src/symbolize/thread/worker.ts",
     download: "src/locate/debuginfod/download.ts",
   },
@@ -16,7 +20,6 @@ await build({
   target: "node20",
   format: "cjs",
   packages: "external",
-  banner: { js: "#!/usr/bin/env node" },
   logLevel: "warning",
 });
 
@@ -34,11 +37,22 @@ await build({
   logLevel: "warning",
 });
 
+// See the launcher for `importPackage`.
+const bundle = readFileSync("dist/bundle.cjs", "utf8").replace(/\bimport\((?=")/g, "importPackage(");
+writeFileSync("dist/bundle.cjs", `${bundle}var importPackage = module.importPackage ?? ((name) => import(name));\n`);
+copyFileSync("scripts/launcher.cjs", "dist/cli.cjs");
 chmodSync("dist/cli.cjs", 0o755);
 
+// V8 would compile each function at its first call. The bytecode is refused unless the flags end as they began.
+const { compile, bytecodePath } = require("../dist/cli.cjs");
+setFlagsFromString("--no-lazy");
+const script = compile();
+setFlagsFromString("--lazy");
+writeFileSync(bytecodePath, script.createCachedData());
+
 // The command's bundle holds the library too. Node finds names for `import` only in plain assignments.
-const names = Object.keys(createRequire(import.meta.url)("../dist/cli.cjs"));
-writeFileSync("dist/index.cjs", names.map((name) => `exports.${name} = require("./cli.cjs").${name};\n`).join(""));
+const names = Object.keys(require("../dist/bundle.cjs"));
+writeFileSync("dist/index.cjs", names.map((name) => `exports.${name} = require("./bundle.cjs").${name};\n`).join(""));
 
 const causes = await build({
   entryPoints: ["src/causes/index.ts"],

@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
-import { chmodSync, copyFileSync, mkdirSync, readdirSync, realpathSync, symlinkSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { chmodSync, cpSync, mkdirSync, readdirSync, realpathSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { checkHost } from "../../src/host/doctor/checks.ts";
 import { librariesOf } from "../../src/locate/libraries.ts";
@@ -30,7 +30,7 @@ beforeAll(() => {
   chmodSync(folder, 0o755);
   compile(folder, "deny", "host-deny.c", ["gcc"]);
   mkdirSync(join(folder, "lean/node_modules"), { recursive: true });
-  copyFileSync(CLI, join(folder, "lean/cli.cjs"));
+  cpSync(dirname(CLI), join(folder, "lean"), { recursive: true });
   for (const name of readdirSync(join(ROOT, "node_modules")).filter((name) => name !== "koffi")) {
     symlinkSync(join(ROOT, "node_modules", name), join(folder, "lean/node_modules", name));
   }
