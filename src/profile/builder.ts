@@ -65,7 +65,7 @@ export class ProfileBuilder implements RecordSink {
   ) {
     this.machine = new Machine(profile, (record) => services.wasRewritten(record));
     this.batch = new SampleBatch(profile);
-    this.chains = new SampleChains(profile, this.machine, services.kernelRoleAfter);
+    this.chains = new SampleChains(profile, this.machine, services.kernelRoleAfter, this.batch);
   }
 
   mapping(record: MappingRecord): void {

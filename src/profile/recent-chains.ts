@@ -1,10 +1,11 @@
 import { nextHash } from "../util/hash-index.ts";
-import type { StackId } from "./stacks.ts";
+import type { PendingStack, PendingStacks } from "./pending-stacks.ts";
+import { NO_STACK } from "./stacks.ts";
 
 const BITS = 14;
 const WORDS = 1 << 19;
 const [HASH, LENGTH, START, STACK, STRIDE] = [0, 1, 2, 3, 4];
-export const NOT_RECENT = -2;
+export const NOT_RECENT = -(2 ** 30);
 
 /** The stacks that runs of run-time addresses last stood for. Most samples repeat a recent one's callers. */
 export class RecentChains {
@@ -14,9 +15,10 @@ export class RecentChains {
   /** The first word stays 0, which no stamp is, for the entries that are empty. */
   private used = 1;
   private hash = 0;
+  private readonly unsettled: number[] = [];
 
   /** The addresses are the 8-byte entries from `start` to `end`, and `stamp` stands for their address space. */
-  get(view: DataView, start: number, end: number, stamp: number): StackId {
+  get(view: DataView, start: number, end: number, stamp: number): PendingStack {
     const { entries, words } = this;
     let hash = nextHash(0, stamp, 0);
     for (let at = start; at < end; at += 8) hash = nextHash(hash, view.getInt32(at, true), 0);
@@ -32,7 +34,7 @@ export class RecentChains {
   }
 
   /** Answers the last `get`, which had these same arguments. */
-  keep(view: DataView, start: number, end: number, stamp: number, stack: StackId): StackId {
+  keep(view: DataView, start: number, end: number, stamp: number, stack: PendingStack): PendingStack {
     const { entries, words } = this;
     if (this.used + 1 + (end - start) / 4 > WORDS) {
       entries.fill(0);
@@ -47,7 +49,15 @@ export class RecentChains {
     words[word++] = stamp;
     for (let at = start; at < end; at += 4) words[word++] = view.getInt32(at, true);
     this.used = word;
+    if (stack < NO_STACK) this.unsettled.push(entry);
     return stack;
+  }
+
+  /** Takes the ids of the stacks that were pending. */
+  settle(pending: PendingStacks): void {
+    const { entries, unsettled } = this;
+    for (let entry = unsettled.pop(); entry !== undefined; entry = unsettled.pop())
+      entries[entry + STACK] = pending.idOf(entries[entry + STACK]);
   }
 }
 

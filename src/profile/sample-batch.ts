@@ -1,8 +1,9 @@
 import type { FrameId } from "./frames.ts";
+import { type PendingStack, PendingStacks } from "./pending-stacks.ts";
 import type { Profile } from "./profile.ts";
+import { RecentChains } from "./recent-chains.ts";
 import { emptyRow, type SampleRow } from "./sample-log.ts";
 import type { SegmentListId } from "./segments.ts";
-import type { StackId } from "./stacks.ts";
 import { Key } from "./traces.ts";
 
 const SAMPLES = 128;
@@ -18,11 +19,16 @@ export class SampleBatch {
   private readonly keys = new Int32Array(Key.Size * SAMPLES);
   private readonly traces = new Int32Array(SAMPLES);
   private count = 0;
+  /** Each sample may add one. */
+  readonly pending: PendingStacks;
+  readonly recent = new RecentChains();
 
-  constructor(private readonly profile: Profile) {}
+  constructor(private readonly profile: Profile) {
+    this.pending = new PendingStacks(profile.stacks, SAMPLES);
+  }
 
   /** Takes `row`, with the parts of its trace. */
-  add(kind: number, inner: SegmentListId, callers: StackId, leaf: FrameId, step: number): void {
+  add(kind: number, inner: SegmentListId, callers: PendingStack, leaf: FrameId, step: number): void {
     const { keys } = this;
     const at = Key.Size * this.count++;
     keys[at + Key.Kind] = kind;
@@ -35,8 +41,11 @@ export class SampleBatch {
   }
 
   flush(): void {
-    const { profile, traces, rows, count } = this;
-    profile.traces.internAll(this.keys, count, traces);
+    const { profile, pending, keys, traces, rows, count } = this;
+    pending.internAll();
+    this.recent.settle(pending);
+    for (let at = Key.Callers; at < Key.Size * count; at += Key.Size) keys[at] = pending.idOf(keys[at]);
+    profile.traces.internAll(keys, count, traces);
     profile.addSamples(rows, traces, count);
     this.count = 0;
   }

@@ -7,9 +7,11 @@ import { lazy } from "../util/memo.ts";
 import { FrameList } from "./frame-list.ts";
 import { type FrameId, Role } from "./frames.ts";
 import type { Machine } from "./machine.ts";
+import type { PendingStack } from "./pending-stacks.ts";
 import type { Process } from "./process.ts";
 import type { Profile } from "./profile.ts";
-import { NOT_RECENT, RecentChains } from "./recent-chains.ts";
+import { NOT_RECENT } from "./recent-chains.ts";
+import type { SampleBatch } from "./sample-batch.ts";
 import { NO_STACK, type StackId, Step } from "./stacks.ts";
 
 /** Whether the address that follows a kernel frame in a chain is a return address. */
@@ -17,19 +19,20 @@ export type RoleAfter = (lower: FrameId, address: Address) => Role;
 
 export class SampleChains {
   private readonly list = new FrameList();
-  private readonly recent = new RecentChains();
   private readonly signsPointers = lazy(() => archOfProcess(this.profile.info.arch ?? "", false)?.signsPointers);
 
   constructor(
     private readonly profile: Profile,
     private readonly machine: Machine,
     private readonly roleAfter: RoleAfter,
+    private readonly batch: SampleBatch,
   ) {}
 
   /** The first `count` entries, which precede the user chain: the kernel, or a guest or hypervisor. */
   kernelStack(sample: SampleRecord, count: number): StackId {
     const { view, chainAt, cpuMode } = sample;
-    const { list, recent } = this;
+    const { list } = this;
+    const { recent } = this.batch;
     const { stacks } = this.profile;
     const end = chainAt + 8 * count;
     const context = count > 0 ? markerAt(view, chainAt) : 0;
@@ -53,16 +56,17 @@ export class SampleChains {
   }
 
   /** The stack of the return addresses from an index on, in a process whose addresses mean the same at any time. */
-  callers(sample: SampleRecord, process: Process, first: number): StackId {
+  callers(sample: SampleRecord, process: Process, first: number): PendingStack {
     const { view, chainAt, chainLength } = sample;
+    const { recent, pending } = this.batch;
     const start = chainAt + 8 * first;
     const end = chainAt + 8 * chainLength;
     const { stamp } = process;
-    const known = this.recent.get(view, start, end, stamp);
+    const known = recent.get(view, start, end, stamp);
     if (known !== NOT_RECENT) return known;
     this.list.length = 0;
     this.listCallers(sample, process, first, this.list);
-    return this.recent.keep(view, start, end, stamp, this.profile.stacks.intern(this.list, 0));
+    return recent.keep(view, start, end, stamp, pending.add(this.list));
   }
 
   listCallers({ view, chainAt, chainLength }: SampleRecord, process: Process, first: number, into: FrameList): void {

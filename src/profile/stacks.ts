@@ -55,12 +55,27 @@ export class StackTable {
     const { ids } = this;
     if (parent + 1 === this.size) return this.append(parent, frame, step);
     if (this.is(parent + 1, parent, frame, step)) return parent + 1;
-    const hash = nextHash(Math.imul(parent, 0x1e3779b1), frame, step);
+    const hash = this.hashOf(parent, frame, step);
     for (let slot = ids.firstSlot(hash); ids.idAt(slot) !== NO_ID; slot = ids.nextSlot(hash, slot)) {
       if (this.is(ids.idAt(slot), parent, frame, step)) return ids.idAt(slot);
     }
     ids.add(hash, this.size);
     return this.append(parent, frame, step);
+  }
+
+  /** Whether `push` needs only the row after the parent's. */
+  continuesRun(parent: StackId, frame: FrameId, step: number): boolean {
+    return parent + 1 === this.size || this.is(parent + 1, parent, frame, step);
+  }
+
+  hashOf(parent: StackId, frame: FrameId, step: number): number {
+    return nextHash(Math.imul(parent, 0x1e3779b1), frame, step);
+  }
+
+  /** Brings what `push` will read for some hashes into the processor's cache. They are overwritten, so that the reads happen. */
+  prefetch(hashes: Int32Array, count: number): void {
+    this.ids.findLikely(hashes, count, hashes);
+    for (let index = 0; index < count; index++) hashes[index] = this.parent(hashes[index]);
   }
 
   /** The list's frames from an index outwards. */

@@ -134,8 +134,7 @@ export class TraceTable {
    */
   private prefetch(count: number, scratch: Int32Array): void {
     const { ids, stacks } = this;
-    scratch[0] = ids.prefetch(hashes, count);
-    for (let index = 0; index < count; index++) scratch[index] = Math.max(ids.idAt(ids.firstSlot(hashes[index])), 0);
+    ids.findLikely(hashes, count, scratch);
     for (let index = 0; index < count; index++) scratch[index] = Math.max(this.user(scratch[index]), 0);
     for (let index = 0; index < count; index++) scratch[index] = stacks.parent(scratch[index]);
   }

@@ -17,6 +17,8 @@ export class HashIndex {
   /** A hash and an id plus one. At most two thirds full. */
   private slots = new Int32Array(2 << FIRST_BITS);
   private shift = 32 - FIRST_BITS;
+  /** Only keeps V8 from dropping reads. */
+  touched = 0;
 
   firstSlot(hash: number): number {
     return this.seek(hash, 2 * (hash >>> this.shift));
@@ -36,12 +38,11 @@ export class HashIndex {
     if (3 * ++this.size > this.slots.length) this.grow();
   }
 
-  /** Brings the slots for some hashes into the processor's cache. The result only keeps V8 from dropping the reads. */
-  prefetch(hashes: Int32Array, count: number): number {
+  /** For each hash, the first candidate or else 0: what the owner should prefetch. The reads of slots overlap. */
+  findLikely(hashes: Int32Array, count: number, into: Int32Array): void {
     const { slots, shift } = this;
-    let any = 0;
-    for (let index = 0; index < count; index++) any |= slots[2 * (hashes[index] >>> shift)];
-    return any;
+    for (let index = 0; index < count; index++) this.touched |= slots[2 * (hashes[index] >>> shift)];
+    for (let index = 0; index < count; index++) into[index] = Math.max(this.idAt(this.firstSlot(hashes[index])), 0);
   }
 
   private seek(hash: number, from: number): number {

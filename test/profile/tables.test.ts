@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { AddressSpace } from "../../src/profile/address-space.ts";
 import { FrameList } from "../../src/profile/frame-list.ts";
+import { PendingStacks } from "../../src/profile/pending-stacks.ts";
 import { NOT_RECENT, RecentChains } from "../../src/profile/recent-chains.ts";
 import { SampleLog } from "../../src/profile/sample-log.ts";
 import { Ending, Method, NO_SEGMENTS } from "../../src/profile/segments.ts";
@@ -49,6 +50,30 @@ test("StackTable gives a stack one id, whether it is built frame by frame or fro
     expect(new Set(ids).size).toBe(new Set(all.map(String)).size);
   };
   fc.assert(fc.property(manyStacks, check), { seed: 1, numRuns: 10 });
+});
+
+test("PendingStacks gives each stack the id that it has frame by frame", () => {
+  const list = new FrameList();
+  const batches = fc.array(
+    fc.array(fc.array(fc.nat(2), { maxLength: 60, size: "max" }), { maxLength: 200, size: "max" }),
+  );
+  const check = (all) => {
+    const stacks = new StackTable();
+    const pending = new PendingStacks(stacks, 200);
+    for (const batch of all) {
+      const walked = batch.map((frames) => frames.map((frame) => [frame, 0]));
+      const tickets = walked.map((leafFirst) => {
+        list.length = 0;
+        for (const pair of leafFirst) list.add(...pair);
+        return pending.add(list);
+      });
+      pending.internAll();
+      const ids = tickets.map((ticket) => pending.idOf(ticket));
+      expect(ids.map((stack) => pairsOf(stacks, stack).join())).toEqual(walked.map(String));
+      expect(walked.map((leafFirst) => pushAll(stacks, leafFirst))).toEqual(ids);
+    }
+  };
+  fc.assert(fc.property(batches, check), { seed: 1, numRuns: 10 });
 });
 
 test("TraceTable gives a trace one id, whether its user stack comes whole or in parts", () => {
