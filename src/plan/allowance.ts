@@ -1,6 +1,6 @@
 /** What the kernel lets a user ask of perf. */
 import { cpus } from "node:os";
-import { inUserNamespace, kernelSetting, kernelText, showsCapability } from "../util/proc.ts";
+import { inUserNamespace, kernelSetting, kernelText, kernelTextHead, showsCapability } from "../util/proc.ts";
 
 export interface Limits {
   cpus: number;
@@ -20,6 +20,7 @@ export interface Allowance extends Limits {
 
 const DEFAULT_MLOCK_KB = 516;
 const DEFAULTS = { pageSize: 4096, maxStack: 127, maxSampleRate: 100_000 };
+const FIRST_MAPPING_BYTES = 1024;
 const LARGEST_RING = 32 << 20;
 const ALL_RINGS = 512 << 20;
 
@@ -28,7 +29,8 @@ export const ASSUMED_LIMITS: Limits = { ...DEFAULTS, cpus: 1, lockableBytes: DEF
 
 export function ownLimits(): Limits {
   const cpuCount = cpus().length || 1;
-  const pageKiB = kernelText("/proc/self/smaps")?.match(/^KernelPageSize:\s*(\d+)/m)?.[1];
+  // To list every mapping, the kernel would walk all of our memory.
+  const pageKiB = kernelTextHead("/proc/self/smaps", FIRST_MAPPING_BYTES)?.match(/^KernelPageSize:\s*(\d+)/m)?.[1];
   return {
     cpus: cpuCount,
     pageSize: pageKiB ? Number(pageKiB) * 1024 : DEFAULTS.pageSize,

@@ -1,4 +1,4 @@
-import { closeSync, existsSync, openSync, readFileSync, readSync } from "node:fs";
+import { closeSync, openSync, readFileSync, readSync } from "node:fs";
 import { lazy } from "./memo.ts";
 
 /** The text of a file that the kernel provides, or undefined if this kernel lacks it or hides it. */
@@ -7,6 +7,22 @@ export function kernelText(path: string): string | undefined {
     return readFileSync(path, "utf8");
   } catch {
     return undefined;
+  }
+}
+
+/** The start of such a file. The kernel makes only as much as is read, a page at a time. */
+export function kernelTextHead(path: string, bytes: number): string | undefined {
+  const head = Buffer.alloc(bytes);
+  let [descriptor, length] = [-1, 0];
+  try {
+    descriptor = openSync(path, "r");
+    for (let got = 1; got > 0 && length < bytes; length += got)
+      got = readSync(descriptor, head, length, bytes - length, null);
+    return head.toString("latin1", 0, length);
+  } catch {
+    return undefined;
+  } finally {
+    if (descriptor >= 0) closeSync(descriptor);
   }
 }
 
@@ -33,14 +49,8 @@ export function inUserNamespace(): boolean {
 }
 
 export function kernelSymbolsVisible(): boolean {
-  if (!existsSync("/proc/kallsyms")) return false;
-  const head = Buffer.alloc(1 << 16);
-  const descriptor = openSync("/proc/kallsyms", "r");
-  // The file comes a page at a time, and may start with per-CPU symbols, whose addresses really are near zero.
-  for (let at = 0, got = 1; got > 0 && at < head.length; at += got)
-    got = readSync(descriptor, head, at, head.length - at, null);
-  closeSync(descriptor);
-  return /^0*[1-9a-f][0-9a-f]* /m.test(head.toString("latin1"));
+  // The file may start with per-CPU symbols, whose addresses really are near zero.
+  return /^0*[1-9a-f][0-9a-f]* /m.test(kernelTextHead("/proc/kallsyms", 1 << 16) ?? "");
 }
 
 const limits = lazy(() => kernelText("/proc/self/limits") ?? "");
