@@ -121,7 +121,10 @@ export class KernelFiles {
   /** perf often notes no build id for a module. */
   private judgeWithoutId(found: KernelModule, file: FileSource, module: Module): Judgement {
     const { kernelRelease } = this.recordedHost.info;
-    if (found.release !== kernelRelease) return mismatch(`it was built for ${found.release}, not ${kernelRelease}`);
+    if (found.release !== kernelRelease) {
+      const [own, recorded] = [found.release, kernelRelease].map((release) => release ?? "an unnamed release");
+      return mismatch(`it was built for ${own}, not ${recorded}`);
+    }
     const slides = this.slidesInKallsyms(found, moduleNameOf(module));
     if (slides.size > 1) return mismatch("its functions are not where kallsyms has them");
     if (slides.size === 1) return used("there is no build id to check it by, but its functions agree with kallsyms");

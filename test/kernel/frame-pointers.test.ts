@@ -169,6 +169,12 @@ describe.each([
     expect(read("6.0.0-other")[0]).toBe(`plausible: only_caller null? dispatch~ ${entry}`);
   });
 
+  test("a module that names no release is refused in words", () => {
+    const records = [kernel.addModule(join(folder, arch), ""), kernel.sample(["leaf", "module_work>module_rare"])];
+    const { stdout } = stackproof(folder, ["check", "-v", kernel.record("nameless.data", records), ...withImage]);
+    expect(stdout).toContain(`(it was built for an unnamed release, not ${RELEASE})`);
+  });
+
   test("BPF programs that held one address in turn each name their own samples", () => {
     const inProgram = (time) => kernel.sample([BPF + 16n, "dispatch>*", root], time);
     const records = [
