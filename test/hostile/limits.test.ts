@@ -106,6 +106,10 @@ describe.each(["SIGINT", "SIGTERM"])("%s stops a computation that never ends", (
     ["check", "readSync"],
     ["check program.tar.gz", "readSync"],
     ["stacks --archive program.tar.gz", "readSync"],
+    ["top", "readSync"],
+    ["top --archive program.tar.gz", "readSync"],
+    ["diff perf.data perf.data", "readSync"],
+    ["diff perf.data perf.data --html out", "writeSync"],
     ...WRITERS.map((writer) => [writer, "writeSync"]),
   ])("in %s", async (command, when) => {
     if (command.includes(".tar")) stackproof(folder, ["archive", "-o", "program.tar.gz"]);
