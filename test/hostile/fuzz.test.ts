@@ -1,65 +1,108 @@
 /**
- * Damages recordings and their binaries, and runs the commands on them. For a longer run:
+ * Damages every kind of file that stackproof reads, and runs the commands on it. For a longer run:
  *     FUZZ_RUNS=5000 FUZZ_SEED=7 npm run fuzz
- * FUZZ_SECONDS ends it early. The inputs of each fault are kept in a folder that the failure names.
+ * FUZZ_SECONDS ends it early, and FUZZ_KINDS is a pattern for the kinds to damage. A failure names the folder that
+ * keeps its files.
  */
-import { cpSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, mkdtempSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { basename, join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { join, relative } from "node:path";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { perfRefused, scratchFolder } from "../support/tools.ts";
+import { chooseCommands } from "./commands.ts";
 import { randomFrom } from "./mutate.ts";
-import { commandsFor, Runner } from "./runner.ts";
-import { makeTargets } from "./targets.ts";
+import { Runner } from "./runner.ts";
+import { makeTargets } from "./targets/index.ts";
+import { save } from "./targets/target.ts";
 
-const { FUZZ_RUNS = "70", FUZZ_SEED = "1", FUZZ_SECONDS = "Infinity" } = process.env;
-const FORMATS = ["script", "folded", "speedscope", "svg", "pprof"];
+const { FUZZ_RUNS = "70", FUZZ_SEED = "1", FUZZ_SECONDS = "Infinity", FUZZ_KINDS = "" } = process.env;
 const folder = scratchFolder();
+const runner = new Runner(folder);
+afterAll(() => runner.stop());
 
-function keep(paths) {
-  const kept = mkdtempSync(join(tmpdir(), "stackproof-fault-"));
-  for (const path of paths)
-    cpSync(path, join(kept, basename(path) === basename(paths[0]) ? basename(path) : `root${path}`));
-  return `kept in ${kept} (use --symfs root)`;
+/** A binary that seems to have been written since it ran would be refused unread. */
+function replace(path, bytes) {
+  const { atimeMs, mtimeMs } = statSync(path);
+  writeFileSync(path, bytes);
+  utimesSync(path, atimeMs / 1000, mtimeMs / 1000);
 }
 
-/** The first fault, if there is one, and whether `check` got as far as using the program's binary. */
-async function tryInput(runner, input, format) {
-  const exported = ["stacks", "--repair", "--format", format, "-o", "exported.out", input];
-  const results = [];
-  for (const args of [...commandsFor(input), exported]) {
-    results.push(await runner.run(args));
-    if (results.at(-1).fault) break;
+let kept = "";
+
+/** The sound files once, and over them each fault's damaged one. */
+function keep(run, path, damaged) {
+  if (!kept) {
+    kept = mkdtempSync(join(tmpdir(), "stackproof-fault-"));
+    cpSync(folder, join(kept, "sound"), { recursive: true, verbatimSymlinks: true, preserveTimestamps: true });
   }
-  return {
-    fault: results.at(-1).fault,
-    wasUsed: /binary used: \S+\/(gcc|clang|i386|stripped) /.test(results[0].output),
-  };
+  save(join(kept, `run-${run}`), relative(folder, path), damaged);
+  return `to repeat it, copy ${kept}/sound and then ${kept}/run-${run} to ${folder}`;
 }
 
-test.skipIf(perfRefused)("damaged files give a result or a clear error", { timeout: 0 }, async () => {
-  const targets = makeTargets(folder);
-  const kinds = [...new Set(targets.map(({ kind }) => kind))];
-  const runner = new Runner(folder);
-  onTestFinished(() => runner.stop());
-  const deadline = Date.now() + 1000 * Number(FUZZ_SECONDS);
-  const faults = [];
-  let [runs, used] = [0, 0];
-  for (; runs < Number(FUZZ_RUNS) && Date.now() < deadline; runs++) {
-    const random = randomFrom(`${FUZZ_SEED}/${runs}`);
-    const { kind, path, input, mutate } = random.pick(
-      targets.filter(({ kind }) => kind === kinds[runs % kinds.length]),
-    );
-    const original = readFileSync(path);
-    writeFileSync(path, mutate(original, random));
-    const { fault, wasUsed } = await tryInput(runner, input, random.pick(FORMATS));
-    if (fault) faults.push(`run ${runs}, ${kind}, ${keep([input, path])}\n${fault}`);
-    if (fault) console.error(faults.at(-1));
-    if (wasUsed) used++;
-    writeFileSync(path, original);
+/** `isUsed` says that the input gave a report, and that the file on which the report rests was accepted. */
+async function checked({ input, flags, uses }) {
+  const result = await runner.run(["check", "-v", ...flags, input]);
+  const isRead = !result.fault && !/^error: /m.test(result.output);
+  const used = [...result.output.matchAll(/ used: (\S+) \(/g)].map(([, path]) => path);
+  return { ...result, isRead, isUsed: isRead && (!uses || used.some((path) => path.endsWith(uses))) };
+}
+
+async function tryMutant(target, sound, random) {
+  const first = await checked(target);
+  let { fault, seconds = 0 } = first;
+  for (const args of chooseCommands(target, sound, random)) {
+    if (fault) break;
+    const result = await runner.run(args);
+    [fault, seconds] = [result.fault, seconds + (result.seconds ?? 0)];
   }
-  console.log(`${runs} mutants, of which ${used} were checked against the program's code; ${faults.length} faults`);
-  expect(faults).toEqual([]);
-  // Mutants that are all turned away at the door would test nothing.
-  expect(used).toBeGreaterThan(runs / 3);
+  return { fault, mutants: 1, read: Number(first.isRead), used: Number(first.isUsed), seconds };
+}
+
+const COUNTS = ["mutants", "read", "used", "seconds"];
+const totals = (results) =>
+  Object.fromEntries(COUNTS.map((name) => [name, Math.round(results.reduce((sum, one) => sum + one[name], 0))]));
+
+describe.skipIf(perfRefused)("fuzzing", () => {
+  let [targets, kinds] = [[], []];
+  const ofKind = (kind) => targets.filter((target) => target.kind === kind);
+  beforeAll(() => {
+    targets = makeTargets(folder);
+    kinds = [...new Set(targets.map(({ kind }) => kind))].filter((kind) => new RegExp(FUZZ_KINDS).test(kind));
+  });
+
+  test("every file is read and used before it is damaged", async () => {
+    const subjects = new Map(targets.map((target) => [[target.input, target.flags, target.uses].join(), target]));
+    const unused = [];
+    for (const target of subjects.values()) {
+      const { isUsed, fault, output } = await checked(target);
+      if (!isUsed) unused.push(`${target.kind}, ${target.input}: ${fault || output}`);
+    }
+    expect(unused).toEqual([]);
+  });
+
+  test("damaged files give a result or a clear error", { timeout: 0 }, async () => {
+    const deadline = Date.now() + 1000 * Number(FUZZ_SECONDS);
+    const [results, faults] = [[], []];
+    for (let run = 0; run < Number(FUZZ_RUNS) && Date.now() < deadline; run++) {
+      const random = randomFrom(`${FUZZ_SEED}/${run}`);
+      const target = random.pick(ofKind(kinds[run % kinds.length]));
+      const { kind, path, input } = target;
+      const original = readFileSync(path);
+      const damaged = target.mutate(original, random);
+      const sound = path === input ? save(folder, "before", original) : input;
+      replace(path, damaged);
+      const { fault, ...counts } = await tryMutant(target, sound, random);
+      replace(path, original);
+      results.push({ kind, ...counts });
+      if (!fault) continue;
+      faults.push(`run ${run}, ${kind}: ${keep(run, path, damaged)}\n${fault}`);
+      console.error(faults.at(-1));
+    }
+    const byKind = kinds.map((kind) => [kind, totals(results.filter((result) => result.kind === kind))]);
+    const all = totals(results);
+    console.table({ ...(process.env.FUZZ_RUNS && Object.fromEntries(byKind)), all });
+    expect(faults).toEqual([]);
+    // Mutants that are all turned away at the door would test nothing.
+    expect(all.used).toBeGreaterThan(all.mutants / 3);
+  });
 });

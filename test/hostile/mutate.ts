@@ -61,6 +61,8 @@ const WORDS = [
   "\x1b[2J",
   "|",
   "--",
+  ...["99999999999", "9007199254740993", "1e999", "100.01%", "...", "__proto__", "constructor"],
+  ...[";", ",", ":", "[", "]", "{", '"', "\\", "\\u001b", "\r", "\0", "\xc2\x9b", "\xe2\x80\xae", " ".repeat(3000)],
 ];
 
 export function mutateText(original, { below, pick }) {
@@ -76,4 +78,22 @@ export function mutateText(original, { below, pick }) {
     lines.splice(at, 1, ...(below(2) ? [changeWord(line)] : pick(replacements)));
   }
   return Buffer.from(lines.join("\n"), "latin1");
+}
+
+const VALUES = [null, true, 0, -1, 1.5, 1e300, "", "..", "/", "\0", "\x1b[2J", "x".repeat(5000), [], [[]], {}];
+
+/** Changes values rather than syntax, so that the result still parses. */
+export function mutateJson(original, { pick }) {
+  const root = JSON.parse(original);
+  const placesIn = (parent) =>
+    Object.entries(parent).flatMap(([key, value]) => [
+      { parent, key, value },
+      ...(value && typeof value === "object" ? placesIn(value) : []),
+    ]);
+  for (let left = pick([1, 1, 2, 4]); left > 0; left--) {
+    const places = placesIn(root);
+    const { parent, key } = pick(places);
+    parent[key] = structuredClone(pick([pick(VALUES), pick(VALUES), pick(places).value, undefined]));
+  }
+  return Buffer.from(JSON.stringify(root));
 }

@@ -2,11 +2,26 @@
 import { Command, CommanderError } from "commander";
 import { registerArchive } from "../../src/cli/archive.ts";
 import { registerCheck } from "../../src/cli/check.ts";
+import { registerDiff } from "../../src/cli/diff.ts";
+import { registerDoctor } from "../../src/cli/doctor.ts";
 import { registerExplain } from "../../src/cli/explain.ts";
 import { registerFix } from "../../src/cli/fix.ts";
+import { registerProbe } from "../../src/cli/probe.ts";
 import { registerStacks } from "../../src/cli/stacks.ts";
+import { registerTop } from "../../src/cli/top.ts";
 import { InputError } from "../../src/util/errors.ts";
 
+const REGISTERS = {
+  archive: registerArchive,
+  check: registerCheck,
+  diff: registerDiff,
+  doctor: registerDoctor,
+  explain: registerExplain,
+  fix: registerFix,
+  probe: registerProbe,
+  stacks: registerStacks,
+  top: registerTop,
+};
 const KEPT_CHARACTERS = 1 << 18;
 let output = "";
 
@@ -20,9 +35,7 @@ process.stderr.write = capture;
 
 process.on("message", async (args) => {
   const program = new Command().exitOverride();
-  for (const register of [registerCheck, registerExplain, registerStacks, registerFix, registerArchive]) {
-    register(program);
-  }
+  REGISTERS[args[0]](program);
   output = "";
   const before = process.cpuUsage();
   let crash = "";

@@ -4,19 +4,11 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { unpackKernelFile } from "../../src/binary/kernel/packed.ts";
 import { isDamage } from "../../src/util/errors.ts";
+import { bzImage } from "./small-kernel.ts";
 
 const code = readFileSync("/bin/bash").subarray(0, 600_000);
 const pack = (command, input = code) => execFileSync("sh", ["-c", command], { input, maxBuffer: 1 << 26 });
 const FILTERED_XZ = "xz --check=crc32 --x86 --lzma2=preset=0";
-
-function bzImage(packed, appendsSize) {
-  const head = Buffer.alloc(5 * 512 + 100);
-  head[0x1f1] = 4;
-  head.write("HdrS", 0x202);
-  head.writeUInt32LE(100, 0x248);
-  head.writeUInt32LE(packed.length + (appendsSize ? 4 : 0), 0x24c);
-  return Buffer.concat([head, packed, Buffer.from("size, and then the decompressor's own code")]);
-}
 
 test.each([
   "gzip -1",

@@ -16,8 +16,19 @@ const LAYOUT = `SECTIONS {
   .text : { _stext = .; *(.text) _etext = .; }
   .notes : { *(.note.*) }
   .init.text : { _sinittext = .; *(.init.text) _einittext = .; }
+  .orc_unwind_ip : { *(.orc_unwind_ip) }
   .data : { *(.data .bss) QUAD(0) }
 }`;
+
+/** The file that x86 boots, around a compressed kernel. */
+export function bzImage(packed, appendsSize) {
+  const head = Buffer.alloc(5 * 512 + 100);
+  head[0x1f1] = 4;
+  head.write("HdrS", 0x202);
+  head.writeUInt32LE(100, 0x248);
+  head.writeUInt32LE(packed.length + (appendsSize ? 4 : 0), 0x24c);
+  return Buffer.concat([head, packed, Buffer.from("size, and then the decompressor's own code")]);
+}
 
 export class SmallKernel {
   event = new TestEvent();

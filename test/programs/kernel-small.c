@@ -3,7 +3,7 @@
 
 #ifdef MODULE
 long leaf(long), only_caller(long), in_another_module(long);
-const char version[] __attribute__((section(".modinfo"))) = "vermagic=" MODULE " SMP";
+const char version[] __attribute__((section(".modinfo"))) = "name=small_module\0vermagic=" MODULE " SMP";
 
 KEPT __attribute__((section(".init.text"))) long module_start(long value) { return leaf(value) + 1; }
 KEPT __attribute__((section(".text.unlikely"))) long module_rare(long value) { return leaf(value) + 2; }
@@ -42,4 +42,23 @@ KEPT __attribute__((section(".init.text"))) long start_kernel(void) { return dis
 
 __asm__(".text\n" STUB(BOOT, "start_kernel") ".globl __entry_text_start\n__entry_text_start: nop\n"
         STUB(SYSTEM_CALL, "dispatch") STUB(INTERRUPT, "handler") ".globl __entry_text_end\n__entry_text_end: nop\n");
+#endif
+
+#if defined TABLES && defined __x86_64__
+#ifdef MODULE
+#define FIRST "module_work"
+#define SECOND "module_rare"
+#else
+#define FIRST "leaf"
+#define SECOND "dispatch"
+#endif
+#define TABLE(name, entries) ".pushsection " name ", \"a\"\n" entries "\n.popsection\n"
+
+/* Entries in the tables by which a kernel unwinds, patches and guards its code. */
+__asm__(TABLE(".orc_unwind_ip", ".long " FIRST " - .\n.long " SECOND " - .")
+        TABLE(".orc_unwind", ".short 8, 0, 0x205, 16, -16, 0x214")
+        TABLE(".altinstructions", ".long " SECOND " - .\n.long " FIRST " - .\n.long 0\n.byte 5, 5")
+        TABLE("__jump_table", ".long " SECOND " + 1 - .\n.long 0, 0, 0")
+        TABLE("__mcount_loc", ".quad " FIRST ", " SECOND)
+        TABLE("_kprobe_blacklist", ".quad " SECOND " + 1"));
 #endif

@@ -7,9 +7,11 @@ import { Payloads } from "../../src/profile/payloads.ts";
 import {
   Field,
   featureString,
+  tracepointField as field,
   fileFormat,
   Marker,
   TestEvent,
+  tracingData,
   USUAL_FIELDS,
   u32,
   u64,
@@ -86,24 +88,11 @@ test("without switch events, blocked time is refused with the cure", async () =>
   await expect(top(path, { weight: "blocked" })).rejects.toThrow(/no switch events.*record --blocked/);
 });
 
-const field = (declaration, offset, size, signed = 1) =>
-  `\tfield:${declaration};\toffset:${offset};\tsize:${size};\tsigned:${signed};\n`;
-const sized = (text) => [u64(text.length), Buffer.from(text)];
-
 test("a system-wide recording is timed by the tracepoints' fields, wake-ups included", async () => {
   const formats = [
     `name: sched_switch\nID: 5\nformat:\n${field("pid_t prev_pid", 0, 4)}${field("int prev_state", 4, 4)}${field("pid_t next_pid", 8, 4)}`,
     `name: sched_waking\nID: 6\nformat:\n${field("pid_t pid", 0, 4)}`,
   ];
-  const head = [
-    Buffer.from("\x17\x08Dtracing0.6\0\0\x08"),
-    u32(4096),
-    Buffer.from("a\0"),
-    u64(0),
-    Buffer.from("b\0"),
-    u64(0),
-  ];
-  const tracingData = Buffer.concat([...head, u32(0, 1), Buffer.from("sched\0"), u32(2), ...formats.flatMap(sized)]);
   const fields = USUAL_FIELDS | Field.raw | Field.identifier;
   const [switched, waking] = [5, 6].map((config) => new TestEvent({ type: 2, config, id: config, fields }));
   const change = (time, tid, state, next) => switched.sample({ time, tid, raw: u32(tid, state, next) });
@@ -113,7 +102,7 @@ test("a system-wide recording is timed by the tracepoints' fields, wake-ups incl
     change(200, 2, 256, 1),
     change(205, 1, 1, 2),
   ];
-  const path = save([switched, waking], records, { [TRACING_DATA]: tracingData });
+  const path = save([switched, waking], records, { [TRACING_DATA]: tracingData("sched", formats) });
   const options = { events: ["sched:sched_switch"] };
   expect((await waitsIn(path, options)).slice(0, 2)).toEqual([
     [1, 70, 30],

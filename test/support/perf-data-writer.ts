@@ -112,6 +112,16 @@ export class TestEvent {
   }
 }
 
+export const tracepointField = (declaration, offset, size, signed = 1) =>
+  `\tfield:${declaration};\toffset:${offset};\tsize:${size};\tsigned:${signed};\n`;
+
+/** The feature that describes the tracepoints of one system, given the text of each one's format. */
+export function tracingData(system, formats) {
+  const head = ["\x17\x08Dtracing0.6\0\0\x08", u32(4096), "a\0", u64(0), "b\0", u64(0), u32(0, 1)];
+  const parts = [...head, `${system}\0`, u32(formats.length), ...formats.flatMap((text) => [u64(text.length), text])];
+  return join(parts.map((part) => Buffer.from(part)));
+}
+
 /** `features` maps a feature's number to its bytes. */
 export function fileFormat(events, records, features = {}) {
   const data = Buffer.concat(records);

@@ -1,0 +1,45 @@
+/** What a user may do with a damaged file: each command that reads one, with a random choice of its options. */
+import { WEIGHTS } from "../../src/analysis/weights.ts";
+import { FORMATS as PROBE_FORMATS } from "../../src/host/probe/definitions.ts";
+import { FORMAT_NAMES } from "../../src/output/export/formats.ts";
+import { GROUPINGS } from "../../src/questions/top.ts";
+
+const withEach = (flag, values) => values.map((value) => `${flag} ${value}`);
+const WEIGHT = withEach("--weight", WEIGHTS);
+
+/** Command lines to run in turn on a target. `sound` is its input without the damage. */
+export function chooseCommands({ input, flags, functions, binary }, sound, random) {
+  /** Each option, or one of each list, is there a third of the time. */
+  const some = (...options) =>
+    options.flatMap((option) => (random.below(3) ? [] : random.pick([option].flat()).split(" ")));
+  const on = (file, ...words) => [...words.flat(), ...flags, file];
+  const name = random.pick(functions);
+  const counting = () => some("--json", WEIGHT, "--no-repair", "--inline", "--hide-runtime");
+  const exporting = () => some(["--repair", "--tail-calls"], WEIGHT, "--no-inline", "--no-marks", "--hide-runtime");
+  const format = random.pick(FORMAT_NAMES);
+  const exported = () => [
+    on(input, "stacks", "--format", format, format === "pprof" ? ["-o", "out"] : [], exporting()),
+  ];
+  const reading = [
+    () => [on(input, "check", "--html", "out", some("--json", WEIGHT, "--hide-runtime"))],
+    () => [on(input, "explain", some("--repair", withEach("--sample", [1, 2, 9]), "--hide-runtime"))],
+    exported,
+    exported,
+    () => [on(input, "top", some(withEach("--by", GROUPINGS)), counting())],
+    () => [on(input, "top", random.pick(["--callers", "--callees"]), name, counting())],
+    () => {
+      const [before, after] = random.below(2) ? [sound, input] : [input, sound];
+      return [on(after, "diff", some("--html out", "-o out.svg", "--fail-over 5"), counting(), before)];
+    },
+    () => [on(input, "fix", "-o", "out", some("--tail-calls")), on("out", "stacks")],
+    () => [on(input, "archive", "-o", "out.tar", some("--with-recording")), ["check", "--archive", "out.tar", input]],
+  ];
+  const probing = () => [
+    "probe",
+    binary,
+    name,
+    ...some(["--json", ...withEach("--format", PROBE_FORMATS)], "--statements"),
+  ];
+  const ofBinary = binary ? [random.below(8) ? probing() : ["doctor", binary, ...some("--json")]] : [];
+  return [...random.pick(reading)(), ...ofBinary];
+}
