@@ -2,6 +2,7 @@
  * Whether a process's JIT code keeps frame pointers, for when its instructions are not at hand. Without them a walk
  * still finds the frames of an interpreter, so no single stack gives the lack away. All the steps together do.
  */
+import { FrameState } from "../code/frame-state.ts";
 import { type Site, SiteKind, type Sites } from "../code/sites.ts";
 import { type FrameId, Role } from "../profile/frames.ts";
 import type { Module } from "../profile/module.ts";
@@ -17,6 +18,9 @@ interface Steps {
   all: number;
   toCompiled: number;
   impossible: number;
+  /** Out of callers whose instructions can be followed, which the other counts leave out. */
+  readable: number;
+  framed: number;
   leaves: FramelessLeaves;
 }
 
@@ -45,11 +49,12 @@ export class FramePointerEvidence {
   }
 
   private decide(module: Module, option: string | undefined): Kept {
-    const { all, toCompiled, impossible } = this.steps().get(module) ?? noSteps();
+    const { all, toCompiled, impossible, readable, framed } = this.steps().get(module) ?? noSteps();
     if (impossible > Math.max(USUAL_IMPOSSIBLE_STEPS, USUAL_IMPOSSIBLE_SHARE * all)) return Kept.No;
     const { commandLine = [] } = this.sites.binaries.locator.recordedHost.info;
     // Of a JIT that is not known to have an interpreter, walks that hold are evidence enough.
     if (option === undefined || commandLine.some((word) => word.includes(option))) return Kept.Yes;
+    if (framed >= CONVINCING_STEPS && framed === readable) return Kept.Yes;
     return toCompiled >= Math.max(CONVINCING_STEPS, CONVINCING_SHARE * all) ? Kept.Yes : Kept.Unknown;
   }
 
@@ -58,6 +63,11 @@ export class FramePointerEvidence {
     for (const [lowerFrame, upperFrame] of this.walkedSteps()) {
       const lower = this.sites.of(lowerFrame);
       const { jit } = lower;
+      if (jit?.row && isCompiled(lower) && lower.role === Role.Return) {
+        const steps = remember(byModule, lower.image.module, noSteps);
+        steps.readable++;
+        if (jit.state === FrameState.Framed) steps.framed++;
+      }
       // A caller may be last only because the stack was cut there.
       if (!jit || jit.body || (jit.name && !isCompiled(lower)) || (upperFrame < 0 && lower.role === Role.Return))
         continue;
@@ -74,7 +84,7 @@ export class FramePointerEvidence {
 }
 
 function noSteps(): Steps {
-  return { all: 0, toCompiled: 0, impossible: 0, leaves: new FramelessLeaves() };
+  return { all: 0, toCompiled: 0, impossible: 0, readable: 0, framed: 0, leaves: new FramelessLeaves() };
 }
 
 function isCompiled({ jit }: Site): boolean {

@@ -109,3 +109,15 @@ test.skipIf(perfRefused || !ERLANG)("Erlang gets its flag, although erl is a scr
   expect(trueShare).toBeGreaterThan(0.6);
   expect(impossibleShare).toBeLessThanOrEqual(0.005);
 });
+
+test.skipIf(perfRefused || !ERLANG)(
+  "Erlang's code shows that it keeps frame pointers, when the command does not",
+  () => {
+    const shell = shellIn(parent, process.getuid() === 0 ? "root" : "user");
+    shell.run(`${ERLANG}/erlc ${source("shop.erl")}`);
+    shell.run(`ERL_FLAGS='+JPperf true' rec -g -k mono -- ${ERLANG}/erl -noshell -run shop main 1500`);
+    const own = lastStacksOf(shell.folder, []).filter(({ frames }) => frames[0]?.symbol?.startsWith("shop:"));
+    expect(own.length).toBeGreaterThan(20);
+    expect(own.filter(({ verdict }) => verdict === "unknown").length / own.length).toBeLessThan(0.2);
+  },
+);
