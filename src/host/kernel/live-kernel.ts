@@ -1,4 +1,5 @@
 /** What the running kernel tells of itself with no debug package: its symbols, its code and its types. */
+import { release } from "node:os";
 import { Btf } from "../../binary/btf.ts";
 import { Kallsyms, type KernelSymbol } from "../../binary/kallsyms.ts";
 import { namesIn, smallFile, unlessFileProblem } from "../../input/files.ts";
@@ -34,7 +35,8 @@ function bootImage(symbols: Kallsyms, warn: Warn): Pick<LiveKernel, "bytesAt" | 
   const { code } = runningKernelCode(places, symbols);
   if (!code) {
     places.opened.close();
-    throw new InputError("cannot read the kernel's code from /proc/kcore or from /boot: run this with sudo");
+    const cure = process.geteuid?.() === 0 ? `put its image at /boot/vmlinuz-${release()}` : "run this with sudo";
+    throw new InputError(`cannot read the kernel's code from /proc/kcore or from /boot: ${cure}`);
   }
   warn("/proc/kcore cannot be read, so the code comes from /boot, without modules or the hooks that are set at boot");
   return { bytesAt: code.kernel.bytesAt, close: () => places.opened.close() };
