@@ -1,7 +1,8 @@
-import { CHECK, FOLDED, REPAIRED_FOLDED, stackproofCommand } from "./timing/jobs.ts";
+import { CHECK, FOLDED, REPAIRED_FOLDED, stackproofCommand, TOP } from "./timing/jobs.ts";
 import { measure } from "./timing/measure.ts";
 import { readOptions } from "./timing/options.ts";
 import {
+  distinctRecording,
   dwarfRecording,
   framePointerRecording,
   type Recording,
@@ -10,14 +11,14 @@ import {
 } from "./timing/recordings.ts";
 import { grouped, markdownTable } from "./tools.ts";
 
-const SUMMARY = "Times stackproof on recordings and on copies of them that are many times as long.";
+const SUMMARY = "Times stackproof on recordings and on others that are many times as long.";
 const HEADING = ["Recording", "Command", "Samples", "Processes", "File MB", "Seconds", "µs a sample", "Peak MB"];
 
 const options = readOptions("scale", SUMMARY, ["samples", "megabytes", "processes", "copies", "runs"]);
 
 interface Case {
   title: string;
-  /** The original, then the repeated one. */
+  /** The original, then the longer one. */
   sizes: Recording[];
   jobs: string[];
 }
@@ -43,5 +44,10 @@ const cases = [
   caseOf("Frame pointers", framePointerRecording(options.folder, options.samples), [CHECK, REPAIRED_FOLDED]),
   caseOf("DWARF", dwarfRecording(options.folder, options.megabytes), [CHECK, FOLDED]),
   caseOf("Short processes", shortProcessRecording(options.folder, options.processes), [CHECK, REPAIRED_FOLDED]),
+  {
+    title: "Distinct stacks",
+    sizes: [1, options.copies].map((times) => distinctRecording(options.folder, times * options.samples)),
+    jobs: [CHECK, TOP],
+  },
 ];
 if (!options.prepareOnly) console.log(markdownTable([HEADING, ...cases.flatMap(rowsFor)], 2));

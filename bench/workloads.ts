@@ -41,12 +41,14 @@ export const TRAPS = {
 
 export const PROGRAMS = { ...WORKLOADS, ...TRAPS };
 export type Workload = keyof typeof PROGRAMS;
+/** With those that are only timed. */
+const ALL = { ...PROGRAMS, maze: `gcc -O1 ${FRAME_POINTERS} maze.c` };
 
 /** Gives the program's path. An earlier build is kept, because the recordings beside it depend on its build id. */
-export function buildWorkload(name: Workload, folder: string): string {
+export function buildWorkload(name: keyof typeof ALL, folder: string): string {
   const program = join(folder, "bin", name);
   if (existsSync(program)) return program;
   mkdirSync(join(folder, "bin"), { recursive: true });
-  run([...PROGRAMS[name].split(/ +/), "-o", program], { cwd: benchFile("workloads") });
+  run([...ALL[name].split(/ +/), "-o", program], { cwd: benchFile("workloads") });
   return program;
 }

@@ -3,7 +3,7 @@ import { parseArgs } from "node:util";
 import { positiveNumber } from "../tools.ts";
 
 const NUMBERS = {
-  samples: ["500000", "Samples in the frame-pointer recording"],
+  samples: ["500000", "Samples in each frame-pointer recording"],
   megabytes: ["700", "Size of the DWARF recording"],
   processes: ["2000", "Processes in the recording of short processes"],
   copies: ["10", "How many times larger the large recordings are"],

@@ -49,6 +49,12 @@ export function shortProcessRecording(folder: string, processes: number): Record
   return recorded(folder, { ...recipe, measure: "processes", target: processes });
 }
 
+export function distinctRecording(folder: string, samples: number): Recording {
+  const work = { programs: [buildWorkload("maze", folder)], round: '"$1" 2000', trialRounds: 1 };
+  const recipe = { name: `distinct-${samples}`, perfOptions: FRAME_POINTERS, ...work };
+  return recorded(folder, { ...recipe, measure: "samples", target: samples });
+}
+
 export function repeatedRecording({ path }: Recording, copies: number): Recording {
   const repeated = path.replace(/\.data$/, `-x${copies}.data`);
   if (!existsSync(repeated) || statSync(repeated).mtimeMs < statSync(path).mtimeMs) {
