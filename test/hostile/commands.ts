@@ -7,8 +7,8 @@ import { GROUPINGS } from "../../src/questions/top.ts";
 const withEach = (flag, values) => values.map((value) => `${flag} ${value}`);
 const WEIGHT = withEach("--weight", WEIGHTS);
 
-/** Command lines to run in turn on a target. `sound` is its input without the damage. */
-export function chooseCommands({ input, flags, functions, binary }, sound, random) {
+/** One command to run on a target, and perhaps another to read what it wrote. `sound` is its input without the damage. */
+export function chooseCommands({ input, flags, functions, binary, isText }, sound, random) {
   /** Each option, or one of each list, is there a third of the time. */
   const some = (...options) =>
     options.flatMap((option) => (random.below(3) ? [] : random.pick([option].flat()).split(" ")));
@@ -31,7 +31,7 @@ export function chooseCommands({ input, flags, functions, binary }, sound, rando
       const [before, after] = random.below(2) ? [sound, input] : [input, sound];
       return [on(after, "diff", some("--html out", "-o out.svg", "--fail-over 5"), counting(), before)];
     },
-    () => [on(input, "fix", "-o", "out", some("--tail-calls")), on("out", "stacks")],
+    ...(isText ? [] : [() => [on(input, "fix", "-o", "out", some("--tail-calls")), on("out", "stacks")]]),
     () => [on(input, "archive", "-o", "out.tar", some("--with-recording")), ["check", "--archive", "out.tar", input]],
   ];
   const probing = () => [
@@ -40,6 +40,6 @@ export function chooseCommands({ input, flags, functions, binary }, sound, rando
     name,
     ...some(["--json", ...withEach("--format", PROBE_FORMATS)], "--statements"),
   ];
-  const ofBinary = binary ? [random.below(8) ? probing() : ["doctor", binary, ...some("--json")]] : [];
-  return [...random.pick(reading)(), ...ofBinary];
+  if (!binary || random.below(3)) return random.pick(reading)();
+  return [random.below(8) ? probing() : ["doctor", binary, ...some("--json")]];
 }

@@ -15,7 +15,9 @@ import { Runner } from "./runner.ts";
 import { makeTargets } from "./targets/index.ts";
 import { save } from "./targets/target.ts";
 
-const { FUZZ_RUNS = "70", FUZZ_SEED = "1", FUZZ_SECONDS = "Infinity", FUZZ_KINDS = "" } = process.env;
+const { FUZZ_RUNS = "150", FUZZ_SEED = "1", FUZZ_SECONDS = "Infinity", FUZZ_KINDS = "" } = process.env;
+/** In one round of the kinds out of so many, the command is `check -v`, which shows how far the mutants get. */
+const ROUNDS_PER_CHECK = 6;
 const folder = scratchFolder();
 const runner = new Runner(folder);
 afterAll(() => runner.stop());
@@ -47,20 +49,24 @@ async function checked({ input, flags, uses }) {
   return { ...result, isRead, isUsed: isRead && (!uses || used.some((path) => path.endsWith(uses))) };
 }
 
-async function tryMutant(target, sound, random) {
-  const first = await checked(target);
-  let { fault, seconds = 0 } = first;
-  for (const args of chooseCommands(target, sound, random)) {
-    if (fault) break;
-    const result = await runner.run(args);
-    [fault, seconds] = [result.fault, seconds + (result.seconds ?? 0)];
+/** Reading is most of each command's work, so many mutants with one command each find more than few with all. */
+async function tryMutant(target, sound, random, round) {
+  if (round % ROUNDS_PER_CHECK === 0) {
+    const { fault, seconds, isRead, isUsed } = await checked(target);
+    return { fault, seconds, checked: 1, read: Number(isRead), used: Number(isUsed) };
   }
-  return { fault, mutants: 1, read: Number(first.isRead), used: Number(first.isUsed), seconds };
+  let seconds = 0;
+  for (const args of chooseCommands(target, sound, random)) {
+    const result = await runner.run(args);
+    if (result.fault) return { fault: result.fault };
+    seconds += result.seconds;
+  }
+  return { seconds };
 }
 
-const COUNTS = ["mutants", "read", "used", "seconds"];
+const COUNTS = ["mutants", "seconds", "checked", "read", "used"];
 const totals = (results) =>
-  Object.fromEntries(COUNTS.map((name) => [name, Math.round(results.reduce((sum, one) => sum + one[name], 0))]));
+  Object.fromEntries(COUNTS.map((name) => [name, Math.round(results.reduce((sum, one) => sum + (one[name] ?? 0), 0))]));
 
 describe.skipIf(perfRefused)("fuzzing", () => {
   let [targets, kinds] = [[], []];
@@ -70,7 +76,7 @@ describe.skipIf(perfRefused)("fuzzing", () => {
     kinds = [...new Set(targets.map(({ kind }) => kind))].filter((kind) => new RegExp(FUZZ_KINDS).test(kind));
   });
 
-  test("every file is read and used before it is damaged", async () => {
+  test("every file is read and used before it is damaged", { timeout: 0 }, async () => {
     const subjects = new Map(targets.map((target) => [[target.input, target.flags, target.uses].join(), target]));
     const unused = [];
     for (const target of subjects.values()) {
@@ -91,9 +97,9 @@ describe.skipIf(perfRefused)("fuzzing", () => {
       const damaged = target.mutate(original, random);
       const sound = path === input ? save(folder, "before", original) : input;
       replace(path, damaged);
-      const { fault, ...counts } = await tryMutant(target, sound, random);
+      const { fault, ...counts } = await tryMutant(target, sound, random, Math.floor(run / kinds.length));
       replace(path, original);
-      results.push({ kind, ...counts });
+      results.push({ kind, mutants: 1, ...counts });
       if (!fault) continue;
       faults.push(`run ${run}, ${kind}: ${keep(run, path, damaged)}\n${fault}`);
       console.error(faults.at(-1));
@@ -103,6 +109,6 @@ describe.skipIf(perfRefused)("fuzzing", () => {
     console.table({ ...(process.env.FUZZ_RUNS && Object.fromEntries(byKind)), all });
     expect(faults).toEqual([]);
     // Mutants that are all turned away at the door would test nothing.
-    expect(all.used).toBeGreaterThan(all.mutants / 3);
+    expect(all.used).toBeGreaterThan(all.checked / 3);
   });
 });

@@ -60,10 +60,10 @@ export class SmallKernel {
   }
 
   /** Writes a module under `root`, and gives its mapping. A real linker says where its calls lie once it is loaded. */
-  addModule(root, release = RELEASE) {
+  addModule(root, release = RELEASE, flags = []) {
     const [file, linked, script] = [join(root, MODULE_PATH), join(root, "linked"), join(root, "script")];
     mkdirSync(dirname(file), { recursive: true });
-    this.compile(["-c", `-DMODULE="${release}"`, "-o", file]);
+    this.compile([...flags, "-c", `-DMODULE="${release}"`, "-o", file]);
     writeFileSync(
       script,
       `SECTIONS { .text ${MODULE - SLIDE} : { *(.text) *(.text.unlikely) } .init.text : { *(.init.text) } }`,

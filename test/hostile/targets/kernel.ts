@@ -1,12 +1,13 @@
 /** A small kernel's vmlinux, boot image, symbols and module. */
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { linkSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync, gzipSync } from "node:zlib";
-import { bzImage, MODULE_PATH, SmallKernel } from "../../kernel/small-kernel.ts";
+import { bzImage, MODULE_PATH, RELEASE, SmallKernel } from "../../kernel/small-kernel.ts";
 import { run } from "../../support/tools.ts";
 import { mutateBytes } from "../mutate.ts";
 import { anywhere, asText, inElf, inRecording, save, target } from "./target.ts";
 
+const FLAGS = ["-g", "-DTABLES"];
 const PACKERS = ["gzip", "zstd", "lz4 -l", "xz --check=crc32 --x86 --lzma2=preset=0"];
 const FLAT_HEADER_BYTES = 0x10000;
 const CHAINS = [
@@ -20,11 +21,14 @@ export function kernelTargets(parent) {
   return ["x86_64", "aarch64"].flatMap((arch) => {
     const folder = join(parent, `kernel-${arch}`);
     mkdirSync(folder);
-    const kernel = new SmallKernel(folder, arch, ["-g", "-DTABLES"]);
+    const kernel = new SmallKernel(folder, arch, FLAGS);
     const { vmlinux, kallsyms } = kernel;
     // A module with no build id is believed for being installed with the image.
     const image = save(folder, "boot/vmlinuz", readFileSync(kernel.image));
-    const records = [kernel.addModule(folder), ...CHAINS.map((chain, time) => kernel.sample(chain, time + 1))];
+    const records = [
+      kernel.addModule(folder, RELEASE, FLAGS),
+      ...CHAINS.map((chain, time) => kernel.sample(chain, time + 1)),
+    ];
     const made = kernel.address("leaf") + 0x40_0000n;
     records.push(kernel.madeCode(made, "bpf_prog_filter", 8), kernel.sample([made, "dispatch>*"], 9));
     const input = join(folder, kernel.record("perf.data", records));
@@ -38,11 +42,14 @@ export function kernelTargets(parent) {
     const module = join(folder, `${MODULE_PATH}.zst`);
     writeFileSync(module, run("zstd", ["-dc", module], { encoding: "buffer" }));
     const probed = join(folder, "probed.ko");
-    kernel.compile(["-c", "-g", '-DMODULE="any"', "-DTABLES", "-o", probed]);
+    linkSync(module, probed);
     return [
       inElf({ ...given(vmlinux), binary: vmlinux }, vmlinux, "vmlinux"),
-      inElf(given(image, module), module, "kernel module"),
-      inElf({ ...given(image), binary: probed, functions: ["module_work", "module_rare"] }, probed, "kernel module"),
+      inElf(
+        { ...given(image, module), binary: probed, functions: ["module_work", "module_rare"] },
+        module,
+        "kernel module",
+      ),
       asText("kallsyms", given(image, kallsyms), kallsyms),
       inRecording(given(image), "kernel recording"),
       arch === "aarch64"

@@ -1,6 +1,7 @@
 /**
  * A subject is something to run commands on:
  *     input, flags   the file, and the options with which it is read
+ *     isText         whether that file is text, which `fix` does not take
  *     uses           the end of the path of a file that `check -v` lists as used, once the input is understood
  *     functions      names to ask `top` and `probe` about
  *     binary         a file for `probe` and `doctor`

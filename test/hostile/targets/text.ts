@@ -37,7 +37,7 @@ const STREAMED_BYTES = 1.1e6;
 export function textTargets(folder, subjects) {
   let files = 0;
   const text = (kind, subject, contents) =>
-    asText(kind, { ...subject, input: save(folder, `text/${++files}`, contents) });
+    asText(kind, { ...subject, isText: true, input: save(folder, `text/${++files}`, contents) });
   const printed = ({ input }, printer) => perf(folder, [...printer.split(" "), "--no-inline", "-i", input]);
   const excerpt = (subject, printer) =>
     printed(subject, printer)
