@@ -35,7 +35,7 @@ function readName(symbol: string): CodeName | undefined {
   if (!tag) return undefined;
   const kind = tier === "~" || tag === "InterpretedFunction" ? "interpreted" : "function";
   const frame = tier === "^" ? "by-call" : "always";
-  const place = /:(\d+):\d+$/.exec(rest);
+  const place = /:(\d{1,10}):\d+$/.exec(rest);
   if (!place) return { name: rest.trim() || "(anonymous)", kind, frame };
   const [named, line] = [rest.slice(0, place.index), place[1]];
   const space = BEFORE_PATH.exec(named)?.index ?? named.lastIndexOf(" ");

@@ -95,3 +95,21 @@ test("more distinct lines than the cache holds", async () => {
   const { samples } = await parse(lines.join("\n"));
   expect(samples.flatMap(({ frames }) => frames.map(({ low }) => low)).join()).toBe(addresses.join());
 });
+
+const TOO_LONG = "9".repeat(400);
+const dumped = (tid, period) =>
+  `1000 0x10 [0x30]: PERF_RECORD_SAMPLE(IP, 0x2): 7/${tid}: 0x11d9 period: ${period} addr: 0\n`;
+
+test.each([
+  ["period", dumped(7, TOO_LONG)],
+  ["thread", dumped(TOO_LONG, 5)],
+])("a dumped sample whose %s no 64 bits hold is a line not understood", async (_, damaged) => {
+  const { samples, firstUnread } = await parse(`${dumped(7, 5)}\n${damaged}`);
+  expect([samples.map(({ task, period }) => [task.tid, period]), firstUnread.number]).toEqual([[[7, 5]], 3]);
+});
+
+test("nor is such a number taken for a count of lost samples, or for a source line", async () => {
+  const lost = [`# Total Lost Samples: ${TOO_LONG}`, `PERF_RECORD_LOST lost ${TOO_LONG}`, "PERF_RECORD_LOST lost 3"];
+  const { info, samples } = await parse([...lost, HEAD, LEAF, `  a.c:${TOO_LONG}`, MAIN, "  a.c:9"].join("\n"));
+  expect([info.lostSamples, samples[0].frames.map(({ source }) => source)]).toEqual([3, [undefined, "a.c:9"]]);
+});

@@ -79,13 +79,13 @@ export class TextInfo {
         this.describeEvent(value);
         break;
       case "Total Lost Samples":
-        this.info.lostSamples += Number.parseInt(value, 10) || 0;
+        this.info.lostSamples += wholeNumberIn(value);
     }
   }
 
   private describeEvent(text: string): void {
     const field = (name: string): string | undefined => new RegExp(`(?:^|, )${name} = (\\S+?)(?:, |$)`).exec(text)?.[1];
-    const number = (name: string): number => Number(field(name)) || 0;
+    const number = (name: string): number => wholeNumberIn(field(name));
     const name = field("name");
     if (name === undefined || name.startsWith("dummy")) return;
     const index = this.eventIndex(name);
@@ -122,4 +122,9 @@ function plainEvent(name: string): EventInfo {
     periodUnit,
     periodIsBlocked,
   };
+}
+
+/** 0 for anything that perf's 64 bits could not hold. */
+function wholeNumberIn(text = ""): number {
+  return Number(/^\d{1,20}\b/.exec(text)?.[0] ?? 0);
 }

@@ -109,7 +109,7 @@ function addition(text: string, named: PrintedFrame | undefined): UnsureLine["ad
   }
   const found = text.length <= MAX_SOURCE_LENGTH && SOURCE.exec(text);
   if (!found) return undefined;
-  const source = /^[^?].*:[1-9]\d*$/.test(found[1]) ? found[1] : undefined;
+  const source = /^[^?].*:[1-9]\d{0,9}$/.test(found[1]) ? found[1] : undefined;
   return { fields: found[2] ? { source, inlined: true } : { source }, made: new WeakMap() };
 }
 

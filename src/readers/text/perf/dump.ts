@@ -5,8 +5,8 @@ import { remember } from "../../../util/memo.ts";
 import { ELIDED, hexHalves, type PrintedFrame, printedFrame, type Task } from "../printed.ts";
 import { timeHalves } from "./sample-line.ts";
 
-const RECORD = /^\s*(?:(-?\d+) )??(?:(\d{1,20}) )?(?:0x[0-9a-f]+|0) \[0x[0-9a-f]+\]: PERF_RECORD_(.*)$/;
-const SAMPLE = /^SAMPLE\(IP, (\w+)\): (-?\d+)\/(-?\d+): (?:0x)?([0-9a-f]{1,16}) period: (\d+)/;
+const RECORD = /^\s*(?:(-?\d{1,10}) )??(?:(\d{1,20}) )?(?:0x[0-9a-f]+|0) \[0x[0-9a-f]+\]: PERF_RECORD_(.*)$/;
+const SAMPLE = /^SAMPLE\(IP, (\w+)\): (-?\d{1,10})\/(-?\d{1,10}): (?:0x)?([0-9a-f]{1,16}) period: (\d{1,20})\b/;
 const CHAIN_START = /^\s*\.\.\. (?:FP )?chain: nr:(\d+)/;
 const ENTRY = /^\s*\.{5} +(\d+): ([0-9a-f]{16})(?: \(PERF_CONTEXT_\w+\))?$/;
 const DEFERRED = /^CALLCHAIN_DEFERRED\(.*: 0x([0-9a-f]+)$/;

@@ -43,9 +43,9 @@ const MAX_REPEATED_NAMES = 10_000_000;
 const MAX_NESTING = 2000;
 export const ENTRY = /^\s*(?:[+-] +)?(\d{1,4}[.,]\d\d)%(?: +(\d{1,4}[.,]\d\d)%)?(?= {2,}\S| .*\[[.kguH]\] )/;
 const SYMBOL = /\[([.kguH])\] (.*)$/;
-export const BRANCH = /^([\s|]*)(?:--(\d+(?:[.,]\d+)?)(%?)--|---) ?(.*)$/;
-const FLAT = /^\s+(?:(\d+[.,]\d\d)(%)|([1-9]\d*))$/;
-const FOLDED = /^(\d+(?:[.,]\d\d)?)(%?) (\S.*)$/;
+export const BRANCH = /^([\s|]*)(?:--(\d{1,20}(?:[.,]\d+)?)(%?)--|---) ?(.*)$/;
+const FLAT = /^\s+(?:(\d{1,20}[.,]\d\d)(%)|([1-9]\d{0,19}))$/;
+const FOLDED = /^(\d{1,20}(?:[.,]\d\d)?)(%?) (\S.*)$/;
 const SAMPLES = /^#? ?(?:Samples|Events): (\d{1,9})([KMG]?)(?: +of events? '(.*)'| +(\S+)$|$)/;
 const TOTAL_PERIOD = /Event count \(approx\.\): (\d{1,20})/;
 const TITLES = /^#?\s*(?:Overhead|Children)(?: {2}| (?:Command|Self|Samples)\b)/;
@@ -105,7 +105,7 @@ export class ReportLines {
   private startEntry(line: string, number: number, [matched, total, self]: string[]): void {
     const symbol = SYMBOL.exec(line);
     const fields = this.fields(line) ?? guessFields(line.slice(matched.length, symbol?.index), symbol !== null);
-    const thread = /^(\d+):(.*)$/.exec(fields.get("pid:command") ?? "");
+    const thread = /^(\d{1,10}):(.*)$/.exec(fields.get("pid:command") ?? "");
     this.count(1);
     this.entry = {
       line: number,

@@ -98,6 +98,7 @@ export class SampleAssembler {
     if (line.kind === "record") {
       this.firstLine = this.number;
       this.dumped = DumpedSample.of(line);
+      if (!this.dumped && line.text.startsWith("SAMPLE(")) this.context.unread(line.text, this.number);
       this.waiting.answer(line.text);
     }
     if (line.kind === "record" || line.kind === "side-record") readSideRecord(line.text, events.info, sink);

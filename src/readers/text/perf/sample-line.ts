@@ -24,7 +24,7 @@ const PERIOD_AND_EVENT = /^(?:\s{1,10}(\d{1,20})(?!\S))?(?:\s+(?!PERF_RECORD_)(\
 const EVENT_AFTER_NUMBER = /(?<=(?:^|[\s/[])-?\d+\]?\s+)([^\s\d]\S*):(?!\S)/;
 const EVENT = /(?<!\S)(\S+):(?!\S)/;
 /** A period fills ten columns, and a tid at most seven. */
-const PERIOD_COLUMNS = /(?<!\S)(?=[ \d]{10}$) *(\d+)$|(?<=\d\]?)\s+(\d{8,})$/;
+const PERIOD_COLUMNS = /(?<!\S)(?=[ \d]{10}$) *(\d+)$|(?<=\d\]?)\s+(\d{8,20})$/;
 const TIME_OF_DAY = /(?<!\S)\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d+$/;
 const MISC_FLAGS = /(?<=[\d\]])\s+[KUHGgMESp]{1,3}$/;
 const TASK = /(?:(?<!\S)(-?\d{1,10})(?:\/(-?\d{1,10}))?)?(?:\s*(?<!\S)\[(-?\d{1,5})\])?$/;
@@ -78,8 +78,9 @@ function untimed(text: string, event: string | undefined, rest: string): SampleL
   return { form: "perf script", task, timeLow: 0, timeHigh: 0, period, event, rest, certain: false };
 }
 
-const TRACE_START = /^\s*(?:(\d{1,14})\.(\d{3})|\?) +(?:\((?: *\d+\.\d+ ms| *\??\s*)\): +)?(?:\[(\d+)\] )?/;
-const TRACE_EVENT = /^(?:(.{0,16}?)\/(\d+) +|(\d+) +)?(?:\.\.\. \[continued\]: )?([a-z_][^\s(]*?)(?::?\(| \[|:\S+=)/i;
+const TRACE_START = /^\s*(?:(\d{1,14})\.(\d{3})|\?) +(?:\((?: *\d+\.\d+ ms| *\??\s*)\): +)?(?:\[(\d{1,5})\] )?/;
+const TRACE_EVENT =
+  /^(?:(.{0,16}?)\/(\d{1,10}) +|(\d{1,10}) +)?(?:\.\.\. \[continued\]: )?([a-z_][^\s(]*?)(?::?\(| \[|:\S+=)/i;
 
 /** `time (duration): comm/tid name(arguments) = result`, where the time is in milliseconds. */
 export function parseTraceLine(line: string): SampleLine | undefined {

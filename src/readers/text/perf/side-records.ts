@@ -4,13 +4,13 @@ import { hexHalves, type TextSink } from "../printed.ts";
 
 const NUMBER = "(?:0x)?([0-9a-f]{1,16})";
 const MAPPING = new RegExp(
-  `^MMAP2? (-?\\d+)/-?\\d+: \\[${NUMBER}\\(${NUMBER}\\) @ ${NUMBER}([^\\]]*)\\]: (?:([rwxps-]{4}|[rx]) )?(.*)$`,
+  `^MMAP2? (-?\\d{1,10})/-?\\d+: \\[${NUMBER}\\(${NUMBER}\\) @ ${NUMBER}([^\\]]*)\\]: (?:([rwxps-]{4}|[rx]) )?(.*)$`,
 );
 const BUILD_ID = /^ <([0-9a-f]+)>$/;
-const INODE = /^ ([0-9a-f]+):([0-9a-f]+) (\d{1,20}) (\d+)$/;
-const COMM = /^COMM( exec)?: (.*):(\d+)(?:\/(\d+))?$/;
-const FORK = /^FORK\((\d+):(\d+)\):\((-?\d+):(-?\d+)\)/;
-const LOST = /^LOST(?:_SAMPLES)?(?:: id:\d+:)? lost(?: samples )?[ :](\d+)/;
+const INODE = /^ ([0-9a-f]+):([0-9a-f]+) (\d{1,20}) (\d{1,20})$/;
+const COMM = /^COMM( exec)?: (.*):(\d{1,10})(?:\/(\d{1,10}))?$/;
+const FORK = /^FORK\((\d{1,10}):(\d{1,10})\):\((-?\d{1,10}):(-?\d{1,10})\)/;
+const LOST = /^LOST(?:_SAMPLES)?(?:: id:\d+:)? lost(?: samples )?[ :](\d{1,20})\b/;
 
 function hexNumber(digits: string): number {
   const { low, high } = hexHalves(digits);

@@ -7,11 +7,11 @@ import { isUnbalanced, NARROWEST, unwrap } from "../paste/unwrap.ts";
 import { ELIDED, MAX_DEPTH, NO_TASK, type PrintedFrame, type Task, UNTIMED } from "../printed.ts";
 import { FrameLines, withoutBytes } from "./frame-line.ts";
 
-const THREAD = /^\s*(?:- +(.{0,40}?) ?\((-?\d+)\)|(\S.{0,20}) \[(\d+)\])$/;
+const THREAD = /^\s*(?:- +(.{0,40}?) ?\((-?\d{1,10})\)|(\S.{0,20}) \[(\d{1,10})\])$/;
 const VALUE = /^\s*(\d{1,15})$/;
 const DELIMITER = /^\s*--$/;
 const NOISE = /^\s*(?:\^C|Detaching\.\.\.|\d\d:\d\d:\d\d)$/;
-const RATE = /^\s*Sampling (?:at (\d+) Hertz|every (\d+) events)/;
+const RATE = /^\s*Sampling (?:at (\d{1,9}) Hertz|every (\d{1,20}) events)/;
 const OFF_CPU = /^\s*Tracing off-CPU time \(us\)/;
 const COUNTING = /^\s*Tracing \d+ functions for "(.*)"/;
 /** A mail may have lost the banner and kept the command. */

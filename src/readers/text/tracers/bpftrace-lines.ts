@@ -9,7 +9,7 @@ export const BANNER = /^\s*Attach(?:ing|ed) \d+ probes?/;
 export const KEY_START = /^\s*(?:\^C)?(@\w*)\[(.*)$/;
 export const KEY_END = /^(.*)\]:(?: +(.*))?$/;
 const NOISE = /^\s*(?:\^C|@\w*:.*|\d\d:\d\d:\d\d)$/;
-const BUCKET = /^\s*[[(][^|]{1,60}[\])] +(\d+)(?: \||$)|^\|[@ ]*\|?$/;
+const BUCKET = /^\s*[[(][^|]{1,60}[\])] +(\d{1,15})(?: \||$)|^\|[@ ]*\|?$/;
 const COUNT = /^(?:(\d{1,15})$|(?:\{ \.)?count (?:= )?(\d{1,15}))/;
 /** What scripts most often print before a stack. */
 const HEADING = /^\s*([^\s:]{1,15}) +(\d{1,7})$/;

@@ -23,7 +23,7 @@ const NOT_FOLDED = /^\s|; |;;|;[a-z]+ [a-z]+ [a-z](?:[^;:(<]|: )*(?:;|$)|;[^;:(<
 const FUNCTION = /^(?:_start|main|start_thread|_*clone3?|__libc_start_\w+|0x[0-9a-f]+)$|::|_\[k\]$|^.{40}/;
 const NO_STACK = "[no stack]";
 /** How `stacks` names a thread that has no name. */
-const NAMELESS = /^(?:\[unknown\]|:(\d+))$/;
+const NAMELESS = /^(?:\[unknown\]|:(\d{1,10}))$/;
 
 /** The fields and the count. */
 function parse(line: string): [stack: string, count: number] | undefined {

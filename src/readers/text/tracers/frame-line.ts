@@ -8,7 +8,7 @@ const BUILD_ID = /^([0-9a-f]{32,40})[ +](?:0x)?([0-9a-f]{1,16})$/;
 const ADDRESS = /^(?:0x|(?=\d|f{8}|(?=[0-9a-f]{6})[a-f]*\d))([0-9a-f]{1,16})(?:\s+|$)/;
 const MODULE = /(?:^| )\(([/[].*?)(?:\+0x([0-9a-f]{1,16}))?\)$/;
 const KERNEL_MODULE = /(?<=\+(?:0x)?[0-9a-f]{1,16}) \[([\w.+-]+)\]$/;
-const SOURCE = /@([^@]*:\d+)$/;
+const SOURCE = /@([^@]*:\d{1,10})$/;
 const OFFSET = /\+(0x[0-9a-f]{1,16}|\d{1,15})$/;
 /** How flame graph tools, and bcc's `-a`, mark a kernel function. */
 export const IN_KERNEL = "_[k]";
