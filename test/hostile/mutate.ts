@@ -61,9 +61,11 @@ const WORDS = [
   "\x1b[2J",
   "|",
   "--",
-  ...["99999999999", "9007199254740993", "1e999", "100.01%", "...", "__proto__", "constructor"],
+  ...["1e999", "100.01%", "...", "__proto__", "constructor"],
   ...[";", ",", ":", "[", "]", "{", '"', "\\", "\\u001b", "\r", "\0", "\xc2\x9b", "\xe2\x80\xae", " ".repeat(3000)],
 ];
+
+const NUMBERS = ["0", "1", "-1", "0.5", "4294967296", ...[15, 16, 25, 400].map((digits) => "9".repeat(digits))];
 
 export function mutateText(original, { below, pick }) {
   const lines = original.toString("latin1").split("\n");
@@ -71,11 +73,12 @@ export function mutateText(original, { below, pick }) {
     const words = line.split(/\b/);
     return words.with(below(words.length), below(2) ? pick(WORDS) : pick(pick(lines).split(/\b/))).join("");
   };
+  const changeDigits = (line) => line.replace(/\b\d+\b/g, (digits) => (below(3) ? digits : pick(NUMBERS)));
   for (let left = pick([1, 2, 4, 16, 64]); left > 0; left--) {
     const at = below(lines.length);
     const line = lines[at];
     const replacements = [[line, line], [pick(lines)], [line.slice(below(80))], [line.slice(0, below(80))], [""]];
-    lines.splice(at, 1, ...(below(2) ? [changeWord(line)] : pick(replacements)));
+    lines.splice(at, 1, ...(below(3) ? [pick([changeWord, changeDigits])(line)] : pick(replacements)));
   }
   return Buffer.from(lines.join("\n"), "latin1");
 }
