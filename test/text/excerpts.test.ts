@@ -113,3 +113,8 @@ test("nor is such a number taken for a count of lost samples, or for a source li
   const { info, samples } = await parse([...lost, HEAD, LEAF, `  a.c:${TOO_LONG}`, MAIN, "  a.c:9"].join("\n"));
   expect([info.lostSamples, samples[0].frames.map(({ source }) => source)]).toEqual([3, [undefined, "a.c:9"]]);
 });
+
+test("a bare address of digits alone is not taken for one of bcc's counts", async () => {
+  const bare = (address) => `\t${address.padStart(16)}`;
+  expect(await stacks(" 3610.450890:    1001001 ", bare("1465a"), bare("1214"), "")).toEqual(["1465a < 1214"]);
+});

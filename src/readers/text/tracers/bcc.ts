@@ -4,6 +4,7 @@ import { byLine, type ParseContext, type TextForm } from "../form.ts";
 import { ELISION, FENCE } from "../lines.ts";
 import { isSentence } from "../paste/pasted-line.ts";
 import { isUnbalanced, NARROWEST, unwrap } from "../paste/unwrap.ts";
+import { hasFrameLayout } from "../perf/frame-line.ts";
 import { ELIDED, MAX_DEPTH, NO_TASK, type PrintedFrame, type Task, UNTIMED } from "../printed.ts";
 import { FrameLines, withoutBytes } from "./frame-line.ts";
 
@@ -27,7 +28,8 @@ const isBanner = (text: string): boolean => RATE.test(text) || OFF_CPU.test(text
 
 function isSign(line: string, at: number, lines: string[]): boolean {
   if (isBanner(line)) return true;
-  if (!VALUE.test(line) || at === 0) return false;
+  // perf may print an address alone, and it may have no letter in it.
+  if (!VALUE.test(line) || at === 0 || hasFrameLayout(line)) return false;
   const above = lines[at - 1];
   return THREAD.test(above) || (indentOf(above) > 0 && indentOf(above) < indentOf(line) && !isSentence(above));
 }
