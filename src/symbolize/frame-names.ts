@@ -108,7 +108,7 @@ export class FrameNames {
     const { module } = this.frames.image(frame);
     const planted =
       role === Role.Return && !call ? this.symbolizer.symbol(module, this.frames.offset(frame)) : undefined;
-    if (planted?.named) return planted;
+    if (planted?.named) return { ...planted, distance: planted.distance - role };
     const name =
       routine && (code.isGo || code.symbols.fromProcess?.(routine.start)) ? code.namesAt(routine.start)[0] : undefined;
     return name && routine ? { name, distance: address - role - routine.start, named: true } : undefined;

@@ -93,7 +93,8 @@ function frameLines(
   const hasAddress = frames.hasAddress(frame);
   const address = (hasAddress ? frames.hexDigits(frame, bias) : "0").padStart(16);
   const symbol = results.names.symbol(frame);
-  const distance = symbol && hasAddress ? `+0x${(symbol.distance + pastLookup).toString(16)}` : "";
+  // A return address that was planted at a function's first byte is named for that function, even a step back.
+  const distance = symbol && hasAddress ? `+0x${Math.max(symbol.distance + pastLookup, 0).toString(16)}` : "";
   // As in perf's text, whose readers take a function's tier and file from its name.
   const asRuntimeNamed = results.names.codeName(frame) && results.sites.of(frame).jit?.symbol;
   return sourceFramesAt(results, stack, at, inline).map(({ name, inlined }) => {
