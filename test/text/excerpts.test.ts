@@ -118,3 +118,18 @@ test("a bare address of digits alone is not taken for one of bcc's counts", asyn
   const bare = (address) => `\t${address.padStart(16)}`;
   expect(await stacks(" 3610.450890:    1001001 ", bare("1465a"), bare("1214"), "")).toEqual(["1465a < 1214"]);
 });
+
+test("a report whose heading was wrapped keeps its columns apart", async () => {
+  const lines = [
+    "# Children      Self       Samples  Command    Shared Object",
+    "Symbol",
+    "# ........  ........  ............  .........",
+    "....................  ......",
+    "   100.00%   100.00%             1  two words",
+    "ld-linux-x86-64.so.2  [.] start",
+    "            |",
+    "            ---start",
+  ];
+  const [{ task, frames }] = (await parse(lines.join("\n"))).samples;
+  expect([task.comm, frames[0].module]).toEqual(["two words", "ld-linux-x86-64.so.2"]);
+});

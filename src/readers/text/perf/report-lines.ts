@@ -8,7 +8,7 @@ export interface ReportSection {
   samples?: number;
   totalPeriod?: number;
   /** Titles in lower case, with where each column starts. */
-  columns: { title: string; start: number }[];
+  columns: { title: string; start: number; end: number }[];
   entries: ReportEntry[];
 }
 
@@ -97,6 +97,7 @@ export class ReportLines {
           .trim()
           .toLowerCase(),
         start: index,
+        end: index + dots.length,
       }));
     }
     return samples !== null || period !== null || this.titles === line;
@@ -126,10 +127,18 @@ export class ReportLines {
 
   private fields(line: string): Map<string, string> | undefined {
     const { columns } = this.section();
+    const symbolAt = SYMBOL.exec(line)?.index;
+    const symbolColumn = columns.find(({ title }) => title === "symbol");
     // Wrapping, or a web page, can take the spaces out of a line.
-    const symbolColumn = columns.find(({ title }) => title === "symbol")?.start ?? 0;
-    if (columns.length === 0 || (SYMBOL.exec(line)?.index ?? symbolColumn) < symbolColumn - 1) return undefined;
-    return new Map(columns.map(({ title, start }, at) => [title, line.slice(start, columns[at + 1]?.start).trim()]));
+    if (columns.length === 0 || (symbolAt ?? Infinity) < (symbolColumn?.start ?? 0) - 1) return undefined;
+    // It can also cut the heading short, and then the last column is not the rest of the line.
+    const end =
+      symbolAt === undefined || symbolColumn ? line.length : Math.min(columns[columns.length - 1].end, symbolAt);
+    const fields = new Map(
+      columns.map(({ title, start }, at) => [title, line.slice(start, columns[at + 1]?.start ?? end).trim()]),
+    );
+    const beyond = line.slice(end, symbolAt).trim().split(/ {2,}/).at(-1);
+    return beyond && !fields.has("shared object") ? fields.set("shared object", beyond) : fields;
   }
 
   private graphLine(entry: ReportEntry, line: string): boolean {
