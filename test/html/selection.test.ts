@@ -141,9 +141,11 @@ describe.skipIf(perfRefused)("one selection drives the report", () => {
 
   test("a thread has its own verdicts, findings, modules and depths, under its name", async () => {
     const page = await open("weight=samples");
+    // Which of the thread's two loops takes longer depends on the processor.
+    const inLoop = (name) => select({ thread: "work" }).filter(({ frames }) => frames[0].symbol === name).length;
     for (const [thread, cause, culprit] of [
       ["json", "no-frame-pointer", "mislead"],
-      ["work", "skipped-caller", "work"],
+      ["work", "skipped-caller", inLoop("leaf") > inLoop("work") ? "leaf" : "work"],
     ]) {
       await chooseThread(page, thread);
       const samples = select({ thread });
