@@ -112,6 +112,18 @@ test("perf trace is repaired by its names", async () => {
   expect([causesOf(report)[0], report.repair.shifts[0].function]).toEqual(["skipped-caller?", "check_table"]);
 });
 
+test("a program whose list of libraries is damaged still gives its own names", async () => {
+  const [DYNAMIC, SEGMENT_BYTES] = [2, 56];
+  const damaged = Buffer.from(LEDGER);
+  let segment = damaged.readUInt32LE(32);
+  while (damaged.readUInt32LE(segment) !== DYNAMIC) segment += SEGMENT_BYTES;
+  damaged.writeUInt32LE(2 ** 30, segment + 8);
+  const warnings = [];
+  const options = { exes: [save("damaged", damaged)], onWarning: (text) => warnings.push(text) };
+  const report = await check(fixturePath("bcc-0.26-profile.txt"), options);
+  expect([causesOf(report), warnings]).toEqual([["skipped-caller?"], [expect.stringContaining("list of libraries")]]);
+});
+
 test("names that an unwinder gave are left as they are", async () => {
   const report = await check(save("whole.folded", "ledger;main;import;load_table;sum_rows 5\n"), { exes });
   expect([causesOf(report), report.verdicts.plausible]).toEqual([[], 5]);

@@ -23,7 +23,7 @@ async function read(input: OtherInput, workspace: Workspace, { name, warn, exes 
   const { profile, sites } = workspace;
   const modules = new TextModules(profile);
   const collector = new Collector(profile);
-  const binaries = new NamedBinaries(workspace, modules, exes);
+  const binaries = new NamedBinaries(workspace, modules, exes, warn);
   const resolver = new Resolver(binaries, modules, collector, profile.info.events);
   try {
     const summary = await parseText(input.passingChunks(), profile.info, resolver).catch((error) => {

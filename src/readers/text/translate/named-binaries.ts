@@ -4,10 +4,10 @@ import type { ElfSymbol } from "../../../binary/symbols.ts";
 import { CallGraph } from "../../../code/call-graph.ts";
 import type { ModuleCode } from "../../../code/module-code.ts";
 import { explained } from "../../../input/data-file.ts";
-import { closeElf, isFileProblem, openElf } from "../../../input/files.ts";
+import { closeElf, isFileProblem, openElf, unlessFileProblem } from "../../../input/files.ts";
 import { librariesOf } from "../../../locate/libraries.ts";
 import { Program } from "../../../profile/frames.ts";
-import { InputError } from "../../../util/errors.ts";
+import { InputError, type Warn } from "../../../util/errors.ts";
 import { lazy, remember } from "../../../util/memo.ts";
 import { printable } from "../../../util/text.ts";
 import type { Workspace } from "../../workspace.ts";
@@ -33,6 +33,7 @@ export class NamedBinaries {
     private readonly workspace: Workspace,
     private readonly modules: TextModules,
     exes: string[],
+    private readonly warn: Warn,
   ) {
     this.exes = exes.map((path) => this.adopt(path));
   }
@@ -72,9 +73,15 @@ export class NamedBinaries {
   }
 
   private readonly searched = lazy((): NamedBinary[] => {
-    const paths = new Set([...this.exes, ...this.exes.flatMap((path) => librariesOf(path).found)]);
+    const paths = new Set([...this.exes, ...this.exes.flatMap((path) => this.librariesOf(path))]);
     return [...paths].flatMap((path) => this.open(path) ?? []);
   });
+
+  private librariesOf(exe: string): string[] {
+    const found = unlessFileProblem(() => librariesOf(exe).found);
+    if (!found) this.warn(`--exe ${exe}: its list of libraries is damaged, so names are looked for in it alone`);
+    return found ?? [];
+  }
 
   /** Its build id finds it again whatever `--symfs` says, and finds its debug file. */
   private adopt(given: string): string {
