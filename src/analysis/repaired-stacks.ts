@@ -1,8 +1,8 @@
 import type { FrameId } from "../profile/frames.ts";
 import type { Profile } from "../profile/profile.ts";
 import type { Segment } from "../profile/segments.ts";
-import { NO_STACK, type StackId } from "../profile/stacks.ts";
-import type { TraceId } from "../profile/traces.ts";
+import { NO_STACK, type StackId, type StackTable } from "../profile/stacks.ts";
+import type { TraceId, TraceTable } from "../profile/traces.ts";
 import { doubled } from "../util/column.ts";
 import { HashIndex, NO_ID, nextHash } from "../util/hash-index.ts";
 import { lazy } from "../util/memo.ts";
@@ -11,25 +11,13 @@ import { isAdded, type Judgement } from "../verify/judgement.ts";
 import type { Outlines } from "../verify/outlines.ts";
 import { markOf, ShownStacks, UNMARKED } from "./shown-stacks.ts";
 
-/**
- * Fills in the stacks as repair leaves them. Repair does the same to all stacks with one outline, so it runs for one of
- * them, and the others are put together from the pieces. A stack that it does not change keeps its recorded id.
- */
-export class RepairedStacks extends ShownStacks {
-  private readonly users: Int32Array;
-  private readonly changedInner = new Map<TraceId, readonly Segment[]>();
-  private readonly ids = new HashIndex();
-  /** By outline and kind of trace: a base as repaired, or the frames that are added just outside an eventful one. */
-  private readonly pieceIds = new TupleTable();
-  private readonly pieces: StackId[] = [];
-  /** For each recorded stack: the kind of trace that it was last repaired for plus one, and the result. */
-  private readonly known = lazy(() => new Int32Array(2 * this.firstOwn));
-  private readonly waiting: StackId[] = [];
+/** A stack that repair does not change keeps its recorded id. */
+class RepairedStacks extends ShownStacks {
+  /** By trace. */
+  readonly users: Int32Array;
+  readonly changedInner = new Map<TraceId, readonly Segment[]>();
 
-  constructor(
-    profile: Profile,
-    private readonly outlines: () => Outlines,
-  ) {
+  constructor(profile: Profile) {
     super(profile);
     this.users = new Int32Array(profile.traces.size).map((_, trace) => profile.traces.user(trace));
   }
@@ -42,16 +30,51 @@ export class RepairedStacks extends ShownStacks {
     return this.changedInner.get(trace) ?? super.inner(trace);
   }
 
+  append(parent: StackId, frame: FrameId, mark: number): StackId {
+    const at = 3 * this.ownCount++;
+    if (at === this.rows.length) this.rows = doubled(this.rows);
+    this.rows[at] = parent;
+    this.rows[at + 1] = frame;
+    this.rows[at + 2] = mark;
+    return this.size - 1;
+  }
+}
+
+/**
+ * Fills in the stacks as repair leaves them. Repair does the same to all stacks with one outline, so it runs for one of
+ * them, and the others are put together from the pieces. The table outlives this, and holds on to no judge.
+ */
+export class RepairedStacksBuilder {
+  readonly stacks: RepairedStacks;
+  private readonly recorded: StackTable;
+  private readonly traces: TraceTable;
+  private readonly ids = new HashIndex();
+  /** By outline and kind of trace: a base as repaired, or the frames that are added just outside an eventful one. */
+  private readonly pieceIds = new TupleTable();
+  private readonly pieces: StackId[] = [];
+  /** For each recorded stack: the kind of trace that it was last repaired for plus one, and the result. */
+  private readonly known = lazy(() => new Int32Array(2 * this.recorded.size));
+  private readonly waiting: StackId[] = [];
+
+  constructor(
+    profile: Profile,
+    private readonly outlines: () => Outlines,
+  ) {
+    this.stacks = new RepairedStacks(profile);
+    this.recorded = profile.stacks;
+    this.traces = profile.traces;
+  }
+
   /** For a trace that is like no other. */
   store(trace: TraceId, repaired: Judgement): void {
     const { spans } = repaired;
-    const recorded = super.inner(trace);
+    const recorded = this.traces.inner(trace);
     const inner = recorded.map((segment, index) => ({
       ...segment,
       stack: this.stackOf(repaired, spans[index].start, spans[index + 1].start, segment.stack),
     }));
-    if (inner.some(({ stack }, index) => stack !== recorded[index].stack)) this.changedInner.set(trace, inner);
-    this.users[trace] = this.stackOf(repaired, repaired.firstUser, repaired.length, this.users[trace]);
+    if (inner.some(({ stack }, index) => stack !== recorded[index].stack)) this.stacks.changedInner.set(trace, inner);
+    this.stacks.users[trace] = this.stackOf(repaired, repaired.firstUser, repaired.length, this.stacks.users[trace]);
   }
 
   /** Notes what repair does along a trace's outline. False if it does nothing, so that no `assemble` is needed. */
@@ -81,11 +104,12 @@ export class RepairedStacks extends ShownStacks {
     let repaired = known[2 * stack] === kind ? known[2 * stack + 1] : pieces[this.pieceOf(stack, trace)];
     for (let next = waiting.pop(); next !== undefined; next = waiting.pop()) {
       if (!outlines.isPlain(next)) repaired = this.copy(pieces[this.pieceOf(next, trace)], repaired);
-      repaired = repaired === recorded.parent(next) ? next : this.append(repaired, recorded.frame(next), UNMARKED);
+      repaired =
+        repaired === recorded.parent(next) ? next : this.stacks.append(repaired, recorded.frame(next), UNMARKED);
       known[2 * next] = kind;
       known[2 * next + 1] = repaired;
     }
-    this.users[trace] = repaired;
+    this.stacks.users[trace] = repaired;
   }
 
   private pieceOf(stack: StackId, trace: TraceId): number {
@@ -94,8 +118,8 @@ export class RepairedStacks extends ShownStacks {
 
   private isSame(judgement: Judgement, start: number, end: number, recorded: StackId): boolean {
     let stack = recorded;
-    for (let at = start; at < end; at++, stack = this.parent(stack)) {
-      if (stack === NO_STACK || this.frame(stack) !== judgement.frames[at] || isAdded(judgement.origins[at]))
+    for (let at = start; at < end; at++, stack = this.stacks.parent(stack)) {
+      if (stack === NO_STACK || this.stacks.frame(stack) !== judgement.frames[at] || isAdded(judgement.origins[at]))
         return false;
     }
     return stack === NO_STACK;
@@ -110,7 +134,11 @@ export class RepairedStacks extends ShownStacks {
 
   private copy(piece: StackId, parent: StackId): StackId {
     if (piece === NO_STACK) return parent;
-    return this.append(this.copy(this.parent(piece), parent), this.frame(piece), this.mark(piece));
+    return this.stacks.append(
+      this.copy(this.stacks.parent(piece), parent),
+      this.stacks.frame(piece),
+      this.stacks.mark(piece),
+    );
   }
 
   private intern(parent: StackId, frame: FrameId, mark: number): StackId {
@@ -118,18 +146,14 @@ export class RepairedStacks extends ShownStacks {
     const hash = nextHash(nextHash(0, parent, mark), frame, 0);
     for (let slot = ids.firstSlot(hash); ids.idAt(slot) !== NO_ID; slot = ids.nextSlot(hash, slot)) {
       const stack = ids.idAt(slot);
-      if (this.parent(stack) === parent && this.frame(stack) === frame && this.mark(stack) === mark) return stack;
+      if (
+        this.stacks.parent(stack) === parent &&
+        this.stacks.frame(stack) === frame &&
+        this.stacks.mark(stack) === mark
+      )
+        return stack;
     }
-    ids.add(hash, this.size);
-    return this.append(parent, frame, mark);
-  }
-
-  private append(parent: StackId, frame: FrameId, mark: number): StackId {
-    const at = 3 * this.ownCount++;
-    if (at === this.rows.length) this.rows = doubled(this.rows);
-    this.rows[at] = parent;
-    this.rows[at + 1] = frame;
-    this.rows[at + 2] = mark;
-    return this.size - 1;
+    ids.add(hash, this.stacks.size);
+    return this.stacks.append(parent, frame, mark);
   }
 }

@@ -3,7 +3,7 @@ import type { TraceId } from "../profile/traces.ts";
 import { UNLIKE_ANY } from "../verify/segment-judge.ts";
 import type { Judge } from "./judge.ts";
 import { type Outcome, Outcomes } from "./outcomes.ts";
-import { RepairedStacks } from "./repaired-stacks.ts";
+import { RepairedStacksBuilder } from "./repaired-stacks.ts";
 import type { ShownStacks } from "./shown-stacks.ts";
 
 /** Traces that differ only in frames that hold no problem. The one with the most samples stands for them all. */
@@ -24,19 +24,19 @@ export interface Tables {
 export function buildTables(judge: Judge, recordedTraces: number): Tables {
   const { leaders, samples, isShared, indexOf } = groupTraces(judge, recordedTraces);
   const outcomes = new Outcomes();
-  const stacks = new RepairedStacks(judge.profile, judge.verifier.outlines);
+  const builder = new RepairedStacksBuilder(judge.profile, judge.verifier.outlines);
   const needsAssembly = new Uint8Array(leaders.length);
   const groups = leaders.map((trace, index): TraceGroup => {
     const recorded = judge.recorded(trace);
     const repaired = judge.repaired(trace, recorded);
-    if (isShared[index]) needsAssembly[index] = Number(stacks.learn(trace, repaired));
-    else stacks.store(trace, repaired);
+    if (isShared[index]) needsAssembly[index] = Number(builder.learn(trace, repaired));
+    else builder.store(trace, repaired);
     return { trace, samples: samples[index], recorded: outcomes.of(recorded), repaired: outcomes.of(repaired) };
   });
   for (let trace = 0; trace < indexOf.length; trace++) {
-    if (indexOf[trace] >= 0 && needsAssembly[indexOf[trace]]) stacks.assemble(trace);
+    if (indexOf[trace] >= 0 && needsAssembly[indexOf[trace]]) builder.assemble(trace);
   }
-  return { groups, groupOf: (trace) => groups[indexOf[trace]], repairedStacks: stacks };
+  return { groups, groupOf: (trace) => groups[indexOf[trace]], repairedStacks: builder.stacks };
 }
 
 interface Grouping {

@@ -3,9 +3,8 @@
 import { STACK_KINDS } from "../diagnose/report-types.ts";
 import { isUserOnly as omitsKernel, parseEvents } from "../plan/events.ts";
 import { counted, percent } from "../util/text.ts";
-import { isUnnamed } from "./function-tree.ts";
+import { isUnnamed } from "./function-stacks.ts";
 import type { Subject } from "./subject.ts";
-import { byFunction, bySpace } from "./sums.ts";
 
 const LARGE_SHARE = 0.05;
 const LARGE_RATE_RATIO = 2;
@@ -23,13 +22,12 @@ function isUserOnly({ event }: Subject): boolean {
   return parseEvents(event?.name ?? "").some(omitsKernel);
 }
 
-function shareInKernel(subject: Subject): number {
-  return (subject.sumBy(bySpace).get("kernel")?.self ?? 0) / subject.total;
+function shareInKernel({ functions, total }: Subject): number {
+  return functions.selfOf(({ space }) => space === "kernel") / total;
 }
 
-function shareUnnamed(subject: Subject): number {
-  const unnamed = [...subject.sumBy(byFunction).values()].filter(({ place }) => isUnnamed(place));
-  return unnamed.reduce((sum, { self }) => sum + self, 0) / subject.total;
+function shareUnnamed({ functions, total }: Subject): number {
+  return functions.selfOf(isUnnamed) / total;
 }
 
 /** "80% before and 20% after", if the two are far enough apart. */

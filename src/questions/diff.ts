@@ -3,9 +3,9 @@ import { CallTree, ROOT } from "../analysis/call-tree.ts";
 import { isWait, type Weight } from "../analysis/weights.ts";
 import { Column } from "../util/column.ts";
 import { InputError } from "../util/errors.ts";
-import { remember } from "../util/memo.ts";
 import { printable } from "../util/text.ts";
 import { confounders } from "./confounders.ts";
+import { placeIndexOf } from "./function-stacks.ts";
 import { Matching } from "./matching.ts";
 import { type Measured, Noise, type NoiseBounds } from "./noise.ts";
 import type { ReportUnit, Subject } from "./subject.ts";
@@ -86,7 +86,7 @@ export class Comparison {
     }
     const matching = new Matching(before.functions, after.functions);
     this.keys = matching.keys;
-    const [old, current] = [before.sumBy(this.keys[0]), after.sumBy(this.keys[1])];
+    const [[old], [current]] = [before.sumBy(this.keys[0]), after.sumBy(this.keys[1])];
     const pairs = [...new Map([...old, ...current])]
       .map(([key, { place }]) => ({
         key,
@@ -134,16 +134,14 @@ export class Comparison {
     const variance = new Column(Float64Array);
     const [before, after] = [this.before, this.after].map(({ functions }, side) => {
       const self = new Column(Float64Array);
-      const totals = functions.tree.totals();
-      const merged = new Int32Array(functions.tree.size);
-      const rows = new Map<Sums["place"], number | undefined>();
-      for (let node = 1; node < merged.length; node++) {
-        if (functions.standingOf(node) || totals[node] === 0) continue;
-        const row = remember(rows, functions.placeOf(node), (place) => this.rowOfKey.get(this.keys[side](place)));
-        merged[node] = tree.child(merged[functions.tree.parent(node)], row ?? ROOT);
-        self.add(merged[node], functions.tree.self.get(node));
-        variance.add(merged[node], functions.variance.get(node));
-      }
+      const rows = functions.places.map((place) => this.rowOfKey.get(this.keys[side](place)) ?? ROOT);
+      functions.visit((stack) => {
+        if (stack.weight === 0) return;
+        let node = ROOT;
+        for (let at = stack.length - 1; at >= 0; at--) node = tree.child(node, rows[placeIndexOf(stack.labels[at])]);
+        self.add(node, stack.weight);
+        variance.add(node, stack.variance);
+      });
       return self;
     });
     return { tree, own: { before, after, variance }, noise: this.noise };

@@ -1,7 +1,7 @@
 /** Which functions of two recordings are the same, although the program was rebuilt, renamed or run again. */
 import { basename } from "node:path";
 import { remember } from "../util/memo.ts";
-import { type FunctionTree, isUnnamed, type Place } from "./function-tree.ts";
+import { type FunctionStacks, isUnnamed, type Place } from "./function-stacks.ts";
 import type { KeyOf } from "./sums.ts";
 
 /** What compilers add to the names of a function's clones and parts, and what a demangler makes of that. */
@@ -24,7 +24,7 @@ function plainName({ function: name }: Place): string {
   return name.replace(CLONE_SUFFIX, "");
 }
 
-function namesByStem({ places }: FunctionTree): Map<string, Set<string>> {
+function namesByStem({ places }: FunctionStacks): Map<string, Set<string>> {
   const names = new Map<string, Set<string>>();
   for (const place of places) {
     const known = remember(names, stemOf(place.module), () => new Set<string>());
@@ -34,7 +34,7 @@ function namesByStem({ places }: FunctionTree): Map<string, Set<string>> {
 }
 
 /** For the modules that only the first recording has: the one that only the second has with the same functions. */
-function renamedModules(before: FunctionTree, after: FunctionTree): Map<string, string> {
+function renamedModules(before: FunctionStacks, after: FunctionStacks): Map<string, string> {
   const [old, current] = [namesByStem(before), namesByStem(after)];
   const gone = new Map([...old].filter(([stem]) => !current.has(stem)));
   const renamed = new Map<string, string>();
@@ -58,7 +58,7 @@ export class Matching {
   /** The modules that are the same build in both. */
   private readonly unchanged: Set<string>;
 
-  constructor(before: FunctionTree, after: FunctionTree) {
+  constructor(before: FunctionStacks, after: FunctionStacks) {
     const renamed = renamedModules(before, after);
     const same = [...after.buildIds].filter(([path, id]) => id !== undefined && before.buildIds.get(path) === id);
     this.unchanged = new Set(same.map(([path]) => path));

@@ -4,7 +4,7 @@ import { Column } from "../util/column.ts";
 import { InputError } from "../util/errors.ts";
 import { remember } from "../util/memo.ts";
 import { printable } from "../util/text.ts";
-import type { FunctionTree, Place } from "./function-tree.ts";
+import { type FunctionStacks, isAddedLabel, type Place, placeIndexOf } from "./function-stacks.ts";
 import { byFunction } from "./sums.ts";
 
 /** A function, and those next to it on the way out or in. */
@@ -24,26 +24,23 @@ const MAX_DEPTH = 256;
 const NAMES_TO_OFFER = 8;
 
 /** Each stack counts once, from the function's outermost frame. Direct recursion is one level. */
-export function relativesOf(functions: FunctionTree, wanted: string, direction: "callers" | "callees"): Relative {
+export function relativesOf(functions: FunctionStacks, wanted: string, direction: "callers" | "callees"): Relative {
   const chosen = choosePlaces(functions.places, wanted);
-  const { tree } = functions;
-  const totals = tree.totals();
+  const isChosen = functions.places.map((place) => chosen.has(place));
   const merged = new MergedTree([...chosen][0]);
-  /** By node: its node among the callees plus one, if it is the function's or lies inside that. */
-  const inside = new Int32Array(tree.size);
-  for (let node = 1; node < tree.size; node++) {
-    if (functions.standingOf(node)) continue;
-    const outer = inside[tree.parent(node)] - 1;
-    if (outer >= ROOT) {
-      inside[node] = 1 + (direction === "callees" ? merged.step(outer, functions, node, totals[node]) : ROOT);
-    } else if (chosen.has(functions.placeOf(node))) {
-      inside[node] = 1 + merged.count(ROOT, totals[node], functions.isAdded(node));
-      if (direction === "callees") continue;
-      for (let at = tree.parent(node), from = ROOT; at !== ROOT; at = tree.parent(at)) {
-        from = merged.step(from, functions, at, totals[node]);
-      }
+  const ids = functions.places.map((place) => merged.idOf(place));
+  const stride = direction === "callers" ? 1 : -1;
+  functions.visit(({ labels, length, standing: { heading }, weight }) => {
+    let at = length - 1;
+    while (at >= 0 && !isChosen[placeIndexOf(labels[at])]) at--;
+    if (at < 0) return;
+    let node = merged.count(ROOT, weight, isAddedLabel(labels[at]));
+    for (at += stride; at >= 0 && at < length; at += stride) {
+      node = merged.step(node, ids[placeIndexOf(labels[at])], weight, isAddedLabel(labels[at]));
     }
-  }
+    if (heading && direction === "callers")
+      merged.step(node, merged.idOf({ function: heading, module: "" }), weight, false);
+  });
   return merged.nested();
 }
 
@@ -55,8 +52,15 @@ class MergedTree {
   private readonly added = new Column(Float64Array);
   private readonly ids = new Map<string, number>();
   private readonly named: Named[] = [];
+  private readonly rootId: number;
 
-  constructor(private readonly root: Place) {}
+  constructor(root: Named) {
+    this.rootId = this.idOf(root);
+  }
+
+  idOf(named: Named): number {
+    return remember(this.ids, byFunction(named), () => this.named.push(named) - 1);
+  }
 
   count(node: NodeId, weight: number, isAdded: boolean): NodeId {
     this.totals.add(node, weight);
@@ -64,14 +68,8 @@ class MergedTree {
     return node;
   }
 
-  /** Goes on from one of its own nodes, by what a node of the full tree stands for. */
-  step(from: NodeId, functions: FunctionTree, node: NodeId, weight: number): NodeId {
-    const standing = functions.standingOf(node);
-    if (standing && !standing.heading) return from;
-    const named: Named = standing?.heading ? { function: standing.heading, module: "" } : functions.placeOf(node);
-    if (byFunction(named) === byFunction(this.namedAt(from))) return from;
-    const label = remember(this.ids, byFunction(named), () => this.named.push(named) - 1);
-    return this.count(this.tree.child(from, label), weight, !standing && functions.isAdded(node));
+  step(from: NodeId, id: number, weight: number, isAdded: boolean): NodeId {
+    return id === this.idAt(from) ? from : this.count(this.tree.child(from, id), weight, isAdded);
   }
 
   nested(): Relative {
@@ -81,7 +79,7 @@ class MergedTree {
     for (let node = ROOT; node < tree.size; node++) {
       if (node !== ROOT) depths[node] = depths[tree.parent(node)] + 1;
       if (totals.get(node) < LEAST_SHARE * totals.get(ROOT) || depths[node] > MAX_DEPTH) continue;
-      const { function: name, module } = this.namedAt(node);
+      const { function: name, module } = this.named[this.idAt(node)];
       relatives[node] = { function: name, module, total: totals.get(node), added: this.added.get(node), children: [] };
       relatives[tree.parent(node)]?.children.push(relatives[node]);
     }
@@ -89,8 +87,8 @@ class MergedTree {
     return relatives[ROOT];
   }
 
-  private namedAt(node: NodeId): Named {
-    return node === ROOT ? this.root : this.named[this.tree.label(node)];
+  private idAt(node: NodeId): number {
+    return node === ROOT ? this.rootId : this.tree.label(node);
   }
 }
 

@@ -3,7 +3,7 @@ import { eventsFor, isWait, type Unit, unitOf, WEIGHTS, type Weight, weightWarni
 import type { EventInfo } from "../input/records.ts";
 import { InputError } from "../util/errors.ts";
 import { printable } from "../util/text.ts";
-import { type FunctionTree, functionTreeOf, type TreeSettings } from "./function-tree.ts";
+import { type FunctionStacks, functionStacksOf, type StackSettings } from "./function-stacks.ts";
 import { type KeyOf, type Sums, sumBy } from "./sums.ts";
 
 /** How `top` and `diff` count. */
@@ -32,16 +32,16 @@ export class Subject {
   readonly weight: Weight;
   readonly repair: boolean;
   readonly unit: ReportUnit;
-  readonly functions: FunctionTree;
+  readonly functions: FunctionStacks;
   readonly total: number;
   /** The weight of the whole and plausible stacks. */
   readonly trusted: number;
   readonly lostSamples: number;
   readonly warnings: string[];
   /** Repair knows best where the truth lies, so ranges come from its stacks even when the counts do not. */
-  private readonly repaired: FunctionTree;
+  private readonly repaired: FunctionStacks;
 
-  constructor(results: Results, options: CountingOptions, detail?: TreeSettings["detail"]) {
+  constructor(results: Results, options: CountingOptions, detail?: StackSettings["detail"]) {
     const { repair = true, inline = false, weight = "period" } = options;
     if (!WEIGHTS.includes(weight))
       throw new InputError(printable(`the weight ${weight} is none of ${WEIGHTS.join(", ")}`));
@@ -54,14 +54,14 @@ export class Subject {
     this.event = info.events[this.events[0]];
     this.weight = weight;
     this.repair = repair;
-    const settings: TreeSettings = {
+    const settings: StackSettings = {
       repair,
       weight,
       events: this.events,
       detail: detail ?? (inline ? "inlined" : "function"),
     };
-    this.functions = functionTreeOf(results, settings);
-    this.repaired = repair ? this.functions : functionTreeOf(results, { ...settings, repair: true });
+    this.functions = functionStacksOf(results, settings);
+    this.repaired = repair ? this.functions : functionStacksOf(results, { ...settings, repair: true });
     this.total = this.functions.weightOf(() => true);
     this.trusted = this.functions.weightOf(({ isTrusted }) => isTrusted);
     const lacksPeriods = info.printed && weight === "period" && this.total === this.functions.samples;
@@ -76,15 +76,16 @@ export class Subject {
     return isWait(this.weight) || this.event?.periodIsBlocked === true;
   }
 
-  sumBy(keyOf: KeyOf): Map<string, Sums> {
-    const sums = sumBy(this.functions, keyOf);
-    if (this.repair) return sums;
-    const repaired = sumBy(this.repaired, keyOf);
-    for (const [key, own] of sums) {
-      const best = repaired.get(key);
-      own.least = Math.min(best?.least ?? 0, own.total);
-      own.most = Math.max(best?.most ?? own.most, own.total);
+  sumBy(...keys: KeyOf[]): Map<string, Sums>[] {
+    const tables = sumBy(this.functions, keys);
+    if (this.repair) return tables;
+    for (const [index, repaired] of sumBy(this.repaired, keys).entries()) {
+      for (const [key, own] of tables[index]) {
+        const best = repaired.get(key);
+        own.least = Math.min(best?.least ?? 0, own.total);
+        own.most = Math.max(best?.most ?? own.most, own.total);
+      }
     }
-    return sums;
+    return tables;
   }
 }

@@ -1,6 +1,5 @@
-import { type NodeId, ROOT } from "../analysis/call-tree.ts";
 import { remember } from "../util/memo.ts";
-import type { FunctionTree, Place, Standing } from "./function-tree.ts";
+import { type CountedStack, type FunctionStacks, isAddedLabel, type Place, placeIndexOf } from "./function-stacks.ts";
 
 /** The weight of some places, each stack counted once however often they recur in it. */
 export class Sums {
@@ -23,61 +22,72 @@ export type KeyOf = (place: Place) => string;
 
 export const byFunction = (place: Pick<Place, "function" | "module">): string => `${place.module}\0${place.function}`;
 export const byModule: KeyOf = ({ module }) => module;
-export const bySpace: KeyOf = ({ space }) => space;
 export const byLine: KeyOf = (place) => `${byFunction(place)}\0${place.file}\0${place.line}`;
 
-/** Sums while the tree is walked. */
+/** Sums while the stacks are visited. */
 class Counter extends Sums {
-  /** How many nodes on the current path are its, and how many of those are no guess. */
-  onPath = 0;
-  surelyOnPath = 0;
+  /** The last stack that had it, and the last in which it was no guess. */
+  seenIn = 0;
+  sureIn = 0;
   /** The part of `total` from stacks that may lack functions. */
   inLacking = 0;
   mayCall = false;
 }
 
-export function sumBy(functions: FunctionTree, keyOf: KeyOf): Map<string, Sums> {
-  const { tree, variance, places } = functions;
-  const counters = new Map<string, Counter>();
-  const counterOf = new Map(places.map((place) => [place, remember(counters, keyOf(place), () => new Counter(place))]));
-  for (const [place, counter] of counterOf) counter.mayCall ||= place.mayCall;
-  const [totals, variances] = [tree.totals(), tree.totals(variance)];
-  let standing: Standing;
-  let depth = 0;
-  const count = (node: NodeId, direction: 1 | -1): void => {
-    const place = functions.placeOf(node);
-    const counter = counterOf.get(place) as Counter;
-    const mayLack = standing.mayLack[place.space];
-    counter.onPath += direction;
-    depth += direction;
-    if (!(mayLack && functions.isAdded(node))) {
-      counter.surelyOnPath += direction;
-      if (direction > 0 && counter.surelyOnPath === 1) counter.least += totals[node];
-    }
-    if (direction < 0) return;
-    counter.self += tree.self.get(node);
-    counter.selfVariance += variance.get(node);
-    if (counter.onPath > 1) return;
-    counter.depth = Math.max(counter.depth, depth - 1);
-    counter.total += totals[node];
-    counter.totalVariance += variances[node];
-    if (mayLack) counter.inLacking += totals[node];
-  };
-  let current = ROOT;
-  for (const node of tree.preorder()) {
-    for (; current !== tree.parent(node); current = tree.parent(current)) {
-      if (!functions.standingOf(current)) count(current, -1);
-    }
-    current = node;
-    if (tree.parent(node) === ROOT) standing = functions.standingOf(node) as Standing;
-    else count(node, 1);
+/** The sums of the places that share a key. */
+class Tally {
+  private readonly counters = new Map<string, Counter>();
+  /** By place. */
+  private readonly counterOf: Counter[];
+  private readonly isKernel: Uint8Array;
+  private serial = 0;
+
+  constructor(places: readonly Place[], keyOf: KeyOf) {
+    this.counterOf = places.map((place) => remember(this.counters, keyOf(place), () => new Counter(place)));
+    this.isKernel = Uint8Array.from(places, ({ space }) => Number(space === "kernel"));
+    for (const [index, place] of places.entries()) this.counterOf[index].mayCall ||= place.mayCall;
   }
-  const [user, kernel] = (["user", "kernel"] as const).map((space) =>
-    functions.weightOf(({ mayLack }) => mayLack[space]),
-  );
-  for (const counter of counters.values()) {
-    const lacking = counter.place.space === "user" ? user : kernel;
-    counter.most = counter.total + (counter.mayCall ? lacking - counter.inLacking : 0);
+
+  count({ labels, length, standing, weight, variance }: CountedStack): void {
+    const { counterOf, isKernel } = this;
+    const serial = ++this.serial;
+    for (let at = length - 1; at >= 0; at--) {
+      const index = placeIndexOf(labels[at]);
+      const counter = counterOf[index];
+      if (counter.sureIn === serial) continue;
+      const mayLack = isKernel[index] ? standing.mayLack.kernel : standing.mayLack.user;
+      if (!(mayLack && isAddedLabel(labels[at]))) {
+        counter.sureIn = serial;
+        counter.least += weight;
+      }
+      if (counter.seenIn === serial) continue;
+      counter.seenIn = serial;
+      counter.depth = Math.max(counter.depth, length - 1 - at);
+      counter.total += weight;
+      counter.totalVariance += variance;
+      if (mayLack) counter.inLacking += weight;
+    }
+    const leaf = counterOf[placeIndexOf(labels[0])];
+    leaf.self += weight;
+    leaf.selfVariance += variance;
   }
-  return counters;
+
+  /** `lacking` is the weight of all the stacks that may lack functions. */
+  sums(lacking: Record<Place["space"], number>): Map<string, Sums> {
+    for (const counter of this.counters.values()) {
+      counter.most = counter.total + (counter.mayCall ? lacking[counter.place.space] - counter.inLacking : 0);
+    }
+    return this.counters;
+  }
+}
+
+/** A table for each kind of key, from one visit. */
+export function sumBy(functions: FunctionStacks, keys: readonly KeyOf[]): Map<string, Sums>[] {
+  const tallies = keys.map((keyOf) => new Tally(functions.places, keyOf));
+  functions.visit((stack) => {
+    for (const tally of tallies) tally.count(stack);
+  });
+  const user = functions.weightOf(({ mayLack }) => mayLack.user);
+  const kernel = functions.weightOf(({ mayLack }) => mayLack.kernel);
+  return tallies.map((tally) => tally.sums({ user, kernel }));
 }

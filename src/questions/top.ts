@@ -5,7 +5,7 @@ import { sampledEvents, timesWaits, type Weight, weigher } from "../analysis/wei
 import type { Profile } from "../profile/profile.ts";
 import { type Relative, relativesOf } from "./relatives.ts";
 import { type CountingOptions, type ReportUnit, Subject } from "./subject.ts";
-import { byFunction, byLine, byModule, bySpace, type KeyOf, type Sums } from "./sums.ts";
+import { byFunction, byLine, byModule, type Sums } from "./sums.ts";
 
 export const GROUPINGS = ["function", "module", "line", "thread"] as const;
 
@@ -63,11 +63,12 @@ export function top(results: Results, question: TopQuestion): TopReport {
   const subject = new Subject(results, question, by === "line" ? "line" : undefined);
   const { functions } = subject;
   const order = subject.isOffCpu ? "total" : "self";
-  const ranked = (keyOf: KeyOf): Sums[] =>
-    [...subject.sumBy(keyOf).values()]
+  const ranked = (table: Map<string, Sums>): Sums[] =>
+    [...table.values()]
       .filter(({ total }) => total > 0)
       .sort((a, b) => b[order] - a[order] || b.total - a.total || b.depth - a.depth);
-  const spaces = subject.sumBy(bySpace);
+  const [modules, named, lines] = subject.sumBy(byModule, byFunction, ...(by === "line" ? [byLine] : []));
+  const selfIn = (space: FunctionRow["space"]): number => functions.selfOf((place) => place.space === space);
   const waits = waitsOf(results.profile);
   return {
     schemaVersion: 1,
@@ -80,13 +81,13 @@ export function top(results: Results, question: TopQuestion): TopReport {
     repaired: subject.repair,
     trusted: subject.trusted,
     order,
-    spaces: { user: spaces.get("user")?.self ?? 0, kernel: spaces.get("kernel")?.self ?? 0 },
+    spaces: { user: selfIn("user"), kernel: selfIn("kernel") },
     ...(waits && { waits }),
     warnings: subject.warnings,
-    functions: ranked(byFunction).map(functionRow),
-    modules: ranked(byModule).map((sums) => ({ module: sums.place.module, ...sharesOf(sums) })),
+    functions: ranked(named).map(functionRow),
+    modules: ranked(modules).map((sums) => ({ module: sums.place.module, ...sharesOf(sums) })),
     ...(by === "line" && {
-      lines: ranked(byLine).map((sums) => ({
+      lines: ranked(lines).map((sums) => ({
         file: sums.place.file ?? null,
         line: sums.place.line ?? null,
         ...functionRow(sums),
