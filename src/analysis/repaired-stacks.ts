@@ -100,16 +100,30 @@ export class RepairedStacksBuilder {
     const { recorded, waiting, pieces } = this;
     const [known, outlines, kind] = [this.known(), this.outlines(), this.traces.kind(trace) + 1];
     let stack = this.traces.user(trace);
-    for (; known[2 * stack] !== kind && !outlines.isBase(stack); stack = recorded.parent(stack)) waiting.push(stack);
-    let repaired = known[2 * stack] === kind ? known[2 * stack + 1] : pieces[this.pieceOf(stack, trace)];
+    let repaired: StackId | undefined;
+    while (repaired === undefined) {
+      repaired = known[2 * stack] === kind ? known[2 * stack + 1] : this.readyMade(stack, trace);
+      if (repaired === undefined) waiting.push(stack);
+      stack = recorded.parent(stack);
+    }
     for (let next = waiting.pop(); next !== undefined; next = waiting.pop()) {
       if (!outlines.isPlain(next)) repaired = this.copy(pieces[this.pieceOf(next, trace)], repaired);
       repaired =
         repaired === recorded.parent(next) ? next : this.stacks.append(repaired, recorded.frame(next), UNMARKED);
+      // Few traces share a leaf, and the pages of `known` that are never written take no memory.
+      if (waiting.length === 0) break;
       known[2 * next] = kind;
       known[2 * next + 1] = repaired;
     }
     this.stacks.users[trace] = repaired;
+  }
+
+  /** A base as repaired, or a stack of plain frames on a base that repair leaves alone. */
+  private readyMade(stack: StackId, trace: TraceId): StackId | undefined {
+    const base = this.outlines().baseUnder(stack);
+    if (base === NO_STACK) return undefined;
+    const piece = this.pieces[this.pieceOf(base, trace)];
+    return stack === base ? piece : piece === base ? stack : undefined;
   }
 
   private pieceOf(stack: StackId, trace: TraceId): number {

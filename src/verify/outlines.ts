@@ -60,8 +60,13 @@ export class Outlines {
   }
 
   isBase(stack: StackId): boolean {
+    return this.baseUnder(stack) === stack;
+  }
+
+  /** Its base, if only plain frames stand on that, or else `NO_STACK`. */
+  baseUnder(stack: StackId): StackId {
     const outline = this.byStack[stack];
-    return this.outlines.first(outline) === NO_OUTLINE && this.outlines.second(outline) === stack;
+    return this.outlines.first(outline) === NO_OUTLINE ? this.outlines.second(outline) : NO_STACK;
   }
 
   private partOf(stack: StackId): number {
