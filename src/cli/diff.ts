@@ -72,6 +72,7 @@ function picturesOf({ html, output }: DiffFlags): { path: string; draw: typeof d
 
 function passesGate({ before, after }: DiffReport, most: number | undefined): boolean {
   if (most === undefined || 100 * (after.total - before.total) <= most * before.total) return true;
-  printError(`the total changed by ${relative(before.total, after.total)}, which is over ${most}%`);
+  const change = before.total === 0 ? "grew from nothing" : `changed by ${relative(before.total, after.total)}`;
+  printError(`the total ${change}, which is over ${most}%`);
   return false;
 }

@@ -75,6 +75,7 @@ const CHECKS: Check[] = [
     )
       return undefined;
     const [was, is] = [before, after].map(({ functions }) => functions.period / functions.samples);
+    if (was === 0 || is === 0) return undefined;
     const ratio = Math.max(was / is, is / was);
     if (ratio < (before.weight === "samples" ? 1 + LARGE_SHARE : LARGE_RATE_RATIO)) return undefined;
     const effect =
@@ -87,8 +88,9 @@ export function confounders(before: Subject, after: Subject): string[] {
   return [...CHECKS.flatMap((check) => check(before, after) ?? []), ...[before, after].flatMap(shortfalls)];
 }
 
-function shortfalls({ file, lostSamples, functions: { samples }, isOffCpu }: Subject): string[] {
+function shortfalls({ file, lostSamples, functions: { samples }, total, isOffCpu }: Subject): string[] {
   return [
+    ...(total === 0 ? [`the samples of ${file} have no weight; --weight samples compares their number`] : []),
     ...(lostSamples >= 0.01 * samples
       ? [`${file} lost ${counted(lostSamples, "sample")}, so its weights are too low`]
       : []),

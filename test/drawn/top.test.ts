@@ -151,3 +151,14 @@ test("a total that moves only because stacks broke is not marked, and diff says 
   expect(marked(report, "totalSignificant").sort()).toEqual(["other", "wild"]);
   expect(report.warnings).toEqual([expect.stringContaining("the stacks differ in quality")]);
 });
+
+test("a recording whose periods are all 0 is named as such, and can be compared by samples", async () => {
+  const [before, after] = [0, 5].map((period) => program.walked({ stack: "right main", times: 500, period }));
+  const { warnings } = await diff(before.path, after.path, before.options);
+  expect(warnings).toEqual([`the samples of ${before.path} have no weight; --weight samples compares their number`]);
+  expect(await diff(before.path, after.path, { ...before.options, weight: "samples" })).toMatchObject({
+    before: { total: 500 },
+    after: { total: 500 },
+    warnings: [],
+  });
+});

@@ -77,7 +77,7 @@ class Recording {
 
 /**
  * A sample is a true stack, leaf first, or an object with that as its `stack` and any of:
- * `tid`; `times`; `top`, where its stack memory ends; `copied`, the bytes that the kernel could read;
+ * `tid`; `times`; `period`; `top`, where its stack memory ends; `copied`, the bytes that the kernel could read;
  * `kernel`, a kernel chain; `change(cpu)`, to damage the registers or the memory; `chain`, to replace the walk's result.
  */
 class Program {
@@ -122,8 +122,14 @@ class Program {
       .map((sample) => (typeof sample === "string" ? { stack: sample } : sample))
       .flatMap((sample) => Array(sample.times ?? 1).fill(sample));
     const records = samples.map((sample, index) => {
-      const { tid = PID, kernel } = sample;
-      return event.sample({ tid, time: index + 1, mode: kernel ? 1 : 2, ...valuesOf(sample, this.run(sample)) });
+      const { tid = PID, kernel, period = 1 } = sample;
+      return event.sample({
+        tid,
+        period,
+        time: index + 1,
+        mode: kernel ? 1 : 2,
+        ...valuesOf(sample, this.run(sample)),
+      });
     });
     const length = Math.ceil(this.assembled.text.length / PAGE) * PAGE;
     const mapping = event.mmap(this.path, { start: TEXT, length, offset: TEXT - BASE });
