@@ -148,26 +148,18 @@ export class RepairedStacksBuilder {
 
   private copy(piece: StackId, parent: StackId): StackId {
     if (piece === NO_STACK) return parent;
-    return this.stacks.append(
-      this.copy(this.stacks.parent(piece), parent),
-      this.stacks.frame(piece),
-      this.stacks.mark(piece),
-    );
+    const { stacks } = this;
+    return stacks.append(this.copy(stacks.parent(piece), parent), stacks.frame(piece), stacks.mark(piece));
   }
 
   private intern(parent: StackId, frame: FrameId, mark: number): StackId {
-    const { ids } = this;
+    const { ids, stacks } = this;
     const hash = nextHash(nextHash(0, parent, mark), frame, 0);
     for (let slot = ids.firstSlot(hash); ids.idAt(slot) !== NO_ID; slot = ids.nextSlot(hash, slot)) {
       const stack = ids.idAt(slot);
-      if (
-        this.stacks.parent(stack) === parent &&
-        this.stacks.frame(stack) === frame &&
-        this.stacks.mark(stack) === mark
-      )
-        return stack;
+      if (stacks.parent(stack) === parent && stacks.frame(stack) === frame && stacks.mark(stack) === mark) return stack;
     }
-    ids.add(hash, this.stacks.size);
-    return this.stacks.append(parent, frame, mark);
+    ids.add(hash, stacks.size);
+    return stacks.append(parent, frame, mark);
   }
 }

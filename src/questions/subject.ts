@@ -3,7 +3,8 @@ import { eventsFor, isWait, type Unit, unitOf, WEIGHTS, type Weight, weightWarni
 import type { EventInfo } from "../input/records.ts";
 import { InputError } from "../util/errors.ts";
 import { printable } from "../util/text.ts";
-import { type FunctionStacks, functionStacksOf, type StackSettings } from "./function-stacks.ts";
+import type { FunctionStacks } from "./function-stacks.ts";
+import { functionStacksOf, type StackSettings } from "./name-stacks.ts";
 import { type KeyOf, type Sums, sumBy } from "./sums.ts";
 
 /** How `top` and `diff` count. */
