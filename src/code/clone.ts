@@ -12,9 +12,9 @@ const TAIL_BYTES = 16;
  */
 export function cloneBefore(code: Code, address: Address): Routine | undefined {
   const { arch, tables } = code;
-  let at = address - 1;
-  while (at > address - TAIL_BYTES && !tables.functionAt(at)) at--;
-  const entry = tables.functionAt(at);
+  let back = 1;
+  while (back < TAIL_BYTES && !tables.functionAt(address - back)) back++;
+  const entry = tables.functionAt(address - back);
   const row = entry?.rows().at(-1);
   if (!entry || !row) return undefined;
   const [call, ...rest] = arch.scan(code.range(entry.end, TAIL_BYTES));

@@ -103,7 +103,8 @@ export class Roots {
     const end = Math.min(address + STUB_BYTES, routine?.end ?? Infinity);
     const stop = arch.scan(code.range(address, end - address)).find(({ kind }) => !GOES_ON.includes(kind));
     if (stop ? stop.kind !== OpKind.Trap : end !== routine?.end) return false;
-    for (let start = call.start; start >= Math.max(call.start - STUB_BYTES, routine?.start ?? 0); start--) {
+    for (let back = 0; back <= Math.min(STUB_BYTES, call.start - (routine?.start ?? 0)); back++) {
+      const start = call.start - back;
       if (!arch.clearsFramePointer(code.range(start, STUB_BYTES).bytes)) continue;
       const [, ...ops] = arch.scan(code.range(start, address - start));
       if (ops.at(-1)?.end === address && ops.every(({ kind }) => GOES_ON.includes(kind))) return true;

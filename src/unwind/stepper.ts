@@ -115,7 +115,8 @@ export class Stepper {
     const { copy, arch } = this;
     const returns = ruleFor(row, row.returnRegister);
     if (returns?.kind !== RuleKind.Offset) return Number.NaN;
-    for (let at = copy.start; at < copy.end; at += arch.wordSize) {
+    for (let offset = 0; offset < copy.end - copy.start; offset += arch.wordSize) {
+      const at = copy.start + offset;
       const word = copy.readWord(at);
       if (!(word > at && word < copy.end)) continue;
       copy.redZoneGuess = word;
@@ -197,7 +198,8 @@ export class Stepper {
     const { routine } = site;
     if (!routine || arch.pushedByCall === 0 || site.state !== FrameState.Untouched) return false;
     const sp = copy.registers[arch.sp];
-    for (let slot = sp; slot < sp + WORDS_TO_SCAN * arch.wordSize; slot += arch.wordSize) {
+    for (let word = 0; word < WORDS_TO_SCAN; word++) {
+      const slot = sp + word * arch.wordSize;
       const caller = this.callerAt(copy.readWord(slot), process);
       if (!caller?.code || !caller.call) continue;
       const isIndirect = caller.call.target === undefined && caller.call.slot === undefined;

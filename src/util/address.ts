@@ -1,6 +1,7 @@
 /**
  * A 64-bit value read as signed and held in a double. That is exact for every real address: user addresses are
  * below 2^53, and kernel addresses are small negative numbers. Junk that must survive bit for bit is kept as halves.
+ * Adding to junk may not change it, so a loop counts an offset and never the address itself.
  */
 export type Address = number;
 

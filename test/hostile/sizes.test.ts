@@ -26,6 +26,8 @@ afterAll(() => runner.stop());
 const outer = [after("step", "recurse"), after("main", "step")];
 const inRecursion = (depth) => [after("recurse", "leaf"), ...times(depth, () => after("recurse", "recurse")), ...outer];
 const FAR = 2 ** 40;
+/** A double this large does not change when a word is added to it. */
+const INEXACT = 2 ** 57;
 const zstd = (input) => run("zstd", ["-c"], { input, encoding: "buffer" });
 
 /** Gives what `check -v` printed. */
@@ -78,6 +80,12 @@ const BINARIES = {
     const place = elf.append(Buffer.alloc(3 << 20));
     const section = (index) => sectionHeader({ type: index % 2 ? 4 : 7, flags: 2, ...place });
     elf.sections = elf.sections.concat(times(60_000, section));
+  },
+  "its code and symbols at inexact addresses": (elf) => {
+    const text = elf.segments.find((header) => header.readUInt32LE(0) === 1 && header.readUInt32LE(4) === 5);
+    u64(INEXACT).copy(text, 16);
+    u64(INEXACT).copy(elf.sections[elf.names.indexOf(".text")], 16);
+    setSymbols(elf, Buffer.from("\0far\0"), 2, () => ({ name: 1, address: INEXACT, size: 256 }));
   },
   "a function of 2 GB": (elf) => {
     setUnwindTable(elf, cie(), 1, 2 ** 31, Buffer.alloc(0));
@@ -173,6 +181,16 @@ test("stack copies that unwind to 4,000 frames each", async () => {
   expect(await survives("deep.data", recordingOf(path, times(300, sample), { events: [withCopies] }))).toContain(
     "300 samples",
   );
+});
+
+test("stack copies at an inexact address, in code with no unwind table", async () => {
+  const elf = new ElfEditor(bytes);
+  setUnwindTable(elf, cie(), 0, 0, Buffer.alloc(0));
+  const edited = join(folder, "untabled");
+  writeFileSync(edited, elf.finish());
+  const ip = start("leaf");
+  const sample = withCopies.sample({ ip, registers: [INEXACT, INEXACT, ip], stack: Buffer.alloc(512) });
+  expect(await survives("far.data", recordingOf(edited, [sample], { events: [withCopies] }))).toContain("1 sample");
 });
 
 const MEGABYTES = 64;

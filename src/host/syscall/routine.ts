@@ -73,9 +73,9 @@ export class Routine {
   /** The call that returns to an address. Boot may have made it shorter than it is in the kernel's image. */
   callBefore(returnAddress: Address): number | undefined {
     const { steps, indexAt } = this.body();
-    let start = returnAddress - 1;
-    while (!indexAt.has(start) && returnAddress - start < LONGEST_CALL) start--;
-    const index = indexAt.get(start);
+    let length = 1;
+    while (!indexAt.has(returnAddress - length) && length < LONGEST_CALL) length++;
+    const index = indexAt.get(returnAddress - length);
     return index !== undefined && steps[index].action === "call" ? index : undefined;
   }
 

@@ -90,8 +90,8 @@ function setsUpFrameAtOnce(routine: Routine): boolean {
 
 /** Most of a function's time is spent with its frame set up, if it has one. */
 function bodyOf(routine: Routine): number {
-  const end = Math.min(routine.end, routine.start + LONGEST_PROLOGUE);
+  const length = Math.min(routine.end - routine.start, LONGEST_PROLOGUE);
   const places = routine.calls().map((op) => op.start);
-  for (let address = routine.start; address < end; address++) places.push(address);
+  for (let offset = 0; offset < length; offset++) places.push(routine.start + offset);
   return places.find((address) => keepsFrame(routine, address)) ?? places[0];
 }
