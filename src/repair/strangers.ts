@@ -15,6 +15,8 @@ import { type Anchors, MATCHING_FRAMES } from "./anchors.ts";
 /** Fewer copies could hold one value by chance. */
 const FEWEST_DONORS = 3;
 const FEWEST_STRANGERS = 8;
+/** A stranger that was sampled on its way in or out is among the donors, but is cut before it shows its callers. */
+const MOST_STRAY_DONORS = 0.1;
 /** Saved registers and arguments lie this near the ends of a frame. */
 const EDGE_BYTES = 64;
 const WORD = 4;
@@ -23,6 +25,7 @@ const WORD = 4;
 interface Place {
   bytes: Uint8Array;
   offset: number;
+  isCut: boolean;
 }
 
 interface Places {
@@ -39,7 +42,7 @@ export class Strangers {
     private readonly sites: Sites,
   ) {}
 
-  /** The anchors where all donors hold one value somewhere in those frames, and most cut stacks hold one other. */
+  /** The anchors where the donors hold one value somewhere in those frames, and most cut stacks hold one other. */
   anchorsAmong(anchors: Anchors): Set<number> {
     const { stacks, copies } = this.profile;
     const byAnchor = new Map<number, Places>();
@@ -49,7 +52,7 @@ export class Strangers {
         const anchor = left > 0 || isCut ? anchors.find(inner, task, stackPointer + offset) : -1;
         if (anchor >= 0) {
           const places = byAnchor.get(anchor) ?? remember(byAnchor, anchor, () => ({ inner, stumps: [], donors: [] }));
-          (left > 0 ? places.donors : places.stumps).push({ bytes, offset });
+          (left > 0 ? places.donors : places.stumps).push({ bytes, offset, isCut });
         }
         offset += stacks.frameBytes(inner);
       }
@@ -79,13 +82,15 @@ export class Strangers {
     if (stumps.length < FEWEST_STRANGERS || donors.length < FEWEST_DONORS) return false;
     const { stacks } = this.profile;
     const tellsApart = (slot: number): boolean => {
-      const value = wordAt(donors[0], slot);
-      if (donors.some((donor) => wordAt(donor, slot) !== value)) return false;
       // A counter or a leftover differs too, but not in the same way in most of the cut stacks.
       const others = stumps.map((stump) => wordAt(stump, slot)).sort((a, b) => a - b);
       const median = others[others.length >> 1];
-      const alike = others.filter((other) => other === median).length;
-      return median !== value && alike >= Math.max(FEWEST_STRANGERS, stumps.length / 2);
+      if (others.filter((other) => other === median).length < Math.max(FEWEST_STRANGERS, stumps.length / 2))
+        return false;
+      const witnesses = donors.filter((donor) => !donor.isCut || wordAt(donor, slot) !== median);
+      if (witnesses.length < Math.max(FEWEST_DONORS, (1 - MOST_STRAY_DONORS) * donors.length)) return false;
+      const value = wordAt(witnesses[0], slot);
+      return value !== median && witnesses.every((witness) => wordAt(witness, slot) === value);
     };
     for (let node = inner, start = 0, count = 1; count < MATCHING_FRAMES; count++, node = stacks.parent(node)) {
       const end = start + stacks.frameBytes(node);

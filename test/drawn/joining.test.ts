@@ -84,3 +84,22 @@ test.each([
   );
   expect((await recording.repaired())[0]).toMatch(stack);
 });
+
+test.each([
+  ["is cut too does not vouch for them", 10, /^broken short-dump: leaf( walk)+$/],
+  ["shows its callers does", 7, /^plausible joined: .* &first &main$/],
+])("one donor that saved what the cut stacks did and %s", async (_, depth, stack) => {
+  const phases = drawProgram(`
+    main:   frame, call first
+    first:  reserve 8, call walk
+    second: reserve 8, call walk
+    walk:   save, reserve 1008, call walk, call leaf
+    leaf:   work
+  `);
+  const recording = phases.copied(
+    { stack: walk(2, 11, "first"), times: 8 },
+    { stack: walk(1, 7, "first"), times: 20 },
+    walk(2, depth, "first"),
+  );
+  expect((await recording.repaired())[0]).toMatch(stack);
+});
