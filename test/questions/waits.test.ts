@@ -111,15 +111,20 @@ test("a system-wide recording is timed by the tracepoints' fields, wake-ups incl
   expect((await samplesIn(path))[2].fields).toEqual({ prev_pid: 2, prev_state: 256, next_pid: 1 });
 });
 
-test.each(["in the record", "in the raw field"])("perf record --off-cpu, with its sample %s", async (form) => {
-  const isRaw = form.endsWith("field");
-  const event = new TestEvent({ config: 10, fields: isRaw ? (USUAL_FIELDS & ~Field.chain) | Field.raw : USUAL_FIELDS });
+test.each([
+  ["in the record", USUAL_FIELDS],
+  ["in the raw field", (USUAL_FIELDS & ~Field.chain) | Field.raw],
+  ["in the raw field, after a deferred chain", USUAL_FIELDS | Field.raw],
+])("perf record --off-cpu, with its sample %s", async (_, fields) => {
+  const isRaw = (fields & Field.raw) !== 0;
+  const event = new TestEvent({ config: 10, fields });
   const chain = [Marker.user, 0x5000, 0x6000];
   const sample = isRaw
     ? event.sample({
         pid: 0,
         mode: 1,
         ip: -0x7e000000,
+        chain: [Marker.kernel, -0x7e000000, Marker.deferred, 1],
         raw: Buffer.concat([u32(8, 9), u64(5e8, chain.length, ...chain, 0), u32(0)]),
       })
     : event.sample({ pid: 8, tid: 9, period: 5e8, chain });

@@ -18,7 +18,9 @@ function isMarker(view: DataView, at: number, marker: number): boolean {
   return view.getInt32(at, true) === marker && view.getInt32(at + 4, true) === -1;
 }
 
-export function awaitsUserChain(sample: Sample): boolean {
+export function awaitsUserChain(event: PerfEvent, sample: Sample): boolean {
+  // BPF took that chain, and the record's own is of no interest.
+  if (event.hasSampleInRaw) return false;
   return sample.chainLength > 1 && sample.view.getInt32(sample.chainEnd - 12, true) === -1 && endsWithCookie(sample);
 }
 

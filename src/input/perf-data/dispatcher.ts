@@ -98,7 +98,7 @@ export class Dispatcher implements RecordHandler {
     const { sample } = this;
     const event = this.header.events.ofSample(view, at, size);
     if (!event || !sample.parse(event, view, at, size)) this.unreadableSamples++;
-    else if (awaitsUserChain(sample)) this.deferred.hold(event, sample);
+    else if (awaitsUserChain(event, sample)) this.deferred.hold(event, sample);
     else {
       if (sample.notes || sample.end > sample.userStateEnd) this.annotate(sample);
       this.sink.sample(sample);
