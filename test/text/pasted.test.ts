@@ -114,6 +114,21 @@ test("an old report, with remarks in its graph and no event in its heading", asy
   expect(tally((await parse(text.join("\n"))).samples)).toEqual({ "leaf < a": 1500, "leaf < b": 500 });
 });
 
+test("a wrapped remark on a graph's last frame is no prose that makes the next entry a quotation", async () => {
+  const entry = (name) => [`    50.00%  shop  shop  [.] ${name}`, "            |", `            ---${name}`];
+  const lines = [
+    "# Samples: 10  of event 'cpu-clock'",
+    ...entry("leaf"),
+    "               middle",
+    "               main <--- this is the frame that surprised",
+    "me",
+    "",
+    ...entry("middle"),
+    "               main",
+  ];
+  expect(tally((await parse(lines.join("\n"))).samples)).toEqual({ "leaf < middle < main": 5, "middle < main": 5 });
+});
+
 test.each([
   ["$ sudo perf record -g -e 'cycles:u' ./shop 2>/dev/null", ["perf", "record", "-g", "-e", "cycles:u", "./shop"]],
   ["I ran `perf record -g ./shop` as root.", ["perf", "record", "-g", "./shop"]],

@@ -23,7 +23,7 @@ const MOST_TRIED = 1 << 21;
 export function unwrap(lines: PastedLine[], grammar: Grammar): PastedLine[] {
   const plain = lines.map(({ text }) => withoutRemark(text));
   const mayContinue = plain.map((text) => lazy(() => /^ ?\S/.test(text) && !grammar.stands(text)));
-  // Only the stack's going on shows that more of a remark is no sentence of the mail.
+  // Only the output's going on, at once or after a blank line, shows that more of a remark is no sentence of the mail.
   const remarkEnds: Completion = (joined, next) =>
     joined.length > NARROWEST && (/^\s/.test(next) || grammar.stands(next));
   let tried = 0;
@@ -37,7 +37,8 @@ export function unwrap(lines: PastedLine[], grammar: Grammar): PastedLine[] {
     for (let at = from; completes && at < from + MOST_PIECES && tried < MOST_TRIED && mayContinue[at]?.(); at++) {
       joined += ` ${lines[at].text.trimStart()}`;
       tried += joined.length;
-      if (completes(isRemark ? joined : withoutRemark(joined), plain[at + 1] ?? "")) return [joined, at + 1];
+      const next = plain[at + 1] || (isRemark && plain[at + 2]) || "";
+      if (completes(isRemark ? joined : withoutRemark(joined), next)) return [joined, at + 1];
     }
     return undefined;
   };
