@@ -53,12 +53,11 @@ export class CallTree {
     return totals;
   }
 
-  /** Every node but the root, each before its children, with siblings in the order of their labels' names, if those are given. */
-  preorder(names?: readonly string[]): Int32Array {
+  /** Every node but the root, each before its children, with siblings in the order of their labels' names. */
+  preorder(names: readonly string[]): Int32Array {
     const firstChild = new Int32Array(this.size);
     const nextSibling = new Int32Array(this.size);
-    const nodes = names ? this.lastNameFirst(names) : new Int32Array(this.size - 1).map((_, index) => index + 1);
-    for (const node of nodes) {
+    for (const node of this.lastNameFirst(names)) {
       nextSibling[node] = firstChild[this.parent(node)];
       firstChild[this.parent(node)] = node;
     }
