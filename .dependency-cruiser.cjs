@@ -1,9 +1,6 @@
 // Data flows one way: a folder may import only from the folders before it.
-const LAYERS =
-  "util binary arch runtimes input profile locate code symbolize unwind plan causes verify repair readers analysis diagnose questions output host cli".split(
-    " ",
-  );
-const PURE = "binary|arch|runtimes|code|unwind|verify|repair";
+const LAYERS = "util profile binary import judge query output live cli".split(" ");
+const PURE = "binary/(formats|arch|runtimes|code)|import/unwind|judge/(verify|repair)";
 
 module.exports = {
   forbidden: [
@@ -25,8 +22,8 @@ module.exports = {
     {
       name: "architecture-outside-its-interface",
       severity: "error",
-      from: { pathNot: "^src/arch/" },
-      to: { path: "^src/arch/[^/]+/" },
+      from: { pathNot: "^src/binary/arch/" },
+      to: { path: "^src/binary/arch/[^/]+/" },
     },
   ],
   options: {

@@ -96,7 +96,9 @@ const NODE: Subject = {
   title: "Node: tsc on stackproof's parsers, without inlining",
   peer: "--cpu-prof",
   command() {
-    const [tsc, entry] = ["../node_modules/typescript/lib/tsc.js", "../src/binary/dwarf/dwarf.ts"].map(benchFile);
+    const [tsc, entry] = ["../node_modules/typescript/lib/tsc.js", "../src/binary/formats/dwarf/dwarf.ts"].map(
+      benchFile,
+    );
     const options = "--noEmit --allowImportingTsExtensions --module nodenext --target esnext".split(" ");
     const types = ["--types", "node", "--typeRoots", benchFile("../node_modules/@types")];
     return [process.execPath, "--no-turbo-inlining", tsc, ...options, "--strict", "--skipLibCheck", ...types, entry];

@@ -10,8 +10,7 @@ rmSync("dist", { recursive: true, force: true });
 await build({
   entryPoints: {
     bundle: "src/cli/main.ts",
-    "naming-worker": "src/symbolize/thread/worker.ts",
-    download: "src/locate/debuginfod/download.ts",
+    download: "src/binary/locate/debuginfod/download.ts",
   },
   outdir: "dist",
   outExtension: { ".js": ".cjs" },
@@ -55,7 +54,7 @@ const names = Object.keys(require("../dist/bundle.cjs"));
 writeFileSync("dist/index.cjs", names.map((name) => `exports.${name} = require("./bundle.cjs").${name};\n`).join(""));
 
 const causes = await build({
-  entryPoints: ["src/causes/index.ts"],
+  entryPoints: ["src/judge/causes/index.ts"],
   bundle: true,
   platform: "node",
   format: "esm",

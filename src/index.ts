@@ -1,18 +1,18 @@
 /** The library. Whatever this file exports must keep working for ever. */
 
 import { setImmediate } from "node:timers/promises";
-import type { Analysis } from "./analysis/analyze.ts";
-import { type AnalyzeOptions, analyze } from "./analysis/analyze.ts";
-import { describeSample, type Frame, type Sample } from "./analysis/described.ts";
-import { flagsFor, readerOptions } from "./analysis/option-flags.ts";
-import type { Cause } from "./causes/index.ts";
-import { diagnose } from "./diagnose/report.ts";
-import type { Finding, Report } from "./diagnose/report-types.ts";
-import { Comparison, type DiffReport } from "./questions/diff.ts";
-import { type CountingOptions, Subject } from "./questions/subject.ts";
-import { top as rank, type TopQuestion, type TopReport } from "./questions/top.ts";
+import type { Analysis } from "./judge/analyze.ts";
+import { type AnalyzeOptions, analyze } from "./judge/analyze.ts";
+import type { Cause } from "./judge/causes/index.ts";
+import { describeSample, type Frame, type Sample } from "./judge/described.ts";
+import { flagsFor, readerOptions } from "./judge/option-flags.ts";
+import type { Verdict } from "./judge/verify/judgement.ts";
+import { diagnose } from "./query/check/report.ts";
+import type { Finding, Report } from "./query/check/report-types.ts";
+import { Comparison, type DiffReport } from "./query/diff.ts";
+import { type CountingOptions, Subject } from "./query/subject.ts";
+import { top as rank, type TopQuestion, type TopReport } from "./query/top.ts";
 import { InputError, systemReason } from "./util/errors.ts";
-import type { Verdict } from "./verify/judgement.ts";
 
 export type { Cause, DiffReport, Finding, Frame, Report, Sample, TopReport, Verdict };
 export { InputError };
@@ -78,7 +78,7 @@ export async function* stacks(file: string, options: StacksOptions = {}): AsyncI
   const analysis = await open(file, options, { keepSamples: true, tailCalls });
   try {
     let count = 0;
-    for (const row of analysis.profile.log.rows()) {
+    for (const row of analysis.capture.log.rows()) {
       yield describeSample(analysis, row, repair || tailCalls, inline);
       // Yielding alone would let no timer or signal handler of the caller's run.
       if (++count % SAMPLES_PER_TURN === 0) await setImmediate();

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import { analyzeWithInput, type OpenAnalysis } from "../analysis/analyze.ts";
-import type { ArchiveContents } from "../output/archive/contents.ts";
-import { addRecording, gather } from "../output/archive/gather.ts";
-import { writeArchive } from "../output/archive/write.ts";
+import { analyzeWithInput, type OpenAnalysis } from "../judge/analyze.ts";
+import type { ArchiveContents } from "../judge/archive/contents.ts";
+import { addRecording, gather } from "../judge/archive/gather.ts";
+import { writeArchive } from "../judge/archive/write.ts";
 import { OWNER_ONLY, refuseToOverwrite, writeAtomically } from "../util/atomic-file.ts";
 import { InputError } from "../util/errors.ts";
 import { counted, printable, shellCommand } from "../util/text.ts";

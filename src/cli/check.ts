@@ -1,12 +1,12 @@
 import { type Command, Option } from "commander";
-import { flagsFor } from "../analysis/option-flags.ts";
-import { WEIGHTS, type Weight } from "../analysis/weights.ts";
-import { summarizeModules } from "../diagnose/modules.ts";
-import { diagnose, type Report } from "../diagnose/report.ts";
+import { flagsFor } from "../judge/option-flags.ts";
+import { WEIGHTS, type Weight } from "../judge/weights.ts";
 import { renderHtml } from "../output/html/render.ts";
 import { renderModules } from "../output/terminal/modules.ts";
 import { renderReport } from "../output/terminal/report.ts";
 import { styleFor } from "../output/terminal/style.ts";
+import { summarizeModules } from "../query/check/modules.ts";
+import { diagnose, type Report } from "../query/check/report.ts";
 import { refuseToOverwrite, writeAtomically } from "../util/atomic-file.ts";
 import { InputError } from "../util/errors.ts";
 import { percent, printableJson } from "../util/text.ts";

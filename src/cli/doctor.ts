@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import { reportBinary } from "../host/doctor/binaries.ts";
-import { checkHost } from "../host/doctor/checks.ts";
-import { doctorReport, renderDoctorReport } from "../host/doctor/report.ts";
-import { inspectHost } from "../host/machine/machine.ts";
+import { reportBinary } from "../live/doctor/binaries.ts";
+import { checkHost } from "../live/doctor/checks.ts";
+import { doctorReport, renderDoctorReport } from "../live/doctor/report.ts";
+import { inspectHost } from "../live/machine/machine.ts";
 import { styleFor } from "../output/terminal/style.ts";
 import { printableJson } from "../util/text.ts";
 import { debugDirOption } from "./options.ts";

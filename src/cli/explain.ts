@@ -1,8 +1,8 @@
 import { type Command, Option } from "commander";
-import { judgementOfSample } from "../analysis/described.ts";
-import { sampleNumbered, typicalSample } from "../analysis/pick-sample.ts";
-import type { Cause } from "../causes/index.ts";
-import { CAUSE_IDS } from "../causes/index.ts";
+import type { Cause } from "../judge/causes/index.ts";
+import { CAUSE_IDS } from "../judge/causes/index.ts";
+import { judgementOfSample } from "../judge/described.ts";
+import { sampleNumbered, typicalSample } from "../judge/pick-sample.ts";
 import { renderExplanation } from "../output/terminal/explanation.ts";
 import { styleFor } from "../output/terminal/style.ts";
 import {
@@ -37,7 +37,7 @@ export function registerExplain(program: Command): void {
     withAnalysis(file, flags, { keepSamples: true }, (results) => {
       const { sample, cause, repair = cause === "joined" } = flags;
       const { number, row } = sample === undefined ? typicalSample(results, cause) : sampleNumbered(results, sample);
-      const task = results.profile.tasks[row.task];
+      const task = results.capture.tasks[row.task];
       const stack = judgementOfSample(results, row, repair);
       const thread = `${task.comm} ${[task.pid, task.tid].filter((id) => id >= 0).join("/")}`.trim();
       const title = [`sample ${number}`, thread, repair && "repaired"].filter(Boolean).join(", ");

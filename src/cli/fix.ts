@@ -1,9 +1,9 @@
 import type { Command } from "commander";
-import { shareKept } from "../locate/kept.ts";
-import { type FixResult, fixRecording } from "../output/fix/fix.ts";
-import { DEFAULT_MAX_STACK } from "../profile/depth-limits.ts";
+import { shareKept } from "../binary/locate/kept.ts";
+import { DEFAULT_MAX_STACK } from "../import/capture/depth-limits.ts";
+import { type FixResult, fixRecording } from "../judge/fix/fix.ts";
+import { VERDICTS } from "../judge/verify/judgement.ts";
 import { counted, grouped, percent, printable, shellCommand } from "../util/text.ts";
-import { VERDICTS } from "../verify/judgement.ts";
 import { analyzeOptions, DEFAULT_FILE, type ReaderFlags, withFileSearch } from "./options.ts";
 import { print } from "./terminal.ts";
 

@@ -1,9 +1,9 @@
 /** The options that every command that reads a recording shares. */
 
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { Analysis } from "../analysis/analyze.ts";
-import { type AnalyzeOptions, analyze } from "../analysis/analyze.ts";
-import { OPTION_FLAGS, readerOptions } from "../analysis/option-flags.ts";
+import type { Analysis } from "../judge/analyze.ts";
+import { type AnalyzeOptions, analyze } from "../judge/analyze.ts";
+import { OPTION_FLAGS, readerOptions } from "../judge/option-flags.ts";
 import { clearProgress, progressFor, warn } from "./terminal.ts";
 
 export const DEFAULT_FILE = "perf.data";

@@ -1,8 +1,8 @@
 import { type Command, Option } from "commander";
-import { FORMATS, type Format } from "../host/probe/definitions.ts";
-import { findFunction, findLine } from "../host/probe/find.ts";
-import { defineProbes, definitionLines, ProbeReport, probesAsJson } from "../host/probe/report.ts";
-import { withTarget } from "../host/probe/target.ts";
+import { FORMATS, type Format } from "../live/trace/probe/definitions.ts";
+import { findFunction, findLine } from "../live/trace/probe/find.ts";
+import { defineProbes, definitionLines, ProbeReport, probesAsJson } from "../live/trace/probe/report.ts";
+import { withTarget } from "../live/trace/probe/target.ts";
 import { styleFor } from "../output/terminal/style.ts";
 import { InputError } from "../util/errors.ts";
 import { debugDirOption } from "./options.ts";

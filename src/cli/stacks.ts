@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers/promises";
 import { type Command, Option } from "commander";
-import { eventsFor, WEIGHTS, type Weight, weightWarnings } from "../analysis/weights.ts";
+import { eventsFor, WEIGHTS, type Weight, weightWarnings } from "../judge/weights.ts";
 import type { Chunks } from "../output/export/chunks.ts";
 import {
   defaultWeight,
@@ -59,15 +59,14 @@ async function exportStacks(file: string, flags: StacksFlags): Promise<void> {
   if (output !== undefined) refuseToOverwrite(output, [file, ...(flags.archive ?? [])]);
   const format = chooseFormat(flags.format, output);
   const { namesOnly, write }: ExportFormat = FORMATS[format];
-  const namesEarly = namesOnly && inline ? (repair ? "repaired" : "recorded") : undefined;
-  await withAnalysis(file, flags, { keepSamples: true, tailCalls, namesEarly }, (results) => {
+  await withAnalysis(file, flags, { keepSamples: true, tailCalls }, (results) => {
     clearProgress();
     const { weight, checksWeight = false } = flags.weight
       ? { weight: flags.weight }
-      : defaultWeight(FORMATS[format], results.profile);
+      : defaultWeight(FORMATS[format], results.capture);
     if (namesOnly)
-      for (const event of eventsFor(results.profile, weight))
-        weightWarnings(results.profile, event, weight).forEach(warn);
+      for (const event of eventsFor(results.capture, weight))
+        weightWarnings(results.capture, event, weight).forEach(warn);
     const chunks = write(results, {
       repair,
       inline,

@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { renderTop } from "../output/terminal/top.ts";
-import { GROUPINGS, type TopQuestion, top } from "../questions/top.ts";
+import { GROUPINGS, type TopQuestion, top } from "../query/top.ts";
 import { printableJson } from "../util/text.ts";
 import { type CountingFlags, tableStyle, withCountingOptions } from "./counting.ts";
 import { DEFAULT_FILE, withAnalysis } from "./options.ts";

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { AARCH64 } from "../../src/arch/aarch64/aarch64.ts";
+import { AARCH64 } from "../../src/binary/arch/aarch64/aarch64.ts";
 import { run } from "../support/tools.ts";
 import { kindName } from "./support.ts";
 

@@ -1,6 +1,6 @@
-import { OpKind } from "../../src/arch/arch.ts";
-import { archOfElf } from "../../src/arch/select.ts";
-import { ModuleCode } from "../../src/code/module-code.ts";
+import { OpKind } from "../../src/binary/arch/arch.ts";
+import { archOfElf } from "../../src/binary/arch/select.ts";
+import { ModuleCode } from "../../src/binary/code/module-code.ts";
 import { readElf } from "../cfi/support.ts";
 
 export function codeOf(path) {

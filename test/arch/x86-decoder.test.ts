@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import iced from "iced-x86";
 import { describe, expect, test } from "vitest";
-import { Decoder, NO_REGISTER } from "../../src/arch/x86/decoder.ts";
-import { Control } from "../../src/arch/x86/opcodes.ts";
+import { Decoder, NO_REGISTER } from "../../src/binary/arch/x86/decoder.ts";
+import { Control } from "../../src/binary/arch/x86/opcodes.ts";
 import { readElf, systemLibrary } from "../cfi/support.ts";
 
 const { FlowControl, Mnemonic, OpAccess, OpKind, Register } = iced;

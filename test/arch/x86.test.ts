@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { I386, X86_64 } from "../../src/arch/x86/x86.ts";
+import { I386, X86_64 } from "../../src/binary/arch/x86/x86.ts";
 import { fromHex, readElf, systemLibrary } from "../cfi/support.ts";
 import { run, scratchFolder } from "../support/tools.ts";
 import { buildWithLibrary } from "../verify/support.ts";

@@ -4,7 +4,7 @@ import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { packTar } from "modern-tar";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
-import { openArchive } from "../../src/input/archive/unpack.ts";
+import { openArchive } from "../../src/import/archive/unpack.ts";
 import { InputError } from "../../src/util/errors.ts";
 import { mutations } from "../support/names.ts";
 import { run, scratchFolder } from "../support/tools.ts";

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Intervals } from "../../src/binary/intervals.ts";
+import { Intervals } from "../../src/binary/formats/intervals.ts";
 
 test("a query gives exactly the ranges that overlap it, in the order added", () => {
   const range = fc.tuple(fc.integer({ min: -40, max: 40 }), fc.nat(30));

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseJitDump, parsePerfMap } from "../../src/binary/jit-code.ts";
-import { Kallsyms } from "../../src/binary/kallsyms.ts";
+import { parseJitDump, parsePerfMap } from "../../src/binary/formats/jit-code.ts";
+import { Kallsyms } from "../../src/binary/formats/kallsyms.ts";
 import { sourceOfBytes } from "../../src/util/byte-source.ts";
 import { unlessDamaged } from "../../src/util/errors.ts";
 import { mutations } from "../support/names.ts";

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { evaluate } from "../../src/binary/cfi/expression.ts";
+import { evaluate } from "../../src/binary/formats/cfi/expression.ts";
 
 // From the DWARF 5 standard, section 7.7.1.
 const OPCODES = {

@@ -1,11 +1,11 @@
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { beforeAll, describe, expect, test } from "vitest";
-import { archOfElf } from "../../src/arch/select.ts";
-import { type Fde, FrameSection } from "../../src/binary/cfi/entries.ts";
-import type { Section } from "../../src/binary/elf.ts";
-import { RuleKind } from "../../src/binary/rules/row.ts";
-import { UnwindTables } from "../../src/binary/rules/tables.ts";
+import { archOfElf } from "../../src/binary/arch/select.ts";
+import { type Fde, FrameSection } from "../../src/binary/formats/cfi/entries.ts";
+import type { Section } from "../../src/binary/formats/elf.ts";
+import { RuleKind } from "../../src/binary/formats/rules/row.ts";
+import { UnwindTables } from "../../src/binary/formats/rules/tables.ts";
 import { run, scratchFolder } from "../support/tools.ts";
 import { build, buildWithLibrary } from "../verify/support.ts";
 import { elfOf, fromHex, readElf, systemLibrary } from "./support.ts";

@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { ElfFile } from "../../src/binary/elf.ts";
+import { ElfFile } from "../../src/binary/formats/elf.ts";
 import { sourceOfBytes } from "../../src/util/byte-source.ts";
 import { run } from "../support/tools.ts";
 

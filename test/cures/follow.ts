@@ -2,7 +2,7 @@
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { parsePerfArguments } from "../../src/plan/arguments.ts";
+import { parsePerfArguments } from "../../src/judge/plan/arguments.ts";
 import { shellCommand } from "../../src/util/text.ts";
 import { USERS } from "./shell.ts";
 

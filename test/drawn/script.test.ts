@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { analyze } from "../../src/analysis/analyze.ts";
+import { analyze } from "../../src/judge/analyze.ts";
 import { script } from "../../src/output/export/script.ts";
 import { drawingBoard } from "../support/drawn/index.ts";
 

@@ -1,11 +1,8 @@
 /** Reports and flame graphs judge and name few stacks in full. jsonl takes each sample by itself, so it is the oracle. */
 
-import { statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { analyze } from "../../src/analysis/analyze.ts";
-import { CAUSES } from "../../src/causes/index.ts";
-import { NamingThread } from "../../src/symbolize/thread/naming-thread.ts";
+import { CAUSES } from "../../src/judge/causes/index.ts";
 import { perfRefused, ROOT, record, run, scratchFolder } from "../support/tools.ts";
 import { reportOf } from "../verify/support.ts";
 import { parseFolded, samplesOf, stacks, tally } from "./support.ts";
@@ -51,34 +48,4 @@ describe.skipIf(perfRefused)("a threaded C++ program", () => {
       expect(Object.fromEntries(parseFolded(stacks(folder, ...args, "--format", "folded")))).toEqual(counts(lines));
     },
   );
-
-  async function namedByThread(script) {
-    const file = join(folder, "dwarf.data");
-    const analysis = await analyze(file);
-    const thread = new NamingThread(analysis.profile, analysis.locator, script);
-    thread.catchUp(Math.max(statSync(file).size, 8 << 20));
-    return { analysis, isRunning: thread.isRunning, early: await thread.finish() };
-  }
-
-  test("the second thread gives the names that the first would", async ({ skip }) => {
-    const { analysis, isRunning, early } = await namedByThread(join(ROOT, "dist/naming-worker.cjs"));
-    skip(!isRunning, "there is only one core");
-    const { names, profile } = analysis;
-    expect([...early.values()].filter(({ inlined }) => inlined.length > 0).length).toBeGreaterThan(100);
-    for (const [frame, { symbol, inlined }] of early) {
-      const [module, offset] = [profile.frames.module(frame), profile.frames.lookupOffset(frame)];
-      const frames = names.symbolizer.frames(module, offset).slice(0, -1).reverse();
-      expect({ symbol, inlined }).toEqual({
-        symbol: names.symbolizer.symbol(module, offset),
-        inlined: frames.map(({ name }) => name),
-      });
-    }
-    analysis.close();
-  });
-
-  test("a second thread that fails leaves all names to the first", async () => {
-    const { analysis, early } = await namedByThread(join(folder, "absent.cjs"));
-    analysis.close();
-    expect(early.size).toBe(0);
-  });
 });

@@ -2,9 +2,9 @@ import { linkSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileS
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { analyze } from "../../src/analysis/analyze.ts";
-import { describeSample } from "../../src/analysis/described.ts";
-import { fixRecording } from "../../src/output/fix/fix.ts";
+import { analyze } from "../../src/judge/analyze.ts";
+import { describeSample } from "../../src/judge/described.ts";
+import { fixRecording } from "../../src/judge/fix/fix.ts";
 import { InputError } from "../../src/util/errors.ts";
 import { readAll } from "../input/read-all.ts";
 import { Field, fileFormat, Marker, pipeFormat, rawRecord, TestEvent, u64 } from "../support/perf-data-writer.ts";
@@ -123,7 +123,7 @@ describe("the notes of a fixed file", () => {
       try {
         const { samples } = await fixRecording(save("mutant.data", bytes), join(folder, "mutant.fixed"));
         const analysis = await analyze(join(folder, "mutant.fixed"), { keepSamples: true });
-        const described = Array.from(analysis.profile.log.rows(), (row) => describeSample(analysis, row, true, true));
+        const described = Array.from(analysis.capture.log.rows(), (row) => describeSample(analysis, row, true, true));
         analysis.close();
         expect(described).toHaveLength(samples);
       } catch (error) {

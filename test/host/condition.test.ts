@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseCondition } from "../../src/host/why/condition.ts";
+import { parseCondition } from "../../src/live/trace/why/condition.ts";
 
 const vocabulary = {
   variables: new Map([

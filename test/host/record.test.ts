@@ -3,8 +3,8 @@ import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { beforeAll, describe, expect, test } from "vitest";
-import { planRecording } from "../../src/host/record/plan.ts";
-import { planOf } from "../../src/plan/parse.ts";
+import { planOf } from "../../src/judge/plan/parse.ts";
+import { planRecording } from "../../src/live/record/plan.ts";
 import { bareEnvironment, CLI, perf, perfRefused, run, scratchFolder, stackproof } from "../support/tools.ts";
 import { AS_NOBODY, compile, MACHINE, stackproofUnder, started, uprobesRefused } from "./support.ts";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { AddressSpace } from "../../src/profile/address-space.ts";
+import { AddressSpace } from "../../src/import/capture/address-space.ts";
 import { times } from "./handmade.ts";
 import { randomFrom } from "./mutate.ts";
 

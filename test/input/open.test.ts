@@ -2,7 +2,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { openInput } from "../../src/input/open.ts";
+import { openInput } from "../../src/import/open.ts";
 import { FormatError, InputError } from "../../src/util/errors.ts";
 import { xzDecompress } from "../../src/util/xz.ts";
 import { zstdDecompress } from "../../src/util/zstd.ts";

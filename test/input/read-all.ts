@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { openInput } from "../../src/input/open.ts";
+import { openInput } from "../../src/import/open.ts";
 
 const whole = (low, high) => (BigInt(high >>> 0) << 32n) | BigInt(low >>> 0);
 

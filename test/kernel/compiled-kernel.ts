@@ -1,7 +1,7 @@
-import { Btf } from "../../src/binary/btf.ts";
-import { Kallsyms } from "../../src/binary/kallsyms.ts";
-import { Routines } from "../../src/host/syscall/routine.ts";
-import { openElf } from "../../src/input/files.ts";
+import { Btf } from "../../src/binary/formats/btf.ts";
+import { Kallsyms } from "../../src/binary/formats/kallsyms.ts";
+import { openElf } from "../../src/binary/locate/elf-files.ts";
+import { Routines } from "../../src/live/trace/syscall/kernel-function.ts";
 import { program, run } from "../support/tools.ts";
 
 /** A C file, read as `why --syscall` reads the running kernel. It has types if the flags ask for BTF. */

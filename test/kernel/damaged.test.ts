@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { unpackKernelFile } from "../../src/binary/kernel/packed.ts";
+import { unpackKernelFile } from "../../src/binary/formats/kernel/packed.ts";
 import { check } from "../../src/index.ts";
 import { scratchFolder } from "../support/tools.ts";
 import { MODULE_PATH, SmallKernel } from "./small-kernel.ts";

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { PathFinder } from "../../src/host/syscall/error-path.ts";
-import { Failures } from "../../src/host/syscall/failures.ts";
-import { invocationTree } from "../../src/host/syscall/invocations.ts";
+import { PathFinder } from "../../src/live/trace/syscall/error-path.ts";
+import { Failures } from "../../src/live/trace/syscall/failures.ts";
+import { invocationTree } from "../../src/live/trace/syscall/invocations.ts";
 import { scratchFolder } from "../support/tools.ts";
 import { compiledKernel } from "./compiled-kernel.ts";
 

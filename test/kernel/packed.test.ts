@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { unpackKernelFile } from "../../src/binary/kernel/packed.ts";
+import { unpackKernelFile } from "../../src/binary/formats/kernel/packed.ts";
 import { isDamage } from "../../src/util/errors.ts";
 import { bzImage } from "./small-kernel.ts";
 

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { Failures } from "../../src/host/syscall/failures.ts";
-import { planProbes } from "../../src/host/syscall/plan.ts";
+import { Failures } from "../../src/live/trace/syscall/failures.ts";
+import { planProbes } from "../../src/live/trace/syscall/plan.ts";
 import { scratchFolder } from "../support/tools.ts";
 import { compiledKernel } from "./compiled-kernel.ts";
 

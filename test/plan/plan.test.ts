@@ -1,10 +1,10 @@
 import { spawnSync } from "node:child_process";
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
-import { parseEvents, printEvents } from "../../src/plan/events.ts";
-import { Planner } from "../../src/plan/planner.ts";
-import { withLessPressure, withRoomForSamples } from "../../src/plan/throughput.ts";
-import { withSetting } from "../../src/plan/workload.ts";
+import { parseEvents, printEvents } from "../../src/judge/plan/events.ts";
+import { Planner } from "../../src/judge/plan/planner.ts";
+import { withLessPressure, withRoomForSamples } from "../../src/judge/plan/throughput.ts";
+import { withSetting } from "../../src/judge/plan/workload.ts";
 import { shellCommand } from "../../src/util/text.ts";
 
 const DWARF = { mode: "dwarf", dumpSize: 65528 };

@@ -1,13 +1,13 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { AddressSpace } from "../../src/profile/address-space.ts";
-import { FrameList } from "../../src/profile/frame-list.ts";
-import { PendingStacks } from "../../src/profile/pending-stacks.ts";
-import { NOT_RECENT, RecentChains } from "../../src/profile/recent-chains.ts";
-import { SampleLog } from "../../src/profile/sample-log.ts";
-import { Ending, Method, NO_SEGMENTS } from "../../src/profile/segments.ts";
-import { NO_STACK, StackTable } from "../../src/profile/stacks.ts";
-import { Key, kindOf, TraceTable } from "../../src/profile/traces.ts";
+import { AddressSpace } from "../../src/import/capture/address-space.ts";
+import { FrameList } from "../../src/import/capture/frame-list.ts";
+import { PendingStacks } from "../../src/import/capture/pending-stacks.ts";
+import { NOT_RECENT, RecentChains } from "../../src/import/capture/recent-chains.ts";
+import { SampleLog } from "../../src/import/capture/sample-log.ts";
+import { Ending, Method, NO_SEGMENTS } from "../../src/import/capture/segments.ts";
+import { NO_STACK, StackTable } from "../../src/import/capture/stacks.ts";
+import { Key, kindOf, TraceTable } from "../../src/import/capture/traces.ts";
 import { nextHash } from "../../src/util/hash-index.ts";
 import { TupleTable } from "../../src/util/tuple-table.ts";
 

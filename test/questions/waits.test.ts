@@ -1,9 +1,9 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { Payloads } from "../../src/import/capture/payloads.ts";
 import { stacks, top } from "../../src/index.ts";
-import { decodeFields, parseFields } from "../../src/input/tracepoint-fields.ts";
-import { Payloads } from "../../src/profile/payloads.ts";
+import { decodeFields, parseFields } from "../../src/profile/tracepoint-fields.ts";
 import {
   Field,
   featureString,

@@ -2,11 +2,11 @@
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { archOfElf } from "../../src/arch/select.ts";
-import { rowIn, ruleFor } from "../../src/binary/rules/row.ts";
-import { UnwindTables } from "../../src/binary/rules/tables.ts";
-import { DerivedRules } from "../../src/code/jit/derived-rules.ts";
-import { closeElf, openElf } from "../../src/input/files.ts";
+import { archOfElf } from "../../src/binary/arch/select.ts";
+import { DerivedRules } from "../../src/binary/code/jit/derived-rules.ts";
+import { rowIn, ruleFor } from "../../src/binary/formats/rules/row.ts";
+import { UnwindTables } from "../../src/binary/formats/rules/tables.ts";
+import { closeElf, openElf } from "../../src/binary/locate/elf-files.ts";
 import { program, run, scratchFolder } from "../support/tools.ts";
 
 const folder = scratchFolder();

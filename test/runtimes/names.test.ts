@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { readCodeName, runtimeOf } from "../../src/runtimes/index.ts";
+import { readCodeName, runtimeOf } from "../../src/binary/runtimes/index.ts";
 
 test.each([
   ["py::Cart.total:/srv/my app/cart.py", { name: "Cart.total", file: "/srv/my app/cart.py", kind: "interpreted" }],

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect } from "vitest";
-import { Binaries } from "../../src/code/binaries.ts";
-import { locateStandalone } from "../../src/locate/standalone.ts";
-import { Symbolizer } from "../../src/symbolize/symbolizer.ts";
+import { Binaries } from "../../src/binary/code/binaries.ts";
+import { locateStandalone } from "../../src/binary/locate/standalone.ts";
+import { Symbolizer } from "../../src/binary/symbolize/symbolizer.ts";
 import { program, run, stackproof } from "./tools.ts";
 
 export const CPP_SOURCES = [program("names-main.cpp"), program("names-tally.cpp")];

@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join, normalize } from "node:path";
 import fc from "fast-check";
 import { beforeAll, describe, expect, test } from "vitest";
-import { displayName } from "../../src/symbolize/names.ts";
+import { displayName } from "../../src/binary/symbolize/names.ts";
 import { addressesOf, functionsOf, openNames, shell } from "../support/names.ts";
 import { program, run, scratchFolder } from "../support/tools.ts";
 

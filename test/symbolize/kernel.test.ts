@@ -1,9 +1,9 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
-import { Binaries } from "../../src/code/binaries.ts";
-import { Locator } from "../../src/locate/locator.ts";
-import { Symbolizer } from "../../src/symbolize/symbolizer.ts";
+import { Binaries } from "../../src/binary/code/binaries.ts";
+import { Locator } from "../../src/binary/locate/locator.ts";
+import { Symbolizer } from "../../src/binary/symbolize/symbolizer.ts";
 import { buildIdOf, COMPILE_SPIN, shell } from "../support/names.ts";
 import { run, scratchFolder } from "../support/tools.ts";
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { displayName, publicAlias } from "../../src/symbolize/names.ts";
+import { displayName, publicAlias } from "../../src/binary/symbolize/names.ts";
 
 describe("displayName", () => {
   test.each([

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { analyze } from "../../src/analysis/analyze.ts";
+import { analyze } from "../../src/judge/analyze.ts";
 import { scratchFolder } from "../support/tools.ts";
 import { samplesOf } from "./support.ts";
 

@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
-import { analyze } from "../../src/analysis/analyze.ts";
-import { describeSample } from "../../src/analysis/described.ts";
-import { parseText } from "../../src/readers/text/parse-text.ts";
-import { ELIDED } from "../../src/readers/text/printed.ts";
+import { parseText } from "../../src/import/text/parse-text.ts";
+import { ELIDED } from "../../src/import/text/printed.ts";
+import { analyze } from "../../src/judge/analyze.ts";
+import { describeSample } from "../../src/judge/described.ts";
 import { hexOfHalves } from "../../src/util/address.ts";
 
 /** Parses text, handed over in chunks of the given size, and gives all that the sink was told. */
@@ -40,7 +40,7 @@ export function tally(samples, key = stackOf) {
 export async function samplesOf(file, repair = false) {
   const analysis = await analyze(file, { keepSamples: true });
   try {
-    return Array.from(analysis.profile.log.rows(), (row) => describeSample(analysis, row, repair, true));
+    return Array.from(analysis.capture.log.rows(), (row) => describeSample(analysis, row, repair, true));
   } finally {
     analysis.close();
   }

@@ -1,6 +1,6 @@
-import { Space } from "../../profile/segments.ts";
+import { Space } from "../../import/capture/segments.ts";
+import { type Judgement, spaceAt } from "../../judge/verify/judgement.ts";
 import { TupleTable } from "../../util/tuple-table.ts";
-import { type Judgement, spaceAt } from "../../verify/judgement.ts";
 
 /** A frame's origin, evidence and address space, in one number. */
 export function appearanceOf(stack: Judgement, at: number): number {

@@ -1,6 +1,6 @@
-import { type NodeId, ROOT } from "../../analysis/call-tree.ts";
-import type { DiffReport, DiffTree } from "../../questions/diff.ts";
-import { unitFromReport } from "../../questions/subject.ts";
+import { type NodeId, ROOT } from "../../judge/call-tree.ts";
+import type { DiffReport, DiffTree } from "../../query/diff.ts";
+import { unitFromReport } from "../../query/subject.ts";
 import { percent, printable } from "../../util/text.ts";
 import { wrap } from "../terminal/style.ts";
 import { amountOf } from "./amounts.ts";

@@ -1,5 +1,5 @@
-import type { Results } from "../../analysis/results.ts";
-import { onlyEvents } from "../../analysis/weights.ts";
+import type { Results } from "../../judge/results.ts";
+import { onlyEvents } from "../../judge/weights.ts";
 import { ByteRun } from "./chunks.ts";
 import { NameTree } from "./name-tree.ts";
 import { disagreement } from "./periods.ts";
@@ -9,7 +9,7 @@ const LONGEST_FULL_NAME = 200;
 
 /** `thread;outer;inner weight`, a line for each distinct stack. */
 export function* folded(results: Results, settings: ExportSettings): Generator<Uint8Array> {
-  const events = onlyEvents(results.profile, settings.weight, "folded");
+  const events = onlyEvents(results.capture, settings.weight, "folded");
   const stacks = NameTree.ofSamples(results, settings, events, settings.fullNames ? undefined : shortened);
   const warning = settings.checksWeight && disagreement(stacks);
   if (warning) settings.warn(warning);

@@ -1,5 +1,5 @@
-import type { Results } from "../../analysis/results.ts";
-import type { Profile } from "../../profile/profile.ts";
+import type { Capture } from "../../import/capture/capture.ts";
+import type { Results } from "../../judge/results.ts";
 import type { Chunks } from "./chunks.ts";
 import { folded } from "./folded.ts";
 import { jsonl } from "./jsonl.ts";
@@ -36,9 +36,9 @@ export const FORMAT_NAMES = Object.keys(FORMATS) as FormatName[];
 
 export function defaultWeight(
   { byPeriod }: ExportFormat,
-  profile: Profile,
+  capture: Capture,
 ): Pick<ExportSettings, "weight" | "checksWeight"> {
-  const periods = byPeriod ? commonPeriods(profile) : [];
+  const periods = byPeriod ? commonPeriods(capture) : [];
   const isUneven = periods.some(Number.isNaN);
   const usesPeriod = byPeriod === "always" ? periods.some((period) => period !== 1) : byPeriod === "uneven" && isUneven;
   return usesPeriod ? { weight: "period" } : { weight: "samples", checksWeight: isUneven };

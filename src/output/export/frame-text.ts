@@ -1,4 +1,4 @@
-import type { Judgement } from "../../verify/judgement.ts";
+import type { Judgement } from "../../judge/verify/judgement.ts";
 import { AppearanceCache } from "./appearance-cache.ts";
 import type { ByteRun } from "./chunks.ts";
 

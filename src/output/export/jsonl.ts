@@ -1,6 +1,6 @@
-import { describeFrame, describeHead, judgementOfSample } from "../../analysis/described.ts";
-import type { Results } from "../../analysis/results.ts";
-import type { Task } from "../../profile/profile.ts";
+import type { Task } from "../../import/capture/capture.ts";
+import { describeFrame, describeHead, judgementOfSample } from "../../judge/described.ts";
+import type { Results } from "../../judge/results.ts";
 import { remember } from "../../util/memo.ts";
 import { printableJson } from "../../util/text.ts";
 import { ByteRun } from "./chunks.ts";
@@ -9,7 +9,7 @@ import type { ExportSettings } from "./settings.ts";
 
 /** A line for each sample: `describeSample` as JSON, without building the objects. */
 export function* jsonl(results: Results, { repair, inline }: ExportSettings): Generator<Uint8Array> {
-  const { log, tasks } = results.profile;
+  const { log, tasks } = results.capture;
   const out = new ByteRun();
   const addressSpaces = new Map<Task["biases"], number>();
   let task: Task;

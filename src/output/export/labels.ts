@@ -1,9 +1,9 @@
-import type { Results } from "../../analysis/results.ts";
-import type { ShownStacks } from "../../analysis/shown-stacks.ts";
-import type { StackId } from "../../profile/stacks.ts";
+import type { StackId } from "../../import/capture/stacks.ts";
+import type { Results } from "../../judge/results.ts";
+import type { ShownStacks } from "../../judge/shown-stacks.ts";
+import { ORIGINS, Origin } from "../../judge/verify/judgement.ts";
 import { remember } from "../../util/memo.ts";
 import { printable } from "../../util/text.ts";
-import { ORIGINS, Origin } from "../../verify/judgement.ts";
 import { type ExportSettings, marked } from "./settings.ts";
 
 export type Label = number;
@@ -40,7 +40,7 @@ export class Labels {
   ofLeaf(stack: StackId): Label[] {
     const { stacks, results } = this;
     const [frame, mark] = [stacks.frame(stack), stacks.mark(stack)];
-    this.known[mark] ??= new Array(results.profile.frames.size).fill(undefined);
+    this.known[mark] ??= new Array(results.capture.frames.size).fill(undefined);
     this.known[mark][frame] ??= results.names
       .functionNames(frame, this.settings.inline && !stacks.isVague(stack))
       .map((name) => this.ofFunction(name, this.settings.marks ? stacks.origin(stack) : Origin.Recorded));

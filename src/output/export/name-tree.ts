@@ -1,12 +1,12 @@
-import { CallTree, type NodeId, ROOT } from "../../analysis/call-tree.ts";
-import type { Outcome } from "../../analysis/outcomes.ts";
-import { causeRootOf, NO_STACK_NAME } from "../../analysis/outcomes.ts";
-import type { Results, View } from "../../analysis/results.ts";
-import { SampleGroups, threadName } from "../../analysis/sample-groups.ts";
-import { StackPlacer } from "../../analysis/stack-placer.ts";
-import { weigher } from "../../analysis/weights.ts";
-import type { Task } from "../../profile/profile.ts";
-import type { TraceId } from "../../profile/traces.ts";
+import type { Task } from "../../import/capture/capture.ts";
+import type { TraceId } from "../../import/capture/traces.ts";
+import { CallTree, type NodeId, ROOT } from "../../judge/call-tree.ts";
+import type { Outcome } from "../../judge/outcomes.ts";
+import { causeRootOf, NO_STACK_NAME } from "../../judge/outcomes.ts";
+import type { Results, View } from "../../judge/results.ts";
+import { SampleGroups, threadName } from "../../judge/sample-groups.ts";
+import { StackPlacer } from "../../judge/stack-placer.ts";
+import { weigher } from "../../judge/weights.ts";
 import { Column } from "../../util/column.ts";
 import { remember } from "../../util/memo.ts";
 import { type Label, Labels } from "./labels.ts";
@@ -47,8 +47,8 @@ export class NameTree {
     shown?: (name: string) => string,
   ): NameTree {
     const names = new NameTree(results, settings, shown);
-    const measures = [weigher(results.profile, settings.weight)];
-    if (settings.checksWeight) measures.push(weigher(results.profile, "period"));
+    const measures = [weigher(results.capture, settings.weight)];
+    if (settings.checksWeight) measures.push(weigher(results.capture, "period"));
     const groups = new SampleGroups(results, { repair: settings.repair, keyOf: threadName, measures, events });
     const threads: NodeId[] = [];
     const baseOf = (group: number): NodeId => {

@@ -1,5 +1,5 @@
 /** Under `perf record -F`, the kernel keeps changing the period, so a count of samples can be far from the truth. */
-import type { Profile } from "../../profile/profile.ts";
+import type { Capture } from "../../import/capture/capture.ts";
 import { percent } from "../../util/text.ts";
 import { briefName, fitted } from "./brief-names.ts";
 import type { NameTree } from "./name-tree.ts";
@@ -8,7 +8,7 @@ import type { NameTree } from "./name-tree.ts";
 const NOTABLE_DIFFERENCE = 0.01;
 
 /** By sampled event: the period that all its samples have, or NaN. Text that leaves periods out gives each sample 1. */
-export function commonPeriods({ log, traces }: Profile): number[] {
+export function commonPeriods({ log, traces }: Capture): number[] {
   const periods: number[] = [];
   log.visit(({ trace, period, weight }) => {
     const event = traces.event(trace);

@@ -1,9 +1,9 @@
 import type { FunctionInput, LocationInput, MappingInput, StringTable } from "pprof-format";
-import type { Results } from "../../analysis/results.ts";
-import type { Module } from "../../profile/module.ts";
+import type { Module } from "../../binary/module.ts";
+import type { Results } from "../../judge/results.ts";
+import { isVague, type Judgement } from "../../judge/verify/judgement.ts";
 import { remember } from "../../util/memo.ts";
 import { printable } from "../../util/text.ts";
-import { isVague, type Judgement } from "../../verify/judgement.ts";
 import { AppearanceCache } from "./appearance-cache.ts";
 import { type ExportSettings, marked, namedFramesAt } from "./settings.ts";
 
@@ -65,7 +65,7 @@ export class PprofTables {
 
   /** Every process shares a module's one mapping, so an address is where the first to map it had that code. */
   private addFrame(stack: Judgement, at: number): number {
-    const { frames } = this.results.profile;
+    const { frames } = this.results.capture;
     const frame = stack.frames[at];
     const module = frames.module(frame);
     const { inline, marks } = this.settings;

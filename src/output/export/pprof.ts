@@ -1,8 +1,10 @@
 import { pipeline, Readable } from "node:stream";
 import type * as Format from "pprof-format";
-import { causeRootOf, NO_STACK_NAME } from "../../analysis/outcomes.ts";
-import type { Results } from "../../analysis/results.ts";
-import { SampleGroups, threadKey, threadName } from "../../analysis/sample-groups.ts";
+import type { Capture, Task } from "../../import/capture/capture.ts";
+import { causeRootOf, NO_STACK_NAME } from "../../judge/outcomes.ts";
+import type { Results } from "../../judge/results.ts";
+import { SampleGroups, threadKey, threadName } from "../../judge/sample-groups.ts";
+import { isAdded, type Judgement, ORIGINS } from "../../judge/verify/judgement.ts";
 import {
   eventsFor,
   isWait,
@@ -12,10 +14,8 @@ import {
   WEIGHTS,
   type Weight,
   weigher,
-} from "../../analysis/weights.ts";
-import type { Profile, Task } from "../../profile/profile.ts";
+} from "../../judge/weights.ts";
 import { remember } from "../../util/memo.ts";
-import { isAdded, type Judgement, ORIGINS } from "../../verify/judgement.ts";
 import { PprofTables } from "./pprof-tables.ts";
 import type { ExportSettings } from "./settings.ts";
 
@@ -31,7 +31,7 @@ export async function* pprof(results: Results, settings: ExportSettings): AsyncG
 /** Protocol buffers that follow one another merge into one, so samples need not all be in memory. */
 function* messages(format: typeof Format, results: Results, settings: ExportSettings): Generator<Uint8Array> {
   const { StringTable } = format;
-  const { profile } = results;
+  const { capture: profile } = results;
   const stringTable = new StringTable();
   const tables = new PprofTables(results, settings, stringTable);
   const events = sampledEvents(profile);
@@ -80,7 +80,7 @@ interface ValueColumn {
   weight: Weight;
 }
 
-function columnsOf(profile: Profile, events: number[]): ValueColumn[] {
+function columnsOf(profile: Capture, events: number[]): ValueColumn[] {
   return events.flatMap((event) =>
     WEIGHTS.filter((weight) => !isWait(weight) || timesWaits(profile, event, weight)).map((weight) => ({
       event,
@@ -89,7 +89,7 @@ function columnsOf(profile: Profile, events: number[]): ValueColumn[] {
   );
 }
 
-function typeOf({ info }: Profile, { event, weight }: ValueColumn, isOnlyEvent: boolean): [type: string, unit: string] {
+function typeOf({ info }: Capture, { event, weight }: ValueColumn, isOnlyEvent: boolean): [type: string, unit: string] {
   const unit = unitOf(info.events[event], weight);
   const type = isOnlyEvent && weight === "samples" ? weight : `${info.events[event].name}_${weight}`;
   return [type, unit === "nanoseconds" ? unit : "count"];

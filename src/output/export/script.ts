@@ -1,12 +1,12 @@
-import { judgementOfSample, sourceFramesAt, timeOf } from "../../analysis/described.ts";
-import type { Results } from "../../analysis/results.ts";
-import { threadName } from "../../analysis/sample-groups.ts";
-import type { EventInfo } from "../../input/records.ts";
-import type { Task } from "../../profile/profile.ts";
-import type { SampleRow } from "../../profile/sample-log.ts";
+import type { Task } from "../../import/capture/capture.ts";
+import type { SampleRow } from "../../import/capture/sample-log.ts";
+import { judgementOfSample, sourceFramesAt, timeOf } from "../../judge/described.ts";
+import type { Results } from "../../judge/results.ts";
+import { threadName } from "../../judge/sample-groups.ts";
+import { type Judgement, Origin } from "../../judge/verify/judgement.ts";
+import type { EventInfo } from "../../profile/recording-info.ts";
 import { InputError } from "../../util/errors.ts";
 import { counted, printable } from "../../util/text.ts";
-import { type Judgement, Origin } from "../../verify/judgement.ts";
 import { ByteRun } from "./chunks.ts";
 import { FrameText } from "./frame-text.ts";
 import { type ExportSettings, marked } from "./settings.ts";
@@ -16,7 +16,7 @@ const MAX_COPIES = 10_000_000;
 
 /** What `perf script` prints by default, less a tracepoint's own fields. */
 export function* script(results: Results, settings: ExportSettings): Generator<Uint8Array> {
-  const { log, tasks, traces, info } = results.profile;
+  const { log, tasks, traces, info } = results.capture;
   refuseTooManyCopies(results);
   const out = new ByteRun();
   const eventWidth = info.events.reduce((width, { name }) => Math.max(width, name.length), 0);
@@ -42,13 +42,13 @@ export function* script(results: Results, settings: ExportSettings): Generator<U
   yield out.take();
 }
 
-function refuseTooManyCopies({ profile }: Results): void {
-  if (profile.samples <= MAX_COPIES) return;
+function refuseTooManyCopies({ capture }: Results): void {
+  if (capture.samples <= MAX_COPIES) return;
   let copies = 0;
-  for (const { weight } of profile.log.rows()) copies += weight - 1;
+  for (const { weight } of capture.log.rows()) copies += weight - 1;
   if (copies > MAX_COPIES)
     throw new InputError(
-      `script would repeat this report's rows for ${counted(profile.samples, "sample")}: use folded`,
+      `script would repeat this report's rows for ${counted(capture.samples, "sample")}: use folded`,
     );
 }
 
@@ -67,7 +67,7 @@ function chainLines(
   event: EventInfo,
   settings: ExportSettings,
 ): string {
-  const { frames } = results.profile;
+  const { frames } = results.capture;
   const frame = stack.frames[at];
   const isPlaced = frames.module(frame).kind !== "unmapped" && frames.printed.get(frame)?.address !== "unplaced";
   const back = event.userStacks === "dwarf" && at >= stack.firstUser && isPlaced ? frames.role(frame) : 0;
@@ -77,7 +77,7 @@ function chainLines(
 }
 
 function loneAddress(results: Results, stack: Judgement, task: Task, settings: ExportSettings): string {
-  return ` ${frameLines(results, stack, 0, { ...settings, inline: false }, results.profile.bias(stack.frames[0], task), 0)[0]}`;
+  return ` ${frameLines(results, stack, 0, { ...settings, inline: false }, results.capture.bias(stack.frames[0], task), 0)[0]}`;
 }
 
 function frameLines(
@@ -88,7 +88,7 @@ function frameLines(
   bias: number,
   pastLookup: number,
 ): string[] {
-  const { frames } = results.profile;
+  const { frames } = results.capture;
   const frame = stack.frames[at];
   const hasAddress = frames.hasAddress(frame);
   const address = (hasAddress ? frames.hexDigits(frame, bias) : "0").padStart(16);

@@ -1,8 +1,8 @@
-import { sourceFramesAt } from "../../analysis/described.ts";
-import type { Results } from "../../analysis/results.ts";
-import type { Weight } from "../../analysis/weights.ts";
-import type { SourceFrame } from "../../symbolize/symbolizer.ts";
-import { isAdded, type Judgement, ORIGINS, type Origin } from "../../verify/judgement.ts";
+import type { SourceFrame } from "../../binary/symbolize/symbolizer.ts";
+import { sourceFramesAt } from "../../judge/described.ts";
+import type { Results } from "../../judge/results.ts";
+import { isAdded, type Judgement, ORIGINS, type Origin } from "../../judge/verify/judgement.ts";
+import type { Weight } from "../../judge/weights.ts";
 
 export interface ExportSettings {
   repair: boolean;

@@ -1,9 +1,9 @@
 import { basename } from "node:path";
-import { type NodeId, ROOT } from "../../analysis/call-tree.ts";
-import type { Results } from "../../analysis/results.ts";
-import { threadName } from "../../analysis/sample-groups.ts";
-import { eventsFor, isWait, unitOf, weigher } from "../../analysis/weights.ts";
-import type { EventInfo } from "../../input/records.ts";
+import { type NodeId, ROOT } from "../../judge/call-tree.ts";
+import type { Results } from "../../judge/results.ts";
+import { threadName } from "../../judge/sample-groups.ts";
+import { eventsFor, isWait, unitOf, weigher } from "../../judge/weights.ts";
+import type { EventInfo } from "../../profile/recording-info.ts";
 import { Column } from "../../util/column.ts";
 import { remember } from "../../util/memo.ts";
 import { printable, printableJson } from "../../util/text.ts";
@@ -53,11 +53,11 @@ function opened(fields: object): string {
 }
 
 function timelinesOf(results: Results, names: NameTree, settings: ExportSettings): Timeline[] {
-  const { log, tasks, traces, info } = results.profile;
+  const { log, tasks, traces, info } = results.capture;
   const timelines = new Map<number, Timeline>();
   const leaves = new Column(Int32Array);
-  const weightOf = weigher(results.profile, settings.weight);
-  const timed = isWait(settings.weight) ? eventsFor(results.profile, settings.weight) : undefined;
+  const weightOf = weigher(results.capture, settings.weight);
+  const timed = isWait(settings.weight) ? eventsFor(results.capture, settings.weight) : undefined;
   for (const row of log.rows()) {
     if (timed && !timed.includes(traces.event(row.trace))) continue;
     const trace = results.view(settings.repair).traceOf(row);

@@ -1,11 +1,11 @@
 import { basename } from "node:path";
-import { CallTree, type NodeId, ROOT } from "../../analysis/call-tree.ts";
-import type { Results } from "../../analysis/results.ts";
-import { onlyEvents, unitOf } from "../../analysis/weights.ts";
-import type { EventInfo } from "../../input/records.ts";
+import { CallTree, type NodeId, ROOT } from "../../judge/call-tree.ts";
+import type { Results } from "../../judge/results.ts";
+import { isAdded, ORIGINS, type Origin } from "../../judge/verify/judgement.ts";
+import { onlyEvents, unitOf } from "../../judge/weights.ts";
+import type { EventInfo } from "../../profile/recording-info.ts";
 import { remember } from "../../util/memo.ts";
 import { grouped, percent } from "../../util/text.ts";
-import { isAdded, ORIGINS, type Origin } from "../../verify/judgement.ts";
 import { chunksOfText } from "./chunks.ts";
 import { caption, drawn, heightOf, layOut, MARGIN, opening } from "./drawing.ts";
 import { NameTree } from "./name-tree.ts";
@@ -22,8 +22,8 @@ export function svg(results: Results, settings: ExportSettings): Iterable<Uint8A
 }
 
 function* document(results: Results, settings: ExportSettings): Generator<string> {
-  const events = onlyEvents(results.profile, settings.weight, "svg");
-  const event: EventInfo | undefined = results.profile.info.events[events[0]];
+  const events = onlyEvents(results.capture, settings.weight, "svg");
+  const event: EventInfo | undefined = results.capture.info.events[events[0]];
   const marked = NameTree.ofSamples(results, settings, events);
   const { tree, added } = withoutMarks(marked);
   const totals = tree.totals();

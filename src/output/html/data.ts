@@ -1,11 +1,11 @@
 /** What a report carries for its page. A page reads only the data that it was written with. */
 
-import type { Unit, Weight } from "../../analysis/weights.ts";
-import type { Cause } from "../../causes/index.ts";
-import type { ModuleSummary } from "../../diagnose/modules.ts";
-import type { Report } from "../../diagnose/report-types.ts";
-import type { MayLack } from "../../questions/doubt.ts";
-import type { Verdict } from "../../verify/judgement.ts";
+import type { Cause } from "../../judge/causes/index.ts";
+import type { Verdict } from "../../judge/verify/judgement.ts";
+import type { Unit, Weight } from "../../judge/weights.ts";
+import type { ModuleSummary } from "../../query/check/modules.ts";
+import type { Report } from "../../query/check/report-types.ts";
+import type { MayLack } from "../../query/doubt.ts";
 
 /** How a frame is coloured. `Heading` is for the boxes that are not frames: a thread's name, or a cause. */
 export const Tone = { Confirmed: 0, Added: 1, Unchecked: 2, Refuted: 3, Heading: 4 } as const;

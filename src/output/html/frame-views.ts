@@ -1,12 +1,20 @@
-import type { Results } from "../../analysis/results.ts";
-import { CAUSES } from "../../causes/index.ts";
-import { conclusionAt, frameFacts } from "../../diagnose/evidence.ts";
-import type { FrameId } from "../../profile/frames.ts";
-import { mayCall } from "../../questions/doubt.ts";
+import type { FrameId } from "../../binary/frames.ts";
+import { CAUSES } from "../../judge/causes/index.ts";
+import type { Results } from "../../judge/results.ts";
+import {
+  EVIDENCE,
+  Evidence,
+  isAdded,
+  type Judgement,
+  ORIGINS,
+  Origin,
+  type Problem,
+} from "../../judge/verify/judgement.ts";
+import { conclusionAt, frameFacts } from "../../query/check/evidence.ts";
+import { mayCall } from "../../query/doubt.ts";
 import { remember } from "../../util/memo.ts";
 import { printable } from "../../util/text.ts";
 import { TupleTable } from "../../util/tuple-table.ts";
-import { EVIDENCE, Evidence, isAdded, type Judgement, ORIGINS, Origin, type Problem } from "../../verify/judgement.ts";
 import { appearanceOf } from "../export/appearance-cache.ts";
 import { namedFramesAt } from "../export/settings.ts";
 import { shortName } from "../terminal/layout.ts";
@@ -62,14 +70,14 @@ export class FrameViews {
   noteHiding(hasSignalGap: boolean): void {
     const { results } = this;
     for (const [fn, frames] of this.framesOf) {
-      const space = results.profile.frames.module(frames[0]).kind === "kernel" ? "kernel" : "user";
+      const space = results.capture.frames.module(frames[0]).kind === "kernel" ? "kernel" : "user";
       if (mayCall(results, frames, hasSignalGap)) this.functions.list[fn].hidesIn = space;
     }
   }
 
   private describe(stack: Judgement, at: number): FrameView {
     const { results, texts } = this;
-    const { frames } = results.profile;
+    const { frames } = results.capture;
     const [frame, origin] = [stack.frames[at], stack.origins[at]];
     const module = frames.module(frame);
     const sources = namedFramesAt(results, stack, at, at < stack.soundLength).reverse();

@@ -1,5 +1,5 @@
-import type { DiffReport, DiffTree } from "../../questions/diff.ts";
-import { unitFromReport } from "../../questions/subject.ts";
+import type { DiffReport, DiffTree } from "../../query/diff.ts";
+import { unitFromReport } from "../../query/subject.ts";
 import { printable } from "../../util/text.ts";
 import type { PageFunction } from "./data.ts";
 import type { DiffPageData } from "./diff-data.ts";

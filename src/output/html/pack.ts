@@ -1,7 +1,7 @@
-import type { Results } from "../../analysis/results.ts";
-import { eventsFor, type Weight } from "../../analysis/weights.ts";
-import { summarizeModules } from "../../diagnose/modules.ts";
-import type { Report } from "../../diagnose/report.ts";
+import type { Results } from "../../judge/results.ts";
+import { eventsFor, type Weight } from "../../judge/weights.ts";
+import { summarizeModules } from "../../query/check/modules.ts";
+import type { Report } from "../../query/check/report.ts";
 import type { PageData } from "./data.ts";
 import { eventsOf } from "./events.ts";
 import { FrameViews } from "./frame-views.ts";
@@ -11,7 +11,7 @@ import { threadsOf } from "./threads.ts";
 
 /** Every sample's stack in both views, with the evidence for each frame. */
 export function packPage(results: Results, report: Report, firstWeight?: Weight): PageData {
-  const [firstEvent = 0] = eventsFor(results.profile, firstWeight ?? "period").sort(
+  const [firstEvent = 0] = eventsFor(results.capture, firstWeight ?? "period").sort(
     (a, b) => report.events[b].samples - report.events[a].samples,
   );
   const events = eventsOf(results);
@@ -19,7 +19,7 @@ export function packPage(results: Results, report: Report, firstWeight?: Weight)
   const modules = summarizeModules(results).map(({ searches, samples, broken, ...summary }) => summary);
   const frameViews = new FrameViews(results, new Map(modules.map(({ path }, index) => [path, index])));
   const stacks = new PackedStacks(results, frameViews);
-  const threads = threadsOf(results.profile);
+  const threads = threadsOf(results.capture);
   const rows = rowsOf(results, stacks, threads, [...weights]);
   const { tree, outcomes } = stacks;
   frameViews.noteHiding(outcomes.some(({ repaired }) => repaired.causes.includes("signal-gap")));

@@ -1,11 +1,11 @@
-import { CallTree, type NodeId } from "../../analysis/call-tree.ts";
-import { causeRootOf, NO_STACK_NAME } from "../../analysis/outcomes.ts";
-import type { Results, View } from "../../analysis/results.ts";
-import type { TraceId } from "../../profile/traces.ts";
-import { mayLackOf, wasMended } from "../../questions/doubt.ts";
+import type { TraceId } from "../../import/capture/traces.ts";
+import { CallTree, type NodeId } from "../../judge/call-tree.ts";
+import { causeRootOf, NO_STACK_NAME } from "../../judge/outcomes.ts";
+import type { Results, View } from "../../judge/results.ts";
+import type { Judgement } from "../../judge/verify/judgement.ts";
+import { mayLackOf, wasMended } from "../../query/doubt.ts";
 import { remember } from "../../util/memo.ts";
 import { TupleTable } from "../../util/tuple-table.ts";
-import type { Judgement } from "../../verify/judgement.ts";
 import type { Outcome, Standing } from "./data.ts";
 import type { FrameViews } from "./frame-views.ts";
 
@@ -46,7 +46,7 @@ export class PackedStacks {
 
   private outcomeOf(trace: TraceId, joined: TraceId): number {
     const { results } = this;
-    const event = results.profile.traces.event(trace);
+    const event = results.capture.traces.event(trace);
     const [recorded, repaired] = [this.standingOf(results.recorded, trace), this.standingOf(results.repaired, joined)];
     const id = this.outcomeIds.intern(event, recorded, repaired);
     this.outcomes[id] ??= { event, recorded: this.standings[recorded], repaired: this.standings[repaired] };

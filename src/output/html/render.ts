@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import type { Results } from "../../analysis/results.ts";
-import type { Weight } from "../../analysis/weights.ts";
-import type { Report } from "../../diagnose/report.ts";
-import type { DiffReport, DiffTree } from "../../questions/diff.ts";
+import type { Results } from "../../judge/results.ts";
+import type { Weight } from "../../judge/weights.ts";
+import type { Report } from "../../query/check/report.ts";
+import type { DiffReport, DiffTree } from "../../query/diff.ts";
 import { printable } from "../../util/text.ts";
 import { titleOf } from "../export/changes.ts";
 import { escapeMarkup } from "../export/markup.ts";

@@ -1,6 +1,6 @@
-import { ROOT } from "../../analysis/call-tree.ts";
-import type { Results } from "../../analysis/results.ts";
-import { type Weight, weigher } from "../../analysis/weights.ts";
+import { ROOT } from "../../judge/call-tree.ts";
+import type { Results } from "../../judge/results.ts";
+import { type Weight, weigher } from "../../judge/weights.ts";
 import { Column } from "../../util/column.ts";
 import { TupleTable } from "../../util/tuple-table.ts";
 import type { PageData } from "./data.ts";
@@ -9,7 +9,7 @@ import type { Threads } from "./threads.ts";
 
 /** A row for the samples of each pair of stacks in each thread. */
 export function rowsOf(
-  { profile, repaired }: Results,
+  { capture, repaired }: Results,
   stacks: PackedStacks,
   { threads, threadOfTask }: Threads,
   weights: Weight[],
@@ -19,10 +19,10 @@ export function rowsOf(
   const keys = new TupleTable();
   const columns = weights.map((weight) => ({
     weight,
-    measure: weigher(profile, weight),
+    measure: weigher(capture, weight),
     sums: new Column(Float64Array),
   }));
-  profile.log.visit((row) => {
+  capture.log.visit((row) => {
     const thread = threadOfTask[row.task];
     const key = keys.intern(stacks.pairOf(row.trace, repaired.traceOf(row), bases[thread]), thread, 0);
     for (const { measure, sums } of columns) sums.add(key, measure(row));

@@ -1,5 +1,5 @@
-import { threadName } from "../../analysis/sample-groups.ts";
-import type { Profile } from "../../profile/profile.ts";
+import type { Capture } from "../../import/capture/capture.ts";
+import { threadName } from "../../judge/sample-groups.ts";
 import { remember } from "../../util/memo.ts";
 import { printable } from "../../util/text.ts";
 import type { PageThread } from "./data.ts";
@@ -13,7 +13,7 @@ export interface Threads {
   threadOfTask: number[];
 }
 
-export function threadsOf({ log, tasks }: Profile): Threads {
+export function threadsOf({ log, tasks }: Capture): Threads {
   const samples = new Float64Array(tasks.length);
   for (const { task, weight } of log.rows()) samples[task] += weight;
   const threads: PageThread[] = [];

@@ -1,4 +1,4 @@
-import type { DiffReport, DiffRow } from "../../questions/diff.ts";
+import type { DiffReport, DiffRow } from "../../query/diff.ts";
 import { counted, grouped, percent } from "../../util/text.ts";
 import { relative } from "../export/amounts.ts";
 import { noiseNote } from "../export/changes.ts";

@@ -1,11 +1,11 @@
-import { addressOf, sourceFramesAt } from "../../analysis/described.ts";
-import type { Results } from "../../analysis/results.ts";
-import { CAUSES } from "../../causes/index.ts";
-import { conclusionAt, frameFacts } from "../../diagnose/evidence.ts";
-import type { Task } from "../../profile/profile.ts";
-import type { SourceFrame } from "../../symbolize/symbolizer.ts";
+import type { SourceFrame } from "../../binary/symbolize/symbolizer.ts";
+import type { Task } from "../../import/capture/capture.ts";
+import { CAUSES } from "../../judge/causes/index.ts";
+import { addressOf, sourceFramesAt } from "../../judge/described.ts";
+import type { Results } from "../../judge/results.ts";
+import { EVIDENCE, Evidence, type Judgement, ORIGINS, Origin } from "../../judge/verify/judgement.ts";
+import { conclusionAt, frameFacts } from "../../query/check/evidence.ts";
 import { counted, printable } from "../../util/text.ts";
-import { EVIDENCE, Evidence, type Judgement, ORIGINS, Origin } from "../../verify/judgement.ts";
 import { shortModule, shortName } from "./layout.ts";
 import { paintFor } from "./report.ts";
 import { type Style, wrap } from "./style.ts";
@@ -49,7 +49,7 @@ function frameLines(results: Results, stack: Judgement, at: number, task: Task, 
   const sources = at < stack.soundLength ? sourceFramesAt(results, stack, at, true) : [];
   const room = style.width - INDENT.length;
   const name = shortName(results.names.label(frame), room - 40);
-  const module = shortModule(results.profile.frames.module(frame).path);
+  const module = shortModule(results.capture.frames.module(frame).path);
   const head = `${`#${at}`.padEnd(INDENT.length)}${style.bold(name)}  ${style.dim(`${addressOf(results, frame, task) ?? ""}  ${module}`)}`;
   if (at < stack.firstUser && !results.sites.kernel() && stack.evidence[at] === Evidence.Unchecked) return [head];
 

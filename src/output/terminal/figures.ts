@@ -1,6 +1,6 @@
 /** What the tables of `top` and `diff` share. */
 import { basename } from "node:path";
-import { type ReportUnit, unitFromReport } from "../../questions/subject.ts";
+import { type ReportUnit, unitFromReport } from "../../query/subject.ts";
 import { printable } from "../../util/text.ts";
 import { amountOf } from "../export/amounts.ts";
 import { type Cell, shortName, table } from "./layout.ts";

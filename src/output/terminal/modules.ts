@@ -1,4 +1,4 @@
-import type { ModuleSummary } from "../../diagnose/modules.ts";
+import type { ModuleSummary } from "../../query/check/modules.ts";
 import { counted, grouped, printable } from "../../util/text.ts";
 import type { Style } from "./style.ts";
 

@@ -1,6 +1,6 @@
-import { type Finding, type Report, STACK_KINDS } from "../../diagnose/report-types.ts";
+import type { Verdict } from "../../judge/verify/judgement.ts";
+import { type Finding, type Report, STACK_KINDS } from "../../query/check/report-types.ts";
 import { counted, grouped, percent, printable } from "../../util/text.ts";
-import type { Verdict } from "../../verify/judgement.ts";
 import { joinBlocks, shortModule, shortName, table } from "./layout.ts";
 import { type Style, wrap } from "./style.ts";
 

@@ -1,6 +1,6 @@
 import { basename } from "node:path";
-import type { Relative } from "../../questions/relatives.ts";
-import type { FunctionRow, Shares, TopQuestion, TopReport } from "../../questions/top.ts";
+import type { Relative } from "../../query/relatives.ts";
+import type { FunctionRow, Shares, TopQuestion, TopReport } from "../../query/top.ts";
 import { counted, grouped, percent } from "../../util/text.ts";
 import { shareRange } from "../export/amounts.ts";
 import { amountIn, moduleLabel, type NamedRow, namedTable, prose } from "./figures.ts";

@@ -1,4 +1,4 @@
-import type { Measured } from "../../../../questions/noise.ts";
+import type { Measured } from "../../../../query/noise.ts";
 import { remember } from "../../../../util/memo.ts";
 import { percent } from "../../../../util/text.ts";
 import { amountOf } from "../../../export/amounts.ts";

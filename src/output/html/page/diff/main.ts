@@ -1,4 +1,4 @@
-import type { DiffSide } from "../../../../questions/diff.ts";
+import type { DiffSide } from "../../../../query/diff.ts";
 import { counted, percent } from "../../../../util/text.ts";
 import { amountOf, relative } from "../../../export/amounts.ts";
 import { noiseNote, SHADES, SHADES_IN_WORDS, STRIPES, titleOf } from "../../../export/changes.ts";

@@ -1,5 +1,5 @@
+import { VERDICTS } from "../../../../judge/verify/judgement.ts";
 import { counted, grouped, percent } from "../../../../util/text.ts";
-import { VERDICTS } from "../../../../verify/judgement.ts";
 import { amountOf } from "../../../export/amounts.ts";
 import type { PageEvent } from "../../data.ts";
 import { type Content, el, swatch } from "../dom.ts";

@@ -1,4 +1,4 @@
-import type { Unit, Weight } from "../../../../analysis/weights.ts";
+import type { Unit, Weight } from "../../../../judge/weights.ts";
 import { remember } from "../../../../util/memo.ts";
 import { counted } from "../../../../util/text.ts";
 import { amountOf } from "../../../export/amounts.ts";

@@ -1,6 +1,7 @@
 /** From the reader's choices to all that the report shows. */
-import type { Weight } from "../../../../analysis/weights.ts";
-import type { Cause } from "../../../../causes/index.ts";
+
+import type { Cause } from "../../../../judge/causes/index.ts";
+import type { Weight } from "../../../../judge/weights.ts";
 import { type PageData, Tone } from "../../data.ts";
 import type { Explored } from "../flame/explorer.ts";
 import { focuser } from "../flame/focus.ts";

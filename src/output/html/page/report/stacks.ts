@@ -1,4 +1,4 @@
-import type { Cause } from "../../../../causes/index.ts";
+import type { Cause } from "../../../../judge/causes/index.ts";
 import { type FrameView, type Outcome, type PageData, Tone } from "../../data.ts";
 import { Tree } from "../flame/tree.ts";
 

@@ -1,5 +1,5 @@
+import { VERDICTS, type Verdict } from "../../../../judge/verify/judgement.ts";
 import { counted, percent } from "../../../../util/text.ts";
-import { VERDICTS, type Verdict } from "../../../../verify/judgement.ts";
 import { bar, type Content, el, fill, swatch } from "../dom.ts";
 import { type Scope, WEIGHT_NAMES } from "./scope.ts";
 import type { ReportStore } from "./selection.ts";

@@ -1,0 +1,105 @@
+import type { Address } from "../../../util/address.ts";
+import { remember } from "../../../util/memo.ts";
+import { Intervals } from "../intervals.ts";
+import { At, Tag } from "./constants.ts";
+import type { Die, DieUnit } from "./die.ts";
+import { type Dwarf, MAX_INDEXED_RANGES } from "./dwarf.ts";
+import type { Unit } from "./unit.ts";
+
+export interface DwarfFrame {
+  /** Mangled where the compiler gave such a name. */
+  name?: string;
+  file?: string;
+  line?: number;
+}
+
+/** A function's body, or a copy of one that was inlined into `parent`. */
+interface Scope {
+  die: Die;
+  parent?: Scope;
+  /** Filled in on first use: its name, and the place in `parent` that called it. */
+  call: DwarfFrame | undefined;
+  inlined: readonly (string | undefined)[] | undefined;
+}
+
+/** Answers which source functions an address is in. Only the functions that are asked about are parsed. */
+export class InlineIndex {
+  private readonly functions = new Map<Unit, Intervals<Die>>();
+  private readonly scopes = new Map<Die, Intervals<Scope>>();
+  private readonly names = new Map<DieUnit, Map<number, string | undefined>>();
+
+  constructor(readonly dwarf: Dwarf) {}
+
+  /** Innermost first, ending with the physical function. Empty where the debug information says nothing. */
+  framesAt(address: Address): DwarfFrame[] {
+    const innermost = this.scopeAt(address);
+    // Assembly has lines but often no functions, as has a skeleton without its .dwo file.
+    let place = (innermost?.die.unit ?? this.dwarf.unitsAt(address)[0])?.lines()?.at(address);
+    if (!innermost) return place ? [place] : [];
+    const frames: DwarfFrame[] = [];
+    for (let scope: Scope | undefined = innermost; scope; scope = scope.parent) {
+      scope.call ??= this.describeCall(scope.die);
+      frames.push({ name: scope.call.name, file: place?.file, line: place?.line });
+      place = scope.call;
+    }
+    return frames;
+  }
+
+  /** The names of the functions that are inlined at an address, outermost first. */
+  inlinedAt(address: Address): readonly (string | undefined)[] {
+    const scope = this.scopeAt(address);
+    return scope ? this.namesDownTo(scope) : [];
+  }
+
+  private namesDownTo(scope: Scope): readonly (string | undefined)[] {
+    scope.inlined ??= scope.parent ? [...this.namesDownTo(scope.parent), this.nameOf(scope.die)] : [];
+    return scope.inlined;
+  }
+
+  private scopeAt(address: Address): Scope | undefined {
+    for (const unit of this.dwarf.unitsAt(address)) {
+      const body = remember(this.functions, unit, indexFunctions).lastAt(address);
+      if (body) return remember(this.scopes, body, indexScopes).lastAt(address);
+    }
+    return undefined;
+  }
+
+  private describeCall(die: Die): DwarfFrame {
+    const file = die.number(At.CallFile);
+    return {
+      name: this.nameOf(die),
+      file: file === undefined ? undefined : die.unit.lines()?.file(file),
+      line: die.number(At.CallLine) || undefined,
+    };
+  }
+
+  /** The copies of an inlined function share one abstract entry, and with it one string. */
+  private nameOf(die: Die): string | undefined {
+    const origin = die.tag === Tag.InlinedSubroutine ? (die.reference(At.AbstractOrigin) ?? die) : die;
+    const names = remember(this.names, origin.unit, () => new Map<number, string | undefined>());
+    return remember(names, origin.offset, () => origin.linkageName() ?? origin.name());
+  }
+}
+
+/** Functions can lie at any depth: in namespaces, in classes, and as lambdas inside other functions. */
+function indexFunctions(skeleton: Unit): Intervals<Die> {
+  const unit = skeleton.full();
+  const index = new Intervals<Die>(MAX_INDEXED_RANGES);
+  unit.walk(unit.root().offset, ({ tag, hasCode }, _depth, offset) => {
+    if (tag !== Tag.Subprogram || !hasCode) return;
+    const die = unit.dieAt(offset);
+    for (const { start, end } of die.ranges()) index.add(start, end, die);
+  });
+  return index;
+}
+
+/** A scope is added after its parent, so the last one that holds an address is the innermost. */
+function indexScopes(body: Die): Intervals<Scope> {
+  const index = new Intervals<Scope>(MAX_INDEXED_RANGES);
+  body.eachScope<Scope>((die, parent) => {
+    const scope = { die, parent, call: undefined, inlined: undefined };
+    for (const { start, end } of die.ranges()) index.add(start, end, scope);
+    return scope;
+  });
+  return index;
+}

@@ -1,0 +1,156 @@
+import { basename } from "node:path";
+import { hex } from "../../util/address.ts";
+import type { Warn } from "../../util/errors.ts";
+import { isFileProblem } from "../../util/files.ts";
+import { remember } from "../../util/memo.ts";
+import { printable } from "../../util/text.ts";
+import type { Binaries } from "../code/binaries.ts";
+import { InlineIndex } from "../formats/dwarf/inlines.ts";
+import type { Occupant } from "../locate/jit.ts";
+import type { Locator } from "../locate/locator.ts";
+import { withoutDeleted } from "../locate/recorded-host.ts";
+import type { Module } from "../module.ts";
+import { KernelNames } from "./kernel-names.ts";
+import { isQuickToOpen, type Language, languageFromMarks, languageOfUnit } from "./language.ts";
+import { ModuleSymbols } from "./module-symbols.ts";
+import { displayName } from "./names.ts";
+
+export interface SourceFrame {
+  name: string | undefined;
+  file?: string;
+  line?: number;
+  inlined: boolean;
+}
+
+export interface FoundSymbol {
+  name: string;
+  /** Bytes from the function's start. */
+  distance: number;
+  /** False when `name` is only the module and the function's start address. */
+  named: boolean;
+}
+
+/** Names code. An offset is as `Module` defines it, and for a caller it is already the return address minus one. */
+export class Symbolizer {
+  private readonly kernel: KernelNames;
+  private readonly modules = new Map<Module, ModuleSymbols>();
+  private readonly inlineIndexes = new Map<Module, InlineIndex | undefined>();
+  private readonly shownNames = new Map<string, string>();
+  private readonly locator: Locator;
+
+  constructor(
+    private readonly binaries: Binaries,
+    private readonly warn: Warn,
+  ) {
+    this.locator = binaries.locator;
+    this.kernel = new KernelNames(this.locator);
+  }
+
+  /** From symbol tables alone. `epoch` is the image's. */
+  symbol(module: Module, offset: number, epoch = 0): FoundSymbol | undefined {
+    if (module.kind === "kernel") {
+      const found = this.kernel.find(module, offset, epoch);
+      return found && { name: this.shown(found.name), distance: found.distance, named: true };
+    }
+    if (module.kind === "jit") {
+      const code = this.jitFunction(module, offset, epoch)?.code;
+      return code && { name: this.shown(code.name), distance: offset - code.start, named: true };
+    }
+    const address = this.linkAddress(module, offset);
+    return address === undefined ? undefined : this.fileSymbol(module, address);
+  }
+
+  /** Innermost first. The last is the physical function, and is always there. */
+  frames(module: Module, offset: number, epoch = 0): SourceFrame[] {
+    const symbol = this.symbol(module, offset, epoch);
+    if (module.kind === "jit") {
+      const { file, code } = this.jitFunction(module, offset, epoch) ?? {};
+      return [{ name: symbol?.name, ...(code && file?.lineOf?.(code, offset)), inlined: false }];
+    }
+    const chain = this.fromDwarf(module, offset, (index, address) => index.framesAt(address)) ?? [];
+    const physical = chain.pop();
+    const frames = chain.map(
+      ({ name, file, line }): SourceFrame => ({ name: name && this.shown(name), file, line, inlined: true }),
+    );
+    frames.push({ name: symbol?.name, file: physical?.file, line: physical?.line, inlined: false });
+    return frames;
+  }
+
+  /** The functions inlined at an offset, outermost first. */
+  inlinedNames(module: Module, offset: number): (string | undefined)[] {
+    const names = this.fromDwarf(module, offset, (index, address) => index.inlinedAt(address)) ?? [];
+    return names.map((name) => name && this.shown(name));
+  }
+
+  language(module: Module, offset: number): Language {
+    const address = this.linkAddress(module, offset);
+    const symbol = address === undefined ? undefined : this.symbolsOf(module).covering(address);
+    const stated = isQuickToOpen(this.locator.debugFile(module).elf)
+      ? this.fromDwarf(module, offset, ({ dwarf }, address) => languageOfUnit(dwarf.unitsAt(address)[0]))
+      : undefined;
+    return stated ?? languageFromMarks(this.locator.binary(module).elf, symbol?.name);
+  }
+
+  /** Gives the epoch that names this code. */
+  addKernelSymbol(start: number, name: string): number {
+    return this.kernel.add(start, name);
+  }
+
+  private fileSymbol(module: Module, address: number): FoundSymbol | undefined {
+    const symbol = this.symbolsOf(module).covering(address);
+    const bySymbol = symbol && { name: this.shown(symbol.name), distance: address - symbol.address, named: true };
+    if (symbol?.size || !this.locator.binary(module).elf) return bySymbol;
+    const { code } = this.binaries.of(module);
+    const target = code?.stubs.name(address);
+    // PLT entries are 16 bytes or fewer, and aligned.
+    if (target) return { name: `${this.shown(target)}@plt`, distance: address % 16, named: true };
+    if (!code) return bySymbol;
+    // A symbol with no size must not swallow the stripped functions that follow it.
+    const start = code.routineAt(address)?.start ?? (symbol && code.startInUnsized(symbol.address, address));
+    if (start === undefined) return undefined;
+    if (symbol && start <= symbol.address) return bySymbol;
+    return { name: `${basename(withoutDeleted(module.path))}+${hex(start)}`, distance: address - start, named: false };
+  }
+
+  /** Damage costs the module its debug information from then on, and nothing else. */
+  private fromDwarf<T>(
+    module: Module,
+    offset: number,
+    read: (index: InlineIndex, address: number) => T,
+  ): T | undefined {
+    const address = this.linkAddress(module, offset);
+    if (address === undefined) return undefined;
+    const index = remember(this.inlineIndexes, module, () => {
+      const dwarf = this.locator.dwarf(module);
+      return dwarf && new InlineIndex(dwarf);
+    });
+    try {
+      return index && read(index, address);
+    } catch (error) {
+      if (!isFileProblem(error)) throw error;
+      this.inlineIndexes.set(module, undefined);
+      const cause = error instanceof RangeError ? "a table is cut short" : error.message;
+      const path = this.locator.debugFile(module).path;
+      this.warn(printable(`${path}: damaged debug information (${cause}); inlined frames and lines are left out`));
+      return undefined;
+    }
+  }
+
+  private jitFunction(module: Module, address: number, epoch: number): Occupant | undefined {
+    const found = this.locator.jit.occupantOf(module, address, epoch);
+    return found?.rivals.length ? undefined : found;
+  }
+
+  private linkAddress(module: Module, offset: number): number | undefined {
+    if (module.kind === "kernel") return this.kernel.linkAddress(module, offset);
+    return module.kind === "file" || module.kind === "vdso" ? this.symbolsOf(module).linkAddress(offset) : undefined;
+  }
+
+  private symbolsOf(module: Module): ModuleSymbols {
+    return remember(this.modules, module, () => new ModuleSymbols(this.locator, module));
+  }
+
+  private shown(symbol: string): string {
+    return remember(this.shownNames, symbol, displayName);
+  }
+}

@@ -1,0 +1,119 @@
+/** What keeps a runtime's functions out of the stacks, or nameless. The cure is nearly always its recipe. */
+import type { Module } from "../../binary/module.ts";
+import { runtimeOf } from "../../binary/runtimes/index.ts";
+import type { Recipe, Runtime } from "../../binary/runtimes/runtime.ts";
+import { shellCommand, shellWord } from "../../util/text.ts";
+import type { CauseContext, CauseText, Cure } from "./cause.ts";
+import { recordAfterCure, recordCure } from "./cures.ts";
+import { hiddenByInterpreters } from "./interpreters.ts";
+import { keepingCure } from "./keeping.ts";
+import { framePointerCure } from "./modes.ts";
+
+export interface BlamedRuntime {
+  runtime: Runtime;
+  recipe: Recipe;
+  module: Module;
+}
+
+/** The runtime of the program that a cause blames most. */
+export function blamedRuntime({ capture, modules: [blamed] }: CauseContext): BlamedRuntime | undefined {
+  const paths = blamed ? capture.frames.image(blamed.frame).program.images.map(({ module }) => module.path) : [];
+  const runtime = runtimeOf(paths);
+  return runtime && { runtime, recipe: runtime.recipe(paths), module: blamed.module };
+}
+
+/** `isUnset`: the recording shows that a setting was not in effect, whatever the environment may have held. */
+export function recipeCure(context: CauseContext, purpose: string, isUnset: boolean): Cure | undefined {
+  const { plan, capture } = context;
+  const { runtime, recipe } = blamedRuntime(context) ?? {};
+  if (!runtime || !recipe) return undefined;
+  const text = `To ${purpose}, record ${runtime.name} like this:`;
+  const changed = plan.withRecipe(recipe);
+  const commandLine = capture.info.commandLine?.join(" ") ?? "";
+  const missing = recipe.environment.filter(({ value }) => !commandLine.includes(value));
+  if (!isUnset || recipe.environment.length === 0) return recordCure(context, text, changed);
+  if (!plan.attaches && plan.fields.workload.length > 0)
+    return recordCure(context, text, changed) ?? (missing.length ? recordAfterCure(context, text, changed) : undefined);
+  const options = shellCommand(recipe.perfOptions.flatMap(({ words }) => words));
+  const then = options && `, and give perf ${options}`;
+  return {
+    text: `To ${purpose}, start the ${runtime.name} process with this in its environment${then}:`,
+    command: recipe.environment.map(({ variable, value }) => `${variable}=${shellWord(value)}`).join(" "),
+  };
+}
+
+/** Frame pointers would mend these stacks and break others, which is a gain only where these are many. */
+export function goStackCure(context: CauseContext): Cure {
+  const reason =
+    "Go runs its collector, its page allocator and C code on the thread's own stack, so the goroutine's is not copied.";
+  const cure = context.tally.samples > context.capture.samples / 3 ? framePointerCure(context, reason) : undefined;
+  return cure ?? { text: `${reason} Frame pointers reach across, but would skip the caller of every leaf function.` };
+}
+
+function namingCures(context: CauseContext): (Cure | undefined)[] {
+  const { locator, plan, capture } = context;
+  const [{ module }] = context.modules;
+  const { runtime } = blamedRuntime(context) ?? {};
+  const hasNames = locator.hasJitSymbols(module);
+  if (runtime?.mapRequest && module.pid !== undefined && (plan.attaches || plan.isSystemWide)) {
+    const text = `While the process still runs, have it write its map${hasNames ? " again" : ""}. The recording need not be made again:`;
+    return [{ text, command: shellCommand(runtime.mapRequest(module.pid)) }];
+  }
+  const isUnset = !hasNames || locator.jit.dump(module).code?.damage !== undefined;
+  const cure = isUnset ? recipeCure(context, "name its compiled code", true) : undefined;
+  if (cure || hasNames) return [cure ?? { text: "The runtime's map leaves this code out. No option changes that." }];
+  const map = module.pid === undefined ? "/tmp/perf-PID.map" : module.path;
+  const until = `until the recording has been ${capture.info.printed ? "printed" : "read"}`;
+  const text = runtime
+    ? `${runtime.name} was told to name its code, but ${map} is not here. Let the process end by itself, and keep that file ${until}.`
+    : `Turn on the runtime's perf map or jitdump output, and keep ${map} ${until}.`;
+  return [(runtime && keepingCure(context, `${text} If it went with a container, this keeps it:`)) ?? { text }];
+}
+
+function overlapCure(context: CauseContext): Cure | undefined {
+  const { locator, plan } = context;
+  const hasDump = locator.jit.dump(context.modules[0].module).code !== undefined;
+  const isDated = context.capture.info.events.some(({ monotonic }) => monotonic);
+  const purpose = "tell which function held an address when";
+  if (hasDump && isDated)
+    return { text: "The end of the jitdump is missing. The process writes it as it exits, so check again after that." };
+  const cure = recipeCure(context, purpose, !hasDump);
+  if (cure) return cure;
+  if (!hasDump) return { text: "A perf map has no times. Have the runtime write a jitdump, and give perf -k mono." };
+  const dated = plan.without("clockid").withOption({ name: "-k", value: "mono" });
+  return recordAfterCure(context, `To ${purpose}, record by the jitdump's clock:`, dated);
+}
+
+function interpreterCure(context: CauseContext): Cure | undefined {
+  const { runtime, recipe } = blamedRuntime(context) ?? {};
+  const advice = recipe?.environment.length === 0 ? recipe.note : runtime?.interpreterAdvice;
+  if (advice) return { text: `${advice}.` };
+  // Its stand-ins may be there, beyond the point where a walk derails.
+  const hasStandIns =
+    runtime?.template &&
+    context.capture.frames
+      .image(context.modules[0].frame)
+      .program.images.some(({ module }) => context.locator.hasJitSymbols(module));
+  return recipeCure(context, "see the program's own functions", !hasStandIns);
+}
+
+export const RUNTIME_CAUSES = {
+  "jit-unmapped": {
+    title: "JIT code has no names",
+    mark: "no perf map or jitdump names this code",
+    cures: namingCures,
+  },
+  "jit-overlap": {
+    title: "several JIT functions held the same address in turn, and nothing tells which one ran",
+    mark: "the runtime reused this address",
+    needsOriginal: true,
+    cures: (context) => [overlapCure(context)],
+  },
+  "interpreter-frames": {
+    title: "an interpreter's frames stand in for the program's own functions",
+    mark: "runs a function that is not named",
+    isNoFault: true,
+    notice: hiddenByInterpreters,
+    cures: (context) => [interpreterCure(context)],
+  },
+} satisfies Record<string, CauseText>;

@@ -1,0 +1,61 @@
+/** The frames that `--hide-runtime` leaves out. */
+import type { Site, Sites } from "../binary/code/sites.ts";
+import { type FrameId, Role } from "../binary/frames.ts";
+import { fileNameOf, RUNTIMES } from "../binary/runtimes/index.ts";
+import type { Capture } from "../import/capture/capture.ts";
+import { NO_STACK } from "../import/capture/stacks.ts";
+import { lazy, remember } from "../util/memo.ts";
+
+const Kind = { Other: 0, Machinery: 1, Program: 2 } as const;
+const Seen = { Never: 0, Apart: 1, WithProgram: 2 } as const;
+
+export class RuntimeFrames {
+  private readonly kinds = new Map<FrameId, number>();
+
+  constructor(
+    private readonly capture: Capture,
+    private readonly sites: Sites,
+    private readonly nameOf: (frame: FrameId) => string,
+  ) {}
+
+  /** What the runtime does by itself, as in a collector's thread, stays: there is no function to charge it to. */
+  hides(frame: FrameId): boolean {
+    return this.kindOf(frame) === Kind.Machinery && this.seen()[frame] !== Seen.Apart;
+  }
+
+  /** By frame: whether any of its stacks holds a function of the program. */
+  private readonly seen = lazy((): Uint8Array => {
+    const { stacks, frames } = this.capture;
+    const isWithProgram = new Uint8Array(stacks.size);
+    for (let stack = 0; stack < stacks.size; stack++) {
+      const isOwn = this.kindOf(stacks.frame(stack)) === Kind.Program;
+      isWithProgram[stack] = isOwn ? 1 : (isWithProgram[stacks.parent(stack)] ?? 0);
+    }
+    const seen = new Uint8Array(frames.size);
+    for (let stack = stacks.size - 1; stack >= 0; stack--) {
+      const [frame, parent] = [stacks.frame(stack), stacks.parent(stack)];
+      if (isWithProgram[stack] && parent !== NO_STACK) isWithProgram[parent] = 1;
+      seen[frame] = Math.max(seen[frame], isWithProgram[stack] ? Seen.WithProgram : Seen.Apart);
+    }
+    return seen;
+  });
+
+  private kindOf(frame: FrameId): number {
+    if (this.capture.frames.module(frame).kind === "kernel") return Kind.Other;
+    return remember(this.kinds, frame, () => this.classify(this.sites.of(frame)));
+  }
+
+  private classify({ frame, jit, code, image, role, isJunk }: Site): number {
+    if (isJunk) return Kind.Other;
+    if (jit) {
+      // The time that an interpreter spends on a nameless function is not its compiled caller's.
+      const isNameless = jit.name?.kind === "interpreter" && role === Role.Instruction;
+      return isNameless || (jit.name?.kind !== "stub" && jit.name?.kind !== "interpreter")
+        ? Kind.Program
+        : Kind.Machinery;
+    }
+    const [fileName, name] = [fileNameOf(image.module.path), this.nameOf(frame)];
+    if (RUNTIMES.some((runtime) => runtime.isMachinery(fileName, name))) return Kind.Machinery;
+    return code?.isGo ? Kind.Program : Kind.Other;
+  }
+}

@@ -1,0 +1,63 @@
+import { type Binaries, mappedFileKey, type WrongBinaries } from "../../binary/code/binaries.ts";
+import { SiteKind, type Sites } from "../../binary/code/sites.ts";
+import { Role } from "../../binary/frames.ts";
+import type { Module } from "../../binary/module.ts";
+import type { Capture } from "../../import/capture/capture.ts";
+import { remember } from "../../util/memo.ts";
+
+type Tally = Record<"fits" | "misfits" | "outside" | "enough", number>;
+
+const FEWEST_MISFITS = 3;
+/** For a file that has the recorded build id, this many return addresses after a call settle the matter. */
+const ENOUGH_FITS = 20;
+
+/**
+ * Rejects files that no build id surely vouches for and whose code disagrees with the recording. In the right file, a
+ * sampled address is always in code, and a supposed return address in mid-function nearly always follows a call.
+ */
+export function rejectWrongBinaries({ frames }: Capture, sites: Sites): WrongBinaries {
+  const { binaries } = sites;
+  const tallies = new Map<Module, Tally | undefined>();
+  for (let frame = 0; frame < frames.size; frame++) {
+    const module = frames.module(frame);
+    const tally = remember(tallies, module, () => tallyFor(module, binaries));
+    if (!tally || tally.fits > tally.enough) continue;
+    const site = sites.of(frame);
+    if (site.kind !== SiteKind.Code) continue;
+    if (site.role === Role.Instruction) tally.outside += Number(site.isJunk);
+    else if (!site.isJunk) tally.fits++;
+    // A derailed walk picks up function pointers and pointers to constants, which prove nothing.
+    else if (site.routine?.contains(site.address) && site.code?.routineAt(site.address)?.start !== site.address) {
+      tally.misfits++;
+    }
+  }
+  const wrong = new Map<string, string>();
+  for (const [module, tally] of tallies) {
+    const reason = (tally && objection(tally)) ?? replacement(module, binaries);
+    if (!reason) continue;
+    binaries.reject(module, reason);
+    wrong.set(mappedFileKey(module), reason);
+    sites.forget();
+  }
+  return wrong;
+}
+
+function tallyFor(module: Module, binaries: Binaries): Tally | undefined {
+  const isUnproven = binaries.isUnproven(module) || module.isRemapped;
+  if (!isUnproven && !binaries.locator.wasTouched(module)) return undefined;
+  return { fits: 0, misfits: 0, outside: 0, enough: isUnproven ? Infinity : ENOUGH_FITS };
+}
+
+/** One path was two files in turn, and only one is at hand. perf took its build id from the last. */
+function replacement(module: Module, { locator }: Binaries): string | undefined {
+  let last = module;
+  while (last.successor) last = last.successor;
+  const elf = last === module ? undefined : locator.binary(module).elf;
+  return elf && elf === locator.binary(last).elf ? "another file took its place during the recording" : undefined;
+}
+
+function objection({ fits, misfits, outside }: Tally): string | undefined {
+  if (outside) return "samples fall outside its code";
+  if (misfits < FEWEST_MISFITS || misfits <= 3 * fits) return undefined;
+  return `${misfits} of ${misfits + fits} return addresses follow no call in it`;
+}

@@ -1,0 +1,72 @@
+/** What a recording says of itself. */
+import type { TracepointField } from "./tracepoint-fields.ts";
+
+export interface EventInfo {
+  /** As perf names it: `cpu-clock`, `cycles:u`, `sched:sched_switch`. */
+  name: string;
+  /** How user stacks were asked for. `none` also covers `--kernel-callchains`. */
+  userStacks: "none" | "fp" | "dwarf" | "lbr";
+  kernelStacks: boolean;
+  /** The depth limit, when the event states one. */
+  maxStack?: number;
+  /** Bytes of stack that each sample asks for; 0 without stack copies. */
+  dumpSize: number;
+  /** The low 53 bits of `sample_regs_user`: which of perf's registers each sample holds. */
+  registerMask: number;
+  /** `precise_ip`. Above 0, a sample's address can be older than its registers and stack. */
+  precise: number;
+  /** What a period counts: `nanoseconds` for the clock events, otherwise `events`. */
+  periodUnit: "nanoseconds" | "events";
+  /** Each period is a time for which the thread was blocked at that stack, as under `perf record --off-cpu`. */
+  periodIsBlocked?: boolean;
+  /** How to read a tracepoint's own data. */
+  fields?: TracepointField[];
+  /** Its times are those of `CLOCK_MONOTONIC`, as a jitdump's are. */
+  monotonic?: boolean;
+  /** How it was opened, where the input has its attribute. `tasks` were running already. */
+  opened?: { target: "command" | "tasks" | "cpus"; rate: number; isFrequency: boolean };
+}
+
+export interface BuildIdEntry {
+  path: string;
+  /** Hex. Old files pad short ids with zeros to 20 bytes. */
+  buildId: string;
+  kernel: boolean;
+}
+
+export interface Printing {
+  /** Folded stacks do not say what recorded them. */
+  tool: "perf" | "bpftrace" | "bcc" | "unknown";
+  /** A few stacks that someone pasted, most likely from another machine. */
+  isExcerpt: boolean;
+}
+
+/** A pipe delivers these piece by piece, so the reader fills the object in as it goes, always before first use. */
+export interface RecordingInfo {
+  /** `perf.data`, or the name of a text form such as `perf script`. */
+  format: string;
+  /** `uname -m` of the machine that recorded. */
+  arch?: string;
+  hostname?: string;
+  kernelRelease?: string;
+  perfVersion?: string;
+  commandLine?: string[];
+  /** The times of the first and last samples, where the header states them. */
+  sampledNs?: { first: number; last: number };
+  /** `stackproof fix` wrote the file, so its events no longer say how the stacks were recorded. */
+  fixed?: boolean;
+  /** Another program printed the stacks, and may have cut them at a limit of its own. */
+  printed?: Printing;
+  /** It says when each thread left a CPU and came back, as `--switch-events` asks. */
+  hasSwitchRecords?: boolean;
+  events: EventInfo[];
+  buildIds: BuildIdEntry[];
+  /** Samples that the kernel reported as lost. */
+  lostSamples: number;
+  /** Records of types that the reader does not know, counted by type. */
+  skippedRecords: Map<number, number>;
+}
+
+export function emptyInfo(format: string): RecordingInfo {
+  return { format, events: [], buildIds: [], lostSamples: 0, skippedRecords: new Map() };
+}

@@ -1,0 +1,59 @@
+/** What causes are told of the recording as a whole, and the causes that concern it as a whole. */
+
+import { NO_STACK } from "../../import/capture/stacks.ts";
+import type { BlamedStack, RecordingFacts } from "../../judge/causes/cause.ts";
+import { CAUSE_IDS, CAUSES, type Cause } from "../../judge/causes/index.ts";
+import { withKeeping } from "../../judge/causes/keeping.ts";
+import { runtimesIn, withEvidentSettings } from "../../judge/causes/recorded-runtimes.ts";
+import { Planner } from "../../judge/plan/planner.ts";
+import type { Results } from "../../judge/results.ts";
+import { shellCommand } from "../../util/text.ts";
+import { leavesOf } from "./leaves.ts";
+import { type Blame, CauseTally } from "./tally.ts";
+
+/** A cure keeps sampling the kernel, with sudo if it must, when the kernel has this share of the samples. */
+const KERNEL_MATTERS = 0.05;
+const STACKS_TO_CONSULT = 200;
+
+/** `readerFlags` are those that the input was read with. */
+export function factsOf(results: Results, readerFlags: readonly string[]): RecordingFacts {
+  const { capture, sites, locator, names, file } = results;
+  const leaves = leavesOf(results);
+  const inKernel = [...leaves.kernel.values()].reduce((sum, samples) => sum + samples, 0);
+  const planner = new Planner(capture, file, inKernel > KERNEL_MATTERS * capture.samples, (plan) =>
+    withKeeping(withEvidentSettings(plan, runtimesIn(capture, leaves), locator), results),
+  );
+  const input = file === "perf.data" ? [] : [file.replace(/^-(?=.)/, "./-")];
+  return {
+    capture,
+    sites,
+    locator,
+    names,
+    leaves,
+    planner,
+    plan: planner.recorded(),
+    again: (command, ...flags) => shellCommand(["stackproof", command, ...input, ...readerFlags, ...flags]),
+  };
+}
+
+export function* noticedCauses(facts: RecordingFacts): Generator<[Cause, CauseTally]> {
+  for (const cause of CAUSE_IDS) {
+    const notice = CAUSES[cause].notice?.(facts);
+    if (!notice) continue;
+    const tally = Object.assign(new CauseTally(), { samples: notice.samples, primary: notice.samples });
+    for (const [frame, samples] of notice.blames ?? [])
+      tally.blames.set(frame, { frame, samples, example: undefined, exampleSamples: 0 });
+    yield [cause, tally];
+  }
+}
+
+/** `blames` has the most samples first. */
+export function blamedStacks({ capture: { traces, stacks }, sites }: Results, blames: Blame[]): BlamedStack[] {
+  return blames.slice(0, STACKS_TO_CONSULT).flatMap(({ frame, example, samples }) => {
+    if (frame === undefined || example === undefined) return [];
+    const stack: BlamedStack = { blamed: sites.of(frame), sites: [], samples };
+    for (let at = traces.user(example); at !== NO_STACK; at = stacks.parent(at))
+      stack.sites.push(sites.of(stacks.frame(at)));
+    return [stack];
+  });
+}

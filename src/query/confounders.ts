@@ -1,0 +1,101 @@
+/** Differences between two recordings that would pass for changes in the program. */
+
+import { isUserOnly as omitsKernel, parseEvents } from "../judge/plan/events.ts";
+import { counted, percent } from "../util/text.ts";
+import { STACK_KINDS } from "./check/report-types.ts";
+import { isUnnamed } from "./function-stacks.ts";
+import type { Subject } from "./subject.ts";
+
+const LARGE_SHARE = 0.05;
+const LARGE_RATE_RATIO = 2;
+const FEW_SAMPLES = 100;
+
+type Check = (before: Subject, after: Subject) => string | undefined;
+
+/** `cycles:u` and `cycles/period=1000/` are both `cycles`, while `cpu_atom/cycles/` is named by its term. */
+function eventOf({ event }: Subject): string {
+  const [parsed] = parseEvents(event?.name ?? "");
+  return [parsed?.name, ...(parsed?.terms ?? []).filter((term) => !term.includes("="))].join();
+}
+
+function isUserOnly({ event }: Subject): boolean {
+  return parseEvents(event?.name ?? "").some(omitsKernel);
+}
+
+function shareInKernel({ functions, total }: Subject): number {
+  return functions.selfOf(({ space }) => space === "kernel") / total;
+}
+
+function shareUnnamed({ functions, total }: Subject): number {
+  return functions.selfOf(isUnnamed) / total;
+}
+
+/** "80% before and 20% after", if the two are far enough apart. */
+function differing(before: Subject, after: Subject, shareOf: (subject: Subject) => number): string | undefined {
+  const [was, is] = [shareOf(before), shareOf(after)];
+  return Math.abs(was - is) >= LARGE_SHARE ? `${percent(was, 1)} before and ${percent(is, 1)} after` : undefined;
+}
+
+const CHECKS: Check[] = [
+  (before, after) =>
+    eventOf(before) === eventOf(after)
+      ? undefined
+      : `the events differ: ${before.event?.name} before and ${after.event?.name} after`,
+  (before, after) => {
+    if (isUserOnly(before) === isUserOnly(after)) return undefined;
+    const sampled = isUserOnly(before) ? after : before;
+    return `only ${sampled.file} sampled the kernel, which has ${percent(shareInKernel(sampled), 1)} of its weight; that is no change in the program`;
+  },
+  (before, after) => {
+    const [was, is] = [before, after].map(({ event }) => STACK_KINDS[event?.userStacks ?? "none"]);
+    return was === is
+      ? undefined
+      : `stacks were recorded differently (${was} before, ${is} after), which changes totals and the cost of sampling`;
+  },
+  (before, after) => {
+    const shares = differing(before, after, ({ trusted, total }) => trusted / total);
+    return (
+      shares &&
+      `the stacks differ in quality: whole or plausible ones are ${shares}. Totals move with that, and self does not`
+    );
+  },
+  (before, after) => {
+    const shares = differing(before, after, shareUnnamed);
+    return (
+      shares && `code without names has ${shares}, so functions may only seem to come or go. stackproof check says why`
+    );
+  },
+  (before, after) => {
+    if (
+      before.isOffCpu ||
+      [before, after].some(
+        ({ event, unit, weight }) =>
+          event?.periodUnit !== "nanoseconds" || (unit === "samples" && weight !== "samples"),
+      )
+    )
+      return undefined;
+    const [was, is] = [before, after].map(({ functions }) => functions.period / functions.samples);
+    if (was === 0 || is === 0) return undefined;
+    const ratio = Math.max(was / is, is / was);
+    if (ratio < (before.weight === "samples" ? 1 + LARGE_SHARE : LARGE_RATE_RATIO)) return undefined;
+    const effect =
+      before.weight === "samples" ? "so counts of samples cannot be compared" : "and sampling itself takes time";
+    return `${(was < is ? before : after).file} was sampled ${ratio.toFixed(1)} times as often, ${effect}`;
+  },
+];
+
+export function confounders(before: Subject, after: Subject): string[] {
+  return [...CHECKS.flatMap((check) => check(before, after) ?? []), ...[before, after].flatMap(shortfalls)];
+}
+
+function shortfalls({ file, lostSamples, functions: { samples }, total, isOffCpu }: Subject): string[] {
+  return [
+    ...(total === 0 ? [`the samples of ${file} have no weight; --weight samples compares their number`] : []),
+    ...(lostSamples >= 0.01 * samples
+      ? [`${file} lost ${counted(lostSamples, "sample")}, so its weights are too low`]
+      : []),
+    ...(samples < FEW_SAMPLES && !isOffCpu
+      ? [`${file} has only ${counted(samples, "sample")}, which hides all but large changes`]
+      : []),
+  ];
+}

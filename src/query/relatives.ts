@@ -1,0 +1,114 @@
+/** The trees of one function's callers and callees. */
+import { CallTree, type NodeId, ROOT } from "../judge/call-tree.ts";
+import { Column } from "../util/column.ts";
+import { InputError } from "../util/errors.ts";
+import { remember } from "../util/memo.ts";
+import { printable } from "../util/text.ts";
+import { type FunctionStacks, isAddedLabel, type Place, placeIndexOf } from "./function-stacks.ts";
+import { byFunction } from "./sums.ts";
+
+/** A function, and those next to it on the way out or in. */
+export interface Relative {
+  /** Where a stack's callers are not known, this says why: `[broken: no-frame-pointer]`. */
+  function: string;
+  module: string;
+  total: number;
+  /** The part of `total` for which repair added this frame. */
+  added: number;
+  /** Heaviest first. Those under 0.1% of the tree are left out. */
+  children: Relative[];
+}
+
+const LEAST_SHARE = 0.001;
+const MAX_DEPTH = 256;
+const NAMES_TO_OFFER = 8;
+
+/** Each stack counts once, from the function's outermost frame. Direct recursion is one level. */
+export function relativesOf(functions: FunctionStacks, wanted: string, direction: "callers" | "callees"): Relative {
+  const chosen = choosePlaces(functions.places, wanted);
+  const isChosen = functions.places.map((place) => chosen.has(place));
+  const merged = new MergedTree([...chosen][0]);
+  const ids = functions.places.map((place) => merged.idOf(place));
+  const stride = direction === "callers" ? 1 : -1;
+  functions.visit(({ labels, length, standing: { heading }, weight }) => {
+    let at = length - 1;
+    while (at >= 0 && !isChosen[placeIndexOf(labels[at])]) at--;
+    if (at < 0) return;
+    let node = merged.count(ROOT, weight, isAddedLabel(labels[at]));
+    for (at += stride; at >= 0 && at < length; at += stride) {
+      node = merged.step(node, ids[placeIndexOf(labels[at])], weight, isAddedLabel(labels[at]));
+    }
+    if (heading && direction === "callers")
+      merged.step(node, merged.idOf({ function: heading, module: "" }), weight, false);
+  });
+  return merged.nested();
+}
+
+type Named = Pick<Place, "function" | "module">;
+
+class MergedTree {
+  private readonly tree = new CallTree();
+  private readonly totals = new Column(Float64Array);
+  private readonly added = new Column(Float64Array);
+  private readonly ids = new Map<string, number>();
+  private readonly named: Named[] = [];
+  private readonly rootId: number;
+
+  constructor(root: Named) {
+    this.rootId = this.idOf(root);
+  }
+
+  idOf(named: Named): number {
+    return remember(this.ids, byFunction(named), () => this.named.push(named) - 1);
+  }
+
+  count(node: NodeId, weight: number, isAdded: boolean): NodeId {
+    this.totals.add(node, weight);
+    if (isAdded) this.added.add(node, weight);
+    return node;
+  }
+
+  step(from: NodeId, id: number, weight: number, isAdded: boolean): NodeId {
+    return id === this.idAt(from) ? from : this.count(this.tree.child(from, id), weight, isAdded);
+  }
+
+  nested(): Relative {
+    const { tree, totals } = this;
+    const relatives: Relative[] = [];
+    const depths = new Int32Array(tree.size);
+    for (let node = ROOT; node < tree.size; node++) {
+      if (node !== ROOT) depths[node] = depths[tree.parent(node)] + 1;
+      if (totals.get(node) < LEAST_SHARE * totals.get(ROOT) || depths[node] > MAX_DEPTH) continue;
+      const { function: name, module } = this.named[this.idAt(node)];
+      relatives[node] = { function: name, module, total: totals.get(node), added: this.added.get(node), children: [] };
+      relatives[tree.parent(node)]?.children.push(relatives[node]);
+    }
+    for (const relative of relatives) relative?.children.sort((a, b) => b.total - a.total);
+    return relatives[ROOT];
+  }
+
+  private idAt(node: NodeId): number {
+    return node === ROOT ? this.rootId : this.tree.label(node);
+  }
+}
+
+/** By the whole name, else by the name without its scope and parameters, else by a part that only one name has. */
+function choosePlaces(places: readonly Place[], wanted: string): Set<Place> {
+  const tests = [
+    (name: string) => name === wanted,
+    (name: string) =>
+      ["::", " ", "."].some((before) =>
+        ["(", "<", "\n"].some((after) => ` ${name}\n`.includes(before + wanted + after)),
+      ),
+    (name: string) => name.includes(wanted),
+  ];
+  for (const test of tests) {
+    const found = places.filter((place) => test(place.function));
+    const names = [...new Set(found.map((place) => place.function))];
+    if (names.length === 1) return new Set(found);
+    if (names.length === 0) continue;
+    const more = names.length > NAMES_TO_OFFER ? `, and ${names.length - NAMES_TO_OFFER} more` : "";
+    throw new InputError(printable(`${wanted} could be any of: ${names.slice(0, NAMES_TO_OFFER).join(", ")}${more}`));
+  }
+  throw new InputError(printable(`no sample has a function called ${wanted}; if it was inlined, add --inline`));
+}
