@@ -1,4 +1,4 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { shellIn, USERS } from "../cures/shell.ts";
 import { buildDotnet, DOTNET, ERLANG, python } from "../runtimes/installed.ts";
@@ -81,5 +81,64 @@ describe.skipIf(perfRefused)("under record --stderr, a program writes what it wr
     const between = /^perf record [^\n]*\n(?:#[^\n]*\n)+(.*?)(?:warning: perf\.data is as perf wrote it|perf\.data: )/s;
     expect(between.exec(stderr)[1]).toBe(alone.stderr);
     expect(stderr).toMatch(/NODE_OPTIONS|PreserveFramePointer|PYTHONPERF|JPperf|PerfMapEnabled/);
+  });
+});
+
+const SERVER = `class Main { public static void main(String[] words) throws Exception {
+  System.err.println("ready"); for (long n = 0; ; n += System.nanoTime() % 3) if (n < 0) System.out.println(n); } }`;
+const LINKED = `#include <stdio.h>
+int main(void) { fputs("ready", stderr); for (;;); }`;
+
+describe.skipIf(perfRefused)("after record has attached, a process is alive and has printed nothing:", () => {
+  const JVM = "$(dirname $(dirname $(realpath $(which java))))/lib/server";
+  const LAST_THREAD = "-t $(ls /proc/$PID/task | sort -n | sed -n 2p)";
+  test.for([
+    ["a program that only links the JVM", "./linked", "-p $PID", false],
+    [
+      "a JVM that leaves SIGQUIT alone",
+      "java -Xrs -XX:+DisableAttachMechanism -XX:-UsePerfData Main",
+      "-p $PID",
+      false,
+    ],
+    ["a JVM that refuses attachment", "java -XX:+DisableAttachMechanism Main", "-p $PID", false],
+    ["the same, which does not say so", "java -XX:+DisableAttachMechanism -XX:-UsePerfData Main", "-p $PID", false],
+    ["a JVM that listens from its start", "java -Xrs Main", "-p $PID", true],
+    ["one thread of a JVM", "java Main", LAST_THREAD, true],
+  ])("%s", async ([, command, target, writesMap]) => {
+    const shell = shellIn(folder, USERS[0]);
+    shell.run(
+      command === "./linked"
+        ? `echo '${LINKED}' | gcc -xc - -o linked -Wl,--no-as-needed -L${JVM} -Wl,-rpath,${JVM} -ljvm`
+        : `echo '${SERVER}' > Main.java; javac Main.java`,
+    );
+    onTestFinished(await shell.start(`${command} 2>&1 >printed`));
+    shell.run(`${RECORD} -g ${target} -- sleep 0.1`);
+    expect(readFileSync(`/proc/${shell.env.PID}/status`, "utf8")).toMatch(/^State:\s+[RS]/m);
+    expect(shell.run("cat printed")).toBe("");
+    expect(shell.attempt("grep -q Interpreter /tmp/perf-$PID.map && rm /tmp/perf-$PID.map").status === 0).toBe(
+      writesMap,
+    );
+  });
+});
+
+describe.skipIf(perfRefused)("record leaves out a setting that would do harm:", () => {
+  test("an Erlang with no JIT", () => {
+    const shell = shellIn(folder, USERS[0]);
+    shell.run(`printf '%s\\n' '#!/bin/sh' 'case "$* $ERL_FLAGS" in *+J*) exit 1;; esac; echo ran' > erl; chmod +x erl`);
+    const { stdout, stderr } = shell.attempt(`${RECORD} --stderr -- ./erl -noshell`);
+    expect(stdout).toBe("ran\n");
+    expect(stderr).toContain("this Erlang did not accept it");
+  });
+
+  test.skipIf(!USERS.includes("root")).each([
+    ["node ../tool.js", true],
+    ["../tool.js", false],
+  ])("%s in a read-only folder", (command, isNamed) => {
+    const shell = shellIn(folder, "root");
+    const script = `(function spin() { for (const end = Date.now() + 200; Date.now() < end; ); })(); console.log("ran")`;
+    shell.run(`printf '%s\\n' '#!/usr/bin/env node' '${script}' > tool.js; chmod +x tool.js; mkdir fixed`);
+    const inside = `mount -t tmpfs -o ro none fixed; cd fixed; ${RECORD} --stderr -o ../perf.data -- ${command}`;
+    expect(shell.run(`unshare -m sh -c '${inside}'`)).toBe("ran\n");
+    expect(shell.run("stackproof stacks --format folded").includes(";spin")).toBe(isNamed);
   });
 });

@@ -12,6 +12,11 @@ const RECIPE: Recipe = {
       value: "+JPperf true",
       effect: "keeps frame pointers in Erlang code, and names it",
       join: "prepend",
+      // Only a BEAM with a JIT knows the flag. It stops at +V, before it gets to the variable.
+      trial: (workload) => {
+        const flavor = workload.indexOf("-emu_flavor");
+        return ["erl", ...(flavor < 0 ? [] : workload.slice(flavor, flavor + 2)), "+JPperf", "true", "+V"];
+      },
     },
   ],
   perfOptions: [MONOTONIC_CLOCK],

@@ -1,5 +1,4 @@
 /** HotSpot. Its perf map has no code bytes, and lists only the methods that are compiled when it is written. */
-import { dirname, join } from "node:path";
 import type { CodeName, Recipe, Runtime } from "./runtime.ts";
 
 const KEEP_FRAME_POINTERS = "-XX:+PreserveFramePointer";
@@ -49,11 +48,7 @@ export const JAVA: Runtime = {
   binary: /^lib(jli|jvm)\.so$/,
   launcher: /^(java|mvnw?|gradlew?|ant|sbt|kotlinc?|scala|groovy|clojure|lein)$/,
   recipe: () => RECIPE,
-  mapRequest: (pid, executable) => [
-    executable?.endsWith("/bin/java") ? join(dirname(executable), "jcmd") : "jcmd",
-    String(pid),
-    "Compiler.perfmap",
-  ],
+  mapRequest: (pid) => ["jcmd", String(pid), "Compiler.perfmap"],
   readName,
   framePointers: { option: KEEP_FRAME_POINTERS },
   interpreterAdvice:

@@ -10,10 +10,15 @@ const RECIPE: Recipe = {
   environment: [
     {
       variable: "NODE_OPTIONS",
-      // The jitdump goes to the working folder. The map, in /tmp, serves where that cannot be written.
+      // The jitdump goes to the working folder, and the map to /tmp.
       value: "--perf-prof --perf-basic-prof --interpreted-frames-native-stack",
       effect: "names JavaScript functions, interpreted ones too",
       join: "prepend",
+      // V8 writes its log to stdout if it cannot make the file, and NODE_OPTIONS may not name another. + is a temporary one.
+      inReadOnlyFolder: {
+        program: /^node(js)?$/,
+        words: ["--perf-basic-prof", "--interpreted-frames-native-stack", "--no-logfile-per-isolate", "--logfile=+"],
+      },
     },
   ],
   perfOptions: [MONOTONIC_CLOCK],

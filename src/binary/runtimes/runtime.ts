@@ -14,7 +14,7 @@ export interface Runtime {
   /** Whether a file beside a process's jitdump is a by-product of the recipe. */
   litter?(pid: number, name: string): boolean;
   /** The command that has a running process write its perf map. */
-  mapRequest?(pid: number | string, executable?: string): string[];
+  mapRequest?(pid: number): string[];
 
   /** Reads a name from its perf map or jitdump. Undefined if the name is not in its style. */
   readName?(symbol: string): CodeName | undefined;
@@ -55,6 +55,10 @@ export interface Setting {
   join: "prepend" | "keep";
   /** Put after a word of the command that matches `program`, these take the variable's place. */
   flags?: { program: RegExp; words: string[] };
+  /** Flags that must take the variable's place where the runtime cannot write to its working folder. */
+  inReadOnlyFolder?: Setting["flags"];
+  /** A command that does nothing, and fails if the build at hand would refuse the setting. It runs with the variable set. */
+  trial?(workload: readonly string[]): string[];
 }
 
 /** What a runtime's name for a piece of code says. */

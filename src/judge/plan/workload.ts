@@ -42,7 +42,7 @@ export function withSetting(workload: readonly string[], setting: Setting): read
 }
 
 /** Where the command names the program, if it starts it itself; otherwise -1. */
-function programAt(workload: readonly string[], program: RegExp): number {
+export function programAt(workload: readonly string[], program: RegExp): number {
   const at = workload.findIndex((word) => !ASSIGNMENT.test(word) && program.test(basename(word)));
   const isLauncherWord = (word: string): boolean =>
     LAUNCHERS.has(basename(word)) || ASSIGNMENT.test(word) || /^[-\d]/.test(word);

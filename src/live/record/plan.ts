@@ -1,12 +1,13 @@
 /** Fills in what the user's options leave open, from what is known about the machine and the program. */
 
-import type { Setting } from "../../binary/runtimes/runtime.ts";
+import type { Recipe, Setting } from "../../binary/runtimes/runtime.ts";
 import { isKernelOnly } from "../../judge/plan/events.ts";
 import type { Plan, Stacks } from "../../judge/plan/plan.ts";
 import { USUAL_RATE, usualRing, withUsualRate } from "../../judge/plan/throughput.ts";
 import { byteSize } from "../../util/byte-size.ts";
 import { atLeast, type HostFacts } from "../machine/machine.ts";
 import { chooseMode } from "../program/mode.ts";
+import { harmlessRecipe } from "../program/settings.ts";
 import type { ProgramSurvey } from "../program/survey.ts";
 
 export interface Choice {
@@ -22,7 +23,7 @@ export interface Proposal {
 }
 
 /** The plan with one more thing decided, and why; undefined if that thing is decided already. */
-type Decision = (plan: Plan, host: HostFacts, program: ProgramSurvey) => [Plan, Choice[]] | undefined;
+type Decision = (plan: Plan, host: HostFacts, program: ProgramSurvey, recipe?: Recipe) => [Plan, Choice[]] | undefined;
 
 const userSpaceOnly = (host: HostFacts): boolean => host.access?.kernel !== "ok";
 
@@ -105,9 +106,8 @@ function usesVariable({ fields }: Plan, { variable }: Setting): boolean {
   return fields.workload.some((word) => word.startsWith(`${variable}=`));
 }
 
-const runtimeSettings: Decision = (plan, _, { runtime, paths }) => {
-  if (!runtime) return undefined;
-  const recipe = runtime.recipe(paths);
+const runtimeSettings: Decision = (plan, _, { runtime }, recipe) => {
+  if (!runtime || !recipe) return undefined;
   const changes = (part: Partial<typeof recipe>): boolean =>
     !plan.withSettings({ ...recipe, environment: [], perfOptions: [], ...part }).equals(plan);
   const set = plan.withSettings(recipe);
@@ -126,8 +126,7 @@ const runtimeSettings: Decision = (plan, _, { runtime, paths }) => {
 
 const STEPS = [stacks, event, chains, ring, rate, compression, buildIds, runtimeSettings];
 
-function notesOn(plan: Plan, { missing, runtime, paths }: ProgramSurvey): string[] {
-  const recipe = runtime?.recipe(paths);
+function notesOn(plan: Plan, { missing }: ProgramSurvey, recipe?: Recipe): string[] {
   const settings = plan.attaches ? (recipe?.environment ?? []) : [];
   return [
     ...missing.map((name) => `${name} could not be read, so the choices leave it out`),
@@ -141,10 +140,13 @@ function notesOn(plan: Plan, { missing, runtime, paths }: ProgramSurvey): string
 /** `given` holds the user's own options, which always stand. */
 export function planRecording(host: HostFacts, program: ProgramSurvey, given: Plan): Proposal {
   const proposal: Proposal = { plan: given, choices: [], notes: [] };
+  const { runtime, paths } = program;
+  const recipe =
+    runtime && (given.attaches ? runtime.recipe(paths) : harmlessRecipe(runtime, paths, given.fields.workload));
   for (const step of STEPS) {
-    const [plan, choices] = step(proposal.plan, host, program) ?? [proposal.plan, []];
+    const [plan, choices] = step(proposal.plan, host, program, recipe) ?? [proposal.plan, []];
     proposal.plan = plan;
     proposal.choices.push(...choices);
   }
-  return { ...proposal, notes: notesOn(proposal.plan, program) };
+  return { ...proposal, notes: notesOn(proposal.plan, program, recipe) };
 }

@@ -1,6 +1,6 @@
 /** Runs a plan, and sees to it that the recording can be read, now and later. */
-import { type StdioOptions, spawnSync } from "node:child_process";
-import { existsSync, readlinkSync, rmSync, statSync } from "node:fs";
+import type { StdioOptions } from "node:child_process";
+import { existsSync, rmSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { runtimeOf } from "../../binary/runtimes/index.ts";
 import { type AnalyzeOptions, analyze } from "../../judge/analyze.ts";
@@ -9,17 +9,15 @@ import type { Plan } from "../../judge/plan/plan.ts";
 import type { Results } from "../../judge/results.ts";
 import type { Warn } from "../../util/errors.ts";
 import { namesIn, unlessFileProblem } from "../../util/files.ts";
-import { shellCommand } from "../../util/text.ts";
 import { withTracefs } from "../machine/tracefs.ts";
 import { abnormalExit, type Exit, runPerf } from "../process.ts";
-import { mappedFiles } from "../program/survey.ts";
 import { inheritedDescriptors } from "./descriptors.ts";
 import { HeldFiles } from "./held-files.ts";
+import { requestJvmMaps } from "./jvm-map.ts";
 import { keepFiles, markAsKept, writeMapsForPerf } from "./keep.ts";
 import { Output } from "./output.ts";
 import { tasksOf } from "./target.ts";
 
-const MAP_REQUEST_MS = 60_000;
 const INIT = 1;
 
 export interface Recording {
@@ -41,7 +39,7 @@ export async function withRecording<T>(
   try {
     const startedAt = Date.now();
     const ending = await run(file, plan, inheritedDescriptors(), held, warn);
-    for (const task of tasksOf(plan)) requestMap(task, warn);
+    await requestJvmMaps(tasksOf(plan), warn);
     const keeps = !plan.has("no-buildid", "no-buildid-cache");
     if (keeps) markAsKept(file);
     const results = await analyze(file, { ...options, debugDirs: [held.folder()] });
@@ -76,16 +74,6 @@ async function run(file: string, plan: Plan, stdio: StdioOptions, held: HeldFile
   const remark = abnormalExit(ending);
   if (remark) warn(remark);
   return ending;
-}
-
-/** Some runtimes name their code only when they are asked to. */
-function requestMap(pid: number, warn: Warn): void {
-  const executable = unlessFileProblem(() => readlinkSync(`/proc/${pid}/exe`));
-  const command = executable && runtimeOf(mappedFiles(pid))?.mapRequest?.(pid, executable);
-  if (!command) return;
-  const { status } = spawnSync(command[0], command.slice(1), { stdio: "ignore", timeout: MAP_REQUEST_MS });
-  if (status !== 0)
-    warn(`\`${shellCommand(command)}\` failed, so the compiled code of process ${pid} may have no names`);
 }
 
 /** Node writes its jitdump, which has been kept by now, and a log into the folder where it works. */

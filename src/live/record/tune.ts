@@ -8,6 +8,7 @@ import { leavesOf } from "../../query/check/leaves.ts";
 import type { Report } from "../../query/check/report.ts";
 import { percent } from "../../util/text.ts";
 import type { HostFacts } from "../machine/machine.ts";
+import { harmlessRecipe } from "../program/settings.ts";
 import type { ProgramSurvey } from "../program/survey.ts";
 import { type Proposal, planRecording } from "./plan.ts";
 
@@ -35,7 +36,8 @@ function forRuntime({ host, program, given, plan }: FirstTry, results: Results):
   if (given.attaches || started.every(({ runtime }) => runtime === program.runtime)) return undefined;
   const [busiest, ...others] = started;
   const proposal = planRecording(host, { ...program, ...busiest }, given);
-  for (const { runtime, paths } of others) proposal.plan = proposal.plan.withSettings(runtime.recipe(paths));
+  for (const { runtime, paths } of others)
+    proposal.plan = proposal.plan.withSettings(harmlessRecipe(runtime, paths, proposal.plan.fields.workload));
   return proposal.plan.equals(plan) ? undefined : proposal;
 }
 
