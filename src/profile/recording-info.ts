@@ -37,8 +37,6 @@ export interface BuildIdEntry {
 export interface Printing {
   /** Folded stacks do not say what recorded them. */
   tool: "perf" | "bpftrace" | "bcc" | "unknown";
-  /** A few stacks that someone pasted, most likely from another machine. */
-  isExcerpt: boolean;
 }
 
 /** A pipe delivers these piece by piece, so the reader fills the object in as it goes, always before first use. */

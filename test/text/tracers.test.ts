@@ -197,3 +197,11 @@ test("an excerpt leads with what its stacks show, and its cure starts from its o
   expect(findings[0].advice).toMatch(/perf record --call-graph dwarf.* -e cycles .*-- .\/shop --fast/);
   expect(findings[1].advice).not.toMatch(/archive/);
 });
+
+test.each([1, 300])("%i stacks from elsewhere lead with their repeated inlined frame", async (count) => {
+  const frames = ["11d9 add+0x9", "11d9 add+0x9", "1250 main+0x20"].map((frame) => `\t${frame} (/srv/shop)\n`).join("");
+  const text = Array.from({ length: count }, (_, index) => `shop 7 ${index + 1}.000001: cycles:\n${frames}\n`).join("");
+  const { findings } = await check(save(`repeats-${count}.txt`, text));
+  expect(findings[0].cause).toMatch(/^repeated-/);
+  expect(findings.find(({ cause }) => cause === "missing-binary").severity).toBe("note");
+});

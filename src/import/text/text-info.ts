@@ -13,7 +13,7 @@ export class TextInfo {
   /** The events that `--header` described, and whose way of taking stacks is therefore no guess. */
   private readonly described = new Set<number>();
 
-  readonly printed: Printing = { tool: "perf", isExcerpt: false };
+  readonly printed: Printing = { tool: "perf" };
 
   constructor(readonly info: RecordingInfo) {
     info.printed = this.printed;

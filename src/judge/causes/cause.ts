@@ -58,8 +58,12 @@ export interface BlamedStack {
   samples: number;
 }
 
-/** Samples by their innermost frame in each space. */
-export type Leaves = Record<"user" | "kernel", ReadonlyMap<FrameId, number>>;
+/** The samples of one event, or of them all, by their innermost frame in each space. */
+export interface Leaves extends Record<"user" | "kernel", ReadonlyMap<FrameId, number>> {
+  total: number;
+  /** How many of these samples have the trace. */
+  samplesOf(trace: number): number;
+}
 
 /** What is known of the recording as a whole. */
 export interface RecordingFacts {
@@ -107,7 +111,7 @@ export interface CauseText {
   needsOriginal?: true;
   /** It is a note even where it leaves stacks incomplete, since nothing is at fault. */
   isNoFault?: true;
-  /** It says only that evidence is lacking, which in a pasted excerpt is to be expected. */
+  /** It says only that evidence is lacking, which in text is to be expected. */
   isLack?: true;
   /** For a cause that concerns the whole recording, and so changes no verdict: whether it applies. */
   notice?(facts: RecordingFacts): Notice | undefined;

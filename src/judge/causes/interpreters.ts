@@ -19,8 +19,7 @@ export function hiddenByInterpreters(facts: RecordingFacts): Notice | undefined 
     new Map([...leaves.user].filter(([frame]) => sites.of(frame).jit?.name?.kind === "interpreter")),
   ];
   return (
-    noticeOf(native, WORTH_A_FINDING * capture.samples) ??
-    noticeOf(generated, WORTH_A_FINDING_WITHOUT_CURE * capture.samples)
+    noticeOf(native, WORTH_A_FINDING * leaves.total) ?? noticeOf(generated, WORTH_A_FINDING_WITHOUT_CURE * leaves.total)
   );
 }
 
@@ -46,8 +45,8 @@ function samplesUnderInterpreters(facts: RecordingFacts, programs: Set<Program>)
   const blames = new Map<FrameId, number>();
   for (let trace = 0; trace < traces.size; trace++) {
     const frame = innermost[traces.user(trace)] ?? NO_FRAME;
-    if (frame !== NO_FRAME && traces.samples[trace] > 0 && programs.has(frames.image(frame).program))
-      blames.set(frame, (blames.get(frame) ?? 0) + traces.samples[trace]);
+    if (frame !== NO_FRAME && facts.leaves.samplesOf(trace) > 0 && programs.has(frames.image(frame).program))
+      blames.set(frame, (blames.get(frame) ?? 0) + facts.leaves.samplesOf(trace));
   }
   return blames;
 }

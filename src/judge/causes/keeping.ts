@@ -35,7 +35,8 @@ export function withKeeping(plan: Plan, facts: Facts): Plan {
     return byRecord(plan);
   const kept = wasKept(facts);
   if (kept && (plan.attaches || modules.some(isFleeting))) return byRecord(plan);
-  // With either of these, which `record` chose, perf 6.1 keeps no binaries.
+  // With either of these, which `record` chose, perf 6.1 keeps no binaries. Stack copies are too large to do without -z.
+  if (kept && stacks?.mode === "dwarf" && plan.has("compression-level")) return byRecord(plan);
   const plain = kept ? plan.without("buildid-mmap", "compression-level") : plan;
   const copiedBytes = stacks?.mode === "dwarf" ? stacks.dumpSize * facts.capture.samples : 0;
   return copiedBytes > TOO_MUCH_FOR_A_DISK && !plain.has("compression-level") ? byRecord(plan) : plain;

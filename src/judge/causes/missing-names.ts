@@ -51,7 +51,7 @@ function namelessCode(facts: RecordingFacts): Notice | undefined {
   const shares = new Map<Module, number>();
   for (const [frame, samples] of leaves.user) {
     const module = capture.frames.module(frame);
-    shares.set(module, (shares.get(module) ?? 0) + samples / capture.samples);
+    shares.set(module, (shares.get(module) ?? 0) + samples / leaves.total);
   }
   const suspects = new Set(
     [...shares].flatMap(([module, share]) => (share >= NEGLIGIBLE && isStripped(facts, module) ? module : [])),
@@ -61,7 +61,7 @@ function namelessCode(facts: RecordingFacts): Notice | undefined {
   );
   addNamelessCallers(facts, blames, isNameless);
   const samples = total(blames.values());
-  return samples > 0 && samples >= HOT * capture.samples ? { samples, blames } : undefined;
+  return samples > 0 && samples >= HOT * leaves.total ? { samples, blames } : undefined;
 }
 
 /** The user's own program may spend its time in the distribution's libraries, which do have names. */
@@ -78,11 +78,11 @@ function addNamelessCallers(
   const blamedLeaves = new Set(blames.keys());
   for (let trace = 0; trace < traces.size; trace++) {
     let stack = traces.user(trace);
-    if (stack === NO_STACK || !traces.samples[trace] || blamedLeaves.has(stacks.frame(stack))) continue;
+    if (stack === NO_STACK || !facts.leaves.samplesOf(trace) || blamedLeaves.has(stacks.frame(stack))) continue;
     while (stack !== NO_STACK && isSystemFile(frames.module(stacks.frame(stack)).path)) stack = stacks.parent(stack);
     const frame = stack === NO_STACK ? undefined : stacks.frame(stack);
     if (frame !== undefined && stripped.has(frames.module(frame)) && isNameless(frame)) {
-      blames.set(frame, (blames.get(frame) ?? 0) + traces.samples[trace]);
+      blames.set(frame, (blames.get(frame) ?? 0) + facts.leaves.samplesOf(trace));
     }
   }
 }
@@ -122,9 +122,9 @@ function symbolCures(context: CauseContext): Cure[] {
 }
 
 /** The kernel's names come from one table, so a few frames tell whether it is there. */
-function namelessKernel({ capture, leaves, names }: RecordingFacts): Notice | undefined {
+function namelessKernel({ leaves, names }: RecordingFacts): Notice | undefined {
   const samples = total(leaves.kernel.values());
-  if (samples === 0 || samples < HOT * capture.samples) return undefined;
+  if (samples === 0 || samples < HOT * leaves.total) return undefined;
   const hottest = [...leaves.kernel].sort(([, a], [, b]) => b - a).slice(0, KERNEL_FRAMES_TO_TRY);
   const nameless = hottest.filter(([frame]) => !names.symbol(frame)?.named);
   return 2 * nameless.length > hottest.length ? { samples, blames: new Map([[nameless[0][0], samples]]) } : undefined;

@@ -6,7 +6,7 @@ import { type Style, wrap } from "./style.ts";
 
 const BAR_WIDTH = 40;
 const FINDINGS_IN_FULL = 3;
-/** Causes that are rarer, among all samples or beside the top one, get one line. */
+/** Causes that are rarer, in every event or beside the top one, get one line. */
 const SHARE_WORTH_DETAIL = 0.01;
 const SHARE_OF_TOP_CAUSE = 0.05;
 const CULPRITS_SHOWN = 3;
@@ -24,8 +24,8 @@ export function paintFor(verdict: Verdict, style: Style): (text: string) => stri
 /** One screen, or with `verbose` every finding in full. */
 export function renderReport(report: Report, style: Style, verbose = false): string {
   const { findings, samples } = report;
-  const least = Math.max(SHARE_WORTH_DETAIL * samples, (findings[0]?.samples ?? 0) * SHARE_OF_TOP_CAUSE);
-  const common = findings.filter((finding) => finding.samples >= least || isUncounted(finding));
+  const least = Math.max(SHARE_WORTH_DETAIL, (findings[0]?.share ?? 0) * SHARE_OF_TOP_CAUSE);
+  const common = findings.filter((finding) => finding.share >= least || isUncounted(finding));
   const errors = common.filter(({ severity }) => severity === "error");
   // By-products of an error, such as its junk frames, have the same cure and get one line.
   const worthDetail = common.filter(
@@ -125,7 +125,7 @@ function shortNote(note: string): string {
 
 function briefLines(findings: Finding[], total: number, style: Style): string[] {
   if (findings.length === 0) return [];
-  const rare = findings.filter((finding) => finding.samples < SHARE_WORTH_DETAIL * total && !isUncounted(finding));
+  const rare = findings.filter((finding) => finding.share < SHARE_WORTH_DETAIL && !isUncounted(finding));
   const rows = findings
     .filter((finding) => !rare.includes(finding))
     .map((finding) => [

@@ -36,11 +36,21 @@ export function factsOf(results: Results, readerFlags: readonly string[]): Recor
   };
 }
 
-export function* noticedCauses(facts: RecordingFacts): Generator<[Cause, CauseTally]> {
+/** Each event is also looked at alone, since one with many samples, such as context switches, would drown another's fault. */
+export function* noticedCauses(
+  results: Results,
+  facts: RecordingFacts,
+  events: number[],
+): Generator<[Cause, CauseTally]> {
+  const alone = events.length > 1 ? events.map((event) => ({ ...facts, leaves: leavesOf(results, event) })) : [];
   for (const cause of CAUSE_IDS) {
-    const notice = CAUSES[cause].notice?.(facts);
+    const { notice: noticeIn } = CAUSES[cause];
+    if (!noticeIn) continue;
+    const byEvent = alone.map(noticeIn);
+    const notice = noticeIn(facts) ?? byEvent.find(Boolean);
     if (!notice) continue;
     const tally = Object.assign(new CauseTally(), { samples: notice.samples, primary: notice.samples });
+    for (const [index, own] of byEvent.entries()) if (own?.blames) tally.byEvent.set(events[index], own.samples);
     for (const [frame, samples] of notice.blames ?? [])
       tally.blames.set(frame, { frame, samples, example: undefined, exampleSamples: 0 });
     yield [cause, tally];

@@ -21,6 +21,8 @@ export interface ExampleFrame {
 export interface Finding {
   cause: Cause;
   samples: number;
+  /** From 0 to 1: its share of all samples, or of one event's if that is larger. */
+  share: number;
   title: string;
   /** `error` if stacks are broken or unknown for this reason; `note` if it only comes with another, or does no harm. */
   severity: "error" | "note";

@@ -15,6 +15,10 @@ import { type Blame, type CauseTally, tally } from "./tally.ts";
 export type { Finding, Report };
 
 const MAX_CULPRITS = 20;
+/** With fewer samples, a share of one event's says little. */
+const ENOUGH_FOR_A_SHARE = 20;
+/** A rarer fault is not what a text is about. */
+const SHARE_TO_LEAD = 0.01;
 
 const CHECK_THE_ORIGINAL: Cure = {
   text: "stackproof fix stored this verdict, but not what its cure depends on. Check the recording that it was given.",
@@ -26,10 +30,18 @@ export function diagnose(results: Results, readerFlags: readonly string[] = []):
   const { info, samples, filteredOut } = results.capture;
   const { verdicts, repaired, causes, samplesByEvent, shifts } = tally(results);
   const facts = factsOf(results, readerFlags);
-  const ranked = [...causes, ...noticedCauses(facts)].sort(
+  const events = [...samplesByEvent.keys()].filter((event) => samplesByEvent[event] >= ENOUGH_FOR_A_SHARE);
+  const shareOf = (counts: CauseTally): number =>
+    Math.max(
+      counts.samples / (samples || 1),
+      ...events.map((event) => (counts.byEvent.get(event) ?? 0) / samplesByEvent[event]),
+    );
+  const ranked = [...causes, ...noticedCauses(results, facts, events)].sort(
     ([, a], [, b]) => b.samples - a.samples || b.primary - a.primary,
   );
-  const findings = ranked.map(([cause, counts]) => findingOf(results, facts, cause, counts));
+  const findings = ranked.map(([cause, counts]) =>
+    findingOf(results, facts, cause, counts, Math.min(1, shareOf(counts))),
+  );
   return {
     schemaVersion: 1,
     file: results.file,
@@ -42,7 +54,7 @@ export function diagnose(results: Results, readerFlags: readonly string[] = []):
       stacks: info.fixed && event.userStacks === "fp" ? "fixed" : stacksOf(event),
     })),
     verdicts,
-    findings: info.printed?.isExcerpt ? shapesFirst(findings) : findings,
+    findings: info.printed ? shapesFirst(findings) : findings,
     repair: { verdicts: repaired, shifts },
     filteredOut,
     lostSamples: info.lostSamples,
@@ -50,20 +62,22 @@ export function diagnose(results: Results, readerFlags: readonly string[] = []):
   };
 }
 
-/** Whoever pastes an excerpt asks about what its stacks show, and knows that its binaries are elsewhere. */
+/** Whoever brings text asks about what its stacks show, and knows that its binaries are elsewhere. */
 function shapesFirst(findings: Finding[]): Finding[] {
-  const rank = ({ cause, samples }: Finding): number => (samples === 0 ? 2 : CAUSES[cause].isLack ? 1 : 0);
-  const showsFault = findings.some((finding) => rank(finding) === 0 && finding.severity === "error");
-  return findings
-    .map((finding): Finding => (showsFault && rank(finding) === 1 ? { ...finding, severity: "note" } : finding))
-    .sort((a, b) => rank(a) - rank(b));
+  const isLack = ({ cause }: Finding): boolean => CAUSES[cause].isLack === true;
+  const shapes = findings.filter(
+    (finding) => finding.share >= SHARE_TO_LEAD && !isLack(finding) && !CAUSES[finding.cause].isNoFault,
+  );
+  if (shapes.length === 0) return findings;
+  const rest = findings.filter((finding) => !shapes.includes(finding));
+  return [...shapes, ...rest.map((finding): Finding => (isLack(finding) ? { ...finding, severity: "note" } : finding))];
 }
 
 function stacksOf({ userStacks, kernelStacks }: EventInfo): EventSummary["stacks"] {
   return userStacks === "none" && kernelStacks ? "kernel" : userStacks;
 }
 
-function findingOf(results: Results, facts: RecordingFacts, cause: Cause, counts: CauseTally): Finding {
+function findingOf(results: Results, facts: RecordingFacts, cause: Cause, counts: CauseTally, share: number): Finding {
   const blames = [...counts.blames.values()].sort((a, b) => b.samples - a.samples);
   const event = [...counts.byEvent].sort((a, b) => b[1] - a[1])[0]?.[0] ?? 0;
   const context: CauseContext = {
@@ -90,6 +104,7 @@ function findingOf(results: Results, facts: RecordingFacts, cause: Cause, counts
   return {
     cause,
     samples: counts.samples,
+    share,
     title: text.title,
     severity: counts.primary > 0 && !text.isNoFault ? "error" : "note",
     suspected: counts.suspected > counts.samples / 2,

@@ -3,9 +3,6 @@ import { LONGEST_COMM, NO_TASK, type TextSample, type TextSink } from "../printe
 import type { PastedLine } from "./pasted-line.ts";
 import { findRepeats, passagesOf } from "./repeats.ts";
 
-/** An excerpt that has no prose around it is still short. */
-const MOST_SAMPLES_IN_EXCERPT = 100;
-
 const SENTENCE_END = /[a-z][,.?!]$| [a-z]+ [a-z]+:$/;
 
 /** Holds back all that is read from a short text, until it is known what in it is prose or quotes the rest. */
@@ -40,7 +37,6 @@ export class Excerpt implements TextSink {
     const kept = new Set(samples.filter((sample) => !repeats.has(sample)));
     if (repeats.size > 0) summary.repeats = [...repeats].reduce((sum, { count }) => sum + count, 0);
     if (kept.size < all.length || hasProse) events.keepOnlyEventsOf(kept);
-    events.printed.isExcerpt = hasProse || kept.size <= MOST_SAMPLES_IN_EXCERPT;
     for (const number of [...unreadLines].sort((a, b) => a - b))
       unread(lines[number - 1].text, lines[number - 1].number);
     for (const item of this.held) {
