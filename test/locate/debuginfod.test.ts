@@ -144,6 +144,21 @@ test("DEBUGINFOD_HEADERS_FILE adds headers", async () => {
   expect(requests[0].headers).toMatchObject({ authorization: "Bearer a:b", "x-team": "perf" });
 });
 
+test("as in elfutils, upper-case HTTP_PROXY and a missing file of headers are ignored", async () => {
+  const [proxy, server] = [await listen(withStatus(502)), await listen(serveFile)];
+  const settings = { HTTP_PROXY: proxy.url, DEBUGINFOD_HEADERS_FILE: join(folder, "absent") };
+  expect(await lookUp(server.url, settings)).toMatchObject(FOUND);
+  expect(proxy.requests).toEqual([]);
+});
+
+test("a server that forbids one file stays in use", async () => {
+  const { url, requests } = await listen(withStatus(403));
+  const { stderr } = await lookUp(url);
+  expect(stderr).toMatch(/its debuginfo for \w+ is not used: HTTP status 403/);
+  expect(stderr).not.toMatch(/not asked again/);
+  expect(requests).toHaveLength(1);
+});
+
 test("http goes through a proxy, unless no_proxy names the server", async () => {
   const [proxy, server] = [await listen(serveFile), await listen(serveFile)];
   expect(await lookUp(server.url, { http_proxy: `http://bob:pw@${proxy.host}` })).toMatchObject(FOUND);

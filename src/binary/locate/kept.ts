@@ -2,9 +2,10 @@
 import { createHash } from "node:crypto";
 import { existsSync, symlinkSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, join } from "node:path";
+import { dirname, join, relative } from "node:path";
 import { unlessFileProblem, withFile } from "../../util/files.ts";
 import { OWN_FOLDER } from "./manifest.ts";
+import { perfSetting } from "./perf-config.ts";
 
 /** These hold the events' ids, the size of the data, and the first records with their pids and times. */
 const IDENTIFYING_BYTES = 1 << 16;
@@ -12,7 +13,16 @@ const IDENTIFYING_BYTES = 1 << 16;
 const RECORDINGS = join(OWN_FOLDER, "recordings");
 
 export function defaultCache(): string {
+  return perfSetting("buildid", "dir") || usualCache();
+}
+
+function usualCache(): string {
   return join(homedir(), ".debug");
+}
+
+/** Files may have been kept before the cache was set to be elsewhere. */
+export function cachesToRead(chosen?: string): string[] {
+  return chosen ? [chosen] : [...new Set([defaultCache(), usualCache()])];
 }
 
 /** It is named by the recording's contents, so the recording may be renamed or copied. */
@@ -24,9 +34,10 @@ export function keptFolder(recording: string, cache = defaultCache()): string | 
 }
 
 /** That folder, if `record` made one. */
-export function keptFolders(recording: string, cache = defaultCache()): string[] {
-  const folder = existsSync(join(cache, RECORDINGS)) ? keptFolder(recording, cache) : undefined;
-  return folder && existsSync(folder) ? [folder] : [];
+export function keptFolders(recording: string, cache?: string): string[] {
+  return cachesToRead(cache)
+    .flatMap((place) => (existsSync(join(place, RECORDINGS)) && keptFolder(recording, place)) || [])
+    .filter(existsSync);
 }
 
 export function isKept(path: string): boolean {
@@ -34,7 +45,7 @@ export function isKept(path: string): boolean {
 }
 
 /** A file that was made from a recording needs what the recording does. */
-export function shareKept(recording: string, derived: string, cache = defaultCache()): void {
+export function shareKept(recording: string, derived: string, cache?: string): void {
   const [[kept], link] = [keptFolders(recording, cache), keptFolder(derived, cache)];
-  if (kept && link) unlessFileProblem(() => symlinkSync(basename(kept), link));
+  if (kept && link) unlessFileProblem(() => symlinkSync(relative(dirname(link), kept), link));
 }

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { unlessFileProblem, withFile } from "../../util/files.ts";
 import { lazy, remember } from "../../util/memo.ts";
 import { ElfFile } from "../formats/elf.ts";
-import { defaultCache } from "./kept.ts";
+import { cachesToRead } from "./kept.ts";
 import { under } from "./manifest.ts";
 import { comparableBuildId, type LocateOptions, OpenFiles } from "./search.ts";
 
@@ -24,7 +24,7 @@ export class Places {
 
   constructor(readonly options: LocateOptions) {
     this.debugDirs = options.debugDirs ?? [];
-    this.caches = [...(options.archiveDirs ?? []), options.buildIdDir ?? defaultCache()];
+    this.caches = [...(options.archiveDirs ?? []), ...cachesToRead(options.buildIdDir)];
   }
 
   /** Old versions of perf link straight to the file; newer ones link to a folder. */

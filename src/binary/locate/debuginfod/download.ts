@@ -12,6 +12,8 @@ import { get, type Reply } from "./transport.ts";
 const LEAST_PROGRESS_BYTES = 100_000;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const RETRY_PAUSE_MS = 200;
+/** These are not about one file: wrong credentials, for the server or a proxy; a timeout; too many requests. */
+const ABOUT_THE_SERVER = [401, 407, 408, 429];
 
 function setting(name: string, usual: number): number {
   const value = Number.parseInt(process.env[`DEBUGINFOD_${name}`] ?? "", 10);
@@ -58,6 +60,8 @@ async function ask(server: string, retries: number): Promise<DownloadResult> {
       return await saved;
     }
     reason = `HTTP status ${reply.status}`;
+    // The server is well, and may give other files.
+    if (reply.status < 500 && !ABOUT_THE_SERVER.includes(reply.status)) return { status: "refused", reason };
   } catch (error) {
     if (controller.signal.aborted) return { status: "failed", reason: `no answer in ${timeout} s` };
     reason = reasonOf(error as Error);

@@ -46,7 +46,11 @@ function withScheme(address: string): string {
 
 function proxyFor(scheme: string): string {
   const names = [`${scheme}_proxy`, "all_proxy"].flatMap((name) => [name, name.toUpperCase()]);
-  const proxy = names.map((name) => process.env[name]).find(Boolean);
+  // A CGI program gets this variable from a request's `Proxy` header, so curl never reads it.
+  const proxy = names
+    .filter((name) => name !== "HTTP_PROXY")
+    .map((name) => process.env[name])
+    .find(Boolean);
   return proxy ? withScheme(proxy) : "";
 }
 
@@ -56,7 +60,7 @@ function headersFor({ username, password }: URL): Headers {
     headers.set("authorization", `Basic ${Buffer.from(percentDecoded(`${username}:${password}`)).toString("base64")}`);
   }
   const file = process.env.DEBUGINFOD_HEADERS_FILE;
-  for (const line of file ? readFileSync(file, "latin1").split("\n") : []) {
+  for (const line of (file && unlessFileProblem(() => readFileSync(file, "latin1").split("\n"))) || []) {
     const [, name, value] = /^([\w!#$%&'*+.^`|~-]+):([^\0\r]*)\r?$/.exec(line) ?? [];
     if (name) headers.set(name, value);
   }
