@@ -5,6 +5,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { librariesOf } from "../../src/binary/locate/libraries.ts";
 import { checkHost } from "../../src/live/doctor/checks.ts";
 import { kernelSetting } from "../../src/util/proc.ts";
+import { shellIn } from "../cures/shell.ts";
 import { bareEnvironment, CLI, perfRefused, ROOT, run, scratchFolder, stackproof } from "../support/tools.ts";
 import { AS_NOBODY, compile, isRoot, MACHINE, stackproofUnder } from "./support.ts";
 
@@ -93,6 +94,17 @@ test("says which setting not to change under seccomp", () => {
 
 test.skipIf(!usualParanoia)("finds a low locked-memory limit", () => {
   expect(doctor([...AS_NOBODY, "prlimit", "--memlock=65536"]).causes["locked-memory"]).toBe("locked-memory");
+});
+
+test.skipIf(perfRefused || !isRoot)("uses another kernel's perf where Ubuntu's script finds none for this one", () => {
+  const shell = shellIn(folder, "root");
+  shell.run(`mkdir -p bin lib/linux-tools/6.8.0-{9,31}-generic; ln -s $(which perf) lib/linux-tools/6.8.0-31-generic
+    printf '%s\\n' '#!/bin/sh' 'echo "WARNING: perf not found for kernel" >&2; exit 2' > bin/perf; chmod +x bin/perf
+    cp bin/perf lib/linux-tools/6.8.0-9-generic`);
+  const asUbuntu = "mount -t overlay overlay -o lowerdir=$PWD/lib:/usr/lib /usr/lib; PATH=$PWD/bin:$PATH";
+  const { stdout } = shell.attempt(`unshare -m sh -ec '${asUbuntu}; stackproof doctor --json'`);
+  expect(causesOf(JSON.parse(stdout).checks).perf).toBeUndefined();
+  shell.run(`unshare -m sh -ec '${asUbuntu}; stackproof record --no-bpf-event -- true'; test -s perf.data`);
 });
 
 test("finds perf missing, or built without unwinding", () => {

@@ -45,7 +45,9 @@ function rpmPackage(path: string): { name: string; install: string } {
 /** By `ID` or `ID_LIKE` in os-release. A derivative comes before what it derives from. */
 const DISTRIBUTIONS: Record<string, Distribution> = {
   ubuntu: {
-    installPerf: 'sudo apt-get install "linux-tools-$(uname -r)"',
+    // A kernel that is not Ubuntu's has no package of its own, and /usr/bin/perf then refuses to run another's.
+    installPerf:
+      'sudo apt-get install linux-tools-generic && sudo ln -sf "$(ls -v /usr/lib/linux-tools/*/perf | tail -1)" /usr/local/bin/perf',
     debuginfod: "https://debuginfod.ubuntu.com",
     debugPackage: debianPackage,
   },

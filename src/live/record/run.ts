@@ -9,6 +9,7 @@ import type { Plan } from "../../judge/plan/plan.ts";
 import type { Results } from "../../judge/results.ts";
 import type { Warn } from "../../util/errors.ts";
 import { namesIn, unlessFileProblem } from "../../util/files.ts";
+import { perfProgram } from "../machine/perf-tool.ts";
 import { withTracefs } from "../machine/tracefs.ts";
 import { abnormalExit, type Exit, runPerf } from "../process.ts";
 import { inheritedDescriptors } from "./descriptors.ts";
@@ -59,7 +60,8 @@ export async function withRecording<T>(
 
 async function run(file: string, plan: Plan, stdio: StdioOptions, held: HeldFiles, warn: Warn): Promise<Exit> {
   const output = new Output(file);
-  const command = plan.events.some(isTracepoint) ? withTracefs(plan.command()) : plan.command();
+  const words = plan.command().with(0, perfProgram());
+  const command = plan.events.some(isTracepoint) ? withTracefs(words) : words;
   const ending = await runPerf(command, stdio, (perf) =>
     held.watch(plan.isSystemWide ? [INIT] : plan.attaches ? tasksOf(plan) : [perf]),
   );

@@ -1,4 +1,5 @@
 /** One run under probes. perf limits them to the target's own processes, and changes no tracing settings. */
+
 import { existsSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { setImmediate } from "node:timers/promises";
@@ -10,6 +11,7 @@ import { InputError, type Warn } from "../../../util/errors.ts";
 import { counted } from "../../../util/text.ts";
 import { whyRecordingIsImpossible } from "../../doctor/checks.ts";
 import { inspectHost } from "../../machine/machine.ts";
+import { perfProgram } from "../../machine/perf-tool.ts";
 import { openTracefs, type Tracefs, withTracefs } from "../../machine/tracefs.ts";
 import { abnormalExit, holdStopSignals, runPerf } from "../../process.ts";
 import { ProbeGroup, type ProbeKind } from "./probe-group.ts";
@@ -65,7 +67,7 @@ export class Session {
     const options = [...quick, "--clockid=monotonic", "-m", mmapPages ?? String(this.ringPages), ...events];
     const target = pid === undefined ? [] : ["-p", String(pid)];
     const workload = command.length ? command : ["sh", "-c", WAIT_FOR_PROCESS, "sh", String(pid)];
-    const perf = withTracefs(["perf", "record", ...options, ...target, "-o", this.path, "--", ...workload]);
+    const perf = withTracefs([perfProgram(), "record", ...options, ...target, "-o", this.path, "--", ...workload]);
     const stdout = divertOutput ? process.stderr : "inherit";
     try {
       const exit = await runPerf(perf, ["inherit", stdout, "inherit"], (own) => this.group.notePerf(own));
