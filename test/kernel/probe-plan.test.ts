@@ -1,7 +1,9 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { SystemCallTracker } from "../../src/live/trace/syscall/calls.ts";
 import { Failures } from "../../src/live/trace/syscall/failures.ts";
 import { planProbes } from "../../src/live/trace/syscall/plan.ts";
+import { perfOptions, probesOf } from "../../src/live/trace/syscall/probes.ts";
 import { scratchFolder } from "../support/tools.ts";
 import { compiledKernel } from "./compiled-kernel.ts";
 
@@ -30,4 +32,28 @@ test("never probes a call through a pointer itself, and reads its destination be
 test("stops at its limit, and says so", () => {
   const { returns, sites, isCut } = planFor("sys_read", 2);
   expect([returns.size, sites.size, isCut]).toEqual([0, 1, true]);
+});
+
+test("a call is stopped by seccomp when a newer kernel's check returns false", () => {
+  const syscall = { kernelName: "read", parameters: new Map() };
+  const probes = probesOf(routines, syscall, routines.named("sys_read")[0], planFor("sys_read"));
+  const index = probes.findIndex(({ routine }) => routine.name === "__seccomp_permit_syscall");
+  expect(probes[index]).toMatchObject({
+    type: expect.stringMatching(/^r/),
+    fields: `probe=\\${index}:u32 permits=%ax:u8`,
+  });
+  expect(perfOptions("why", syscall, probes).join(" ")).toContain("-e why:denied --filter permits == 0");
+
+  const calls = [];
+  const tracker = new SystemCallTracker(
+    syscall,
+    probes,
+    new Map([["why:denied", new Map([["probe", 0]])]]),
+    [],
+    (call) => calls.push(call),
+  );
+  const hit = (words) => ({ view: new DataView(BigInt64Array.from(words).buffer), rawAt: 0, tid: 7 });
+  tracker.add(hit([BigInt(index)]), "why:denied");
+  tracker.add(hit([0n, 0n, -1n]), "syscalls:sys_exit_read");
+  expect(calls).toMatchObject([{ start: "seccomp", result: -1n }]);
 });

@@ -52,3 +52,10 @@ KEPT int sys_stop(struct file *file, int flags) {
   note(device);
   return device->operations->stop(device);
 }
+
+__attribute__((noinline)) _Bool __seccomp_permit_syscall(void) {
+  static volatile int filters;
+  return filters == 0;
+}
+
+void _stext(void) {}

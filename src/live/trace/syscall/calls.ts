@@ -66,7 +66,8 @@ export class SystemCallTracker {
     const probe = this.probes[view.getUint32(at("probe"), true)];
     const open = this.open.get(tid);
     if (probe.event === "entered") this.enter(sample, layout, readAddress(view, at("caller")));
-    else if (probe.event === "returned" && probe.routine.name === SECCOMP_FUNCTION) this.refusedBySeccomp.add(tid);
+    else if (probe.event === "denied" || (probe.event === "returned" && probe.routine.name === SECCOMP_FUNCTION))
+      this.refusedBySeccomp.add(tid);
     else if (open) {
       const hit = this.hitOf(open, probe, sample, at);
       if (hit) open.call.hits.push(hit);

@@ -10,8 +10,8 @@ import type { ProbePlan } from "./plan.ts";
 import type { Syscall } from "./signature.ts";
 import type { SiteProbe } from "./site-probes.ts";
 
-/** `entered`: the system call began. `returned`: a function did. The others are a `SiteProbe`'s. */
-export type ProbeEvent = "entered" | "returned" | "called" | "jumped" | "came_back";
+/** `entered`: the system call began. `returned`: a function did. `denied`: seccomp said no. The others are a `SiteProbe`'s. */
+export type ProbeEvent = "entered" | "returned" | "denied" | "called" | "jumped" | "came_back";
 
 export interface Probe {
   event: ProbeEvent;
@@ -26,7 +26,10 @@ export interface Probe {
 
 /** The entry probe, and the one on seccomp. */
 export const FIXED_PROBES = 2;
+/** It returns -1 for a call that seccomp stops. */
 export const SECCOMP_FUNCTION = "__secure_computing";
+/** The same from Linux 7.3 on, which returns false instead. */
+const SECCOMP_PREDICATE = "__seccomp_permit_syscall";
 /** Where `struct pt_regs` has the registers in which a system call gets its arguments. */
 const ARGUMENT_OFFSETS = [112, 104, 96, 56, 72, 64];
 const USER_STACK_BYTES = 16384;
@@ -45,7 +48,14 @@ export function probesOf(routines: Routines, syscall: Syscall, handler: KernelFu
   ): void => {
     const places = kprobePlaces(routines.kernel.symbols, routines.symbolAt(address) ?? routine.symbol, address);
     const fields = [`probe=\\${probes.length}:u32`, ...fetches].join(" ");
-    probes.push({ event, routine, site, type: event === "returned" ? returnType : "p", places, fields });
+    probes.push({
+      event,
+      routine,
+      site,
+      type: event === "returned" || event === "denied" ? returnType : "p",
+      places,
+      fields,
+    });
   };
   const result = ["bits=%ax:u64", "low=%ax:s32"];
   const args = [...syscall.parameters.values()].flatMap(({ kind }, at) => {
@@ -58,6 +68,8 @@ export function probesOf(routines: Routines, syscall: Syscall, handler: KernelFu
   const returning = [...plan.returns].filter((routine) => routine !== handler);
   for (const routine of [...routines.named(SECCOMP_FUNCTION), ...returning])
     add("returned", routine, routine.start, [...result, "frame=%sp:u64", `jumps=\\${Number(jumpers.has(routine))}:u8`]);
+  // Only the register's lowest byte holds a bool.
+  for (const routine of routines.named(SECCOMP_PREDICATE)) add("denied", routine, routine.start, ["permits=%ax:u8"]);
   for (const site of plan.sites.values()) {
     for (const { address, target } of site.approaches)
       add(
@@ -108,6 +120,7 @@ export function perfOptions(group: string, syscall: Syscall, probes: Probe[]): s
     entered: [`${group}:entered`],
     // Each return of a function that can end in a jump is needed, to tell which of them a jump belongs to.
     returned: [`${group}:returned/call-graph=fp/`, "--filter", `(${IS_ERROR}) || jumps == 1`],
+    denied: [`${group}:denied`, "--filter", "permits == 0"],
     called: [`${group}:called/call-graph=fp/`],
     jumped: [`${group}:jumped`],
     came_back: [`${group}:came_back`, "--filter", IS_ERROR],
