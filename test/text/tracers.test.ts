@@ -205,3 +205,12 @@ test.each([1, 300])("%i stacks from elsewhere lead with their repeated inlined f
   expect(findings[0].cause).toMatch(/^repeated-/);
   expect(findings.find(({ cause }) => cause === "missing-binary").severity).toBe("note");
 });
+
+test("bcc's folded `name+0xOFFSET [module]` is one function, in its module", async () => {
+  const kernel = "vfs_read+0x20 [kernel];ext4_read+0x8 [ext4]";
+  const text = `meter;main+0x9 [meter];burn+0xe [meter] 9\nmeter;main+0x9 [meter];burn+0x24 [meter];${kernel} 11\n`;
+  const found = [];
+  for await (const { frames } of stacks(save("modules.folded", text)))
+    found.push(frames.map(({ symbol, module }) => `${symbol} ${module}`).join());
+  expect(found).toEqual(["burn meter,main meter", "ext4_read ext4,vfs_read [kernel.kallsyms],burn meter,main meter"]);
+});

@@ -21,6 +21,8 @@ const COUNT = / (\d{1,15})(?:\.0+)?$/;
 const NOT_FOLDED = /^\s|; |;;|;[a-z]+ [a-z]+ [a-z](?:[^;:(<]|: )*(?:;|$)|;[^;:(<[]*\s=\s|;$| [\d.]+$/i;
 /** A first field like these is a function. Any other is taken for the thread's name, as most tools put that first. */
 const FUNCTION = /^(?:_start|main|start_thread|_*clone3?|__libc_start_\w+|0x[0-9a-f]+)$|::|_\[k\]$|^.{40}/;
+/** bcc's `burn+0x16 [meter]`. */
+const WITH_MODULE = /^(?:(.+)\+(0x[0-9a-f]{1,12})|\[unknown\]) \[([^[\]]+)\]$/;
 const NO_STACK = "[no stack]";
 /** How `stacks` names a thread that has no name. */
 const NAMELESS = /^(?:\[unknown\]|:(\d{1,10}))$/;
@@ -94,6 +96,9 @@ class FoldedLines {
           remember(this.frames, field, () => this.frameOf(field)),
         );
     }
+    // A driver's name looks like a program's, but whatever the kernel calls is the kernel's.
+    const outermost = frames.findLastIndex((frame) => frame.kernel);
+    if (frames.some(({ module }, at) => module && at < outermost)) kernel ??= frames.splice(0, outermost + 1);
     return kernel ? [...this.lines.placed(kernel, "kernel"), ...this.lines.placed(frames, "user")] : frames;
   }
 
@@ -104,6 +109,11 @@ class FoldedLines {
     const name = kernel ? field.slice(0, -IN_KERNEL.length) : field;
     const address = /^0x([0-9a-f]{1,16})$/.exec(name)?.[1];
     if (address) return printedFrame({ ...hexHalves(address), kernel });
+    const [, inModule, within, module] = WITH_MODULE.exec(name) ?? [];
+    if (module) {
+      const place = module === "kernel" ? { kernel: true } : { kernel, module };
+      return printedFrame({ ...(inModule && { symbol: inModule, symbolOffset: Number(within) }), ...place });
+    }
     const offset = /^([\w.$]+)\+(0x[0-9a-f]{1,12}|\d{1,12})$/.exec(name);
     const symbol = name === "[unknown]" ? undefined : (offset?.[1] ?? name);
     return printedFrame({ symbol, symbolOffset: offset ? Number(offset[2]) : undefined, kernel });

@@ -43,7 +43,10 @@ export class NamedBinaries {
   pathOf(printed: string): string {
     return remember(this.paths, printed, () => {
       const id = printed.startsWith(BUILD_ID_PATH) ? printed.slice(BUILD_ID_PATH.length) : undefined;
-      if (!id) return this.exes.find((path) => basename(path) === basename(printed)) ?? printed;
+      // bcc gives a library's base name too.
+      const known =
+        id || printed.includes("/") ? this.exes : [...this.exes, ...this.searched().map(({ path }) => path)];
+      if (!id) return known.find((path) => basename(path) === basename(printed)) ?? printed;
       const path =
         this.searched().find(({ code }) => code.elf.buildId()?.padEnd(id.length, "0") === id)?.path ?? printed;
       this.workspace.capture.info.buildIds.push({ path, buildId: id, kernel: false });
