@@ -38,7 +38,7 @@ export interface SampleRecord {
   /** Nanoseconds in unsigned halves, since they can exceed 2^53. Both 0 when not recorded. */
   timeLow: number;
   timeHigh: number;
-  /** The sample's own period, or else the event's fixed one, or else 1. */
+  /** The sample's own period, or else the event's fixed one, or else 1. For a clock, what really passed. */
   period: number;
   cpuMode: number;
   hasIp: boolean;

@@ -19,6 +19,8 @@ export interface EventInfo {
   periodUnit: "nanoseconds" | "events";
   /** Each period is a time for which the thread was blocked at that stack, as under `perf record --off-cpu`. */
   periodIsBlocked?: boolean;
+  /** It was counted at the samples of its group's leader, so its samples do not say where or when it happened. */
+  isOnlyCounted?: boolean;
   /** How to read a tracepoint's own data. */
   fields?: TracepointField[];
   /** Its times are those of `CLOCK_MONOTONIC`, as a jitdump's are. */

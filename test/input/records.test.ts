@@ -44,11 +44,12 @@ describe("sample fields", () => {
       const time = 2n ** 62n + 1n;
       const records = cases.map(([, given], index) => events[index].sample({ ...given, time }));
       const { samples, warnings } = await readBytes(folder, format(events, records));
-      const expected = cases.map(([{ fields }, given], index) => {
+      const expected = cases.map(([{ fields, readFormat }, given], index) => {
+        const counted = fields & Field.read && readFormat & 4 ? 5 : undefined;
         const pick = (field, value, otherwise) => (fields & Field[field] ? value : otherwise);
         return {
           ...{ kind: "sample", event: index, pid: pick("tid", given.pid, -1), tid: pick("tid", given.pid, -1) },
-          ...{ cpu: pick("cpu", given.cpu, -1), period: pick("period", given.period, 1000) },
+          ...{ cpu: pick("cpu", given.cpu, -1), period: counted ?? pick("period", given.period, 100_000) },
           ...{ time: pick("time", time, 0n), ip: pick("ip", given.ip), chain: pick("chain", given.chain, []) },
           firstRegister: pick("registers", given.registers[0]),
           stack: pick("stack", given.stack.subarray(0, given.copied), Buffer.alloc(0)),

@@ -40,7 +40,15 @@ export const finishedRound = () => rawRecord(68, 0);
 /** One event, which makes its own records. */
 export class TestEvent {
   constructor(options = {}) {
-    const defaults = { fields: USUAL_FIELDS, id: 1, type: 1, config: 0, period: 1000, flags: 1 << 18, attrSize: 128 };
+    const defaults = {
+      fields: USUAL_FIELDS,
+      id: 1,
+      type: 1,
+      config: 0,
+      period: 100_000,
+      flags: 1 << 18,
+      attrSize: 128,
+    };
     Object.assign(this, defaults, { readFormat: 0, branchFormat: 0, registerMask: 0, dumpSize: 0 }, options);
   }
 
@@ -79,10 +87,12 @@ export class TestEvent {
     );
   }
 
+  /** This event has counted 5, and the other in its group nothing. */
   counters() {
     const has = (bit) => (this.readFormat & bit ? u64(this.id) : undefined);
     const each = [has(4), has(16)];
-    if (this.readFormat & 8) return [u64(2), has(1), has(2), u64(5), each, u64(6), each];
+    if (this.readFormat & 8)
+      return [u64(2), has(1), has(2), u64(5), each, u64(0), [this.readFormat & 4 ? u64(0xbad) : undefined, has(16)]];
     return [u64(5), has(1), has(2), each];
   }
 

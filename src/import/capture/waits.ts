@@ -12,8 +12,8 @@ export const NO_WAIT: WaitId = -1;
 const SLEEP_STATES = 0xff;
 
 /** Its samples are taken as a thread leaves the CPU. */
-export function isSwitchEvent({ name }: EventInfo): boolean {
-  return /^(sched:sched_switch|context-switches|cs)([:/]|$)/.test(name);
+export function isSwitchEvent({ name, isOnlyCounted }: EventInfo): boolean {
+  return !isOnlyCounted && /^(sched:sched_switch|context-switches|cs)([:/]|$)/.test(name);
 }
 
 type Role = "switch" | "wake-up" | "other";

@@ -5,7 +5,9 @@ import { readAddress } from "../../util/address.ts";
 import { stringAt, viewOf } from "../../util/cursor.ts";
 import type { DataFile } from "../../util/data-file.ts";
 import { CpuMode, type RecordSink } from "../records.ts";
+import { CounterReads } from "./counter-reads.ts";
 import { awaitsUserChain, DeferredChains } from "./deferred.ts";
+import type { PerfEvent } from "./event.ts";
 import { UNTIMED } from "./event-table.ts";
 import { buildIdHex, isGuest } from "./features.ts";
 import { LOST_NOTES, noteIndexOf } from "./fix-notes.ts";
@@ -77,6 +79,7 @@ export class Dispatcher implements RecordHandler {
   unreadableSamples = 0;
   samplesWithLostNotes = 0;
   readonly deferred: DeferredChains;
+  private readonly counters: CounterReads;
   private readonly sample = new Sample();
   private readonly traces: [DataFile, Section][] = [];
   private lostInRing = 0;
@@ -88,7 +91,8 @@ export class Dispatcher implements RecordHandler {
     private readonly sink: RecordSink,
     private readonly raw?: RawRecordSink,
   ) {
-    this.deferred = new DeferredChains((sample) => sink.sample(sample));
+    this.deferred = new DeferredChains((sample) => this.deliver(header.events.all[sample.event], sample));
+    this.counters = new CounterReads(header.events, (sample) => sink.sample(sample));
   }
 
   record(view: DataView, at: number, size: number): void {
@@ -103,8 +107,13 @@ export class Dispatcher implements RecordHandler {
     else if (awaitsUserChain(event, sample)) this.deferred.hold(event, sample);
     else {
       if (sample.notes || sample.end > sample.userStateEnd) this.annotate(sample);
-      this.sink.sample(sample);
+      this.deliver(event, sample);
     }
+  }
+
+  private deliver(event: PerfEvent, sample: Sample): void {
+    if (event.readsCounters) this.counters.split(event, sample);
+    else this.sink.sample(sample);
   }
 
   private otherRecord(type: number, view: DataView, at: number, size: number): void {

@@ -19,6 +19,8 @@ function countBits(word: number): number {
 }
 
 const CLOCK_MONOTONIC = 1;
+/** The kernel's timer for the clock events never fires sooner, though the samples state the period that was asked for. */
+const SHORTEST_TIMER_NS = 10_000;
 
 /** Counts 8 bytes for each field up to and including this one; 0 if it is absent. */
 function offsetAmong(order: number[], present: number, field: number): number {
@@ -37,6 +39,10 @@ export class PerfEvent {
   readonly branchFormat: number;
   readonly registerBytes: number;
   readonly defaultPeriod: number;
+  readonly shortestPeriod: number;
+  /** Its samples hold counts, each with the id of its event. */
+  readonly readsCounters: boolean;
+  readonly isInherited: boolean;
   readonly timesAllRecords: boolean;
   readonly recordsSwitches: boolean;
   /** The newer form of `perf record --off-cpu` keeps a sample's real thread, period and chain in its raw data. */
@@ -77,7 +83,13 @@ export class PerfEvent {
     this.readFormat = word(AttrField.ReadFormat);
     this.branchFormat = word(AttrField.BranchFormat);
     this.registerBytes = 8 * (countBits(word(AttrField.UserRegisters)) + countBits(word(AttrField.UserRegisters + 4)));
-    this.defaultPeriod = flags & AttrFlag.Frequency ? 1 : readUnsigned(view, AttrField.Period) || 1;
+    const isClock = countsNanoseconds(this.type, this.config);
+    const rate = readUnsigned(view, AttrField.Period) || 1;
+    // The kernel turns a clock's frequency into a fixed period. Any other event's period varies.
+    this.defaultPeriod = !(flags & AttrFlag.Frequency) ? rate : isClock ? Math.floor(1e9 / rate) : 1;
+    this.shortestPeriod = isClock && this.defaultPeriod < SHORTEST_TIMER_NS ? SHORTEST_TIMER_NS : 0;
+    this.readsCounters = (fields & Read) !== 0 && (this.readFormat & ReadFormat.Id) !== 0;
+    this.isInherited = (flags & AttrFlag.Inherit) !== 0;
     this.timesAllRecords = (flags & AttrFlag.SampleIdAll) !== 0;
     this.recordsSwitches = (flags & AttrFlag.ContextSwitch) !== 0;
 
@@ -106,6 +118,21 @@ export class PerfEvent {
     if (name !== OFF_CPU_EVENT) return;
     this.hasSampleInRaw = (this.fields & Raw) !== 0;
     Object.assign(this.info, { periodIsBlocked: true, periodUnit: "nanoseconds", userStacks: "fp" });
+  }
+
+  /** Its samples are those of its group's leader, and so have that one's kind of stack. */
+  follow({ info }: PerfEvent): void {
+    if (this.info.isOnlyCounted) return;
+    const { userStacks, kernelStacks, maxStack, dumpSize, registerMask, precise } = info;
+    Object.assign(this.info, {
+      userStacks,
+      kernelStacks,
+      maxStack,
+      dumpSize,
+      registerMask,
+      precise,
+      isOnlyCounted: true,
+    });
   }
 
   private describe(view: DataView, flags: number): EventInfo {

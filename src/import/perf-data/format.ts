@@ -114,6 +114,7 @@ export const MIN_ATTR_BYTES = 64;
 
 /** In the low word of the attribute's flags. */
 export const AttrFlag = {
+  Inherit: 1 << 1,
   ExcludeUser: 1 << 4,
   ExcludeKernel: 1 << 5,
   Frequency: 1 << 10,

@@ -24,6 +24,10 @@ export class Sample implements SampleRecord {
   rawAt = 0;
   rawSize = 0;
   notes: FixNotes | undefined = undefined;
+  /** The record has been delivered already, as a sample of another event in its group. */
+  isRepeat = false;
+  /** Above 0, what the event's counter says that the period was. */
+  countedPeriod = 0;
 
   /** The whole record. With a deferred chain spliced in, it can be longer than its own header says. */
   start = 0;
@@ -61,9 +65,10 @@ export class Sample implements SampleRecord {
   }
 
   get period(): number {
-    const { periodAt, defaultPeriod, hasSampleInRaw } = this.layout;
+    const { periodAt, defaultPeriod, shortestPeriod, hasSampleInRaw } = this.layout;
+    if (this.countedPeriod > 0) return this.countedPeriod;
     if (hasSampleInRaw) return readUnsigned(this.view, this.rawAt + InRaw.Period);
-    return periodAt === 0 ? defaultPeriod : readUnsigned(this.view, this.start + periodAt);
+    return Math.max(shortestPeriod, periodAt === 0 ? defaultPeriod : readUnsigned(this.view, this.start + periodAt));
   }
 
   get hasChain(): boolean {

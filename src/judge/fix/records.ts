@@ -61,6 +61,12 @@ export class RecordWriter implements RawRecordSink {
 
   sample(sample: Sample, overtaking: boolean): void {
     const { out } = this;
+    if (sample.isRepeat) {
+      // Its record is written already, with the counts from which a reader makes this sample again.
+      if (this.rewritten[sample.event]) this.chains.next(sample, MAX_RECORD_BYTES >> 3);
+      else this.chains.skip(sample);
+      return;
+    }
     if (!overtaking && !this.header.inFileOrder && out.position - this.roundStart >= ROUND_BYTES) {
       this.roundStart = out.append(END_OF_ROUND).offset;
     }

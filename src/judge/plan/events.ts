@@ -69,9 +69,14 @@ export function termOf({ terms }: PlannedEvent, name: string): string | undefine
   return terms?.findLast((term) => nameOfTerm(term) === name)?.slice(name.length + 1);
 }
 
-/** Probes count too. perf records their every hit, so a rate would only thin them out. */
+/** Probes count too. */
 export function isTracepoint({ name }: PlannedEvent): boolean {
   return name.includes(":") && !name.startsWith("mem:");
+}
+
+/** Left alone, perf takes a sample each time that it happens. */
+export function samplesEveryHit(event: PlannedEvent): boolean {
+  return isTracepoint(event) || event.name.startsWith("mem:");
 }
 
 export function isClock({ name }: PlannedEvent): boolean {

@@ -1,6 +1,6 @@
 /** Keeps the rate, the size of a sample and the ring buffer in step, so that no samples are lost. */
 import { type Limits, ringBytes } from "./allowance.ts";
-import { isClock, isEverySwitch, isTracepoint, termOf } from "./events.ts";
+import { isClock, isEverySwitch, samplesEveryHit, termOf } from "./events.ts";
 import type { Plan } from "./plan.ts";
 
 /** Just off round numbers, so that sampling does not fall in step with timers. */
@@ -38,7 +38,7 @@ function hertzOf(plan: Plan, limits: Limits): number | undefined {
   if (term) return Number(term);
   if (rate && "hertz" in rate) return rate.hertz;
   if (plan.has("freq")) return limits.maxSampleRate;
-  return events.some(isTracepoint) || subcommand.length > 1 ? undefined : PERFS_RATE;
+  return events.some(samplesEveryHit) || subcommand.length > 1 ? undefined : PERFS_RATE;
 }
 
 function atMost(plan: Plan, hertz: number): Plan {
@@ -83,7 +83,7 @@ export function withLessPressure(plan: Plan, limits: Limits): Plan {
   const hertz = hertzOf(plan, limits);
   if (hertz === undefined) {
     const period = periodOf(plan);
-    return period && !plan.events.some(isTracepoint) ? roomy.withRate({ period: RELIEF * period }) : roomy;
+    return period && !plan.events.some(samplesEveryHit) ? roomy.withRate({ period: RELIEF * period }) : roomy;
   }
   const wasTooSmall = hertz > sustainableHertz(plan);
   const limit = Math.min(sustainableHertz(roomy), wasTooSmall ? hertz : hertz / RELIEF);
