@@ -2,34 +2,35 @@ import { setFlagsFromString } from "node:v8";
 import { Command, CommanderError } from "commander";
 import { version } from "../../package.json";
 import { InputError, isOutOfMemory, systemReason } from "../util/errors.ts";
-import { registerArchive } from "./archive.ts";
-import { registerCheck } from "./check.ts";
-import { registerDemo } from "./demo.ts";
-import { registerDiff } from "./diff.ts";
-import { registerDoctor } from "./doctor.ts";
-import { registerExplain } from "./explain.ts";
-import { registerFix } from "./fix.ts";
-import { registerProbe } from "./probe.ts";
-import { registerRecord } from "./record.ts";
-import { registerStacks } from "./stacks.ts";
 import { joinSupervisor, needsSupervisor, supervise } from "./supervisor.ts";
 import { printError, printOutOfMemory } from "./terminal.ts";
-import { registerTop } from "./top.ts";
-import { registerWhy } from "./why.ts";
-
-// The library is this same bundle, so that the package holds the code once.
-export * from "../index.ts";
 
 const EXIT_BAD_INPUT = 2;
-/** By the user's job, as `--help` lists them. */
-const COMMANDS = {
-  "Find what is slow:": [registerRecord, registerTop, registerDiff],
-  "Know whether stacks are true:": [registerCheck, registerExplain, registerDoctor, registerDemo],
-  "Take a profile elsewhere:": [registerStacks, registerFix, registerArchive],
-  "Find why a call fails:": [registerWhy, registerProbe],
+/** By the user's job, as `--help` lists them. A command's code is loaded only if it is run or described. */
+const COMMANDS: Record<string, Record<string, () => Promise<(program: Command) => void>>> = {
+  "Find what is slow:": {
+    record: async () => (await import("./record.ts")).registerRecord,
+    top: async () => (await import("./top.ts")).registerTop,
+    diff: async () => (await import("./diff.ts")).registerDiff,
+  },
+  "Know whether stacks are true:": {
+    check: async () => (await import("./check.ts")).registerCheck,
+    explain: async () => (await import("./explain.ts")).registerExplain,
+    doctor: async () => (await import("./doctor.ts")).registerDoctor,
+    demo: async () => (await import("./demo.ts")).registerDemo,
+  },
+  "Take a profile elsewhere:": {
+    stacks: async () => (await import("./stacks.ts")).registerStacks,
+    fix: async () => (await import("./fix.ts")).registerFix,
+    archive: async () => (await import("./archive.ts")).registerArchive,
+  },
+  "Find why a call fails:": {
+    why: async () => (await import("./why.ts")).registerWhy,
+    probe: async () => (await import("./probe.ts")).registerProbe,
+  },
 };
 
-function main(): void {
+async function main(): Promise<void> {
   // A run lasts seconds, and most of its code is only briefly hot. V8's usual inlining makes optimising it cost about as
   // much as running it.
   setFlagsFromString("--max-inlined-bytecode-size-cumulative=200");
@@ -43,17 +44,22 @@ function main(): void {
       "after",
       "\nExamples:\n  stackproof record -- ./app\n  stackproof top --callers malloc\n  stackproof check perf.data",
     );
-  for (const [heading, registers] of Object.entries(COMMANDS)) {
+  const named = Object.values(COMMANDS)
+    .flatMap(Object.keys)
+    .find((name) => name === process.argv[2]);
+  for (const [heading, commands] of Object.entries(COMMANDS)) {
     program.commandsGroup(heading);
-    for (const register of registers) register(program);
+    for (const [name, load] of Object.entries(commands)) if (!named || name === named) (await load())(program);
   }
   program.commandsGroup("Help:").helpCommand(true);
   if (!joinSupervisor())
-    program.hook("preAction", (_, command) => (needsSupervisor(command) ? supervise(command) : undefined));
+    program.hook("preAction", async (_, command) =>
+      (await needsSupervisor(command)) ? supervise(command) : undefined,
+    );
   process.stdout.on("error", onOutputError);
   // Warnings that nobody reads are no reason to stop.
   process.stderr.on("error", () => {});
-  program.parseAsync().catch(onFailure);
+  await program.parseAsync();
 }
 
 function onOutputError(error: NodeJS.ErrnoException): void {
@@ -73,4 +79,6 @@ function onFailure(error: unknown): void {
   }
 }
 
-if (require.main === module) main();
+// The library is this same bundle, so that the package holds the code once.
+if (require.main === module) main().catch(onFailure);
+else Object.assign(module.exports, require("../index.ts"));

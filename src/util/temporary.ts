@@ -1,44 +1,28 @@
+import { spawn } from "node:child_process";
 import { rmSync } from "node:fs";
+import type { Socket } from "node:net";
 
 export const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
 
-/** Has a path removed if the process ends. The function returned calls that off. */
-type Guard = (path: string) => () => void;
-
 /**
- * Handlers run only between turns of the event loop, so they delay an interrupt during a long computation. It still
- * ends the process, unless the program that hosts us handles that signal itself.
+ * Removes a file or a folder however this process ends. The function returned removes it now instead.
+ *
+ * A signal handler would not run during a long computation, nor after a crash. So a shell waits for its input to close,
+ * in a session of its own that Ctrl-C does not reach. It holds standard error, so whoever reads that sees it finish.
  */
-let guard: Guard = (path) => {
-  const release = (): void => {
+export function temporary(path: string): () => void {
+  const cleaner = spawn("/bin/sh", ["-c", 'read -r _; PATH=$PATH:/bin:/usr/bin; exec rm -rf -- "$0"', path], {
+    detached: true,
+    stdio: ["pipe", "ignore", "inherit"],
+  });
+  // Without a shell, only an orderly exit cleans up.
+  cleaner.on("error", () => {}).unref();
+  (cleaner.stdin as Socket | null)?.unref();
+  const remove = (): void => {
     process.off("exit", remove);
-    for (const signal of STOP_SIGNALS) process.off(signal, interrupted);
-  };
-  const remove = (): void => removePath(path);
-  const interrupted = (signal: NodeJS.Signals): void => {
-    release();
-    remove();
-    if (process.listenerCount(signal) === 0) process.kill(process.pid, signal);
+    rmSync(path, { recursive: true, force: true });
+    if (cleaner.pid) cleaner.kill("SIGKILL");
   };
   process.on("exit", remove);
-  for (const signal of STOP_SIGNALS) process.on(signal, interrupted);
-  return release;
-};
-
-/** For a process that has another to clean up after it. */
-export function guardTemporariesWith(other: Guard): void {
-  guard = other;
-}
-
-/** Removes a file or a folder if the process exits or is interrupted. The function returned removes it now instead. */
-export function temporary(path: string): () => void {
-  const release = guard(path);
-  return () => {
-    removePath(path);
-    release();
-  };
-}
-
-export function removePath(path: string): void {
-  rmSync(path, { recursive: true, force: true });
+  return remove;
 }

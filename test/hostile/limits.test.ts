@@ -101,7 +101,7 @@ describe("running out of memory", () => {
   );
 });
 
-describe.each(["SIGINT", "SIGTERM"])("%s stops a computation that never ends", (signal) => {
+describe.each(["SIGINT", "SIGTERM", "SIGKILL"])("%s stops a computation that never ends", (signal) => {
   test.each([
     ["check", "readSync"],
     ["check program.tar.gz", "readSync"],
@@ -119,10 +119,22 @@ describe.each(["SIGINT", "SIGTERM"])("%s stops a computation that never ends", (
     onTestFinished(() => child.kill());
     await once(child.stdout, "readable");
     child.kill(signal);
-    expect(await once(child, "exit")).toEqual([null, signal]);
+    child.stdout.resume();
+    expect(await once(child, "close")).toEqual([null, signal]);
     expect([fs.readFileSync(join(folder, "out"), "utf8"), leftovers()]).toEqual(["good", []]);
   });
 });
+
+test.each(["top", "check --html out", "check program.tar.gz"])(
+  "%s of a small file starts no second Node",
+  (command) => {
+    stackproof(folder, ["archive", "-o", "program.tar.gz"]);
+    save("count.cjs", 'require("fs").appendFileSync("starts", "started\\n");');
+    expect(inShell(`rm -f starts; "$0" -r ./count.cjs '${CLI}' ${command} >/dev/null; cat starts`).stdout).toBe(
+      "started\n",
+    );
+  },
+);
 
 test.each([
   ["check --html out", 0o600, 0o600],

@@ -58,9 +58,12 @@ test.each(WRITERS)("an interrupt leaves %s no partial file", async (writer) => {
   const target = mkdtempSync(join(folder, "out-"));
   const output = join(target, "out");
   writeFileSync(output, "good");
-  const child = spawn(process.execPath, [CLI, ...writer.split(" "), output], { ...options, stdio: "ignore" });
+  const child = spawn(process.execPath, [CLI, ...writer.split(" "), output], {
+    ...options,
+    stdio: ["ignore", "ignore", "pipe"],
+  });
   const watcher = watch(target).once("change", () => child.kill("SIGINT"));
-  const [, signal] = await once(child, "exit");
+  const [, signal] = await once(child, "close");
   watcher.close();
   expect(readdirSync(target)).toEqual(["out"]);
   const left = readFileSync(output, "latin1");
