@@ -5,10 +5,18 @@ import { lazy } from "../../util/memo.ts";
 import { TupleTable } from "../../util/tuple-table.ts";
 
 export const MATCHING_FRAMES = 3;
-/** For each stack: its size in bytes, its nearest stack that starts a triple, and where that was last matched. */
+/**
+ * The columns of `index`, which has a row for each stack:
+ * - `BYTES`: the size of its frames.
+ * - `NEAREST`: going outwards, the first stack whose innermost three frames are those of some anchor.
+ * - `LAST_TASK`, `LAST_TOP`: the thread and the outermost address with which `match` last came by, so as not to repeat.
+ */
 const [BYTES, NEAREST, LAST_TASK, LAST_TOP, STRIDE] = [0, 1, 2, 3, 4];
 
-/** The outer ends of cut stacks: a task, three frames, and their stack addresses. Add them all before matching any. */
+/**
+ * An anchor is the outer end of a cut stack: its thread, its last three frames (a triple), and their place on the stack.
+ * `joiner.ts` draws one. Add them all before matching any.
+ */
 export class Anchors {
   private readonly stacks: StackTable;
   private readonly triples = new TupleTable();

@@ -1,6 +1,12 @@
 /**
- * Completes stacks whose copy ran out, from other samples of the same thread. A donor must have the last three frames
- * at the same stack addresses, and all donors must agree on the functions beyond them.
+ * Completes stacks whose copy ran out, from other samples of the same thread:
+ *
+ *     a cut stack:           a > b > c > d > ... > leaf
+ *     a donor:        main > a > b > c > other_leaf
+ *     joined:         main > a > b > c > d > ... > leaf
+ *
+ * The outermost three frames of the cut stack, `a > b > c`, are its anchor. A donor is a sample that has them at the same
+ * stack addresses, and goes beyond them. All donors must agree on the functions there.
  */
 
 import type { Sites } from "../../binary/code/sites.ts";
@@ -30,7 +36,7 @@ export interface CutStack {
 }
 
 /** What the donors seen so far say lies beyond an anchor. */
-interface Offer {
+interface OuterFrames {
   outer: StackId;
   ending: Ending;
   /** The anchor's own outermost frame, as a donor has it. */
@@ -41,11 +47,11 @@ interface Offer {
 export class Joiner {
   readonly cutStacks: CutStack[] = [];
   private readonly unseenCallers: UnseenCallers;
-  /** The cutStacks at whose anchors the frames hold other values than the donors'. */
-  private strange: Set<CutStack> | undefined;
-  private readonly stumpIds = new TupleTable();
+  /** The cut stacks whose anchor's frames hold other values than their donors' do. See `UnseenCallers`. */
+  private unlikeDonors: Set<CutStack> | undefined;
+  private readonly cutStackIds = new TupleTable();
   /** The stack pointer of the outermost frame seen in each task's complete stacks. */
-  private readonly tops = new Map<number, Address>();
+  private readonly stackTops = new Map<number, Address>();
 
   constructor(
     private readonly capture: Capture,
@@ -60,7 +66,7 @@ export class Joiner {
 
   traceOf({ trace, task, stackPointer }: SampleRow): TraceId {
     return this.cutStacks.length > 0 && this.isCut(trace)
-      ? (this.cutStacks[this.stumpIds.find(trace, task, stackPointer | 0)]?.current ?? trace)
+      ? (this.cutStacks[this.cutStackIds.find(trace, task, stackPointer | 0)]?.current ?? trace)
       : trace;
   }
 
@@ -87,7 +93,7 @@ export class Joiner {
   private bytesNeeded({ current, task, stackPointer }: CutStack): CopySize {
     const known = this.capture.stacks.bytes(this.capture.traces.user(current));
     if (!this.isCut(current)) return { bytes: known, exact: true };
-    const toTop = (this.tops.get(task) ?? 0) - stackPointer;
+    const toTop = (this.stackTops.get(task) ?? 0) - stackPointer;
     return toTop >= known && toTop < 2 ** 26 ? { bytes: toTop, exact: true } : { bytes: known, exact: false };
   }
 
@@ -99,11 +105,11 @@ export class Joiner {
     const { traces } = this.capture;
     if (stackPointer === 0) return;
     if (this.isCut(trace)) {
-      const id = this.stumpIds.intern(trace, task, stackPointer | 0);
+      const id = this.cutStackIds.intern(trace, task, stackPointer | 0);
       this.cutStacks[id] ??= { task, stackPointer, recorded: trace, current: trace, samples: 0 };
       this.cutStacks[id].samples++;
-    } else if (traces.ending(trace) === Ending.Outermost && !this.tops.has(task)) {
-      this.tops.set(task, stackPointer + this.capture.stacks.bytes(traces.user(trace)));
+    } else if (traces.ending(trace) === Ending.Outermost && !this.stackTops.has(task)) {
+      this.stackTops.set(task, stackPointer + this.capture.stacks.bytes(traces.user(trace)));
     }
   }
 
@@ -116,7 +122,7 @@ export class Joiner {
       anchors.add(traces.user(current), task, stackPointer),
     );
 
-    const offers: Offer[] = [];
+    const offers: OuterFrames[] = [];
     let ending: Ending = Ending.Outermost;
     const offer = (anchor: number, node: StackId): void => {
       offers[anchor] = this.merge(offers[anchor], node, ending);
@@ -128,15 +134,15 @@ export class Joiner {
       anchors.match(traces.user(trace), row.task, row.stackPointer, offer);
     });
 
-    // A longer stack ends where some donor did, so the first round sees every anchor that there will be.
-    if (!this.strange) {
-      const strange = this.unseenCallers.anchorsAmong(anchors);
-      this.strange = new Set(waiting.filter((_, index) => strange.has(anchorOf[index])));
+    // Only stacks as recorded have copies to compare, so this is done once, before any is extended.
+    if (!this.unlikeDonors) {
+      const differing = this.unseenCallers.anchorsWithOtherValues(anchors);
+      this.unlikeDonors = new Set(waiting.filter((_, index) => differing.has(anchorOf[index])));
     }
     for (const [index, cutStack] of waiting.entries()) {
       const offer =
-        cutStack.current === cutStack.recorded && this.strange.has(cutStack) ? offers[anchorOf[index]] : undefined;
-      if (offer && !offer.disputed) offer.disputed = this.unseenCallers.hasRivalCaller(offer.anchorNode);
+        cutStack.current === cutStack.recorded && this.unlikeDonors.has(cutStack) ? offers[anchorOf[index]] : undefined;
+      if (offer && !offer.disputed) offer.disputed = this.unseenCallers.mayHaveOtherCaller(offer.anchorNode);
     }
 
     let changed = false;
@@ -150,7 +156,7 @@ export class Joiner {
   }
 
   /** Keeps the longer of two outer stacks that agree as far as both go. */
-  private merge(known: Offer | undefined, anchorNode: StackId, ending: Ending): Offer {
+  private merge(known: OuterFrames | undefined, anchorNode: StackId, ending: Ending): OuterFrames {
     const { stacks } = this.capture;
     const outer = stacks.parent(anchorNode);
     if (known && (known.disputed || known.outer === outer)) return known;
@@ -164,7 +170,7 @@ export class Joiner {
     return a === NO_STACK && b !== NO_STACK ? offer : known;
   }
 
-  private extend(trace: TraceId, { outer, ending, anchorNode }: Offer): TraceId {
+  private extend(trace: TraceId, { outer, ending, anchorNode }: OuterFrames): TraceId {
     const { stacks, traces } = this.capture;
     const nodes: StackId[] = [];
     for (let at = traces.user(trace); at !== NO_STACK; at = stacks.parent(at)) nodes.push(at);

@@ -1,6 +1,11 @@
 /**
- * Finds the anchors at which cut stacks are not of the donors' kind. Two callers can lead to the same frames at the same
- * addresses, and one of them may have no shallow samples to say so. What those frames hold then differs.
+ * Guards joining against a caller that no sample shows. Two callers can lead to the same frames at the same addresses:
+ *
+ *     a donor:      main > small_job > a > b > c > leaf
+ *     a cut stack:        (big_job)  > a > b > c > d > e > ... > leaf
+ *
+ * If all that `big_job` calls is too deep for the copy, nothing disputes `small_job`. But the arguments and saved
+ * registers in the frames of `a` and `b` then differ between the donors and the cut stacks.
  */
 
 import { referencesIn } from "../../binary/code/references.ts";
@@ -15,9 +20,12 @@ import { type Anchors, MATCHING_FRAMES } from "./anchors.ts";
 
 /** Fewer copies could hold one value by chance. */
 const FEWEST_DONORS = 3;
-const FEWEST_STRANGERS = 8;
-/** A stranger that was sampled on its way in or out is among the donors, but is cut before it shows its callers. */
-const MOST_STRAY_DONORS = 0.1;
+const FEWEST_CUT_STACKS = 8;
+/**
+ * A sample under the unseen caller may be just shallow enough to show a frame beyond the anchor, and so count as a donor,
+ * though it is cut before that caller. This share of the donors may be such.
+ */
+const MOST_CUT_DONORS = 0.1;
 /** Saved registers and arguments lie this near the ends of a frame. */
 const EDGE_BYTES = 64;
 const WORD = 4;
@@ -36,15 +44,15 @@ interface CopyPositions {
 }
 
 export class UnseenCallers {
-  private readonly rivalled = new Map<StackId, boolean>();
+  private readonly hasOtherCallerByNode = new Map<StackId, boolean>();
 
   constructor(
     private readonly capture: Capture,
     private readonly sites: Sites,
   ) {}
 
-  /** The anchors where the donors hold one value somewhere in those frames, and most cut stacks hold one other. */
-  anchorsAmong(anchors: Anchors): Set<number> {
+  /** The anchors where the donors hold one value in some slot of the anchor's frames, and most cut stacks another. */
+  anchorsWithOtherValues(anchors: Anchors): Set<number> {
     const { stacks, copies } = this.capture;
     const byAnchor = new Map<number, CopyPositions>();
     for (const { stack, task, stackPointer, isCut, bytes } of copies.all) {
@@ -62,10 +70,10 @@ export class UnseenCallers {
     return new Set([...byAnchor].flatMap(([anchor, places]) => (this.differ(places) ? [anchor] : [])));
   }
 
-  /** Whether a function from this node outwards has a caller that is not among them. */
-  hasRivalCaller(node: StackId): boolean {
+  /** Whether the code lets some function from this node outwards be called from outside this stack. */
+  mayHaveOtherCaller(node: StackId): boolean {
     const { stacks } = this.capture;
-    return remember(this.rivalled, node, () => {
+    return remember(this.hasOtherCallerByNode, node, () => {
       const chain: Site[] = [];
       for (let at = node; at !== NO_STACK; at = stacks.parent(at)) {
         const site = this.sites.of(stacks.frame(at));
@@ -81,18 +89,18 @@ export class UnseenCallers {
   }
 
   private differ({ inner, cutStacks, donors }: CopyPositions): boolean {
-    if (cutStacks.length < FEWEST_STRANGERS || donors.length < FEWEST_DONORS) return false;
+    if (cutStacks.length < FEWEST_CUT_STACKS || donors.length < FEWEST_DONORS) return false;
     const { stacks } = this.capture;
     const tellsApart = (slot: number): boolean => {
       // A counter or a leftover differs too, but not in the same way in most of the cut stacks.
       const others = cutStacks.map((cutStack) => wordAt(cutStack, slot)).sort((a, b) => a - b);
       const median = others[others.length >> 1];
-      if (others.filter((other) => other === median).length < Math.max(FEWEST_STRANGERS, cutStacks.length / 2))
+      if (others.filter((other) => other === median).length < Math.max(FEWEST_CUT_STACKS, cutStacks.length / 2))
         return false;
-      const witnesses = donors.filter((donor) => !donor.isCut || wordAt(donor, slot) !== median);
-      if (witnesses.length < Math.max(FEWEST_DONORS, (1 - MOST_STRAY_DONORS) * donors.length)) return false;
-      const value = wordAt(witnesses[0], slot);
-      return value !== median && witnesses.every((witness) => wordAt(witness, slot) === value);
+      const usableDonors = donors.filter((donor) => !donor.isCut || wordAt(donor, slot) !== median);
+      if (usableDonors.length < Math.max(FEWEST_DONORS, (1 - MOST_CUT_DONORS) * donors.length)) return false;
+      const value = wordAt(usableDonors[0], slot);
+      return value !== median && usableDonors.every((donor) => wordAt(donor, slot) === value);
     };
     for (let node = inner, start = 0, count = 1; count < MATCHING_FRAMES; count++, node = stacks.parent(node)) {
       const end = start + stacks.frameBytes(node);
