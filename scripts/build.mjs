@@ -22,6 +22,8 @@ await build({
   logLevel: "warning",
 });
 
+await import("./wasm.mjs");
+
 // The HTML report's script and styles, which `renderHtml` puts into each report.
 await build({
   entryPoints: {
@@ -37,7 +39,15 @@ await build({
 });
 
 // See the launcher for `importPackage`.
-const bundle = readFileSync("dist/bundle.cjs", "utf8").replace(/\bimport\((?=")/g, "importPackage(");
+const bundle = readFileSync("dist/bundle.cjs", "utf8")
+  .replace(/\bimport\((?=")/g, "importPackage(")
+  // esbuild leaves regular expressions as they are, and one wide character would make V8 widen the whole source.
+  .replace(/[^\p{ASCII}]/gu, (wide) =>
+    wide
+      .split("")
+      .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
+      .join(""),
+  );
 writeFileSync("dist/bundle.cjs", `${bundle}var importPackage = module.importPackage ?? ((name) => import(name));\n`);
 copyFileSync("scripts/launcher.cjs", "dist/cli.cjs");
 chmodSync("dist/cli.cjs", 0o755);

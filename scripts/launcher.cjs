@@ -8,7 +8,7 @@ const { Script } = require("node:vm");
 const filename = join(__dirname, "bundle.cjs");
 // V8 checks its version and flags, but cannot tell one build of that version from another.
 const bytecodePath = join(__dirname, `${process.version}-${process.arch}-${statSync(process.execPath).size}.bytecode`);
-const compile = (cachedData) => new Script(wrap(readFileSync(filename, "utf8")), { filename, cachedData });
+const compile = (cachedData) => new Script(wrap(readFileSync(filename).toString("latin1")), { filename, cachedData });
 
 if (require.main === module) {
   // Code that was not loaded by Node itself cannot use `import()`.

@@ -1,6 +1,6 @@
 import { defineConfig } from "vitest/config";
 
-// The tests that need no build, perf, compiler or other tool. They share one copy of the source, which is slow to load.
+// The tests that need no fresh build, perf, compiler or other tool. They share one copy of the source, which is slow to load.
 export default defineConfig({
   test: {
     include: [

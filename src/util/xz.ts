@@ -1,7 +1,7 @@
 import { type Decompressor, decompressWhole } from "./decompressor.ts";
 import { FormatError } from "./errors.ts";
 import { lazy } from "./memo.ts";
-import { startEmbeddedWasm } from "./wasm.ts";
+import { startWasm } from "./wasm.ts";
 
 interface XzExports {
   memory: WebAssembly.Memory;
@@ -15,7 +15,7 @@ interface XzExports {
 const Word = { BufferSize: 0, Input: 1, InputAt: 2, Output: 4, OutputAt: 5, Count: 6 } as const;
 const Result = { Ok: 0, StreamEnd: 1, MemoryLimit: 4, Options: 6 } as const;
 
-const library = lazy(() => startEmbeddedWasm<XzExports>(require.resolve("xz-decompress"), {}));
+const library = lazy(() => startWasm<XzExports>("xz", {}));
 
 /** Takes several streams in a row, with or without padding between them. */
 export class XzDecompressor implements Decompressor {

@@ -1,7 +1,7 @@
 import { type Decompressor, decompressWhole } from "./decompressor.ts";
 import { FormatError } from "./errors.ts";
 import { lazy } from "./memo.ts";
-import { startEmbeddedWasm } from "./wasm.ts";
+import { startWasm } from "./wasm.ts";
 
 interface ZstdExports {
   memory: WebAssembly.Memory;
@@ -21,7 +21,7 @@ const NO_MEMORY = -64;
 
 const library = lazy(() => {
   const imports = { env: { emscripten_notify_memory_growth: (): void => {} } };
-  const wasm = startEmbeddedWasm<ZstdExports>(require.resolve("zstddec/stream"), imports);
+  const wasm = startWasm<ZstdExports>("zstd", imports);
   return { wasm, output: wasm.malloc(OUTPUT_BYTES) };
 });
 

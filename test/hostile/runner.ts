@@ -1,5 +1,5 @@
 import { fork } from "node:child_process";
-import { mkdirSync, readdirSync, rmSync, symlinkSync } from "node:fs";
+import { cpSync, mkdirSync, readdirSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { buildSync } from "esbuild";
 import { bareEnvironment, ROOT } from "../support/tools.ts";
@@ -39,6 +39,9 @@ export class Runner {
     // The commands look beside themselves for the HTML pages and the scripts of their threads.
     for (const name of readdirSync(join(ROOT, "dist")))
       symlinkSync(join(ROOT, "dist", name), join(folder, "worker", name));
+    // They find WebAssembly by way of their package.
+    for (const name of ["package.json", "dist"])
+      cpSync(join(ROOT, name), join(folder, "worker", name), { recursive: true });
     const settings = { bundle: true, platform: "node", packages: "external", logLevel: "error" };
     buildSync({ ...settings, entryPoints: [join(ROOT, "test/hostile/worker.ts")], outfile: this.script });
   }

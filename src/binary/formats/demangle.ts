@@ -1,4 +1,4 @@
-import { compileWasm, startWasm } from "../../util/wasm.ts";
+import { startWasm } from "../../util/wasm.ts";
 
 interface Demangler {
   memory: WebAssembly.Memory;
@@ -14,15 +14,11 @@ const MAX_OVERSIZED_BYTES = 64 << 20;
 
 /** Turns C++ and Rust symbols into source names, with parameter types and without Rust's hashes. */
 export class Demangling {
-  private module?: WebAssembly.Module;
   private instance?: Demangler;
   private oversizedBytes = 0;
 
   /** `secondOpinion` is asked about the C++ names that the library cannot read. */
-  constructor(
-    private readonly loadWasm: () => Uint8Array,
-    private readonly secondOpinion: (symbol: string) => string | undefined,
-  ) {}
+  constructor(private readonly secondOpinion: (symbol: string) => string | undefined) {}
 
   demangle(symbol: string): string {
     if (!/^_[ZR]/.test(symbol) || symbol.length > MAX_NAME_BYTES) return symbol;
@@ -32,9 +28,8 @@ export class Demangling {
   }
 
   private call(symbol: string): string | undefined {
-    this.module ??= compileWasm(this.loadWasm(), MAX_MEMORY_BYTES);
     const imports = { "./index_bg.js": { __wbindgen_init_externref_table: (): void => {} } };
-    this.instance ??= startWasm<Demangler>(this.module, imports);
+    this.instance ??= startWasm<Demangler>("demangle", imports, MAX_MEMORY_BYTES);
     const wasm = this.instance;
     try {
       const input = Buffer.from(symbol);

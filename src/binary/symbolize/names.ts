@@ -1,4 +1,3 @@
-import { readFileSync } from "node:fs";
 import { Demangling } from "../formats/demangle.ts";
 import { askCxxfilt } from "./cxxfilt.ts";
 
@@ -7,10 +6,7 @@ interface Alias {
   binding: "local" | "global" | "weak";
 }
 
-const demangling = new Demangling(
-  () => readFileSync(require.resolve("gecko-profiler-demangle/index_bg.wasm")),
-  askCxxfilt,
-);
+const demangling = new Demangling(askCxxfilt);
 
 /** A symbol as it is shown: demangled, with no version, and without the hash that ThinLTO adds. */
 export function displayName(symbol: string): string {
