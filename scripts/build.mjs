@@ -11,6 +11,7 @@ await build({
   entryPoints: {
     bundle: "src/cli/main.ts",
     download: "src/binary/locate/debuginfod/download.ts",
+    drain: "src/live/recorder/thread.ts",
   },
   outdir: "dist",
   outExtension: { ".js": ".cjs" },

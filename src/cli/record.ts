@@ -4,25 +4,27 @@ import { lacksValue, longNameOf, parsePerfOptions } from "../judge/plan/argument
 import { planOf } from "../judge/plan/parse.ts";
 import type { Plan } from "../judge/plan/plan.ts";
 import type { Results } from "../judge/results.ts";
-import { whyRecordingIsImpossible } from "../live/doctor/checks.ts";
-import { inspectHost } from "../live/machine/machine.ts";
-import { withBlockedTime } from "../live/record/blocked.ts";
+import type { HostFacts } from "../live/machine/machine.ts";
+import { inheritedDescriptors } from "../live/record/descriptors.ts";
+import { DrainingThread } from "../live/record/draining.ts";
 import { refuseHarmfulOutput } from "../live/record/output.ts";
-import { type Proposal, planRecording } from "../live/record/plan.ts";
-import { renderProposal } from "../live/record/report.ts";
+import { type Prepared, prepare, prepareFor } from "../live/record/prepare.ts";
+import type { Ending, Recording } from "../live/record/recording.ts";
+import { obstacleTo } from "../live/record/refusal.ts";
+import { hasTrouble, remarksOn, renderAllWell, renderProposal } from "../live/record/report.ts";
 import { withRecording } from "../live/record/run.ts";
 import { requireAlive, surveyTarget, withChildren } from "../live/record/target.ts";
 import { tuned } from "../live/record/tune.ts";
 import { renderReport } from "../output/terminal/report.ts";
-import { type Style, styleFor } from "../output/terminal/style.ts";
 import { renderTopBriefly } from "../output/terminal/top.ts";
 import { diagnose, type Report } from "../query/check/report.ts";
 import { top } from "../query/top.ts";
 import { InputError } from "../util/errors.ts";
-import { counted } from "../util/text.ts";
+import { counted, printable } from "../util/text.ts";
 import { PLAIN_WIDTH } from "./counting.ts";
 import { DEFAULT_FILE, hideRuntimeOption } from "./options.ts";
-import { print, progressFor, warn } from "./terminal.ts";
+import { recordingProgress, type Voice, voiceOn } from "./record-terminal.ts";
+import { progressFor, warn } from "./terminal.ts";
 
 interface RecordFlags {
   output: string;
@@ -32,16 +34,13 @@ interface RecordFlags {
   dryRun?: boolean;
   tune?: boolean;
   blocked?: boolean;
+  perf?: boolean;
+  verbose?: boolean;
+  keepStackCopies?: boolean;
   hideRuntime?: boolean;
 }
 
 const HOT_ROWS = 5;
-
-/** Where `record`'s own text goes. */
-interface Voice {
-  style: Style;
-  say(text: string): Promise<void>;
-}
 
 function pidList(text: string): number[] {
   if (!/^\d+(,\d+)*$/.test(text)) throw new InvalidArgumentError("Expected process ids, separated by commas.");
@@ -63,15 +62,16 @@ function givenPlan(words: string[], { output, pid }: RecordFlags): Plan {
   return plan.with({ output: plan.fields.output ?? output, pids: pid ?? plan.fields.pids });
 }
 
-async function summarize(results: Results, { say, style }: Voice): Promise<Report> {
-  const report = diagnose(results);
-  await say(renderReport(report, style));
+/** The answer, and then the check: in one line, unless it found something that the reader must know. */
+async function summarize(results: Results, { say, style }: Voice, verbose = false): Promise<Report> {
   const narrow = { ...style, width: Math.min(style.width, PLAIN_WIDTH) };
   const hottest = top(results, {});
   const asleep = hottest.waits ? [top(results, { weight: "blocked" })] : [];
   for (const rows of [hottest, ...asleep]) {
-    if (rows.total > 0) await say(`\n${renderTopBriefly(rows, { limit: HOT_ROWS }, narrow)}`);
+    if (rows.total > 0) await say(`${renderTopBriefly(rows, { limit: HOT_ROWS }, narrow)}\n`);
   }
+  const report = diagnose(results);
+  await say(verbose || hasTrouble(report) ? renderReport(report, style) : renderAllWell(report, style));
   return report;
 }
 
@@ -79,53 +79,62 @@ async function record(words: string[], flags: RecordFlags): Promise<void> {
   const named = givenPlan(words, flags);
   const file = named.fields.output ?? flags.output;
   requireAlive(named);
+  // Before another thread opens files of its own.
+  const descriptors = inheritedDescriptors();
+  const thread = flags.dryRun ? undefined : new DrainingThread();
   const given = flags.children ? withChildren(named) : named;
   const program = surveyTarget(given);
   refuseHarmfulOutput(file, [...given.fields.workload, ...program.paths]);
-  const host = inspectHost();
-  const obstacle = whyRecordingIsImpossible(host);
+  const wishes = { blocked: flags.blocked, perf: flags.perf || flags.dryRun };
+  const first = prepareFor(program, given, wishes);
+  const obstacle = obstacleTo(first);
   if (obstacle && !flags.dryRun) throw new InputError(obstacle);
   if (obstacle) warn(obstacle);
 
-  const stream = flags.stderr ? process.stderr : process.stdout;
-  const voice: Voice = { style: styleFor(stream), say: (text) => print(text, stream) };
-  const show = (proposal: Proposal): Promise<void> => voice.say(renderProposal(proposal, voice.style));
-  const reading = { onWarning: warn, onProgress: progressFor(file), keepSamples: true, hideRuntime: flags.hideRuntime };
-  const recordingOf = ({ plan }: Proposal) => ({
-    file,
-    plan,
-    isConfigured: `${plan.fields.workload}` !== `${given.fields.workload}`,
-  });
-
-  const completed = (proposal: Proposal): Proposal => (flags.blocked ? withBlockedTime(proposal, host) : proposal);
-  const first = completed(planRecording(host, program, given));
+  const voice = voiceOn(flags.stderr ? process.stderr : process.stdout);
   const children = given.fields.pids.length - named.fields.pids.length;
   if (children > 0)
     first.choices.push({
       words: ["-p"],
       reason: `with ${counted(children, "descendant")}, which --no-children leaves out`,
     });
-  await show(first);
-  if (flags.dryRun) return;
-  const second = await withRecording(recordingOf(first), reading, async (results, { interrupted }) => {
-    const report = await summarize(results, voice);
+  if (flags.dryRun) return voice.say(renderProposal(first, voice.style));
+
+  const run = async <T>(prepared: Prepared, use: (results: Results, ending: Ending) => Promise<T>): Promise<T> => {
+    if (flags.verbose) await voice.say(renderProposal(prepared, voice.style));
+    else for (const note of prepared.notes) warn(note);
+    const recording: Recording = {
+      ...{ ...prepared, file, descriptors, keepsStackCopies: flags.keepStackCopies },
+      isConfigured: `${prepared.plan.fields.workload}` !== `${given.fields.workload}`,
+      thread: prepared === first ? thread : undefined,
+      onSamples: recordingProgress(prepared.plan),
+    };
+    const reading = { onWarning: warn, onProgress: progressFor(file), hideRuntime: flags.hideRuntime };
+    return withRecording(recording, reading, (results, ending) => {
+      for (const remark of remarksOn(ending, results.capture.samples)) warn(remark);
+      return use(results, ending);
+    });
+  };
+  const second = await run(first, async (results, { interrupted }) => {
+    const report = await summarize(results, voice, flags.verbose);
     if (!flags.tune || interrupted) return undefined;
-    const better = tuned({ host, program, given, plan: first.plan }, results, report);
-    if (!better) await voice.say("\nOther options would not do better, so the command is not run again.\n");
-    return better && completed(better);
+    const better = (host: HostFacts) => tuned({ host, program, given, plan: first.plan }, results, report);
+    const proposal = better(first.host);
+    if (!proposal) await voice.say("\nOther options would not do better, so the command is not run again.\n");
+    return proposal && prepare((host) => better(host) ?? proposal, wishes, first.host);
   });
   if (!second) return;
-  await voice.say(`\nRecording again; perf keeps the first recording as a .old file.\n`);
-  await show(second);
-  await withRecording(recordingOf(second), reading, (results) => summarize(results, voice));
+  await voice.say(`\nRecording again, and keeping the first recording as ${printable(file)}.old\n`);
+  if (!flags.verbose) await voice.say(renderProposal(second, voice.style));
+  await run(second, (results) => summarize(results, voice, flags.verbose));
 }
 
 export function registerRecord(program: Command): void {
   program
     .command("record")
-    .description("run perf record with the options that give whole stacks, then check them")
+    .description("record a command or running processes, and show where the time went")
     .usage("[options] [perf options] -- <command...>")
-    .argument("[command...]", "the command to run; options for perf record go before the --, and win")
+    .argument("[command...]", "the command to run; options of perf record go before the --, and win")
     .option("-o, --output <file>", "where to write the recording", DEFAULT_FILE)
     .option(
       "-p, --pid <list>",
@@ -136,7 +145,10 @@ export function registerRecord(program: Command): void {
     .option("--blocked", "also record where threads sleep, and for how long")
     .addOption(hideRuntimeOption())
     .option("--stderr", "write record's own text to stderr, so that the command's output can be piped")
-    .option("--dry-run", "only print the perf command and its reasons")
+    .option("--keep-stack-copies", "write the raw stack memory and registers, which can hold secrets")
+    .option("--perf", "record with perf, even where our own recorder would do")
+    .option("-v, --verbose", "also print what was chosen and why, and the whole check")
+    .option("--dry-run", "only print the equivalent perf command and its reasons")
     .option("--tune", "run the command a second time if the first recording shows better options")
     .allowUnknownOption()
     .addHelpText(

@@ -38,12 +38,22 @@ export function progressFor(name: string): ((done: number, total: number | undef
     if (Date.now() < next) return;
     next = Date.now() + REDRAW_MS;
     const amount = total ? percent(Math.min(done, total), total) : `${Math.round(done / 1e6)} MB`;
-    process.stderr.write(`\rreading ${printable(name).slice(-50)}: ${amount}\x1b[K`);
-    showingProgress = true;
+    showProgress(`reading ${printable(name).slice(-50)}: ${amount}`);
   };
+}
+
+/** The cursor goes back to the start of the line, so that whatever else writes to the terminal starts there. */
+export function showProgress(text: string): void {
+  process.stderr.write(`\r${text}\x1b[K\r`);
+  showingProgress = true;
 }
 
 export function clearProgress(): void {
   if (showingProgress) process.stderr.write("\r\x1b[K");
+  showingProgress = false;
+}
+
+/** Another program has written over it, so its line is no longer ours to clear. */
+export function dropProgress(): void {
   showingProgress = false;
 }

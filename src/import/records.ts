@@ -17,7 +17,8 @@ export const ChainMarker = {
   Lowest: -4095,
 } as const;
 
-export const RegisterAbi = { None: 0, Bits32: 1, Bits64: 2 } as const;
+/** `Unwound` is ours: the registers are blank, and the stack copy has given way to a `StoredStack`. */
+export const RegisterAbi = { None: 0, Bits32: 1, Bits64: 2, Unwound: 0x5350 } as const;
 
 /** What `stackproof fix` concluded about a sample, as it stored it. Samples with the same notes share one object. */
 export interface FixNotes {

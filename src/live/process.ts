@@ -44,6 +44,6 @@ export async function runPerf(
 
 /** How the command ended, if that is worth a remark. */
 export function abnormalExit({ status, signal, interrupted }: Exit): string | undefined {
-  if (interrupted || status === 0) return undefined;
+  if (interrupted || !(status || signal)) return undefined;
   return signal ? `the command was ended by ${signal}` : `the command exited with status ${status}`;
 }

@@ -23,7 +23,7 @@ describe.skipIf(perfRefused)("after stackproof record", () => {
     const shell = shellIn(folder, USERS[0]);
     shell.run(`gcc -O2 -o app $PROGRAMS/cures-work.c; ${RECORD} --call-graph dwarf,64 -- ./app crowded`);
     const [{ command }] = shell.check().findings.find(({ cause }) => cause === "short-dump").cures;
-    expect(command).toMatch(/^stackproof record .* -z /);
+    expect(command).toMatch(/^stackproof record /);
     shell.run(command);
     expect(shell.run("perf report --header-only -i perf-2.data")).toMatch(/compressed : Zstd/);
     expect(shell.check("perf-2.data").verdicts.whole).toBeGreaterThan(0);

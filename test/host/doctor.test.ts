@@ -104,11 +104,14 @@ test.skipIf(perfRefused || !isRoot)("uses another kernel's perf where Ubuntu's s
   const asUbuntu = "mount -t overlay overlay -o lowerdir=$PWD/lib:/usr/lib /usr/lib; PATH=$PWD/bin:$PATH";
   const { stdout } = shell.attempt(`unshare -m sh -ec '${asUbuntu}; stackproof doctor --json'`);
   expect(causesOf(JSON.parse(stdout).checks).perf).toBeUndefined();
-  shell.run(`unshare -m sh -ec '${asUbuntu}; stackproof record --no-bpf-event -- true'; test -s perf.data`);
+  shell.run(`unshare -m sh -ec '${asUbuntu}; stackproof record --perf --no-bpf-event -- true'; test -s perf.data`);
 });
 
 test("finds perf missing, or built without unwinding", () => {
-  expect(doctor([], { PATH: "/nonexistent" })).toMatchObject({ status: 1, causes: { perf: "perf-missing" } });
+  expect(doctor([], { PATH: "/nonexistent" })).toMatchObject({
+    status: perfRefused ? 1 : 0,
+    causes: { perf: "perf-missing" },
+  });
   mkdirSync(join(folder, "bin"));
   writeFileSync(
     join(folder, "bin/perf"),

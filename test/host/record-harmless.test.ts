@@ -27,7 +27,7 @@ test.each([
 describe.skipIf(perfRefused)("record", () => {
   test.skipIf(!USERS.includes("root"))("fails when the disk fills up", () => {
     const shell = shellIn(folder, "root");
-    const script = `mount -t tmpfs -o size=32k none small; ${RECORD} -g -F 9999 -o small/out -- ./app crowded`;
+    const script = `mount -t tmpfs -o size=8k none small; ${RECORD} -g -F 9999 -o small/out -- ./app crowded`;
     expect(shell.attempt(`${BUILD}; mkdir small; unshare -m sh -c '${script}'`)).toMatchObject({
       status: 2,
       stderr: expect.stringContaining("the disk is full"),
@@ -38,7 +38,8 @@ describe.skipIf(perfRefused)("record", () => {
     const shell = shellIn(folder, USERS[0]);
     const command = `sh -c 'cat "$0" >&5; ls /proc/$$/fd > list; wc -l < list' <(echo substituted) 5>log`;
     const underPerf = shell.run(`perf record --no-bpf-event -- ${command}`);
-    expect(shell.run(`${RECORD} --stderr -- ${command}`)).toBe(underPerf);
+    expect(shell.run(`${RECORD} --perf --stderr -- ${command}`)).toBe(underPerf);
+    expect(shell.run(`${RECORD} --stderr -- ${command}`)).toBe(shell.run(command));
     expect(shell.run("cat log")).toBe("substituted\n");
   });
 
@@ -46,7 +47,7 @@ describe.skipIf(perfRefused)("record", () => {
     const shell = shellIn(folder, user);
     shell.run(BUILD);
     onTestFinished(await shell.start("./app serve"));
-    expect(shell.run(`${RECORD} -p $PID -- sleep 1`)).toContain("with 1 descendant");
+    expect(shell.run(`${RECORD} -v -p $PID -- sleep 1`)).toContain("with 1 descendant");
     expect(shell.run("stackproof stacks --format folded")).toContain("main;serve;leaf");
     expect(shell.run(`${RECORD} --no-children -p $PID -- sleep 0.1`)).toContain("note[no-samples]");
   });
@@ -74,11 +75,11 @@ describe.skipIf(perfRefused)("under record --stderr, a program writes what it wr
     else shell.run(setup);
     const files = () => readdirSync(shell.folder).filter((name) => ![".debug", ".cache", "perf.data"].includes(name));
     const alone = { ...shell.attempt(`echo input | ${command}`), files: files() };
-    const { status, stdout, stderr } = shell.attempt(`echo input | ${RECORD} -q --stderr -- ${command}`);
+    const { status, stdout, stderr } = shell.attempt(`echo input | ${RECORD} -v --stderr -- ${command}`);
     expect(alone.stdout).toContain("input");
     expect({ status, stdout, files: files() }).toEqual({ status: 0, stdout: alone.stdout, files: alone.files });
-    // What lies between record's plan and its first word on the file is the program's. perf -z may have cut that file.
-    const between = /^perf record [^\n]*\n(?:#[^\n]*\n)+(.*?)(?:warning: perf\.data is as perf wrote it|perf\.data: )/s;
+    // What lies between record's plan and its answer is the program's.
+    const between = /^perf record [^\n]*\n(?:#[^\n]*\n)+(.*?)[\d.]+ m?s of c/s;
     expect(between.exec(stderr)[1]).toBe(alone.stderr);
     expect(stderr).toMatch(/NODE_OPTIONS|PreserveFramePointer|PYTHONPERF|JPperf|PerfMapEnabled/);
   });

@@ -35,7 +35,7 @@ describe.skipIf(perfRefused)("record", () => {
     [["env", "A=1", "./large", "2", "300"]],
     [["bash", "-c", "echo started; for ((i = 0; i < 150000; i++)); do :; done"]],
   ])("gives whole stacks in one run of %j", (command) => {
-    const { status, stdout, stderr } = stackproof(folder, ["record", "--", ...command]);
+    const { status, stdout, stderr } = stackproof(folder, ["record", "-v", "--", ...command]);
     expect(status, stderr).toBe(0);
     expect(stdout.match(/^started$/gm)).toHaveLength(1);
     expect(stdout).toMatch(/^perf record --call-graph dwarf,\d+ .*\n# +--call-graph .* keeps frame pointers/);
@@ -51,7 +51,7 @@ describe.skipIf(perfRefused)("record", () => {
   });
 
   test("--tune runs again only when that helps", () => {
-    const tuned = stackproof(folder, ["record", "--tune", "--", "./small", "200", "200"]).stdout;
+    const tuned = stackproof(folder, ["record", "-v", "--tune", "--", "./small", "200", "200"]).stdout;
     expect(commandLines(tuned).map((line) => line.match(/dwarf,\d+/)[0])).toEqual([
       "dwarf,32768",
       expect.stringMatching(/^dwarf,[456]\d{4}$/),
@@ -80,7 +80,7 @@ describe.skipIf(perfRefused)("record", () => {
 
   test("records a running process", async () => {
     const child = spawn(join(folder, "large"), ["2", "60000"], { env: bareEnvironment(folder), stdio: "ignore" });
-    const { stdout } = stackproof(folder, ["record", "-p", String(child.pid), "--", "sleep", "0.7"]);
+    const { stdout } = stackproof(folder, ["record", "-v", "-p", String(child.pid), "--", "sleep", "0.7"]);
     child.kill();
     expect(commandLines(stdout)[0]).toMatch(new RegExp(`dwarf,57344 .* -p ${child.pid} -- sleep 0.7$`));
     expectWhole("perf.data");
@@ -100,6 +100,7 @@ describe.skipIf(perfRefused)("record", () => {
     const mounts = readFileSync("/proc/self/mounts", "utf8");
     const { status, stdout, stderr } = stackproof(folder, [
       "record",
+      "-v",
       "-e",
       "sched:sched_process_exit",
       "--",
@@ -117,15 +118,15 @@ describe.skipIf(perfRefused)("record", () => {
     expect(result).toMatchObject({ status: 0, stderr: expect.stringContaining("exited with status 7") });
   });
 
-  test.each([[["--no-such-option"]], [["-e", "cpu-clock/max-stack=60000/"]]])(
-    "keeps an earlier file when perf refuses %j",
-    (options) => {
-      writeFileSync(join(folder, "kept.data"), "earlier");
-      const result = stackproof(folder, ["record", "-o", "kept.data", ...options, "--", "./small", "1", "1"]);
-      expect(result).toMatchObject({ status: 2, stderr: expect.stringContaining("perf wrote no recording") });
-      expect(readFileSync(join(folder, "kept.data"), "utf8")).toBe("earlier");
-    },
-  );
+  test.each([
+    [["--no-such-option"], "perf wrote no recording"],
+    [["-e", "cpu-clock/max-stack=60000/"], "perf_event_max_stack"],
+  ])("keeps an earlier file when %j is refused", (options, message) => {
+    writeFileSync(join(folder, "kept.data"), "earlier");
+    const result = stackproof(folder, ["record", "-o", "kept.data", ...options, "--", "./small", "1", "1"]);
+    expect(result).toMatchObject({ status: 2, stderr: expect.stringContaining(message) });
+    expect(readFileSync(join(folder, "kept.data"), "utf8")).toBe("earlier");
+  });
 
   test("--dry-run prints a command that a shell can run, and runs nothing", () => {
     const { stdout } = stackproof(folder, [
@@ -184,15 +185,15 @@ test("names the real obstacle where perf would blame another", () => {
 });
 
 test.each([
-  [{}, "--call-graph dwarf,65528 -e cycles -F 999 -m 32M -z --buildid-mmap"],
-  [{ cpus: 256 }, "--call-graph dwarf,65528 -e cycles -F 199 -m 1M -z --buildid-mmap"],
+  [{}, "--call-graph dwarf,65528 -e cycles -F 1171 -m 32M -z --buildid-mmap"],
+  [{ cpus: 256 }, "--call-graph dwarf,65528 -e cycles -F 149 -m 1M -z --buildid-mmap"],
   [
     { kernelRelease: "5.10.0", maxSampleRate: 250, perf: { ...MACHINE.perf, zstd: false } },
-    "--call-graph dwarf,65528 -e cycles -F 199 -m 32M",
+    "--call-graph dwarf,65528 -e cycles -F 149 -m 32M",
   ],
   [
     { lockableBytes: 8 * 516 * 1024, access: { user: "ok", kernel: "EACCES", hardware: "ENOENT" } },
-    "--call-graph dwarf,65528 -e cpu-clock:u --user-callchains -F 99 -m 512K -z --buildid-mmap",
+    "--call-graph dwarf,65528 -e cpu-clock:u --user-callchains -F 73 -m 512K -z --buildid-mmap",
   ],
 ])("plans for a machine with %j", (facts, options) => {
   const given = planOf([], ["app"], 4096).with({ output: "out" });

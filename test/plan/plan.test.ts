@@ -102,9 +102,9 @@ test.each([
 test.each([
   ["--call-graph dwarf -F 999", ROOT, "-F 999 -m 32M"],
   ["--call-graph dwarf -F 999", USER, "-F 999 -m 4M"],
-  ["--call-graph dwarf,65528 -F 999 -m 8192", ROOT, "-F 199 -m 128M"],
-  ["--call-graph dwarf,65528 -F 499 -m 4M", USER, "-F 99 -m 4M"],
-  ["--call-graph dwarf,65528", USER, "-F 499 -m 4M"],
+  ["--call-graph dwarf,65528 -F 999 -m 8192", ROOT, "-F 149 -m 128M"],
+  ["--call-graph dwarf,65528 -F 499 -m 4M", USER, "-F 73 -m 4M"],
+  ["--call-graph dwarf,65528", USER, "-F 587 -m 4M"],
   ["--call-graph dwarf -e faults -c 1 -m 4M", USER, "-c 4 -m 4M"],
   ["--call-graph dwarf -e sched:sched_switch -m 4M", USER, "-m 4M"],
 ])("after %s lost samples, the buffer grows as far as it may", (line, limits, expected) => {
@@ -113,9 +113,9 @@ test.each([
 });
 
 test.each([
-  ["-g", ROOT, "-F 999 -m 32M"],
+  ["-g", ROOT, "-F 1171 -m 32M"],
   ["-g -F 2999", ROOT, "-F 2999 -m 32M"],
-  ["-g -F 2999", USER, "-F 499 -m 4M"],
+  ["-g -F 2999", USER, "-F 587 -m 4M"],
   ["-g -m 64M -F 99", ROOT, "-F 99 -m 64M"],
 ])("stack copies after %s get the room that they need", (line, limits, expected) => {
   const { rate, ring } = withRoomForSamples(planOf(`${line} ./app`).withStacks(DWARF), limits).optionWords();

@@ -50,6 +50,11 @@ export class Binaries {
     return module.kind === "file" && !recorded && !module.mapping?.buildId;
   }
 
+  /** Whether an earlier reading found the file to be another build. */
+  isKnownWrong(module: Module): boolean {
+    return Boolean(this.knownWrong?.size && this.knownWrong.has(mappedFileKey(module)));
+  }
+
   reject(module: Module, reason: string): void {
     this.byModule.set(module, { status: "wrong", reason });
   }

@@ -5,7 +5,7 @@ import { lazy, remember } from "../../util/memo.ts";
 import { ElfFile } from "../formats/elf.ts";
 import { cachesToRead } from "./kept.ts";
 import { under } from "./manifest.ts";
-import { comparableBuildId, type LocateOptions, OpenFiles } from "./search.ts";
+import { comparableBuildId, type HeldFile, type LocateOptions, OpenFiles } from "./search.ts";
 
 export const SYSTEM_DEBUG_DIR = "/usr/lib/debug";
 const MAX_INDEXED_ENTRIES = 500_000;
@@ -21,6 +21,7 @@ export class Places {
   readonly debugDirs: string[];
   /** Archives, then perf's build-id cache. */
   readonly caches: string[];
+  private readonly heldIds = new Map<string, string | undefined>();
 
   constructor(readonly options: LocateOptions) {
     this.debugDirs = options.debugDirs ?? [];
@@ -45,16 +46,24 @@ export class Places {
 
   /** Files anywhere under `--debug-dir` with this build id. */
   withBuildId(id: string): string[] {
-    return this.byBuildId().get(comparableBuildId(id)) ?? [];
+    const held = this.held(({ path }) => remember(this.heldIds, path, () => buildIdAt(path)) === comparableBuildId(id));
+    return [...(this.byBuildId().get(comparableBuildId(id)) ?? []), ...held];
   }
 
   /** Files anywhere under `--debug-dir` with this name. */
   withName(name: string): string[] {
-    return this.debugDirFiles().filter((path) => path.endsWith(`/${name}`));
+    return [
+      ...this.debugDirFiles().filter((path) => path.endsWith(`/${name}`)),
+      ...this.held((file) => file.name === name),
+    ];
   }
 
   close(): void {
     this.opened.close();
+  }
+
+  private held(isWanted: (file: HeldFile) => boolean): string[] {
+    return (this.options.heldFiles?.() ?? []).filter(isWanted).map(({ path }) => path);
   }
 
   private readonly debugDirFiles = lazy((): string[] => {
@@ -75,11 +84,16 @@ export class Places {
   private readonly byBuildId = lazy((): Map<string, string[]> => {
     const index = new Map<string, string[]>();
     for (const path of this.debugDirFiles()) {
-      const id = unlessFileProblem(() => withFile(path, (file) => new ElfFile(file).buildId()));
-      if (id) remember(index, comparableBuildId(id), () => []).push(path);
+      const id = buildIdAt(path);
+      if (id) remember(index, id, () => []).push(path);
     }
     return index;
   });
+}
+
+function buildIdAt(path: string): string | undefined {
+  const id = unlessFileProblem(() => withFile(path, (file) => new ElfFile(file).buildId()));
+  return id && comparableBuildId(id);
 }
 
 /** A mounted /proc or /sys, as a live container's root holds. */

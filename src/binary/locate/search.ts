@@ -2,10 +2,18 @@ import { FileSource, isFileProblem } from "../../util/files.ts";
 import { remember } from "../../util/memo.ts";
 import { ElfFile } from "../formats/elf.ts";
 
+/** A file that `record` holds open, by the name that it had. */
+export interface HeldFile {
+  name: string;
+  path: string;
+}
+
 export interface LocateOptions {
   symfs?: string;
   buildIdDir?: string;
   debugDirs?: string[];
+  /** They are searched as the files under `debugDirs` are, and may grow in number. */
+  heldFiles?: () => HeldFile[];
   kallsyms?: string;
   vmlinux?: string;
   /** Unpacked archives, in perf's cache layout. */

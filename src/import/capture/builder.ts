@@ -179,6 +179,7 @@ export class CaptureBuilder implements RecordSink {
   }
 
   private keepCopy(sample: SampleRecord, stack: StackId, ending: Ending): void {
+    if (sample.registerAbi === RegisterAbi.Unwound) return;
     const { stacks, copies } = this.capture;
     const { task, stackPointer } = this.batch.row;
     const start = frameBytesOf(this.list.steps[0]);

@@ -19,6 +19,8 @@ export interface KeptCopy {
 /** Some of the stack copies, spread evenly over the recording, so that joining can compare what their frames hold. */
 export class KeptCopies {
   all: KeptCopy[] = [];
+  /** How many were given to `keep`, with those that have since made room. */
+  offered = 0;
   private bytes = 0;
   private stride = 1;
   private seen = 0;
@@ -32,6 +34,7 @@ export class KeptCopies {
   keep(copy: Omit<KeptCopy, "bytes">, { view, stackAt, stackSize }: SampleRecord, start: number, end: number): void {
     const length = Math.min(end, stackSize) - start;
     if (length <= 0) return;
+    this.offered++;
     this.all.push({ ...copy, bytes: new Uint8Array(view.buffer, view.byteOffset + stackAt + start, length).slice() });
     this.bytes += length;
     if (this.all.length < MOST_COPIES && this.bytes < MOST_BYTES) return;

@@ -20,6 +20,31 @@ const CACHE_MISSES = ["load-misses", "store-misses", "prefetch-misses"];
 /** The fields come first. What follows says how to print them. */
 const MAX_FORMAT_BYTES = 1 << 14;
 
+const OTHER_NAMES: Record<string, string | undefined> = {
+  "cpu-cycles": "cycles",
+  "branch-instructions": "branches",
+  faults: "page-faults",
+  cs: "context-switches",
+  migrations: "cpu-migrations",
+};
+
+export function softwareEvent(name: string): number {
+  return SOFTWARE.indexOf(name);
+}
+
+/** One of the events that the kernel names alike on every machine. */
+export function eventByName(given: string): { type: number; config: number } | undefined {
+  const name = OTHER_NAMES[given] ?? given;
+  if (HARDWARE.includes(name)) return { type: EventType.Hardware, config: HARDWARE.indexOf(name) };
+  if (SOFTWARE.includes(name)) return { type: EventType.Software, config: SOFTWARE.indexOf(name) };
+  const cache = CACHES.findIndex((cache) => name.startsWith(`${cache}-`));
+  const [access, miss] = [CACHE_ACCESSES, CACHE_MISSES].map((names) =>
+    names.indexOf(name.slice(`${CACHES[cache]}-`.length)),
+  );
+  if (cache < 0 || Math.max(access, miss) < 0) return undefined;
+  return { type: EventType.Cache, config: cache | (Math.max(access, miss) << 8) | (miss < 0 ? 0 : 1 << 16) };
+}
+
 export function countsNanoseconds(type: number, config: number): boolean {
   return type === EventType.Software && config <= SOFTWARE.indexOf("task-clock");
 }

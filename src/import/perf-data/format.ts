@@ -63,6 +63,7 @@ export const Feature = {
   KernelRelease: 4,
   PerfVersion: 5,
   Arch: 6,
+  CpuCount: 7,
   CommandLine: 11,
   EventDescriptions: 12,
   BranchStack: 15,
@@ -71,6 +72,8 @@ export const Feature = {
   SampleTime: 21,
   Directory: 24,
   Compressed: 27,
+  /** Ours: `record` was still writing the file. */
+  Unfinished: 255,
 } as const;
 
 export const SampleField = {

@@ -109,9 +109,9 @@ export class Header {
     if (this.notes) this.info.fixed = true;
   }
 
-  /** A fixed file holds its records in the order in which they were judged. */
+  /** A fixed file, and one that `record` is writing, hold their records in the order in which they were judged. */
   get inFileOrder(): boolean {
-    return this.notes !== undefined;
+    return this.notes !== undefined || this.features.has(Feature.Unfinished);
   }
 
   /** Takes what the header needs from one of perf's own records. `offset` is its place in the file, if it has one. */
@@ -213,6 +213,10 @@ export class Header {
     else if (feature === Feature.EventDescriptions) this.readNames(bytes());
     else if (feature === Feature.TracingData) this.addTracepoints(readTracepoints(bytes()));
     else if (feature === Feature.SampleTime) this.info.sampledNs = readSampleTimes(new Cursor(bytes()));
+    else if (feature === Feature.Unfinished)
+      this.warn(
+        `${this.file.name} is unfinished: stackproof record was killed, or is still recording. Reading what it holds`,
+      );
     else if (feature === Feature.Directory) this.hasThreadFiles = new Cursor(bytes()).u32() > 0;
   }
 

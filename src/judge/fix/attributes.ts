@@ -12,17 +12,25 @@ export function getsNewChains({ info }: PerfEvent): boolean {
   return info.userStacks === "fp" || info.userStacks === "dwarf";
 }
 
-/** Each event's attribute as it would be had the kernel walked the stacks. All come out the same size. */
-export function fixedAttributes(events: readonly PerfEvent[]): Buffer[] {
+/** All come out the same size, and without deferred chains, which a copy has inside its samples. */
+export function plainAttributes(events: readonly PerfEvent[]): Buffer[] {
   const size = events.reduce((size, { attr }) => Math.max(size, neededBytes(attr)), 0);
   return events.map((event) => {
     const attr = Buffer.concat([event.attr], size);
+    attr.writeUInt32LE(size, AttrField.Size);
+    attr.writeInt32LE(attr.readInt32LE(AttrField.HighFlags) & ~DEFERRAL_FLAGS, AttrField.HighFlags);
+    return attr;
+  });
+}
+
+/** Each event's attribute as it would be had the kernel walked the stacks. */
+export function fixedAttributes(events: readonly PerfEvent[]): Buffer[] {
+  return plainAttributes(events).map((attr, index) => {
+    const event = events[index];
     const change = (at: number, set: number, clear: number): void => {
       attr.writeInt32LE((attr.readInt32LE(at) | set) & ~clear, at);
     };
-    attr.writeUInt32LE(size, AttrField.Size);
     change(AttrField.SampleType, getsNewChains(event) ? SampleField.Chain : 0, USER_STATE_FIELDS);
-    change(AttrField.HighFlags, 0, DEFERRAL_FLAGS);
     if (getsNewChains(event)) {
       change(AttrField.Flags, event.info.kernelStacks ? 0 : AttrFlag.ExcludeKernelChain, AttrFlag.ExcludeUserChain);
     }

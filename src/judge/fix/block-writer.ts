@@ -1,8 +1,9 @@
 import type { Section } from "../../import/perf-data/header.ts";
+import { MOST_PACKED_BYTES } from "../../import/perf-data/packing.ts";
 import type { OutputFile } from "../../util/atomic-file.ts";
 import type { DataFile } from "../../util/data-file.ts";
 
-const BLOCK_BYTES = 1 << 20;
+const BLOCK_BYTES = MOST_PACKED_BYTES;
 
 /** Little-endian 64-bit words. */
 export function words(...values: number[]): Uint8Array {
@@ -16,7 +17,7 @@ export class BlockWriter {
   private used = 0;
   private flushed = 0;
 
-  constructor(private readonly file: OutputFile) {}
+  constructor(private readonly file: Pick<OutputFile, "write">) {}
 
   get position(): number {
     return this.flushed + this.used;
@@ -49,6 +50,7 @@ export class BlockWriter {
   }
 
   flush(): void {
+    if (this.used === 0) return;
     this.file.write(this.bytes.subarray(0, this.used), this.flushed);
     this.flushed += this.used;
     this.used = 0;

@@ -2,38 +2,53 @@
 import type { PerfEvent } from "../../import/perf-data/event.ts";
 import { FEATURE_BITS, Feature, FILE_HEADER_BYTES, MAGIC, SECTION_BYTES } from "../../import/perf-data/format.ts";
 import type { Section } from "../../import/perf-data/header.ts";
+import { END_OF_ROUND } from "../../import/perf-data/made-records.ts";
+import { COMPRESSION_FEATURE, type Packer } from "../../import/perf-data/packing.ts";
 import type { PerfDataInput, Progress } from "../../import/perf-data/recording.ts";
-import { fixedAttributes } from "./attributes.ts";
-import { type BlockWriter, words } from "./block-writer.ts";
+import { fixedAttributes, plainAttributes } from "./attributes.ts";
+import { BlockWriter, words } from "./block-writer.ts";
 import { type ChainSource, RecordWriter } from "./records.ts";
 
+/** A recording whose header has seen all of it. */
+export type ReadInput = Pick<PerfDataInput, "header" | "file" | "readAgain">;
+
 /** These describe how the input was stored. */
-const STORAGE_FEATURES: number[] = [Feature.Directory, Feature.Compressed];
+const STORAGE_FEATURES: number[] = [Feature.Directory, Feature.Compressed, Feature.Unfinished];
 /** Any other empty feature is only the mark that ends a pipe's list of them. */
 const FLAG_FEATURES: number[] = [Feature.BranchStack, Feature.Stat];
 const NAME_ALIGNMENT = 64;
 
-/** Copies a recording that has been read once, with new user chains. Returns the depth of the deepest chain. */
+/**
+ * Copies a recording that has been read once, with new user chains, or without `chains` as it is. `packer` compresses
+ * its records. Returns the depth of the deepest chain.
+ */
 export async function writeRecording(
-  input: PerfDataInput,
-  chains: ChainSource,
+  input: ReadInput,
+  chains: ChainSource | undefined,
   out: BlockWriter,
   progress?: Progress,
+  packer?: Packer,
 ): Promise<number> {
   const { header } = input;
   const events = header.events.all;
-  const attrs = fixedAttributes(events);
+  const attrs = chains ? fixedAttributes(events) : plainAttributes(events);
   out.append(new Uint8Array(FILE_HEADER_BYTES));
   const ids = events.map((event) => out.append(wholeIds(event)));
   const attrTable = out.append(Buffer.concat(attrs.flatMap((attr, index) => [attr, sectionBytes(ids[index])])));
   const eventTypes = out.append(header.readSection(header.eventTypes));
 
   const dataStart = out.position;
-  const records = new RecordWriter(header, out, chains);
+  const recordsOut = packer ? new BlockWriter({ write: (block) => out.append(packer.pack(block as Uint8Array)) }) : out;
+  const records = new RecordWriter(header, recordsOut, chains);
   await input.readAgain(records, progress);
+  // A size of zero would mean that perf was killed.
+  if (recordsOut.position === (packer ? 0 : dataStart)) recordsOut.append(END_OF_ROUND);
+  recordsOut.flush();
   const data = { offset: dataStart, size: out.position - dataStart };
 
-  const bitmap = writeFeatures(featureWriters(input, attrs, records, out), out);
+  const features = featureWriters(input, attrs, records, out);
+  if (packer) features.set(Feature.Compressed, () => out.append(COMPRESSION_FEATURE));
+  const bitmap = writeFeatures(features, out);
   const sections = [attrTable, data, eventTypes.size > 0 ? eventTypes : { offset: 0, size: 0 }].map(sectionBytes);
   const sizes = words(FILE_HEADER_BYTES, attrs[0].length + SECTION_BYTES);
   out.overwrite(0, Buffer.concat([Buffer.from(MAGIC), sizes, ...sections, bitmap]));
@@ -49,7 +64,7 @@ function wholeIds({ ids }: PerfEvent): Uint8Array {
 }
 
 function featureWriters(
-  { header, file }: PerfDataInput,
+  { header, file }: ReadInput,
   attrs: Uint8Array[],
   { buildIds, traceIndex }: RecordWriter,
   out: BlockWriter,

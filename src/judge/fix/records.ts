@@ -2,8 +2,9 @@
 
 import type { RawRecordSink } from "../../import/perf-data/dispatcher.ts";
 import { NOTE_TAG, NOTE_TAG_BYTES } from "../../import/perf-data/fix-notes.ts";
-import { MAX_RECORD_BYTES, RECORD_HEADER_BYTES, RecordType } from "../../import/perf-data/format.ts";
+import { MAX_RECORD_BYTES, RecordType } from "../../import/perf-data/format.ts";
 import type { Header, Section } from "../../import/perf-data/header.ts";
+import { END_OF_ROUND } from "../../import/perf-data/made-records.ts";
 import type { Sample } from "../../import/perf-data/sample.ts";
 import { ChainMarker, CpuMode } from "../../import/records.ts";
 import { viewOf } from "../../util/cursor.ts";
@@ -13,7 +14,6 @@ import type { BlockWriter } from "./block-writer.ts";
 
 /** Viewers sort two rounds at a time, so this bounds their memory. */
 const ROUND_BYTES = 1 << 20;
-const END_OF_ROUND = Uint8Array.of(RecordType.FinishedRound, 0, 0, 0, 0, 0, RECORD_HEADER_BYTES, 0);
 
 /** A pipe's header records go into the file's header, and deferred chains are now inside their samples. */
 const ABSORBED = new Set<number>([
@@ -54,7 +54,8 @@ export class RecordWriter implements RawRecordSink {
   constructor(
     private readonly header: Header,
     private readonly out: BlockWriter,
-    private readonly chains: ChainSource,
+    /** Without them, samples are copied whole. */
+    private readonly chains: ChainSource | undefined,
   ) {
     this.rewritten = header.events.all.map(getsNewChains);
   }
@@ -63,20 +64,21 @@ export class RecordWriter implements RawRecordSink {
     const { out } = this;
     if (sample.isRepeat) {
       // Its record is written already, with the counts from which a reader makes this sample again.
-      if (this.rewritten[sample.event]) this.chains.next(sample, MAX_RECORD_BYTES >> 3);
-      else this.chains.skip(sample);
+      if (this.rewritten[sample.event]) this.chains?.next(sample, MAX_RECORD_BYTES >> 3);
+      else this.chains?.skip(sample);
       return;
     }
     if (!overtaking && !this.header.inFileOrder && out.position - this.roundStart >= ROUND_BYTES) {
       this.roundStart = out.append(END_OF_ROUND).offset;
     }
-    if (this.rewritten[sample.event]) {
-      this.writeWithNewChain(sample);
+    if (this.chains && this.rewritten[sample.event]) {
+      this.writeWithNewChain(sample, this.chains);
       return;
     }
-    this.chains.skip(sample);
-    const start = out.reserve(sample.end - sample.start - (sample.userStateEnd - sample.userStateStart));
-    const at = this.copy(sample, sample.start, sample.userStateStart, start);
+    this.chains?.skip(sample);
+    const keptEnd = this.chains ? sample.userStateStart : sample.userStateEnd;
+    const start = out.reserve(sample.end - sample.start - (sample.userStateEnd - keptEnd));
+    const at = this.copy(sample, sample.start, keptEnd, start);
     out.view.setUint16(start + 6, this.copy(sample, sample.userStateEnd, sample.end, at) - start, true);
   }
 
@@ -91,7 +93,7 @@ export class RecordWriter implements RawRecordSink {
     this.out.copy(file, section);
   }
 
-  private writeWithNewChain(sample: Sample): void {
+  private writeWithNewChain(sample: Sample, chains: ChainSource): void {
     const { out } = this;
     const { start, chainAt, chainEnd, userStateStart, userStateEnd } = sample;
     const end = sample.notes ? sample.end - NOTE_TAG_BYTES : sample.end;
@@ -99,7 +101,7 @@ export class RecordWriter implements RawRecordSink {
     const kernelEnd = endOfKernelPart(sample);
     const keptBytes = countAt - start + 8 + (kernelEnd - chainAt) + (userStateStart - chainEnd) + (end - userStateEnd);
     const room = (MAX_RECORD_BYTES - keptBytes - 8 - NOTE_TAG_BYTES) >> 3;
-    const chain = this.chains.next(sample, Math.max(room, 0));
+    const chain = chains.next(sample, Math.max(room, 0));
     const userBytes = chain.length > 0 ? 8 + 8 * chain.length : 0;
     const tagged = keptBytes + NOTE_TAG_BYTES <= MAX_RECORD_BYTES;
     const kernelBytes = kernelEnd - chainAt + 8 * chain.addedToKernel;

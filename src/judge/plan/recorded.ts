@@ -18,7 +18,10 @@ export function recordedPlan(capture: Pick<Capture, "info" | "modules">, pageSiz
   // The first word is whatever ran: perf under any name, or the loader. Android's simpleperf has other options.
   if (at < 1 || basename(commandLine[0]).includes("simpleperf")) return evidentPlan(capture, pageSize);
   const { options, workload } = parsePerfArguments(commandLine.slice(at + 1));
-  return planOf(options, workload, pageSize).with({ subcommand: commandLine.slice(1, at + 1) });
+  return planOf(options, workload, pageSize).with({
+    subcommand: commandLine.slice(1, at + 1),
+    keepsFiles: commandLine[0] === "stackproof",
+  });
 }
 
 /** Text and killed recordings have no command line, and perf 7.2 stores only its own path. The events tell the most. */

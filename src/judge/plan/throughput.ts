@@ -3,9 +3,12 @@ import { type Limits, ringBytes } from "./allowance.ts";
 import { isClock, isEverySwitch, samplesEveryHit, termOf } from "./events.ts";
 import type { Plan } from "./plan.ts";
 
-/** Just off round numbers, so that sampling does not fall in step with timers. */
-const RATES = [9999, 4999, 1999, 999, 499, 199, 99, 49, 19, 9];
-export const USUAL_RATE = 999;
+/**
+ * Primes far from round numbers, so that samples fall all over a program's tick within a few ticks. At 999 Hz they would
+ * take a second to drift through a tick of one millisecond.
+ */
+const RATES = [9371, 4673, 2341, 1171, 587, 293, 149, 73, 41, 19, 7];
+export const USUAL_RATE = 1171;
 const PERFS_RATE = 4000;
 const PERFS_RING = 512 << 10;
 /** A ring buffer should take this long to fill, since perf may wait for a CPU or the disk. */

@@ -3,8 +3,9 @@ import type { Cure } from "../../judge/causes/cause.ts";
 import { ringBytes } from "../../judge/plan/allowance.ts";
 import { byteSize } from "../../util/byte-size.ts";
 import type { Access } from "../machine/access.ts";
-import type { HostFacts } from "../machine/machine.ts";
+import { type HostFacts, withPerf } from "../machine/machine.ts";
 import { MOUNT_TRACEFS } from "../machine/tracefs.ts";
+import { hasSystemCalls } from "../recorder/system.ts";
 import {
   grant,
   installPerf,
@@ -199,14 +200,16 @@ function lockedMemory(host: HostFacts): Result {
   return warning("locked-memory", `${message}, so DWARF mode must sample slowly or lose samples`, ...own, raise);
 }
 
-function perfTool({ perf }: HostFacts): Result {
-  if (!perf)
-    return {
-      status: "error",
-      cause: "perf-missing",
-      message: "there is no working perf on the PATH",
-      cures: [installPerf()],
-    };
+const NO_PERF = "there is no working perf on the PATH";
+
+function perfTool({ perf, access }: HostFacts): Result {
+  if (!perf && access && hasSystemCalls())
+    return warning(
+      "perf-missing",
+      `${NO_PERF}; only \`why\`, tracepoints and perf's rarer options need it`,
+      installPerf(),
+    );
+  if (!perf) return { status: "error", cause: "perf-missing", message: NO_PERF, cures: [installPerf()] };
   if (perf.unwinding) return ok(`perf ${perf.version} is installed, with DWARF unwinding`);
   const message = `perf ${perf.version} was built without libunwind or libdw, so it cannot unwind stack copies`;
   return warning(
@@ -238,6 +241,6 @@ export function checkHost(host: HostFacts): Check[] {
 
 /** One line for a command that needs perf to record, if it cannot. */
 export function whyRecordingIsImpossible(host: HostFacts): string | undefined {
-  const error = checkHost(host).find((check) => check.status === "error");
+  const error = checkHost(withPerf(host)).find(({ status, cause }) => status === "error" || cause === "perf-missing");
   return error && `${error.message} (\`stackproof doctor\` gives the cure)`;
 }

@@ -2,6 +2,7 @@
 import { spawnSync } from "node:child_process";
 import { constants } from "node:os";
 import { getSystemErrorName } from "node:util";
+import { loadKoffi } from "../recorder/system.ts";
 import { askPerf } from "./perf-tool.ts";
 
 /** `ok`, an errno name such as `EACCES`, or `SIGSYS` when the caller was killed for asking. */
@@ -23,7 +24,7 @@ export interface Access {
 
 const SYSCALL_NUMBERS: Record<string, number> = { x64: 298, ia32: 336, arm64: 241, riscv64: 241, arm: 364 };
 
-/** Runs in a process of its own, as source text, because a seccomp filter may answer by killing the caller. */
+/** Under a seccomp filter, which may answer by killing the caller, it runs as source text in a process of its own. */
 function tryEvents(koffi: typeof import("koffi"), syscallNumber: number): number[] {
   const [HARDWARE, SOFTWARE, SIZE, DISABLED, EXCLUDE_KERNEL, EXCLUDE_HYPERVISOR] = [0, 1, 64, 1, 32, 64];
   const syscall = koffi.load(null).func("long syscall(long, void *, long, long, long, long)");
@@ -39,33 +40,33 @@ function tryEvents(koffi: typeof import("koffi"), syscallNumber: number): number
     ([type, flags, fields = 0]) =>
       new Uint32Array([type, SIZE, 0, 0, 1e6, 0, fields, 0, 0, 0, DISABLED | flags, 0, 0, 0, 0, 0]),
   );
-  return [null, ...attributes].map((attribute) =>
-    syscall(syscallNumber, attribute, 0, -1, -1, 0) < 0 ? koffi.errno() : 0,
-  );
+  const close = koffi.load(null).func("int close(int)");
+  return [null, ...attributes].map((attribute) => {
+    const descriptor = syscall(syscallNumber, attribute, 0, -1, -1, 0);
+    return descriptor < 0 ? koffi.errno() : close(descriptor);
+  });
 }
 
 function outcomeOf(errno: number): AccessResult {
   return errno === 0 ? "ok" : getSystemErrorName(-errno);
 }
 
-function koffiPath(): string | undefined {
-  try {
-    return require.resolve("koffi");
-  } catch {
-    return undefined;
-  }
+function accessOf(errnos: number[]): Access {
+  const [nullAttribute, user, kernel, hardware, chains] = errnos.map(outcomeOf);
+  return { via: "system call", nullAttribute, user, kernel, hardware, chains };
 }
 
-function accessBySystemCall(): Access | undefined {
-  const [koffi, number] = [koffiPath(), SYSCALL_NUMBERS[process.arch]];
-  if (!koffi || !number) return undefined;
+function accessBySystemCall(mayBeKilled: boolean): Access | undefined {
+  const number = SYSCALL_NUMBERS[process.arch];
+  const koffi = number ? loadKoffi() : undefined;
+  if (!koffi) return undefined;
+  if (!mayBeKilled) return accessOf(tryEvents(koffi, number));
   const script = `JSON.stringify((${tryEvents})(require(process.argv[1]), ${number}))`;
-  const { status, signal, stdout } = spawnSync(process.execPath, ["-p", script, koffi], { encoding: "utf8", env: {} });
-  const via = "system call";
-  if (signal === "SIGSYS") return { via, nullAttribute: signal, user: signal, kernel: signal, hardware: signal };
-  if (status !== 0) return undefined;
-  const [nullAttribute, user, kernel, hardware, chains] = (JSON.parse(stdout) as number[]).map(outcomeOf);
-  return { via, nullAttribute, user, kernel, hardware, chains };
+  const args = ["-p", script, require.resolve("koffi")];
+  const { status, signal, stdout } = spawnSync(process.execPath, args, { encoding: "utf8", env: {} });
+  if (signal === "SIGSYS")
+    return { via: "system call", nullAttribute: signal, user: signal, kernel: signal, hardware: signal };
+  return status === 0 ? accessOf(JSON.parse(stdout)) : undefined;
 }
 
 function outcomeInPerf(event: string, command = ["stat"]): AccessResult {
@@ -86,9 +87,9 @@ function accessByPerf(): Access {
 }
 
 /** Undefined when there is neither koffi nor perf to ask with. */
-export function findAccess(hasPerf: boolean): Access | undefined {
-  const own = accessBySystemCall();
-  if (!own) return hasPerf ? accessByPerf() : undefined;
+export function findAccess(hasSeccompFilter: boolean): Access | undefined {
+  const own = accessBySystemCall(hasSeccompFilter);
+  if (!own) return askPerf(["version"])?.ok ? accessByPerf() : undefined;
   // The perf executable may carry capabilities that this process lacks.
-  return hasPerf && own.kernel === "EACCES" && outcomeInPerf("cpu-clock:uk") === "ok" ? accessByPerf() : own;
+  return own.kernel === "EACCES" && outcomeInPerf("cpu-clock:uk") === "ok" ? accessByPerf() : own;
 }

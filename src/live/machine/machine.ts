@@ -43,24 +43,28 @@ function platform(): Platform {
   return existsSync("/.dockerenv") || /\/docker[/-]\w{64}/.test(cgroups) ? "docker" : "host";
 }
 
+/** Says nothing of perf, which takes time to ask. */
 export function inspectHost(): HostFacts {
-  if (process.platform !== "linux") throw new InputError("perf records only on Linux");
-  const perf = findPerf();
+  if (process.platform !== "linux") throw new InputError("recording works only on Linux");
+  const seccompFilter = ownStatus("Seccomp") === "2";
   return {
     ...ownLimits(),
     platform: platform(),
     kernelRelease: release(),
     root: process.geteuid?.() === 0,
     userNamespace: inUserNamespace(),
-    seccompFilter: ownStatus("Seccomp") === "2",
+    seccompFilter,
     perfmon: showsCapability("perfmon") || showsCapability("sysAdmin"),
     paranoid: kernelSetting("perf_event_paranoid"),
     kernelSymbols: kernelSymbolsVisible(),
     kptrRestrict: kernelSetting("kptr_restrict") ?? 0,
     tracefs: tracefsState(),
-    perf,
-    access: findAccess(perf !== undefined),
+    access: findAccess(seccompFilter),
   };
+}
+
+export function withPerf(host: HostFacts): HostFacts {
+  return host.perf ? host : { ...host, perf: findPerf() };
 }
 
 /** Whether a version such as `6.1.0-13-amd64` is at least `major.minor`. */

@@ -1,4 +1,3 @@
-import type { StdioOptions } from "node:child_process";
 import { readlinkSync } from "node:fs";
 import { namesIn, unlessFileProblem } from "../../util/files.ts";
 import { limitOn } from "../../util/proc.ts";
@@ -11,7 +10,7 @@ const STANDARD_STREAMS = 3;
  * Hands on every descriptor that the shell opened, as for `<(command)` or `3>log`. Node marks them all to be closed, and
  * so they are told from its own by what they are: it holds only event queues, /dev/null, and both ends of some pipes.
  */
-export function inheritedDescriptors(): StdioOptions {
+export function inheritedDescriptors(): (number | "ignore")[] {
   const open = namesIn("/proc/self/fd").map((name) => ({
     descriptor: Number(name),
     target: unlessFileProblem(() => readlinkSync(`/proc/self/fd/${name}`)),

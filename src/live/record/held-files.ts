@@ -2,21 +2,11 @@
  * Holds open the files of the processes that are being recorded. A container's go with it, and `go run` deletes its
  * program, so by the time that the recording is read their paths lead nowhere.
  */
-import {
-  closeSync,
-  constants,
-  mkdirSync,
-  mkdtempSync,
-  openSync,
-  readlinkSync,
-  rmSync,
-  statSync,
-  symlinkSync,
-} from "node:fs";
-import { tmpdir } from "node:os";
-import { basename, join } from "node:path";
+import { closeSync, constants, openSync, readlinkSync, statSync } from "node:fs";
+import { basename } from "node:path";
 import { isSystemFile } from "../../binary/locate/distribution.ts";
 import { withoutDeleted } from "../../binary/locate/recorded-host.ts";
+import type { HeldFile } from "../../binary/locate/search.ts";
 import { unlessFileProblem } from "../../util/files.ts";
 import { kernelText } from "../../util/proc.ts";
 import { innerPid, ProcessTree } from "../../util/processes.ts";
@@ -41,9 +31,8 @@ export class HeldFiles {
   /** Where a contained process would write its perf map, by its pid here. */
   private readonly awaitedMaps = new Map<number, string>();
   private timer?: NodeJS.Timeout;
-  private links?: string;
 
-  /** Make it before perf starts: the first look at all processes takes the longest. */
+  /** Make it before the recording starts: the first look at all processes takes the longest. */
   constructor() {
     this.tree.under([]);
   }
@@ -67,25 +56,22 @@ export class HeldFiles {
     this.timer = setTimeout(() => this.watch(roots), wait);
   }
 
-  /** Stops watching, and gives a folder that has every file under its name, to search as `--debug-dir` is. */
-  folder(): string {
+  stopWatching(): void {
     clearTimeout(this.timer);
     this.holdMaps();
-    const links = mkdtempSync(join(tmpdir(), "stackproof-held-"));
-    this.links = links;
-    for (const { name, descriptor } of this.files.values()) {
-      if (!name) continue;
-      mkdirSync(join(links, `${descriptor}`));
-      symlinkSync(`/proc/self/fd/${descriptor}`, join(links, `${descriptor}`, name));
-    }
-    return links;
+  }
+
+  /** Those held so far. */
+  list(): HeldFile[] {
+    return [...this.files.values()].flatMap(({ name, descriptor }) =>
+      name ? { name, path: `/proc/self/fd/${descriptor}` } : [],
+    );
   }
 
   close(): void {
     clearTimeout(this.timer);
     for (const { descriptor } of this.files.values()) closeSync(descriptor);
     this.files.clear();
-    if (this.links) rmSync(this.links, { recursive: true, force: true });
   }
 
   private visit(pid: number, program: string): void {

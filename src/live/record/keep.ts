@@ -27,12 +27,6 @@ import { chunksOf, FileSource, unlessFileProblem, withFile } from "../../util/fi
 /** Kernel addresses and a container's files are not for other users to see. */
 const [PRIVATE_FILE, PRIVATE_FOLDER] = [0o600, 0o700];
 
-/** Before the recording is read, so that the cures in its first report know that `record` made it. */
-export function markAsKept(recording: string): void {
-  const folder = keptFolder(recording);
-  if (folder) unlessFileProblem(() => mkdirSync(folder, { recursive: true, mode: PRIVATE_FOLDER }));
-}
-
 /** Gives whether all was kept. Files with a build id go where perf looks too, and are shared among recordings. */
 export function keepFiles(results: Results, warn: Warn): boolean {
   const cache = defaultCache();

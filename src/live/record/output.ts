@@ -1,30 +1,34 @@
-/** Guards the file that perf writes. perf moves whatever has that name to NAME.old before it knows if it can record. */
-import { closeSync, openSync, renameSync, type Stats, statfsSync, statSync } from "node:fs";
-import { dirname, join } from "node:path";
-import { Feature } from "../../import/perf-data/format.ts";
-import { writeFully } from "../../util/atomic-file.ts";
+/** The files that `record` writes. An earlier recording is replaced only by a finished one, and then kept as NAME.old. */
+import {
+  closeSync,
+  fstatSync,
+  fsyncSync,
+  lstatSync,
+  openSync,
+  renameSync,
+  rmSync,
+  type Stats,
+  statSync,
+} from "node:fs";
+import { MAGIC } from "../../import/perf-data/format.ts";
+import { type OutputFile, OWNER_ONLY, writeFully } from "../../util/atomic-file.ts";
 import { bufferOf } from "../../util/cursor.ts";
+import { DataFile, explained } from "../../util/data-file.ts";
 import { InputError } from "../../util/errors.ts";
-import { type FileSource, unlessFileProblem, withFile } from "../../util/files.ts";
-
-const MAGIC = "PERFILE2";
-const [HEADER_BYTES, DATA_SECTION_AT, FEATURES_AT, SECTION_BYTES] = [104, 40, 72, 16];
-const FEATURE_BITS = 256;
-const NEARLY_FULL_BYTES = 1 << 20;
+import { unlessFileProblem, withFile } from "../../util/files.ts";
+import { printable } from "../../util/text.ts";
 
 const statOf = (path: string): Stats | undefined => unlessFileProblem(() => statSync(path));
 
-/** With `--threads`, a recording is a folder. */
-function withHeaderFile<T>(path: string, use: (file: FileSource) => T): T | undefined {
-  return unlessFileProblem(() => withFile(statOf(path)?.isDirectory() ? join(path, "data") : path, use));
-}
-
+/** With perf's `--threads`, a recording is a folder. */
 function startsWith(path: string, ...magics: string[]): boolean {
-  const head = withHeaderFile(path, (file) => bufferOf(file.read(0, MAGIC.length)).toString("latin1"));
-  return magics.some((magic) => head?.startsWith(magic));
+  const head = unlessFileProblem(() =>
+    withFile(statOf(path)?.isDirectory() ? `${path}/data` : path, (file) => file.read(0, MAGIC.length)),
+  );
+  return magics.some((magic) => head && bufferOf(head).toString("latin1").startsWith(magic));
 }
 
-/** Refuses a name under which perf would move or destroy a program, or a file that the command is given. */
+/** Refuses a name under which a program, or a file that the command is given, would be moved or destroyed. */
 export function refuseHarmfulOutput(output: string, command: readonly string[]): void {
   const existing = statOf(output);
   if (!existing) return;
@@ -38,83 +42,54 @@ export function refuseHarmfulOutput(output: string, command: readonly string[]):
       : !stats.isFile()
         ? "not a file"
         : startsWith(path, "\x7fELF", "#!") && "a program";
-    if (what) throw new InputError(`${path} is ${what}, and perf would replace it: choose another name with -o`);
-  }
-}
-
-/** Where the table after the data has a feature's entry; for `FEATURE_BITS`, where the table ends. */
-function entryOf(header: Buffer, feature: number): number {
-  const before = Array.from({ length: feature }, (_, bit) => (header[FEATURES_AT + (bit >> 3)] >> (bit & 7)) & 1);
-  return endOfSection(header, DATA_SECTION_AT) + SECTION_BYTES * before.filter(Boolean).length;
-}
-
-function endOfSection(bytes: Buffer, at = 0): number {
-  return Number(bytes.readBigUInt64LE(at) + bytes.readBigUInt64LE(at + 8));
-}
-
-/** perf fills in the size of the data, and then the sections after it, only as it ends. */
-function isComplete(file: FileSource): boolean {
-  const header = bufferOf(file.read(0, HEADER_BYTES));
-  const [first, end] = [entryOf(header, 0), entryOf(header, FEATURE_BITS)];
-  if (header.readBigUInt64LE(DATA_SECTION_AT + 8) === 0n || end === first) return false;
-  const last = endOfSection(bufferOf(file.read(end - SECTION_BYTES, SECTION_BYTES)));
-  return last > 0 && last <= file.size;
-}
-
-/** perf 7.2 stores only its own path. The whole command line is added at the end, and the table made to point there. */
-function completeCommandLine(file: FileSource, words: readonly string[]): void {
-  const header = bufferOf(file.read(0, HEADER_BYTES));
-  const at = entryOf(header, Feature.CommandLine);
-  if (at === entryOf(header, Feature.CommandLine + 1)) return;
-  const entry = bufferOf(file.read(at, SECTION_BYTES));
-  if (bufferOf(file.read(Number(entry.readBigUInt64LE()), 4)).readUInt32LE() > 1) return;
-  const counted = (count: number): Uint8Array => new Uint8Array(Uint32Array.of(count).buffer);
-  const strings = words.map((word) => Buffer.from(`${word}\0`)).flatMap((bytes) => [counted(bytes.length), bytes]);
-  const section = Buffer.concat([counted(words.length), ...strings]);
-  const descriptor = openSync(file.path, "r+");
-  try {
-    writeFully(descriptor, section, file.size);
-    writeFully(descriptor, new Uint8Array(BigUint64Array.of(BigInt(file.size), BigInt(section.length)).buffer), at);
-  } finally {
-    closeSync(descriptor);
+    if (what)
+      throw new InputError(`${path} is ${what}, and the recording would replace it: choose another name with -o`);
   }
 }
 
 export class Output {
-  private readonly earlier: Stats | undefined;
+  /** Has the output's own name if that was free, so that it is found there should `record` be killed. */
+  readonly spoolPath: string;
+  readonly spool: DataFile;
 
-  /** Make it before perf starts. */
-  constructor(private readonly path: string) {
-    this.earlier = statOf(path);
+  constructor(readonly path: string) {
+    try {
+      const atOutput = unlessFileProblem(() => openSync(path, "wx+", OWNER_ONLY));
+      this.spoolPath = atOutput === undefined ? `${path}.${process.pid}.unfinished` : path;
+      this.spool = new DataFile(atOutput ?? openSync(this.spoolPath, "wx+", OWNER_ONLY), 0, printable(path));
+    } catch (error) {
+      throw explained(error, `write ${printable(path)}`);
+    }
   }
 
-  get isWritten(): boolean {
-    const [now, before] = [statOf(this.path), this.earlier];
-    return !!now?.size && (now.ino !== before?.ino || now.mtimeMs !== before.mtimeMs || now.isDirectory());
-  }
-
-  /** Puts back the file that perf moved aside. */
-  restore(): void {
-    const old = `${this.path}.old`;
-    if (this.earlier && statOf(old)?.ino === this.earlier.ino) renameSync(old, this.path);
-  }
-
-  /** Cures are made from the command line that the file holds. */
-  noteCommand(words: readonly string[]): void {
-    withHeaderFile(this.path, (file) => completeCommandLine(file, words));
-  }
-
-  /** perf's exit status cannot tell: it is also the command's. */
-  requireComplete(): void {
+  /** No signal interrupts it, since `record` holds them. */
+  async finish(fill: (file: OutputFile) => Promise<void>): Promise<void> {
     const { path } = this;
-    const disk = unlessFileProblem(() => statfsSync(dirname(path)));
-    const why = disk && disk.bavail * disk.bsize < NEARLY_FULL_BYTES ? ": the disk is full" : "";
-    if (!this.isWritten) {
-      this.restore();
-      throw new InputError(`perf wrote no recording to ${path}${why}`);
+    const partial = `${path}.${process.pid}.tmp`;
+    const descriptor = openSync(partial, "wx", OWNER_ONLY);
+    try {
+      await fill({ descriptor, write: (data, position) => writeFully(descriptor, data, position) });
+      fsyncSync(descriptor);
+      if (statOf(path)?.size && !this.isSpool(path)) {
+        if (statOf(`${path}.old`)?.isDirectory() || statOf(path)?.isDirectory())
+          rmSync(`${path}.old`, { recursive: true, force: true });
+        renameSync(path, `${path}.old`);
+      }
+      renameSync(partial, path);
+    } finally {
+      closeSync(descriptor);
+      rmSync(partial, { force: true });
     }
-    if (!withHeaderFile(path, isComplete)) {
-      throw new InputError(`perf did not finish ${path}${why}. \`stackproof check\` reads the samples that it holds`);
-    }
+    this.removeSpool();
+  }
+
+  /** Another `record` may have taken it for an earlier recording. */
+  removeSpool(): void {
+    for (const path of [this.spoolPath, `${this.path}.old`]) if (this.isSpool(path)) rmSync(path);
+  }
+
+  private isSpool(path: string): boolean {
+    const [theirs, ours] = [unlessFileProblem(() => lstatSync(path)), fstatSync(this.spool.descriptor)];
+    return theirs?.ino === ours.ino && theirs.dev === ours.dev;
   }
 }

@@ -86,7 +86,7 @@ const rate: Decision = (plan, host) => {
   if (timed === plan) return undefined;
   const isUsual = timed.equals(plan.withRate({ hertz: USUAL_RATE }));
   const reason = isUsual
-    ? "a sample each millisecond, out of step with timers"
+    ? "about a sample each millisecond, out of step with timers"
     : "as fast as the ring buffer and the kernel allow";
   return chose(timed, "rate", reason);
 };

@@ -1,6 +1,12 @@
 import type { Style } from "../../output/terminal/style.ts";
-import { printable } from "../../util/text.ts";
+import type { Report } from "../../query/check/report-types.ts";
+import { percent, printable, shellCommand } from "../../util/text.ts";
+import { abnormalExit } from "../process.ts";
 import type { Proposal } from "./plan.ts";
+import type { Ending } from "./recording.ts";
+
+/** Less than this share of the samples changes no conclusion. */
+const TRIFLING = 0.01;
 
 /** The command line, then its reasons as comments, so that all of it can be pasted into a shell. */
 export function renderProposal({ plan, choices, notes }: Proposal, style: Style): string {
@@ -11,4 +17,25 @@ export function renderProposal({ plan, choices, notes }: Proposal, style: Style)
     style.dim(`#   ${printable(text)}`),
   );
   return `${[style.bold(`${plan}`), ...comments].join("\n")}\n`;
+}
+
+/** What happened during the run that the reader must know. */
+export function remarksOn(ending: Ending, keptSamples: number): string[] {
+  const share = percent(ending.thinnedSamples, ending.thinnedSamples + keptSamples);
+  const thinning = `unwinding could not keep up, so the rate was lowered for a while: ${share} of the samples were left out, and the others carry their periods`;
+  return [abnormalExit(ending), ending.thinnedSamples > 0 && thinning].filter((remark) => typeof remark === "string");
+}
+
+export function hasTrouble({ samples, verdicts, findings }: Report): boolean {
+  const doubtful = verdicts.broken + verdicts.unknown;
+  return (
+    doubtful >= TRIFLING * samples || findings.some((finding) => finding.share >= TRIFLING || finding.samples === 0)
+  );
+}
+
+export function renderAllWell({ file, samples, verdicts }: Report, style: Style): string {
+  const more = shellCommand(["stackproof", "top", ...(file === "perf.data" ? [] : [file])]);
+  const plausible = verdicts.plausible > 0 ? `, ${percent(verdicts.plausible, samples)} plausible` : "";
+  const stacks = `${percent(verdicts.whole, samples)} of the stacks are whole${plausible}`;
+  return `Wrote ${style.bold(printable(file))}: ${stacks}. For more: ${style.cyan(printable(more))}\n`;
 }

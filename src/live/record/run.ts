@@ -1,81 +1,76 @@
 /** Runs a plan, and sees to it that the recording can be read, now and later. */
-import type { StdioOptions } from "node:child_process";
 import { existsSync, rmSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { runtimeOf } from "../../binary/runtimes/index.ts";
-import { type AnalyzeOptions, analyze } from "../../judge/analyze.ts";
-import { isTracepoint } from "../../judge/plan/events.ts";
-import type { Plan } from "../../judge/plan/plan.ts";
 import type { Results } from "../../judge/results.ts";
-import type { Warn } from "../../util/errors.ts";
 import { namesIn, unlessFileProblem } from "../../util/files.ts";
-import { perfProgram } from "../machine/perf-tool.ts";
-import { withTracefs } from "../machine/tracefs.ts";
-import { abnormalExit, type Exit, runPerf } from "../process.ts";
-import { inheritedDescriptors } from "./descriptors.ts";
 import { HeldFiles } from "./held-files.ts";
 import { requestJvmMaps } from "./jvm-map.ts";
-import { keepFiles, markAsKept, writeMapsForPerf } from "./keep.ts";
-import { Output } from "./output.ts";
+import { keepFiles, writeMapsForPerf } from "./keep.ts";
+import { recordToPerfsFile } from "./perf-file.ts";
+import { needsOwnFile } from "./perf-job.ts";
+import {
+  type Ending,
+  type Moments,
+  NothingRecorded,
+  type ReadingOptions,
+  type Recorded,
+  type Recording,
+} from "./recording.ts";
+import { recordStream } from "./stream.ts";
 import { tasksOf } from "./target.ts";
 
 const INIT = 1;
 
-export interface Recording {
-  file: string;
-  plan: Plan;
-  /** `record` gave a runtime its settings, so the files that those make it write are not the user's. */
-  isConfigured: boolean;
-}
-
-/** Records, reads the recording, and hands it to `use`. */
+/** Records to a file, and hands what was recorded to `use`. It prints nothing, and can be called again. */
 export async function withRecording<T>(
   recording: Recording,
-  options: AnalyzeOptions & { onWarning: Warn },
-  use: (results: Results, ending: Exit) => Promise<T>,
+  options: ReadingOptions,
+  use: (results: Results, ending: Ending) => Promise<T>,
 ): Promise<T> {
-  const { file, plan, isConfigured } = recording;
+  const { plan, isConfigured, keepsStackCopies = false } = recording;
   const warn = options.onWarning;
   const held = new HeldFiles();
+  const moments: Moments = {
+    started: (pid = INIT) => held.watch(plan.isSystemWide ? [INIT] : plan.attaches ? tasksOf(plan) : [pid]),
+    stopped: async () => {
+      await requestJvmMaps(tasksOf(plan), warn);
+      held.stopWatching();
+    },
+  };
   try {
     const startedAt = Date.now();
-    const ending = await run(file, plan, inheritedDescriptors(), held, warn);
-    await requestJvmMaps(tasksOf(plan), warn);
-    const keeps = !plan.has("no-buildid", "no-buildid-cache");
-    if (keeps) markAsKept(file);
-    const results = await analyze(file, { ...options, debugDirs: [held.folder()] });
+    const reading = { ...options, keepSamples: true, heldFiles: () => held.list() };
+    const record = needsOwnFile(plan, keepsStackCopies) ? recordToPerfsFile : recordStream;
+    const { analysis, ending } = await withoutEnded(recording, (living) => record(living, reading, moments));
     try {
-      if (keeps) {
-        writeMapsForPerf(results);
-        if (keepFiles(results, warn) && isConfigured) removeLeftovers(results, startedAt);
+      if (!plan.has("no-buildid", "no-buildid-cache")) {
+        writeMapsForPerf(analysis);
+        if (keepFiles(analysis, warn) && isConfigured) removeLeftovers(analysis, startedAt);
       }
-      return await use(results, ending);
+      return await use(analysis, ending);
     } finally {
-      results.close();
+      analysis.close();
     }
   } finally {
     held.close();
   }
 }
 
-async function run(file: string, plan: Plan, stdio: StdioOptions, held: HeldFiles, warn: Warn): Promise<Exit> {
-  const output = new Output(file);
-  const words = plan.command().with(0, perfProgram());
-  const command = plan.events.some(isTracepoint) ? withTracefs(words) : words;
-  const ending = await runPerf(command, stdio, (perf) =>
-    held.watch(plan.isSystemWide ? [INIT] : plan.attaches ? tasksOf(plan) : [perf]),
-  );
-  // A server's children come and go, and perf refuses a list of processes if one has gone.
-  const pids = plan.fields.pids.filter((pid) => existsSync(`/proc/${pid}`));
-  if (!output.isWritten && !ending.interrupted && pids.length > 0 && pids.length < plan.fields.pids.length) {
-    output.restore();
-    return run(file, plan.with({ pids }), stdio, held, warn);
+/** A server's children come and go, and perf refuses a list of processes if one has gone. */
+async function withoutEnded(
+  recording: Recording,
+  record: (recording: Recording) => Promise<Recorded>,
+): Promise<Recorded> {
+  try {
+    return await record(recording);
+  } catch (error) {
+    const { plan } = recording;
+    const pids = plan.fields.pids.filter((pid) => existsSync(`/proc/${pid}`));
+    if (!(error instanceof NothingRecorded) || pids.length === 0 || pids.length === plan.fields.pids.length)
+      throw error;
+    return withoutEnded({ ...recording, plan: plan.with({ pids }), thread: undefined }, record);
   }
-  output.requireComplete();
-  output.noteCommand(plan.command());
-  const remark = abnormalExit(ending);
-  if (remark) warn(remark);
-  return ending;
 }
 
 /** Node writes its jitdump, which has been kept by now, and a log into the folder where it works. */

@@ -1,0 +1,120 @@
+/** Records through the draining thread, reads the records as they come, and then writes the finished file. */
+import { Feature, RECORD_HEADER_BYTES, RecordType } from "../../import/perf-data/format.ts";
+import { loadPacker } from "../../import/perf-data/packing.ts";
+import { usualRing } from "../../judge/plan/throughput.ts";
+import { viewOf } from "../../util/cursor.ts";
+import { InputError, systemReason } from "../../util/errors.ts";
+import { printable } from "../../util/text.ts";
+import { holdStopSignals } from "../process.ts";
+import { requireExecutable } from "../program/executable.ts";
+import type { Job, Message, RunEnd } from "../recorder/protocol.ts";
+import { DrainingThread } from "./draining.ts";
+import { commandFeature, machineFeatures } from "./features.ts";
+import { finishRecording } from "./finish.ts";
+import { Output } from "./output.ts";
+import { perfJob } from "./perf-job.ts";
+import { LiveReading } from "./reading.ts";
+import { type Moments, NothingRecorded, type ReadingOptions, type Recorded, type Recording } from "./recording.ts";
+import { explainRefusal } from "./refusal.ts";
+import { Rounds } from "./rounds.ts";
+import { Spool } from "./spool.ts";
+import { tasksOf } from "./target.ts";
+
+const TICK_MS = 125;
+
+export async function recordStream(recording: Recording, options: ReadingOptions, moments: Moments): Promise<Recorded> {
+  const { plan, thread = new DrainingThread(), keepsStackCopies = false } = recording;
+  const packer = await loadPacker();
+  const release = holdStopSignals(() => thread.queue.requestStop());
+  let output: Output | undefined;
+  let reading: LiveReading | undefined;
+  const close = (): void => {
+    reading?.close();
+    output?.spool.close();
+  };
+  try {
+    output = new Output(plan.has("timestamp-filename") ? `${recording.file}.${timestamp()}` : recording.file);
+    const spool = new Spool(output.spool, packer);
+    reading = new LiveReading(spool, packer, keepsStackCopies, options, options.onWarning);
+    for (const feature of [...(recording.events ? machineFeatures() : []), commandFeature(plan)])
+      reading.takeHeader(feature);
+    const end = await follow(recording, thread, reading, spool, moments);
+    if (reading.header.events.all.length === 0) throw new NothingRecorded(`perf wrote no recording to ${output.path}`);
+    await moments.stopped();
+    const ending = { ...end, interrupted: thread.queue.stopRequests > 0 };
+    const results = await finishRecording(reading, output, ending, options, packer);
+    return { analysis: { ...results, close }, ending };
+  } catch (error) {
+    const isWorthKeeping = Boolean(reading?.samples);
+    if (!isWorthKeeping) output?.removeSpool();
+    close();
+    const reason = (error as NodeJS.ErrnoException).code === "ENOSPC" ? "the disk is full" : systemReason(error);
+    if (!reason || !output) throw error;
+    const rest = isWorthKeeping ? `. \`stackproof check\` reads what was written to ${output.spoolPath}` : "";
+    throw new InputError(printable(`cannot finish ${output.path}: ${reason}${rest}`));
+  } finally {
+    release();
+  }
+}
+
+/** If reading fails, as on a full disk, the command still runs to its end. */
+async function follow(
+  recording: Recording,
+  thread: DrainingThread,
+  reading: LiveReading,
+  spool: Spool,
+  moments: Moments,
+): Promise<RunEnd> {
+  const { queue } = thread;
+  const rounds = new Rounds(queue, reading.header.events, reading.dispatcher);
+  let failure: unknown;
+  const guarded = (work: () => void): void => {
+    try {
+      if (!failure) work();
+    } catch (error) {
+      failure = error;
+      rounds.abandon();
+      if (recording.plan.attaches || recording.plan.fields.workload.length === 0) queue.requestStop();
+    }
+  };
+  const take = (message: Message): void => {
+    if (message.kind === "failed") throw explainRefusal(message, recording);
+    if (message.kind === "started") moments.started(message.pid);
+    if (message.kind === "header" && !isCommandLine(message.record)) guarded(() => reading.takeHeader(message.record));
+    if (message.kind !== "records") return;
+    guarded(() => rounds.add(message.block, message.start, message.end, message.isBlockDone));
+    if (failure && message.isBlockDone) queue.release(message.block);
+  };
+  const ticker = setInterval(() => {
+    guarded(() => spool.flushIfDue());
+    recording.onSamples?.(reading.samples);
+  }, TICK_MS);
+  const end = await thread.run(jobOf(recording), take).finally(() => clearInterval(ticker));
+  if (failure) throw failure;
+  rounds.finish();
+  return end;
+}
+
+function jobOf({ plan, host, events, descriptors }: Recording): Job {
+  if (!events) return perfJob(plan, descriptors);
+  const { workload: words, ringBytes = usualRing(plan, host), pids } = plan.fields;
+  return {
+    ...{ kind: "own", events, pageSize: host.pageSize },
+    ringBytes: 2 ** Math.ceil(Math.log2(Math.max(ringBytes, host.pageSize))),
+    command: words.length > 0 ? { path: requireExecutable(words[0]), words, descriptors } : undefined,
+    attach: plan.attaches ? { ids: tasksOf(plan), withThreads: pids.length > 0 } : undefined,
+  };
+}
+
+/** perf's own would show the pipe, where cures need the user's options. */
+function isCommandLine(record: Uint8Array): boolean {
+  return (
+    record[0] === RecordType.Feature && viewOf(record).getUint32(RECORD_HEADER_BYTES, true) === Feature.CommandLine
+  );
+}
+
+/** As perf writes it: the local time, down to hundredths of a second. */
+function timestamp(now = new Date()): string {
+  const local = new Date(now.getTime() - 60_000 * now.getTimezoneOffset());
+  return local.toISOString().replace(/\D/g, "").slice(0, 16);
+}

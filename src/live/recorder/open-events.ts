@@ -1,0 +1,159 @@
+/** The open events of a recording: one for each request, task and CPU, all writing to their CPU's ring. */
+import { readSync } from "node:fs";
+import { EventType, softwareEvent } from "../../import/perf-data/event-names.ts";
+import { AttrField } from "../../import/perf-data/format.ts";
+import { InputError } from "../../util/errors.ts";
+import { Attribute, type Flag, WATERMARK_AT } from "./attribute.ts";
+import { type Cpu, onlineCpus } from "./cpus.ts";
+import type { EventCount, OwnJob } from "./protocol.ts";
+import { Ring, RingRefused } from "./ring.ts";
+import { lastError, system } from "./system.ts";
+
+export const THIS_THREAD = 0;
+const CLOSE_ON_EXEC = 8;
+const Ioctl = { Disable: 0x2401, Period: 0x4008_2404, SetOutput: 0x2405, Id: 0x8008_2407 } as const;
+/** Older kernels refuse these, newest first, and a recording can do without them. */
+const OPTIONAL_FLAGS: Flag[] = ["buildId", "kernelSymbols", "excludeGuest"];
+/** It still holds the largest sample. */
+const SMALLEST_RING = 128 << 10;
+/** The draining thread is woken when a ring is this full. */
+const WAKING_SHARE = 1 / 4;
+
+export class EventRefused extends InputError {
+  constructor(
+    message: string,
+    readonly errno: string,
+  ) {
+    super(message);
+  }
+}
+
+export interface OpenEvent {
+  name: string;
+  attribute: Attribute;
+  descriptors: number[];
+  ids: bigint[];
+}
+
+export class OpenEvents {
+  readonly rings: Ring[] = [];
+  readonly events: OpenEvent[];
+  private readonly cpus = onlineCpus();
+
+  constructor(private readonly job: OwnJob) {
+    this.events = job.events.map(({ name, attribute }) => ({
+      name,
+      attribute: new Attribute(attribute),
+      descriptors: [],
+      ids: [],
+    }));
+  }
+
+  get descriptors(): number[] {
+    return this.events.flatMap(({ descriptors }) => descriptors);
+  }
+
+  /** Each belongs to an event of this thread that never counts, so it lasts whichever tasks come and go. */
+  mapRings(size = this.job.ringBytes): void {
+    const owner = Attribute.of(EventType.Software, softwareEvent("dummy"));
+    owner.set({ disabled: true, excludeKernel: true, excludeHypervisor: true, watermark: true });
+    owner.view.setUint32(WATERMARK_AT, size * WAKING_SHARE, true);
+    for (const cpu of this.cpus) {
+      const descriptor = system().perfEventOpen(owner.bytes, THIS_THREAD, cpu.number, CLOSE_ON_EXEC);
+      if (descriptor < 0) throw new EventRefused("the kernel refuses perf_event_open", lastError());
+      try {
+        this.rings.push(new Ring(descriptor, size, this.job.pageSize));
+      } catch (error) {
+        system().close(descriptor);
+        if (!(error instanceof RingRefused) || size <= SMALLEST_RING) throw error;
+        // A user's recordings share one allowance.
+        this.closeRings();
+        this.mapRings(size / 2);
+        return;
+      }
+    }
+  }
+
+  /** False if the task has ended. */
+  openOn(task: number): boolean {
+    const { ioctl, ioctlWithBytes } = system();
+    const id = new BigUint64Array(1);
+    for (const event of this.events) {
+      for (const [index, cpu] of this.cpus.entries()) {
+        const descriptor = openEvent(event, task, cpu);
+        if (descriptor === undefined) return false;
+        event.descriptors.push(descriptor);
+        if (
+          ioctlWithBytes(descriptor, Ioctl.Id, id) < 0 ||
+          ioctl(descriptor, Ioctl.SetOutput, this.rings[index].descriptor) < 0
+        )
+          throw new EventRefused(`the kernel gives ${event.name} no ring buffer`, lastError());
+        event.ids.push(id[0]);
+      }
+    }
+    return true;
+  }
+
+  /** Reaches the tasks that are born from now on. For a clock it is in nanoseconds, even if a frequency was asked for. */
+  setPeriod({ descriptors }: OpenEvent, period: number): void {
+    for (const descriptor of descriptors)
+      system().ioctlWithBytes(descriptor, Ioctl.Period, BigUint64Array.of(BigInt(period)));
+  }
+
+  disable(): void {
+    for (const descriptor of this.descriptors) system().ioctl(descriptor, Ioctl.Disable, 0);
+  }
+
+  /** An inherited event counts for all of its tasks, those that have ended too. */
+  counts(): EventCount[] {
+    const read = new BigUint64Array(2);
+    return this.events.map(({ name, descriptors }) => {
+      const count = { name, value: 0, runningNs: 0 };
+      for (const descriptor of descriptors) {
+        if (readSync(descriptor, read, 0, read.byteLength, null) < read.byteLength) continue;
+        count.value += Number(read[0]);
+        count.runningNs += Number(read[1]);
+      }
+      return count;
+    });
+  }
+
+  close(): void {
+    for (const event of this.events) for (const descriptor of event.descriptors.splice(0)) system().close(descriptor);
+    this.closeRings();
+  }
+
+  private closeRings(): void {
+    for (const ring of this.rings.splice(0)) {
+      ring.close();
+      system().close(ring.descriptor);
+    }
+  }
+}
+
+/** Undefined if the task has ended. */
+function openEvent(event: OpenEvent, task: number, cpu: Cpu): number | undefined {
+  const { attribute, name } = event;
+  const open = ({ bytes }: Attribute): number => system().perfEventOpen(bytes, task, cpu.number, CLOSE_ON_EXEC);
+  const forCore = forKindOfCore(attribute, cpu);
+  // Arm's kernels before 6.6 take no PMU there, and find the right one by the CPU.
+  let descriptor = forCore ? open(forCore) : -1;
+  if (descriptor < 0) descriptor = open(attribute);
+  if (descriptor >= 0) return descriptor;
+  const errno = lastError();
+  if (errno === "ESRCH") return undefined;
+  const optional = OPTIONAL_FLAGS.find((flag) => attribute.has(flag));
+  if (errno !== "EINVAL" || !optional || event.descriptors.length > 0)
+    throw new EventRefused(`the kernel refuses ${name}${task === THIS_THREAD ? "" : ` for task ${task}`}`, errno);
+  attribute.set({ [optional]: false });
+  return openEvent(event, task, cpu);
+}
+
+/** The high half of a generic hardware event names the PMU. The recording has one event for all kinds of core. */
+export function forKindOfCore(attribute: Attribute, { pmuType }: Cpu): Attribute | undefined {
+  const type = attribute.view.getUint32(AttrField.Type, true);
+  if (pmuType === undefined || (type !== EventType.Hardware && type !== EventType.Cache)) return undefined;
+  const copy = attribute.copy();
+  copy.view.setUint32(AttrField.Config + 4, pmuType, true);
+  return copy;
+}

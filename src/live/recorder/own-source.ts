@@ -1,0 +1,83 @@
+/** Our own recorder: opens the events, starts the command, and drains the rings until the end. */
+import { setPriority } from "node:os";
+import { MadeRecords } from "../../import/perf-data/made-records.ts";
+import { attach, describeThreads } from "./attach.ts";
+import { Child } from "./child.ts";
+import { describeKernel } from "./existing-code.ts";
+import { OpenEvents, THIS_THREAD } from "./open-events.ts";
+import type { Outlet } from "./outlet.ts";
+import type { OwnJob, RunEnd } from "./protocol.ts";
+import { PollSet } from "./system.ts";
+
+const HIGHEST_PRIORITY = -20;
+const LIVENESS_CHECK_MS = 100;
+const EXIT_CHECK_MS = 20;
+
+export function recordOwn(job: OwnJob, outlet: Outlet): RunEnd {
+  const events = new OpenEvents(job);
+  let child: Child | undefined;
+  try {
+    events.mapRings();
+    // This thread's own events stay disabled. The command inherits them, and its exec enables them.
+    if (!job.attach) events.openOn(THIS_THREAD);
+    const threads = job.attach ? attach(job.attach, events) : [];
+    const startedAt = process.hrtime.bigint();
+    const made = describeEvents(events, outlet);
+    describeThreads(threads, made, outlet);
+    child = job.command && new Child(job.command);
+    outlet.send({ kind: "started", pid: child?.pid });
+    takePrecedence();
+    drainUntilEnd(events, outlet, child, job.attach && new PollSet(events.descriptors));
+    const wallNs = Number(process.hrtime.bigint() - startedAt);
+    const counts = events.counts();
+    if (child) endCommand(child, outlet);
+    const { thinnedSamples } = outlet;
+    const { status = null, signal = null, usage } = child?.ending ?? {};
+    if (!job.attach) return { status, signal, wallNs: child?.ending?.wallNs ?? wallNs, usage, counts, thinnedSamples };
+    // A command that only says for how long has not failed if we ended it.
+    return { status, signal: signal === "SIGTERM" ? null : signal, wallNs, counts, thinnedSamples };
+  } finally {
+    child?.close();
+    events.close();
+  }
+}
+
+function describeEvents({ events }: OpenEvents, outlet: Outlet): MadeRecords {
+  for (const { name, attribute, ids } of events) outlet.describe(name, attribute.bytes, ids);
+  const made = new MadeRecords(outlet.events.all[0]);
+  if (events.some(({ attribute }) => !attribute.has("excludeKernel"))) describeKernel(made, outlet);
+  return made;
+}
+
+/** Among hundreds of busy threads, this one would get too little time. The command has started, so it keeps its own. */
+function takePrecedence(): void {
+  try {
+    setPriority(THIS_THREAD, HIGHEST_PRIORITY);
+  } catch {
+    // It needs privilege.
+  }
+}
+
+/** An event hangs up when its task, and all that inherited from it, have ended. */
+function drainUntilEnd(events: OpenEvents, outlet: Outlet, child: Child | undefined, attached?: PollSet): void {
+  const wakers = new PollSet([...events.rings.map(({ descriptor }) => descriptor), child?.descriptor ?? -1]);
+  let nextCheck = 0;
+  for (let isOver = false; !isOver; ) {
+    wakers.wait(outlet.longestWaitMs);
+    isOver = outlet.queue.stopRequests > 0 || Boolean(child?.hasEnded());
+    if (attached && performance.now() >= nextCheck) {
+      isOver ||= attached.haveAllHungUp();
+      nextCheck = performance.now() + LIVENESS_CHECK_MS;
+    }
+    if (isOver) events.disable();
+    for (const ring of events.rings) ring.drain(outlet);
+    outlet.endRound();
+  }
+}
+
+/** A runtime may name its code only as it exits. */
+function endCommand(child: Child, { queue }: Outlet): void {
+  child.terminate();
+  const exit = new PollSet([child.descriptor]);
+  while (!child.hasEnded() && queue.stopRequests < 2) exit.wait(EXIT_CHECK_MS);
+}
