@@ -31,6 +31,8 @@ export interface Image {
   readonly program: Program;
   /** For JIT code and code that the kernel made: which of the bodies that held this address in turn. */
   readonly epoch: number;
+  /** File offsets of the code that some process of the program made writable, at any time. */
+  writable?: { start: number; end: number }[];
 }
 
 /** An instruction pointer is inside the instruction of interest; a return address is just past it. */

@@ -13,6 +13,7 @@ export interface MappingRecord {
   end: Address;
   fileOffset: number;
   executable: boolean;
+  writable?: boolean;
   path: string;
   buildId?: string;
   /** MMAP2's file identity, when it has that instead of a build id. */

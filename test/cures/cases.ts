@@ -283,6 +283,8 @@ export const NOT_FOLLOWED = {
   "kernel-false-frame": "It has no cure.",
   "kernel-stopped": "It has no cure.",
   joined: "It has no cure of its own: those of short-dump and unread-stack are followed.",
+  "entering-handler": "It has no cure.",
+  "writable-code": "It has no cure.",
   "in-exec": "It needs no cure.",
   "unsupported-architecture": "It has no cure.",
   "unwind-stopped": "Checking the perf.data only names the true cause, which has cures of its own.",

@@ -107,6 +107,8 @@ export interface Arch {
   readonly stubSizes: readonly number[];
   /** Where system calls go through a function of the vdso: the registers that it pushes, in order. */
   readonly gateSaves: readonly number[] | undefined;
+  /** Two registers in which a handler gets its exception, and another that calls need not preserve either. */
+  readonly exceptionRegisters: { readonly first: number; readonly second: number; readonly unrelated: number };
   readonly probes: ProbeFacts;
 
   /** Every way to read the last bytes of `code` as a call. More than one is possible where lengths vary. */

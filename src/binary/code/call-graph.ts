@@ -5,6 +5,7 @@ import type { Program } from "../frames.ts";
 import type { Binaries } from "./binaries.ts";
 import { endsBlock } from "./frame-state.ts";
 import { type Code, isTailJump, type Routine } from "./routine.ts";
+import { wasWritable } from "./writable.ts";
 
 /** Routines that control may arrive in. `open`: others are possible too, through a pointer or code not at hand. */
 export interface Reach {
@@ -18,7 +19,7 @@ export interface Exit {
   readonly to: Reach;
 }
 
-const ANYWHERE: Reach = { routines: new Set(), open: true };
+export const ANYWHERE: Reach = { routines: new Set(), open: true };
 const MAX_REACH = 300;
 
 /** Where one program's calls and jumps lead. Only the routines that a question touches are decoded. */
@@ -28,8 +29,8 @@ export class CallGraph {
   private readonly reachOf = new Map<Routine, Reach>();
 
   constructor(
-    private readonly program: Program,
-    private readonly binaries: Binaries,
+    readonly program: Program,
+    readonly binaries: Binaries,
   ) {}
 
   /** The program's binaries, as far as they are at hand. */
@@ -41,6 +42,15 @@ export class CallGraph {
   readonly lacksCode = lazy((): boolean =>
     this.program.images.some(({ module }) => module.kind === "file" && !this.binaries.of(module).code),
   );
+
+  /** Whether a patch may have sent any of the routine's calls and jumps elsewhere, or added one. */
+  mayBePatched(routine: Routine): boolean {
+    return this.writableImages().some(
+      (image) => this.binaries.of(image.module).code === routine.code && wasWritable(image, routine),
+    );
+  }
+
+  private readonly writableImages = lazy(() => this.program.images.filter(({ writable }) => writable));
 
   /** The routines that one instruction lands in. */
   targets(code: Code, { target, slot, certain }: Destination): Reach {
@@ -65,6 +75,7 @@ export class CallGraph {
       let open = false;
       for (const routine of routines) {
         if (routines.size > MAX_REACH) return { routines, open: true };
+        open ||= this.mayBePatched(routine);
         for (const { to } of this.exits(routine)) {
           open ||= to.open;
           for (const next of to.routines) routines.add(next);
@@ -96,8 +107,12 @@ export class CallGraph {
     });
   }
 
+  definitionsOf(name: string): Reach {
+    return remember(this.definitions, name, () => this.define(name));
+  }
+
   private contents(code: Code, value: SlotValue): Reach {
-    if (value.kind === "symbol") return remember(this.definitions, value.name, (name) => this.define(name));
+    if (value.kind === "symbol") return this.definitionsOf(value.name);
     return value.kind === "ifunc" ? choicesOf(code, value.address) : only(code.routineAt(value.address));
   }
 

@@ -7,6 +7,7 @@ import type { GlobalOffsetTable } from "../formats/got.ts";
 import { type Row, type RuleEntry, rowIn } from "../formats/rules/row.ts";
 import type { UnwindTables } from "../formats/rules/tables.ts";
 import type { ElfSymbol } from "../formats/symbols.ts";
+import { overwritingCode, type Stretch } from "./exception-unwinders.ts";
 import { FrameFlow, FrameState, hasFrameRecord, stateByRow } from "./frame-state.ts";
 
 /** What can be asked, from a routine, of the binary that holds it. */
@@ -26,6 +27,9 @@ export interface Code {
   exported(name: string): ElfSymbol[];
 }
 
+/** Gives the name of the function that it is a part of. */
+export const COLD_NAME = /^(.*)\.cold(\.\d+)?$/;
+
 /** Bounds above this are damage: no compiler makes such a function. */
 const MAX_ROUTINE_BYTES = 8 << 20;
 
@@ -36,6 +40,7 @@ export class Routine {
   private scanned: Op[] | undefined = undefined;
   private flow: FrameFlow | undefined = undefined;
   private cold: boolean | undefined = undefined;
+  private overwriting: readonly Stretch[] | undefined = undefined;
 
   constructor(
     readonly code: Code,
@@ -85,9 +90,15 @@ export class Routine {
     return state === FrameState.Framed && row && !hasFrameRecord(row, arch) ? FrameState.Reused : state;
   }
 
+  /** Whether an exception's unwinder is putting the handler's registers in place of those that it saved. */
+  overwritesFrameAt(address: Address): boolean {
+    this.overwriting ??= overwritingCode(this);
+    return this.overwriting.some(({ start, end }) => address >= start && address < end);
+  }
+
   /** Whether the compiler moved this out of a function, which enters it by a jump and with its frame in place. */
   get isColdPart(): boolean {
-    const hasColdName = (): boolean => this.code.namesAt(this.start).some((name) => /\.cold(\.\d+)?$/.test(name));
+    const hasColdName = (): boolean => this.code.namesAt(this.start).some((name) => COLD_NAME.test(name));
     this.cold ??= !this.isStub && (this.startsMidFrame() || hasColdName());
     return this.cold;
   }

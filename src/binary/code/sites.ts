@@ -14,6 +14,7 @@ import { KernelSites } from "./kernel/sites.ts";
 import type { ModuleCode } from "./module-code.ts";
 import { isRootName, type Roots } from "./roots.ts";
 import type { Routine } from "./routine.ts";
+import { wasWritable } from "./writable.ts";
 
 export const SiteKind = {
   /** In a binary that we have. */
@@ -130,6 +131,15 @@ export class Site {
   /** The unwind tables say that there is no caller. */
   get isOutermost(): boolean {
     return this.row !== undefined && ruleFor(this.row, this.row.returnRegister)?.kind === RuleKind.Undefined;
+  }
+
+  /** What it saved of its caller may already be an exception handler's. */
+  get isOverwritten(): boolean {
+    return this.routine?.overwritesFrameAt(this.address - this.role) === true;
+  }
+
+  get wasWritable(): boolean {
+    return wasWritable(this.image, this.routine);
   }
 
   /** In the page through which a 32-bit x86 process makes its system calls. */

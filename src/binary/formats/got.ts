@@ -71,7 +71,19 @@ export class GlobalOffsetTable {
     return false;
   }
 
-  private readonly relocations = lazy((): Map<Address, Relocation> => {
+  /** The names whose addresses the dynamic linker puts in data outside the table. */
+  storedSymbols(): string[] {
+    const symbols = SymbolTable.of(this.elf, "dynamic");
+    const stored = [...this.relocationsFrom(0, (address) => !this.contains(address)).values()];
+    return stored.flatMap(({ symbol }) => (symbol && unlessDamaged(() => symbols?.symbol(symbol).name)) || []);
+  }
+
+  // A large program has hundreds of thousands, nearly all for data that lies below the table.
+  private readonly relocations = lazy(() =>
+    this.relocationsFrom(Math.min(...this.sections.map(({ address }) => address)), (address) => this.contains(address)),
+  );
+
+  private relocationsFrom(lowest: Address, isWanted: (address: Address) => boolean): Map<Address, Relocation> {
     const found = new Map<Address, Relocation>();
     let unread = this.elf.source.size;
     for (const section of this.elf.sections) {
@@ -79,17 +91,20 @@ export class GlobalOffsetTable {
       // Sections that add up to more than the file must overlap.
       if (!isLoaded(section) || !holdsRelocations || section.size < 0 || section.size > unread) continue;
       unread -= section.size;
-      unlessDamaged(() => this.readRelocations(section, found));
+      unlessDamaged(() => this.readRelocations(section, lowest, isWanted, found));
     }
     return found;
-  });
+  }
 
-  private readRelocations(section: Section, into: Map<Address, Relocation>): void {
+  private readRelocations(
+    section: Section,
+    lowest: Address,
+    isWanted: (address: Address) => boolean,
+    into: Map<Address, Relocation>,
+  ): void {
     const { wordSize } = this.elf;
     const cursor = new Cursor(this.elf.bytes(section.offset, section.size));
     const entrySize = (section.type === SectionType.Rela ? 3 : 2) * wordSize;
-    const lowest = Math.min(...this.sections.map(({ address }) => address));
-    // A large program has hundreds of thousands, nearly all for data that lies below the table.
     for (let at = 0; at < section.size; at += entrySize) {
       cursor.at = at;
       const address = cursor.word(wordSize);
@@ -97,7 +112,7 @@ export class GlobalOffsetTable {
       const info = cursor.u32();
       const symbol = wordSize === 8 ? cursor.u32() : info >>> 8;
       const addend = section.type === SectionType.Rela ? cursor.word(wordSize) : undefined;
-      if (this.contains(address)) into.set(address, { type: wordSize === 8 ? info : info & 0xff, symbol, addend });
+      if (isWanted(address)) into.set(address, { type: wordSize === 8 ? info : info & 0xff, symbol, addend });
     }
   }
 }

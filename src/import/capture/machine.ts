@@ -32,6 +32,19 @@ function originalOf({ start, end }: MappingRecord, { space, program }: Process):
   return start < end ? [space.find(start), space.find(end - 1)].find(isOriginal) : undefined;
 }
 
+/**
+ * The kernel reports a change of protection only if the result is executable. So code that was made writable, patched
+ * and made executable again shows as a part of its mapping that is mapped anew. All of it would be a library loaded again.
+ */
+function isPartOf({ start, end }: MappingRecord, earlier: Mapping): boolean {
+  return end <= earlier.end && end - start < earlier.end - earlier.start;
+}
+
+function noteWritable(image: Image, start: number, end: number): void {
+  image.writable ??= [];
+  if (!image.writable.some((known) => known.start <= start && end <= known.end)) image.writable.push({ start, end });
+}
+
 interface Thread {
   comm: string | undefined;
   process: Process;
@@ -152,13 +165,11 @@ export class Machine {
     const module = this.moduleOf(record, process);
     process.program ??= remember(this.programs, module, () => new Program());
     const fileOffset = module.kind === "file" ? record.fileOffset : 0;
-    process.map(
-      process.program,
-      module,
-      record.start,
-      record.end,
-      module.kind === "jit" ? 0 : record.start - fileOffset,
-    );
+    const bias = module.kind === "jit" ? 0 : record.start - fileOffset;
+    const earlier = process.space.find(record.start);
+    const image = process.map(process.program, module, record.start, record.end, bias);
+    if (module.kind === "file" && (record.writable || (earlier?.image === image && isPartOf(record, earlier))))
+      noteWritable(image, record.start - bias, record.end - bias);
   }
 
   private moduleOf(record: MappingRecord, process: Process): Module {

@@ -41,13 +41,14 @@ export class Process {
     return child;
   }
 
-  map(program: Program, module: Module, start: Address, end: Address, bias: number): void {
+  map(program: Program, module: Module, start: Address, end: Address, bias: number): Image {
     const tried = program.imagesOf(module).slice(0, MAX_IMAGES_TRIED);
     const image =
       tried.find((image) => (this.biases.get(image) ?? bias) === bias) ?? this.capture.frames.addImage(module, program);
     this.biases.set(image, bias);
     this.space.map({ start, end, image, bias });
     this.stamp = this.cache.newStamp();
+    return image;
   }
 
   frameAt(address: Address, role: Role): FrameId {

@@ -16,6 +16,7 @@ import type { Header, Section } from "./header.ts";
 import { Sample } from "./sample.ts";
 import type { RecordHandler } from "./time-order.ts";
 
+const PROT_WRITE = 2;
 const PROT_EXEC = 4;
 const SYMBOL_REMOVED = 1;
 const TOP_OF_MEMORY = 2n ** 64n - 1n;
@@ -35,6 +36,7 @@ function readMapping(record: Uint8Array, type: number, misc: number, timeNs: num
     end: end >= TOP_OF_MEMORY ? 0 : Number(BigInt.asIntN(64, end)),
     fileOffset: readAddress(view, 32),
     executable: !(misc & Misc.MmapData) && (protection === 0 || (protection & PROT_EXEC) !== 0),
+    writable: (protection & PROT_WRITE) !== 0,
     path: stringAt(record, type === RecordType.Mmap2 ? 72 : 40),
     timeNs,
   };

@@ -116,6 +116,24 @@ export const UNWINDING_CAUSES = {
       },
     ],
   },
+  "entering-handler": {
+    title: "an exception's unwinder was replacing its caller's registers with the handler's",
+    mark: "overwrites its own frame here",
+    isNoFault: true,
+    cures: () => [
+      { text: "This is the last step of a throw, and the stack no longer says who threw. No option changes that." },
+    ],
+  },
+  "writable-code": {
+    title: "the program made its code writable, so what ran may differ from the file",
+    mark: "may have been patched",
+    isNoFault: true,
+    cures: (context) => [
+      {
+        text: `Frames in those pages of ${blamedNames(context)} are at best plausible, and --repair infers none through them.`,
+      },
+    ],
+  },
   "impossible-call": {
     title: "a caller's call instruction cannot lead to its supposed callee",
     mark: "the next frame does not call this function",

@@ -9,7 +9,7 @@ import { mostlyKeepsFramePointers } from "../../binary/code/survey.ts";
 import { remember } from "../../util/memo.ts";
 import { type Links, leavesChainIntact } from "../verify/links.ts";
 import type { ObservedCalls } from "./observed-calls.ts";
-import { type Allows, type Bridge, narrowed, onlyPath, sharedParts } from "./path-choice.ts";
+import { type Allows, type Bridge, hopsOf, narrowed, onlyPath, sharedParts } from "./path-choice.ts";
 
 const NO_BRIDGE: Bridge = { outer: [], inner: [], standing: "open" };
 
@@ -28,9 +28,20 @@ export class Bridges {
   between(lower: Site, upper: Site): Bridge {
     const goal = lower.isSignalReturn ? undefined : lower.routine;
     const known = remember(this.known, upper, () => new Map<Routine | undefined, Bridge>());
-    const bridge = remember(known, goal, () => this.find(goal, upper));
+    const bridge = remember(known, goal, () => this.unlessPatched(this.find(goal, upper), upper));
     if (bridge.standing !== "whole" || leavesChainIntact(lower)) return bridge;
     return remember(this.doubted, bridge, () => ({ ...bridge, standing: "plausible" as const }));
+  }
+
+  /** A patch leaves the old function in the file, with every call that it no longer makes. */
+  private unlessPatched(bridge: Bridge, upper: Site): Bridge {
+    const graph = this.links.graphs.of(upper.image.program);
+    const calls = [this.links.calleesOf(upper), ...hopsOf(bridge).map(({ site }) => site.callees)];
+    const onTheWay = [
+      ...hopsOf(bridge).map(({ site }) => site.routine),
+      ...calls.flatMap(({ routines }) => [...routines]),
+    ];
+    return upper.wasWritable || onTheWay.some((routine) => graph.mayBePatched(routine)) ? NO_BRIDGE : bridge;
   }
 
   /** `goal` is the lower frame's routine, if the gap is known to end there. */

@@ -42,7 +42,7 @@ export function narrowed(
   return best;
 }
 
-function hopsOf({ outer, inner }: Bridge): Hop[] {
+export function hopsOf({ outer, inner }: Bridge): Hop[] {
   return [...outer, ...inner];
 }
 

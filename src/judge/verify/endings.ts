@@ -23,7 +23,8 @@ export function explainEnding(stack: Draft, last: Site, limit: DepthLimit | unde
   const broken = (cause: Cause): void => stack.note(cause, at, "broken", "end");
   const unwinderCause = UNWINDER_CAUSES[ending];
 
-  if (link === Link.Impossible) broken("impossible-call");
+  if (last.isOverwritten) broken("entering-handler");
+  else if (link === Link.Impossible) broken("impossible-call");
   else if (link !== Link.None) explainDerailment(stack, last, method);
   else if (unwinderCause) broken(unwinderCause);
   else if (ending === Ending.NullReturn) stack.limitTo("plausible");

@@ -1,10 +1,11 @@
 /** Judges the step from one frame to the next, once for each distinct pair. */
+import { OpKind } from "../../binary/arch/arch.ts";
 import type { CallGraph, CallGraphs, Reach } from "../../binary/code/call-graph.ts";
 import { FrameState } from "../../binary/code/frame-state.ts";
 import { GapPaths } from "../../binary/code/gap-paths.ts";
 import { isInjectedCall, servesInjectedCall } from "../../binary/code/go-runtime.ts";
 import { OutgoingCalls } from "../../binary/code/outgoing-calls.ts";
-import type { Routine } from "../../binary/code/routine.ts";
+import { COLD_NAME, type Routine } from "../../binary/code/routine.ts";
 import { type Site, SiteKind, type Sites } from "../../binary/code/sites.ts";
 import type { FrameId } from "../../binary/frames.ts";
 import { NO_STACK, type StackId, type StackTable, Step } from "../../import/capture/stacks.ts";
@@ -133,6 +134,7 @@ export class Links {
       return Link.Confirmed;
     if (upper.isUncalled && walked && servesInjectedCall(lower.routine)) return Link.Doubtful;
     if (upper.isJunk || upper.isUncalled) return Link.Invalid;
+    if (lower.isOverwritten) return Link.Derailed;
     if (isUnseen(lower) || lower.isJunk) return Link.Unseen;
     if (step === Step.Scan) return Link.Unchecked;
     if (lower.jit) return this.jit.judge(lower, lower.jit, upper, walked);
@@ -159,8 +161,9 @@ export class Links {
     if (!call || !code || !routine) return Link.Confirmed;
     if (code === lower.code && call.target !== undefined && routine.contains(call.target)) return Link.Confirmed;
     const { routines, open } = this.graphs.of(image.program).callees(code, call);
-    if (open || routines.has(routine) || routine.isColdPart) return Link.Confirmed;
-    return servesLazyBinding(lower, routines) ? Link.Confirmed : Link.Impossible;
+    if (open || routines.has(routine) || servesLazyBinding(lower, routines)) return Link.Confirmed;
+    if (routine.isColdPart) return judgeColdPart(routine, routines);
+    return upper.wasWritable ? Link.Unchecked : Link.Impossible;
   }
 
   private judgeGap(lower: Site, upper: Site): Link {
@@ -170,7 +173,8 @@ export class Links {
     const { routines, open } = this.calleesOf(upper);
     if (paths.connects(routines, lower.routine)) return Link.Skipped;
     // The walk reads a return address only from a frame record, so the function that was called must keep one.
-    const keepsFrame = open || [...routines].some((routine) => paths.sites.framed(routine).length > 0);
+    const keepsFrame =
+      open || upper.wasWritable || [...routines].some((routine) => paths.sites.framed(routine).length > 0);
     return keepsFrame && !isData ? Link.Doubtful : Link.Derailed;
   }
 }
@@ -181,6 +185,19 @@ function isWalk(step: Step): boolean {
 
 function pathsIn(graph: CallGraph): GapPaths {
   return new GapPaths(new OutgoingCalls(graph));
+}
+
+/** No jump that is known leads to the cold part, but a `switch` or an exception may, if it is a part of one of the callees. */
+function judgeColdPart(part: Routine, callees: ReadonlySet<Routine>): Link {
+  const namesOf = ({ code, start }: Routine): string[] => code.namesAt(start);
+  const owners = namesOf(part).flatMap((name) => COLD_NAME.exec(name)?.[1] ?? []);
+  const isOwner = (callee: Routine): boolean =>
+    owners.length > 0
+      ? namesOf(callee).some((name) => owners.includes(name))
+      : callee.ops.some(({ kind }) => kind === OpKind.TableJump) ||
+        part.ops.some(({ kind, target = 0 }) => kind !== OpKind.Call && target > callee.start && target < callee.end);
+  if ([...callees].some((callee) => callee.code === part.code && isOwner(callee))) return Link.Confirmed;
+  return owners.length > 0 ? Link.Impossible : Link.Unchecked;
 }
 
 /** The first call through a PLT stub goes by way of the PLT's header and the dynamic linker. */

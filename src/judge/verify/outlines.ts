@@ -74,7 +74,8 @@ export class Outlines {
     const site = this.sites.of(stacks.frame(stack));
     const link = this.links.above(stack);
     const hasCode = site.kind === SiteKind.Code || site.jit?.body !== undefined;
-    const isOrdinary = hasCode && !site.isJunk && stacks.step(stack) !== Step.Join && !site.mayBeRoot;
+    const isOrdinary =
+      hasCode && !site.isJunk && !site.wasWritable && stacks.step(stack) !== Step.Join && !site.mayBeRoot;
     if (!isOrdinary || link === Link.None || link > Link.Doubtful) return Part.Base;
     return link === Link.Confirmed ? Part.Plain : Part.Eventful;
   }

@@ -142,6 +142,7 @@ export class Verifier {
   private weighSoundPart(stack: Draft, isPrecise: boolean): void {
     const { firstUser, soundLength, root } = stack;
     let noted: Module | undefined;
+    let wasWritable = false;
     for (let at = firstUser; at < soundLength; at++) {
       const site = this.siteAt(stack, at);
       const below = at > firstUser ? stack.links[at - 1] : Link.Confirmed;
@@ -152,6 +153,10 @@ export class Verifier {
       if (site.kind !== SiteKind.Code && site.image.module !== noted) {
         noted = site.image.module;
         this.noteModule(stack, at, site);
+      }
+      if (!wasWritable && site.wasWritable) {
+        wasWritable = true;
+        stack.note("writable-code", at, "plausible", "note");
       }
       if (site.jit) this.links.jit.note(stack, at, site, site.jit);
       if (at === firstUser && isUnseen(site)) stack.limitTo("unknown");

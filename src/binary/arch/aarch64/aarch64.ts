@@ -130,6 +130,7 @@ export const AARCH64: Arch = {
   signsPointers: true,
   stubSizes: [16, 24],
   gateSaves: undefined,
+  exceptionRegisters: { first: 0, second: 1, unrelated: 4 },
   probes: { names: NAMES, result: 0, returnAddress: "%x30", bytesToSkip: () => 0 },
   callsEnding,
   scan,

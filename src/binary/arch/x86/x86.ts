@@ -56,6 +56,7 @@ export const X86_64: Arch = {
   sp: 7,
   fp: 6,
   gateSaves: undefined,
+  exceptionRegisters: { first: 0, second: 1, unrelated: 2 },
   // mov $15,%rax (or %eax); syscall
   isSignalReturn: startsWithAny("48c7c00f0000000f05", "b80f0000000f05"),
   // The stack pointer is at a ucontext_t, whose registers start with r8.
@@ -76,6 +77,7 @@ export const I386: Arch = {
   fp: 5,
   // `__kernel_vsyscall` pushes ecx, edx and ebp.
   gateSaves: [1, 2, 5],
+  exceptionRegisters: { first: 0, second: 2, unrelated: 1 },
   // mov $173,%eax; int $0x80 for rt_sigreturn, and pop %eax; mov $119,%eax; int $0x80 for sigreturn
   isSignalReturn: startsWithAny("b8ad000000cd80", "58b877000000cd80"),
   signalContext(sp, readWord) {

@@ -37,6 +37,7 @@ function readMapping([, pid, start, length, offset, identity, protection, path]:
     end: hexNumber(start) + hexNumber(length),
     fileOffset: hexNumber(offset),
     executable: protection?.includes("x") ?? true,
+    writable: protection?.includes("w"),
     path,
     buildId: BUILD_ID.exec(identity)?.[1],
     inode: inode ? { major: hexNumber(inode[1]), minor: hexNumber(inode[2]), number: BigInt(inode[3]) } : undefined,
