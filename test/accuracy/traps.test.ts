@@ -14,6 +14,15 @@ describe.skipIf(perfRefused)("traps, against libdw", () => {
     for (const figure of ["False trust", "Repaired false trust", "8 KiB false trust"]) {
       expect(percentage(outcomes, figure), describeMisses(outcomes, figure)).toBe(0);
     }
+    // Calling nothing whole would pass all that, so the stacks that leave no doubt must be.
+    const unwound = outcomes.filter(({ fullCopy }) => fullCopy.whole && fullCopy.verdict === "whole");
+    expect(unwound.length / outcomes.length).toBeGreaterThan(0.9);
+    console.log(
+      name,
+      unwound.length / outcomes.length,
+      ...["Recorded right", "False alarm", "Repaired trusted", "8 KiB whole"].map((f) => percentage(outcomes, f)),
+      outcomes.filter((o) => o.shortCopy.verdict === "whole").length / outcomes.length,
+    );
     // A stray sample has too few like it to be told from its donors.
     expect(percentage(outcomes, "8 KiB wrong"), describeMisses(outcomes, "8 KiB wrong")).toBeLessThan(1);
   });

@@ -113,3 +113,28 @@ test("the report counts verdicts, and blames the function at fault", async () =>
   const { culprits } = await recording.finding("no-frame-pointer");
   expect(culprits).toEqual([{ module: program.path, function: "dirty", samples: 1 }]);
 });
+
+describe("a cold part that no jump of the callee leads to", () => {
+  const drawing = (traits) => `
+    main:        frame, call outer, call other
+    outer:       frame, call inner
+    inner:       frame, call leaf
+    inner.cold:  ${traits} call leaf, trap
+    other:       frame
+    leaf:        frame
+  `;
+  const verdictOf = async (traits, chain) =>
+    (await drawProgram(drawing(traits)).walked({ chain }).samples())[0].verdict;
+
+  test("is believed under a call to the function that it is named after", async () => {
+    expect(await verdictOf("", "inner.cold outer main")).toBe("whole");
+  });
+
+  test("is refuted under a call to another", async () => {
+    expect(await verdictOf("", "inner.cold main")).toBe("broken");
+  });
+
+  test("cannot be checked without its name", async () => {
+    expect(await verdictOf("unnamed,", "inner.cold main")).toBe("plausible");
+  });
+});

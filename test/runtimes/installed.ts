@@ -19,6 +19,7 @@ export function installed(name, path) {
 
 export const python = (version) => installed(`python-${version}`, "bin/python3");
 export const GO = installed("go", "bin/go");
+export const GO_CACHE = join(CACHE, "go/cache");
 export const DOTNET = installed("dotnet", "lib/dotnet");
 export const ERLANG = installed("erlang", "bin");
 
@@ -28,7 +29,7 @@ export function buildGo(folder, args, variables = {}) {
     GOTOOLCHAIN: "local",
     GOPROXY: "off",
     GOFLAGS: "-buildvcs=false",
-    GOCACHE: join(CACHE, "go/cache"),
+    GOCACHE: GO_CACHE,
   };
   const env = { ...bareEnvironment(folder), ...offline, CGO_ENABLED: "0", CC: "gcc", ...variables };
   run(GO, ["build", ...args], { cwd: folder, env });

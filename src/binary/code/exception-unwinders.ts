@@ -10,40 +10,34 @@
  *     pop ..., jmp *%rcx
  */
 import type { Address } from "../../util/address.ts";
-import { type Op, OpKind } from "../arch/arch.ts";
-import { ruleFor } from "../formats/rules/row.ts";
+import { type Arch, type Op, OpKind } from "../arch/arch.ts";
+import { type Row, ruleFor } from "../formats/rules/row.ts";
 import { endsBlock } from "./frame-state.ts";
-import type { Routine } from "./routine.ts";
 
 export interface Stretch {
   readonly start: Address;
   readonly end: Address;
 }
 
-const NOWHERE: readonly Stretch[] = [];
-
-/** The code that runs while the routine's frame is overwritten. No names are needed, since libgcc is often stripped. */
-export function overwritingCode(routine: Routine): readonly Stretch[] {
-  if (!savesExceptionRegisters(routine)) return NOWHERE;
-  const { ops } = routine;
+/** Of such a function: the code that runs while its frame is overwritten. */
+export function overwritingCode(ops: readonly Op[], bounds: Stretch): Stretch[] {
   const isCall = (index: number): boolean => ops[index]?.kind === OpKind.Call;
   return ops.flatMap((_, last) => {
-    const after = isCall(last) ? reachableFrom(routine, last + 1) : [];
+    const after = isCall(last) ? reachableFrom(ops, bounds, last + 1) : [];
     if (after.some(isCall) || !after.some((index) => returns(ops[index]))) return [];
     let first = ops.findLastIndex((_, index) => index < last && isCall(index));
     while (isCall(first - 1)) first--;
     const leadingTo = (index: number): Stretch => ({
-      start: ops[index - 1]?.end ?? routine.start,
+      start: ops[index - 1]?.end ?? bounds.start,
       end: ops[index].end,
     });
     return [{ start: ops[Math.max(first, 0)].start, end: ops[last].end }, ...after.map(leadingTo)];
   });
 }
 
-/** Only a function that hands an exception over saves these and not the other registers that a call may change. */
-function savesExceptionRegisters({ entry, code }: Routine): boolean {
-  const { first, second, unrelated } = code.arch.exceptionRegisters;
-  const rows = entry?.rows() ?? [];
+/** No other function saves these registers and not the rest of those that a call may change. libgcc may have no names. */
+export function handsOverExceptions(rows: readonly Row[], { exceptionRegisters }: Arch): boolean {
+  const { first, second, unrelated } = exceptionRegisters;
   return (
     rows.some((row) => ruleFor(row, first) && ruleFor(row, second)) && !rows.some((row) => ruleFor(row, unrelated))
   );
@@ -54,14 +48,13 @@ function returns({ kind, target, certain }: Op): boolean {
 }
 
 /** Indexes of ops. */
-function reachableFrom(routine: Routine, first: number): number[] {
-  const { ops } = routine;
+function reachableFrom(ops: readonly Op[], bounds: Stretch, first: number): number[] {
   const reached = new Set([first]);
   for (const index of reached) {
     const op = ops[index];
     if (!op || op.kind === OpKind.Call) continue;
     const { kind, target = 0, certain } = op;
-    if ((kind === OpKind.Jump || kind === OpKind.Branch) && certain && routine.contains(target))
+    if ((kind === OpKind.Jump || kind === OpKind.Branch) && certain && target >= bounds.start && target < bounds.end)
       reached.add(ops.findIndex(({ end }) => end > target));
     if (!endsBlock(op)) reached.add(index + 1);
   }

@@ -7,7 +7,7 @@ import type { Module } from "../module.ts";
 import { ANYWHERE, type CallGraph, type Reach } from "./call-graph.ts";
 import { referencesIn } from "./references.ts";
 import type { Code, Routine } from "./routine.ts";
-import { callsToNamed, holdsOrImports, isSharedLibc, isStatic } from "./uses.ts";
+import { callsToNamed, holdsOrImports, isSharedLibc, isStatic, takenFunctions } from "./uses.ts";
 
 /** These take a function that will start with the frame pointer of whatever code it interrupts or follows. */
 const INSTALLERS = [
@@ -60,21 +60,15 @@ function onlyRustInstalls(code: Code): boolean {
 }
 
 function takenIn(code: Code, graph: CallGraph, ownCodes: Code[]): Routine[] {
-  const references = referencesIn(code);
-  const taken = [...new Set([...references.takes.targets, ...references.stored().targets])];
-  const own = taken.flatMap((address) => {
-    const routine = code.isCode(address) ? code.routineAt(address) : undefined;
-    return routine?.start === address ? [routine] : [];
-  });
   const through = (slot: Address): Reach => graph.targets(code, throughSlot(slot));
-  const slots = taken.filter((address) => code.got.contains(address));
+  const slots = referencesIn(code).takes.targets.filter((address) => code.got.contains(address));
   const named = [...slots.map(through), ...code.got.storedSymbols().map((name) => graph.definitionsOf(name))];
   // Start-up files take addresses in the C library, so those count only beside an installer: `signal(SIGINT, exit)`.
   const besideInstallers = installingRoutines(code)
     .flatMap(({ ops }) => ops.filter(({ kind, slot }) => kind === OpKind.TakeAddress && slot !== undefined))
     .map(({ slot }) => through(slot as Address));
   return [
-    ...own,
+    ...takenFunctions(code),
     ...named.flatMap(({ routines }) => [...routines]).filter((routine) => ownCodes.includes(routine.code)),
     ...besideInstallers.flatMap(({ routines }) => [...routines]),
   ];

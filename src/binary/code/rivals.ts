@@ -12,7 +12,7 @@ const MOST_ROUTINES = 500;
 
 export class Rivals {
   private readonly pointerCallers = new Map<Reach, boolean>();
-  private readonly pointerGoals = new Map<Routine, boolean>();
+  private readonly framedCallers = new Map<Routine, Set<Routine> | undefined>();
 
   constructor(private readonly calls: OutgoingCalls) {}
 
@@ -46,24 +46,35 @@ export class Rivals {
     return { routines, open };
   }
 
+  /** The functions that a pointer can hold and under whose frames the goal can run. None if they cannot all be listed. */
+  pointedToCallers(goal: Routine): Routine[] {
+    return [...(this.framedCallersOf(goal) ?? [])].filter((caller) => this.pointerLeadsTo(caller));
+  }
+
   /** Whether a pointer can hold the goal, or a function that gets there without touching the frame pointer. */
   private pointerLeadsTo(goal: Routine): boolean {
-    return remember(this.pointerGoals, goal, () => {
-      const leading = new Set([goal]);
+    return this.framedCallersOf(goal) === undefined;
+  }
+
+  /** The nearest functions with a frame on every way to the goal. Undefined if a way may begin with a pointer. */
+  private framedCallersOf(goal: Routine): Set<Routine> | undefined {
+    return remember(this.framedCallers, goal, () => {
+      const [leading, framed] = [new Set([goal]), new Set<Routine>()];
       for (const routine of leading) {
         // A cold part is entered anywhere, so its callers cannot be looked up.
-        if (leading.size > MOST_ROUTINES || routine.isColdPart || isAddressTaken(routine)) return true;
+        if (leading.size > MOST_ROUTINES || routine.isColdPart || isAddressTaken(routine)) return undefined;
         for (const place of transfersInto(routine)) {
           const caller = routine.code.routineAt(place);
-          if (!caller) return true;
+          if (!caller) return undefined;
           const state = caller.stateAt(place);
-          if (state !== FrameState.Framed && state !== FrameState.Reused) leading.add(caller);
+          if (state === FrameState.Framed) framed.add(caller);
+          else if (state !== FrameState.Reused) leading.add(caller);
         }
         // Assembly can run off its end into the next function.
         const before = routine.code.routineAt(routine.start - 1);
         if (before && this.calls.graph.reach(before).routines.has(routine)) leading.add(before);
       }
-      return false;
+      return framed;
     });
   }
 

@@ -3,11 +3,12 @@ import { Cursor } from "../../util/cursor.ts";
 import { type Arch, type CodeRange, type Op, OpKind } from "../arch/arch.ts";
 import type { BinarySymbols } from "../formats/binary-symbols.ts";
 import type { ElfFile } from "../formats/elf.ts";
+import { isGoCode } from "../formats/go-functions.ts";
 import type { GlobalOffsetTable } from "../formats/got.ts";
 import { type Row, type RuleEntry, rowIn } from "../formats/rules/row.ts";
 import type { UnwindTables } from "../formats/rules/tables.ts";
 import type { ElfSymbol } from "../formats/symbols.ts";
-import { overwritingCode, type Stretch } from "./exception-unwinders.ts";
+import { handsOverExceptions, overwritingCode, type Stretch } from "./exception-unwinders.ts";
 import { FrameFlow, FrameState, hasFrameRecord, stateByRow } from "./frame-state.ts";
 
 /** What can be asked, from a routine, of the binary that holds it. */
@@ -50,6 +51,11 @@ export class Routine {
     readonly isStub: boolean,
   ) {}
 
+  /** A Go binary can hold C code too. */
+  get isGo(): boolean {
+    return this.code.isGo && isGoCode(this.code.elf, this.start);
+  }
+
   /** Decoded on first use. */
   get ops(): readonly Op[] {
     this.scanned ??= this.code.arch.scan(
@@ -82,18 +88,24 @@ export class Routine {
 
   stateAt(address: Address): FrameState {
     if (this.isStub) return FrameState.Untouched;
-    const { arch, isGo } = this.code;
-    const row = this.entry && !isGo ? this.rowAt(address) : undefined;
+    const { arch } = this.code;
+    const row = this.entry && !this.isGo ? this.rowAt(address) : undefined;
     const byRow = row && stateByRow(row, arch);
     if (byRow) return byRow;
     const state = this.flowAt(address);
     return state === FrameState.Framed && row && !hasFrameRecord(row, arch) ? FrameState.Reused : state;
   }
 
-  /** Whether an exception's unwinder is putting the handler's registers in place of those that it saved. */
+  /** Where an exception's unwinder puts the handler's registers in place of those that it saved. */
+  get overwritingCode(): readonly Stretch[] {
+    this.overwriting ??= handsOverExceptions(this.entry?.rows() ?? [], this.code.arch)
+      ? overwritingCode(this.ops, this)
+      : [];
+    return this.overwriting;
+  }
+
   overwritesFrameAt(address: Address): boolean {
-    this.overwriting ??= overwritingCode(this);
-    return this.overwriting.some(({ start, end }) => address >= start && address < end);
+    return this.overwritingCode.some(({ start, end }) => address >= start && address < end);
   }
 
   /** Whether the compiler moved this out of a function, which enters it by a jump and with its frame in place. */

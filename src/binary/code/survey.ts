@@ -1,6 +1,7 @@
 import { OpKind } from "../arch/arch.ts";
 import { archOfElf } from "../arch/select.ts";
 import type { ElfFile } from "../formats/elf.ts";
+import { isGoCode } from "../formats/go-functions.ts";
 import type { RuleEntry } from "../formats/rules/row.ts";
 import { FrameState, hasFrameRecord, stateByRow } from "./frame-state.ts";
 import { ModuleCode } from "./module-code.ts";
@@ -21,6 +22,7 @@ export interface Survey {
 const NO_COUNTS = { functions: 0, withFramePointer: 0, codeBytes: 0, bytesWithFramePointer: 0 };
 const FUNCTIONS_TO_DECODE = 400;
 const FUNCTIONS_TO_SAMPLE = 200;
+const framedC = new WeakMap<Code, boolean>();
 const sampled = new WeakMap<Code, Survey>();
 
 /** How much of a binary keeps frame pointers, from all of its functions or about `limit` of them. */
@@ -41,6 +43,18 @@ export function quickSurvey(code: Code): Survey {
 export function mostlyKeepsFramePointers(code: Code): boolean {
   const survey = quickSurvey(code);
   return survey.functions > 0 && 2 * survey.withFramePointer >= survey.functions;
+}
+
+/** Of the code that was compiled like this routine. Go always keeps them, whatever the C code beside it does. */
+export function neighboursKeepFramePointers({ code, isGo }: Routine): boolean {
+  if (!code.isGo) return mostlyKeepsFramePointers(code);
+  if (isGo) return true;
+  if (!framedC.has(code)) {
+    const isC = ({ start }: RuleEntry): boolean => !code.stubs.at(start) && !isGoCode(code.elf, start);
+    const entries = code.tables.entries(FUNCTIONS_TO_SAMPLE).filter((entry) => isC(entry) && entry.rows().length > 1);
+    framedC.set(code, 2 * entries.filter((entry) => isFramed(code, entry)).length > entries.length);
+  }
+  return framedC.get(code) as boolean;
 }
 
 /** Hand-written assembly and start-up code keep no frame pointer even where all compiled code does. */

@@ -41,6 +41,15 @@ export function isAddressTaken(routine: Routine): boolean {
   return references.stored().placesOf(routine.start).length + references.takes.placesOf(routine.start).length > 0;
 }
 
+/** The functions whose addresses the binary's own code or data holds. */
+export function takenFunctions(code: Code): Routine[] {
+  const references = referencesIn(code);
+  return [...new Set([...references.takes.targets, ...references.stored().targets])].flatMap((address) => {
+    const routine = code.isCode(address) ? code.routineAt(address) : undefined;
+    return routine?.start === address ? [routine] : [];
+  });
+}
+
 export function holdsOrImports(code: Code, name: string): boolean {
   return code.got.slotsOf(name).length > 0 || code.functionsNamed(name).length > 0;
 }

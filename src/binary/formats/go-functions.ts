@@ -1,13 +1,15 @@
 /** The function table that every Go binary carries for its own tracebacks, and that stripping leaves in place. */
 import type { Address } from "../../util/address.ts";
-import { Cursor, stringAt } from "../../util/cursor.ts";
+import { bufferOf, Cursor, stringAt } from "../../util/cursor.ts";
 import { unlessDamaged } from "../../util/errors.ts";
 import { lastAtMost } from "../../util/search.ts";
-import type { ElfFile, Section } from "./elf.ts";
+import type { ElfFile } from "./elf.ts";
 import type { ElfSymbol } from "./symbols.ts";
 
 /** Go 1.18 and 1.20; later versions keep the second. */
 const MAGICS = [0xfffffff0, 0xfffffff1];
+/** What follows the first byte of either. */
+const MAGIC_END = Uint8Array.of(0xff, 0xff, 0xff, 0, 0);
 
 /** In the runtime's `moduledata`, the text's start follows a pointer, six slices and three addresses. */
 const TEXT_WORD = 22;
@@ -61,15 +63,21 @@ export class GoFunctions {
   }
 
   static of(elf: ElfFile): GoFunctions | undefined {
-    const section = elf.section(".gopclntab") ?? elf.section(".data.rel.ro.gopclntab");
-    if (!section || tables.has(elf)) return tables.get(elf);
+    if (tables.has(elf)) return tables.get(elf);
     const table = unlessDamaged(() => {
-      const cursor = new Cursor(elf.sectionBytes(section));
+      const found = findTable(elf);
+      if (!found) return undefined;
+      const cursor = new Cursor(found.bytes);
       const magic = cursor.u32();
-      return MAGICS.includes(magic) ? new GoFunctions(cursor, magic, () => textStartOf(elf, section)) : undefined;
+      return MAGICS.includes(magic) ? new GoFunctions(cursor, magic, () => textStartOf(elf, found.address)) : undefined;
     });
     tables.set(elf, table);
     return table;
+  }
+
+  /** The table may list C functions too, but without their frames. */
+  hasFrameSizes(index: number): boolean {
+    return index >= 0 && Boolean(unlessDamaged(() => this.field(index, FRAME_SIZES_FIELD)));
   }
 
   /** -1 outside Go's code. */
@@ -116,13 +124,44 @@ export class GoFunctions {
   }
 }
 
+/** For an address in a Go binary. Where its table cannot be read, all of it is taken for Go. */
+export function isGoCode(elf: ElfFile, address: Address): boolean {
+  const table = GoFunctions.of(elf);
+  return !table || table.hasFrameSizes(table.indexAt(address));
+}
+
+/** Before Go 1.26, the C linker merges a position-independent binary's table into `.data.rel.ro`, at no set place. */
+function findTable(elf: ElfFile): { bytes: Uint8Array; address: Address } | undefined {
+  const own = elf.section(".gopclntab") ?? elf.section(".data.rel.ro.gopclntab");
+  if (own) return { bytes: elf.sectionBytes(own), address: own.address };
+  const merged = elf.isGo ? elf.section(".data.rel.ro") : undefined;
+  if (!merged) return undefined;
+  const bytes = bufferOf(elf.sectionBytes(merged));
+  for (let at = bytes.indexOf(MAGIC_END, 1); at > 0; at = bytes.indexOf(MAGIC_END, at + 1)) {
+    const table = bytes.subarray(at - 1);
+    if (unlessDamaged(() => startsWithHeader(table, elf.wordSize)))
+      return { bytes: table, address: merged.address + at - 1 };
+  }
+  return undefined;
+}
+
+/** The header ends with the offsets of the table's five parts, which follow it in order. */
+function startsWithHeader(bytes: Uint8Array, wordSize: 4 | 8): boolean {
+  const cursor = new Cursor(bytes);
+  if (!MAGICS.includes(cursor.u32()) || bytes[7] !== wordSize) return false;
+  cursor.at = 8;
+  const [count, , , ...parts] = Array.from({ length: 8 }, () => cursor.word(wordSize));
+  const bounds = [cursor.at, ...parts, bytes.length - 8 * count];
+  return count > 0 && bounds.every((bound, index) => index === 0 || bounds[index - 1] <= bound);
+}
+
 /**
  * From Go 1.26 only the module data says where Go's code starts. Before that the table's header did, unless the
  * loader fills it in. It is not the start of `.text` in a binary with C code.
  */
-function textStartOf(elf: ElfFile, table: Section): Address {
+function textStartOf(elf: ElfFile, table: Address): Address {
   const moduleData = elf.section(".go.module");
-  const at = moduleData ? moduleData.address + TEXT_WORD * elf.wordSize : table.address + 8 + 2 * elf.wordSize;
+  const at = moduleData ? moduleData.address + TEXT_WORD * elf.wordSize : table + 8 + 2 * elf.wordSize;
   const stored = new Cursor(elf.bytesAtAddress(at, elf.wordSize)).word(elf.wordSize);
   return stored || addendAt(elf, at) || (elf.section(".text")?.address ?? 0);
 }

@@ -79,7 +79,7 @@ export class Stepper {
     // In the epilogue of a realigned frame, GCC's rule reads through a frame pointer that is already restored.
     if (site.role === Role.Instruction && isRealigned(row, arch) && site.state === FrameState.Untouched)
       registers[arch.fp] = fp;
-    if (site.code?.isGo && site.state === FrameState.Framed) {
+    if (site.routine?.isGo && site.state === FrameState.Framed) {
       registers[arch.fp] = copy.readWord(registers[arch.fp]);
     }
     registers[arch.sp] = row.signalFrame && ruleFor(row, arch.sp) ? registers[arch.sp] : cfa;

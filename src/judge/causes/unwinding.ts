@@ -1,6 +1,5 @@
 /** What goes wrong in unwinding stack copies, and calls that cannot have happened. */
 
-import { switchesStacks } from "../../binary/code/go-runtime.ts";
 import { isSystemFile } from "../../binary/locate/distribution.ts";
 import { grouped } from "../../util/text.ts";
 import { MAX_DUMP } from "../plan/plan.ts";
@@ -14,9 +13,9 @@ import {
   mainModules,
   moduleName,
 } from "./cause.ts";
-import { MAY_REMAIN, mendingCure, recordCure } from "./cures.ts";
+import { isUnderCgo } from "./cgo.ts";
+import { mendingCure, recordCure } from "./cures.ts";
 import { copiesStacks, framePointerCure, obstacleToCopies, shareOf } from "./modes.ts";
-import { goStackCure } from "./runtimes.ts";
 
 const DUMP_STEP = 4096;
 
@@ -38,8 +37,19 @@ function noWayPast(reason: string): Cure {
   return { text: `${reason} No option helps, since not all of this code keeps frame pointers or can be rebuilt to.` };
 }
 
+/** Frame pointers mend these stacks and put gaps in Go's own, which is a gain only where these are many. */
+function cgoCure(context: CauseContext): Cure {
+  const reason = "Go runs C code on the thread's own stack, so the goroutine's is not copied.";
+  if (context.tally.samples > context.capture.samples / 3)
+    return framePointerCure(context, reason) ?? noWayPast(reason);
+  return {
+    text: `${reason} -g reaches across if the C code keeps frame pointers, but skips the caller of every leaf function in Go.`,
+  };
+}
+
 /** Where the copy's size and the stack's pages are beside the point. */
-function inevitable(context: CauseContext): Cure | undefined {
+function pastAnyCopy(context: CauseContext): Cure | undefined {
+  if (shareOf(context, isUnderCgo) > 1 / 2) return cgoCure(context);
   const { share, reason } = obstacleToCopies(context);
   return share > 1 / 2 ? { text: `${reason}. No option cures that without breaking other stacks.` } : undefined;
 }
@@ -84,7 +94,7 @@ export const UNWINDING_CAUSES = {
     mark: "the copy ends in this frame",
     needsOriginal: true,
     suggestion: (context) => ({ dumpSize: dumpToSuggest(context) }),
-    cures: (context) => [inevitable(context) ?? shortDumpCure(context), joinCure(context)],
+    cures: (context) => [pastAnyCopy(context) ?? shortDumpCure(context), joinCure(context)],
   },
   "unread-stack": {
     title: "the kernel stopped at a stack page that it could not read",
@@ -93,10 +103,8 @@ export const UNWINDING_CAUSES = {
     cures(context) {
       const reason = "The page had never been touched, was swapped out, or belongs to another stack.";
       if (!copiesStacks(context)) return [{ text: `${reason} No option changes that.` }];
-      const obstacle = inevitable(context);
+      const obstacle = pastAnyCopy(context);
       if (obstacle) return [obstacle];
-      if (shareOf(context, ({ blamed }) => switchesStacks(blamed.routine)) > 1 - MAY_REMAIN)
-        return [goStackCure(context)];
       const why = `${reason} A larger copy will not help.`;
       return [framePointerCure(context, why) ?? noWayPast(why), joinCure(context)];
     },

@@ -1,11 +1,12 @@
 /** Works out the callers that are missing between two frames. */
 import { OpKind } from "../../binary/arch/arch.ts";
 import { GapPaths, type Path, type Paths } from "../../binary/code/gap-paths.ts";
+import { callsC, cgoWrappersIn, switchesStacks } from "../../binary/code/go-runtime.ts";
 import type { OutgoingCall, OutgoingCalls } from "../../binary/code/outgoing-calls.ts";
 import { Rivals } from "../../binary/code/rivals.ts";
 import type { Routine } from "../../binary/code/routine.ts";
 import type { Site } from "../../binary/code/sites.ts";
-import { mostlyKeepsFramePointers } from "../../binary/code/survey.ts";
+import { neighboursKeepFramePointers } from "../../binary/code/survey.ts";
 import { remember } from "../../util/memo.ts";
 import { type Links, leavesChainIntact } from "../verify/links.ts";
 import type { ObservedCalls } from "./observed-calls.ts";
@@ -76,14 +77,19 @@ export class Bridges {
 
     // No sample shows what this pointer holds, but other calls through pointers may show a function that fits.
     const isUnseenPointer = called.open && called.routines.size === 0;
-    const elsewhere = isUnseenPointer ? onlyPath(search(this.observed().calledByPointer())) : undefined;
-    if (elsewhere) return { outer: elsewhere.hops, inner: [], standing: "plausible" };
+    let guess = isUnseenPointer ? onlyPath(search(this.observed().calledByPointer())) : undefined;
+    // Or the code may hold the address of only one that does.
+    if (callsC(upper.routine)) guess ??= onlyPath(search(cgoWrappersIn(upper.routine.code)));
+    else if (called.open && upper.call.target === undefined) guess ??= onlyPath(search(rivals.pointedToCallers(goal)));
+    if (guess) return { outer: guess.hops, inner: [], standing: "plausible" };
 
     const bridge = this.outermostOnly(paths, likely, ({ callees }) => callees.open);
     if (bridge === NO_BRIDGE) return this.outermostOnly(paths, [...starts], (call) => rivals.meetsPointer(call));
     // Where every caller keeps a frame, nothing can stand between a call through a pointer and a frameless leaf.
-    const codes = [goal.code, ...bridge.outer.map(({ site }) => site.routine.code)];
-    const isClosed = bridge.outer.length > 0 && codes.every(mostlyKeepsFramePointers);
+    // Beyond a change of stack there may be code of another kind, such as the wrappers between Go and C.
+    const callers = bridge.outer.map(({ site }) => site.routine);
+    const isClosed =
+      callers.length > 0 && !callers.some(switchesStacks) && [goal, ...callers].every(neighboursKeepFramePointers);
     return isClosed ? { ...bridge, standing: "plausible" } : bridge;
   }
 

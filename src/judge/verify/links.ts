@@ -171,6 +171,7 @@ export class Links {
     if (!upper.call || !lower.routine) return isData ? Link.Derailed : Link.Doubtful;
     const paths = this.pathsFor(upper);
     const { routines, open } = this.calleesOf(upper);
+    if (mayRunUnderOverwrittenFrame(lower.routine, routines, paths)) return Link.Derailed;
     if (paths.connects(routines, lower.routine)) return Link.Skipped;
     // The walk reads a return address only from a frame record, so the function that was called must keep one.
     const keepsFrame =
@@ -185,6 +186,13 @@ function isWalk(step: Step): boolean {
 
 function pathsIn(graph: CallGraph): GapPaths {
   return new GapPaths(new OutgoingCalls(graph));
+}
+
+/** The walk from a frameless function reads the frame of whichever of `callees` it runs under. */
+function mayRunUnderOverwrittenFrame(routine: Routine, callees: ReadonlySet<Routine>, paths: GapPaths): boolean {
+  const unwinders = [...callees].filter(({ overwritingCode }) => overwritingCode.length > 0);
+  const found = unwinders.length > 0 ? paths.search(unwinders, routine).found : [];
+  return found.some(({ hops: [{ site }] }) => site.routine.overwritesFrameAt(site.op.start));
 }
 
 /** No jump that is known leads to the cold part, but a `switch` or an exception may, if it is a part of one of the callees. */
