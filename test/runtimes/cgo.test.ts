@@ -33,28 +33,25 @@ describe.skipIf(perfRefused).each(["go", ...(GO ? [GO] : [])])("cgo, with %s", (
   }
   const IN_C = /^(field_mul|checksum) /;
 
-  test("the cure for a default recording gives every caller", () => {
+  test("C code without frame pointers is trusted in neither mode, and the cures give every caller", () => {
     const { run, check, build, repairedIn } = newShell();
     build("");
-    run("stackproof record -- ./app");
-    const [{ text, command }] = findingOf(check(), "unread-stack").cures;
-    build(`export ${/CGO_CFLAGS=".*?"/.exec(text)}`);
-    run(command);
-    const samples = repairedIn(/ -o (\S+)/.exec(command)[1], IN_C);
-    expect(samples.filter((sample) => !isTrusted(sample)).map(namesOf)).toEqual([]);
-    expect(distinct(samples.map(namesOf))).toEqual(TRUE_STACKS);
-  });
+    run("stackproof record -o copied.data -- ./app; rec -g -o walked.data ./app");
+    const walked = repairedIn("walked.data", IN_C);
+    expect(walked.length).toBeGreaterThan(10);
+    expect(walked.filter(isTrusted).map(namesOf)).toEqual([]);
 
-  test("repair does not bridge C code that keeps no frame pointers, and the cure is to rebuild it", () => {
-    const { run, check, build, repairedIn } = newShell();
-    build("");
-    run("rec -g ./app");
-    const before = repairedIn("perf.data", IN_C);
-    expect(before.length).toBeGreaterThan(10);
-    expect(before.filter(isTrusted).map(namesOf)).toEqual([]);
-    build(findingOf(check(), "skipped-caller").cures[0].command);
-    run("rec -g ./app");
-    expect(distinct(repairedIn("perf.data", IN_C).filter(isTrusted).map(namesOf))).toEqual(TRUE_STACKS);
+    const [rebuild] = findingOf(check("walked.data"), "skipped-caller").cures;
+    const [{ text, command }] = findingOf(check("copied.data"), "unread-stack").cures;
+    const flags = /CGO_CFLAGS="(.*?)"/.exec(text)?.[1];
+    expect(run(`PATH=$PWD:$PATH; ${rebuild.command}; echo $CGO_CFLAGS`).trim().split(" ").sort()).toEqual(
+      flags.split(" ").sort(),
+    );
+    build(rebuild.command);
+    run(command);
+    const cured = repairedIn(/ -o (\S+)/.exec(command)[1], IN_C);
+    expect(cured.filter((sample) => !isTrusted(sample)).map(namesOf)).toEqual([]);
+    expect(distinct(cured.map(namesOf))).toEqual(TRUE_STACKS);
   });
 
   test("stripped and position-independent, a leaf gets a caller that no sample shows", () => {
