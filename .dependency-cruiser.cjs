@@ -17,6 +17,12 @@ module.exports = {
       from: { path: `^src/(${PURE})/` },
       to: { path: "^(node:)?(fs|child_process|net|https?)(/|$)" },
     },
+    {
+      name: "answers-come-from-the-profile-alone",
+      severity: "error",
+      from: { path: "^src/(query|output)/" },
+      to: { path: "^src/(binary|import|judge)/" },
+    },
     { name: "circular", severity: "error", from: {}, to: { circular: true } },
     { name: "library-imports-cli", severity: "error", from: { path: "^src/index" }, to: { path: "^src/cli/" } },
     {

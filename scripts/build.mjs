@@ -65,7 +65,7 @@ const names = Object.keys(require("../dist/bundle.cjs"));
 writeFileSync("dist/index.cjs", names.map((name) => `exports.${name} = require("./bundle.cjs").${name};\n`).join(""));
 
 const causes = await build({
-  entryPoints: ["src/judge/causes/index.ts"],
+  entryPoints: ["src/profile/causes.ts"],
   bundle: true,
   platform: "node",
   format: "esm",

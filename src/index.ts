@@ -1,15 +1,17 @@
 /** The library. Whatever this file exports must keep working for ever. */
 
 import { setImmediate } from "node:timers/promises";
-import type { Analysis } from "./judge/analyze.ts";
-import { type AnalyzeOptions, analyze } from "./judge/analyze.ts";
-import type { Cause } from "./judge/causes/index.ts";
-import { describeSample, type Frame, type Sample } from "./judge/described.ts";
+import { loadProfile } from "./judge/load.ts";
 import { flagsFor, readerOptions } from "./judge/option-flags.ts";
-import type { Verdict } from "./judge/verify/judgement.ts";
-import { diagnose } from "./query/check/report.ts";
-import type { Finding, Report } from "./query/check/report-types.ts";
+import { CHECK_DETAIL, countingDetail, type Detail } from "./judge/write/detail.ts";
+import type { Cause } from "./profile/causes.ts";
+import type { Profile } from "./profile/profile.ts";
+import { withTailCalls } from "./profile/tail-calls.ts";
+import type { Verdict } from "./profile/verdicts.ts";
+import { check as report } from "./query/check.ts";
+import type { Finding, Report } from "./query/check-report.ts";
 import { Comparison, type DiffReport } from "./query/diff.ts";
+import { describeSample, type Frame, type Sample } from "./query/samples.ts";
 import { type CountingOptions, Subject } from "./query/subject.ts";
 import { top as rank, type TopQuestion, type TopReport } from "./query/top.ts";
 import { InputError, systemReason } from "./util/errors.ts";
@@ -44,12 +46,9 @@ export interface Options {
   onWarning?: (message: string) => void;
 }
 
-interface ShowingOptions extends Options {
+export interface StacksOptions extends Options {
   /** Leave out a language runtime's own frames among the program's functions. The default is false. */
   hideRuntime?: boolean;
-}
-
-export interface StacksOptions extends ShowingOptions {
   /** Cut false frames and put back missing ones. The default is false. */
   repair?: boolean;
   /** Repair, and also add tail-called functions. The default is false. */
@@ -58,9 +57,9 @@ export interface StacksOptions extends ShowingOptions {
   inline?: boolean;
 }
 
-export interface TopOptions extends ShowingOptions, TopQuestion {}
+export interface TopOptions extends Options, TopQuestion {}
 
-export interface DiffOptions extends ShowingOptions, CountingOptions {
+export interface DiffOptions extends Options, CountingOptions {
   /** The percentage by which a function may vary between runs, beyond sampling noise. The default is 10. */
   noise?: number;
 }
@@ -68,56 +67,43 @@ export interface DiffOptions extends ShowingOptions, CountingOptions {
 const SAMPLES_PER_TURN = 1024;
 
 /** Judges every stack in a recording, stacks as text or an archive. The result is what `check --json` prints. */
-export function check(file: string, options: Options = {}): Promise<Report> {
-  return withResults(file, options, {}, (results) => diagnose(results, flagsFor(options)));
+export async function check(file: string, options: Options = {}): Promise<Report> {
+  return report(await load(file, options, CHECK_DETAIL), flagsFor(options));
 }
 
-/** Gives each sample as `stacks --format jsonl` prints it. Files are open from the loop's start until it is left. */
+/** Gives each sample as `stacks --format jsonl` prints it. */
 export async function* stacks(file: string, options: StacksOptions = {}): AsyncIterable<Sample> {
-  const { repair = false, tailCalls = false, inline = true } = options;
-  const analysis = await open(file, options, { keepSamples: true, tailCalls });
-  try {
-    let count = 0;
-    for (const row of analysis.capture.log.rows()) {
-      yield describeSample(analysis, row, repair || tailCalls, inline);
-      // Yielding alone would let no timer or signal handler of the caller's run.
-      if (++count % SAMPLES_PER_TURN === 0) await setImmediate();
-    }
-  } finally {
-    analysis.close();
+  const { repair = false, tailCalls = false, inline = true, hideRuntime } = options;
+  const view = repair || tailCalls ? "repaired" : "recorded";
+  const read = await load(file, options, {
+    names: inline ? "lines" : "functions",
+    samples: "each",
+    onlyView: view,
+    tailCalls,
+  });
+  const profile = tailCalls ? withTailCalls(read) : read;
+  for (let sample = 0; sample < profile.samples.length; sample++) {
+    yield describeSample(profile, sample, view, { inline, hideRuntime });
+    // Yielding alone would let no timer or signal handler of the caller's run.
+    if ((sample + 1) % SAMPLES_PER_TURN === 0) await setImmediate();
   }
 }
 
 /** The hottest functions. The result is what `top --json` prints. */
-export function top(file: string, options: TopOptions = {}): Promise<TopReport> {
-  return withResults(file, options, { keepSamples: true }, (results) => rank(results, options));
+export async function top(file: string, options: TopOptions = {}): Promise<TopReport> {
+  return rank(await load(file, options, countingDetail(options)), options);
 }
 
 /** What changed between two recordings. The result is what `diff --json` prints. */
 export async function diff(before: string, after: string, options: DiffOptions = {}): Promise<DiffReport> {
-  const count = (file: string): Promise<Subject> =>
-    withResults(file, options, { keepSamples: true }, (results) => new Subject(results, options));
+  const count = async (file: string): Promise<Subject> =>
+    new Subject(await load(file, options, countingDetail(options)), options);
   return new Comparison(await count(before), await count(after), options.noise).report;
 }
 
-async function withResults<T>(
-  file: string,
-  options: Options,
-  extra: AnalyzeOptions,
-  use: (results: Analysis) => T,
-): Promise<T> {
-  const analysis = await open(file, options, extra);
+async function load(file: string, options: Options, detail: Detail): Promise<Profile> {
   try {
-    return use(analysis);
-  } finally {
-    analysis.close();
-  }
-}
-
-async function open(file: string, options: ShowingOptions, extra: AnalyzeOptions): Promise<Analysis> {
-  const { onWarning, hideRuntime } = options;
-  try {
-    return await analyze(file, { ...readerOptions((name) => options[name]), onWarning, hideRuntime, ...extra });
+    return await loadProfile(file, { ...readerOptions((name) => options[name]), onWarning: options.onWarning }, detail);
   } catch (error) {
     throw systemReason(error) ? new InputError((error as Error).message, { cause: error }) : error;
   }

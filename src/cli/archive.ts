@@ -1,12 +1,12 @@
 import type { Command } from "commander";
-import { analyzeWithInput, type OpenAnalysis } from "../judge/analyze.ts";
+import { type Analysis, analyze } from "../judge/analyze.ts";
 import type { ArchiveContents } from "../judge/archive/contents.ts";
 import { addRecording, gather } from "../judge/archive/gather.ts";
 import { writeArchive } from "../judge/archive/write.ts";
 import { OWNER_ONLY, refuseToOverwrite, writeAtomically } from "../util/atomic-file.ts";
 import { InputError } from "../util/errors.ts";
 import { counted, printable, shellCommand } from "../util/text.ts";
-import { analyzeOptions, DEFAULT_FILE, type ReaderFlags, withReaderOptions } from "./options.ts";
+import { DEFAULT_FILE, openOptions, type ReaderFlags, withReaderOptions } from "./options.ts";
 import { clearProgress, print, warn } from "./terminal.ts";
 
 interface ArchiveFlags extends ReaderFlags {
@@ -27,17 +27,18 @@ export function registerArchive(program: Command): void {
   withReaderOptions(command).action(async (file: string, flags: ArchiveFlags) => {
     if (flags.output === "-") throw new InputError("an archive is written to a file: give -o a name");
     refuseToOverwrite(flags.output, [file, ...(flags.archive ?? [])]);
-    const opened = await analyzeWithInput(file, analyzeOptions(file, flags));
+    const opened = await analyze(file, openOptions(file, flags));
     try {
       await archive(opened, flags);
     } finally {
       clearProgress();
-      opened.analysis.close();
+      opened.close();
     }
   });
 }
 
-async function archive({ analysis, input }: OpenAnalysis, { output, withRecording }: ArchiveFlags): Promise<void> {
+async function archive(analysis: Analysis, { output, withRecording }: ArchiveFlags): Promise<void> {
+  const { input } = analysis;
   const contents = gather(analysis);
   if (withRecording) {
     if (input.kind !== "perf.data")

@@ -1,22 +1,23 @@
 import { type Command, Option } from "commander";
 import { flagsFor } from "../judge/option-flags.ts";
-import { WEIGHTS, type Weight } from "../judge/weights.ts";
+import { CHECK_DETAIL, type Detail } from "../judge/write/detail.ts";
 import { renderHtml } from "../output/html/render.ts";
 import { renderModules } from "../output/terminal/modules.ts";
 import { renderReport } from "../output/terminal/report.ts";
 import { styleFor } from "../output/terminal/style.ts";
-import { summarizeModules } from "../query/check/modules.ts";
-import { diagnose, type Report } from "../query/check/report.ts";
+import { check, modulesOf, withoutArguments } from "../query/check.ts";
+import type { Report } from "../query/check-report.ts";
+import { WEIGHTS, type Weight } from "../query/weights.ts";
 import { refuseToOverwrite, writeAtomically } from "../util/atomic-file.ts";
 import { InputError } from "../util/errors.ts";
 import { percent, printableJson } from "../util/text.ts";
 import {
-  analyzeOptions,
   DEFAULT_FILE,
   hideRuntimeOption,
+  openOptions,
   percentage,
   type ReaderFlags,
-  withAnalysis,
+  readProfile,
   withReaderOptions,
 } from "./options.ts";
 import { print, printError, warn } from "./terminal.ts";
@@ -27,6 +28,7 @@ export interface CheckFlags extends ReaderFlags {
   weight?: Weight;
   failUnder?: number;
   verbose?: boolean;
+  withArguments?: boolean;
 }
 
 export function withReportOptions(command: Command): Command {
@@ -34,6 +36,7 @@ export function withReportOptions(command: Command): Command {
     .option("--json", "print the report as JSON, one line for each file")
     .option("--html <out>", "also write a flame graph that shows which parts of it are true")
     .addOption(new Option("--weight <weight>", "what widths count when the --html report opens").choices(WEIGHTS))
+    .option("--with-arguments", "let the --html report show the recorded command, which may hold secrets")
     .addOption(hideRuntimeOption())
     .option("-v, --verbose", "show every finding in full, and the files used for each module");
 }
@@ -70,15 +73,22 @@ export async function printCheck(file: string, flags: CheckFlags = {}): Promise<
   if (weight && !html)
     warn(`verdicts count samples, and --weight only changes --html. For shares by ${weight}, use top`);
   if (html) refuseToOverwrite(html, [file]);
-  return withAnalysis(file, flags, { keepSamples: html !== undefined }, async (results) => {
-    const report = diagnose(results, flagsFor(analyzeOptions(file, flags)));
-    const modules = verbose ? summarizeModules(results) : undefined;
-    if (html) await writeAtomically(html, (output) => output.write(renderHtml(results, report, weight)));
-    const style = styleFor(process.stdout);
-    if (json) await print(`${printableJson({ ...report, modules })}\n`);
-    else await print(renderReport(report, style, verbose) + renderModules(modules ?? [], style));
-    return report;
-  });
+  const profile = await readProfile(file, flags, detailFor(flags));
+  const report = check(profile, flagsFor(openOptions(file, flags)));
+  const modules = verbose ? modulesOf(profile) : undefined;
+  if (html) {
+    const page = renderHtml(profile, flags.withArguments ? report : withoutArguments(report), flags);
+    await writeAtomically(html, (output) => output.write(page));
+  }
+  const style = styleFor(process.stdout);
+  if (json) await print(`${printableJson({ ...report, modules })}\n`);
+  else await print(renderReport(report, style, verbose) + renderModules(modules ?? [], style));
+  return report;
+}
+
+function detailFor({ html, verbose }: CheckFlags): Detail {
+  const withStacks: Detail = { ...CHECK_DETAIL, samples: "summed", evidence: true };
+  return html ? { ...withStacks, names: "lines", instructions: true } : verbose ? withStacks : CHECK_DETAIL;
 }
 
 function passesGate({ file, samples, verdicts }: Report, least: number | undefined): boolean {

@@ -1,8 +1,8 @@
 /** The options that `top` and `diff` share. */
 import { type Command, Option } from "commander";
-import { WEIGHTS } from "../judge/weights.ts";
 import { type Style, styleFor } from "../output/terminal/style.ts";
 import type { CountingOptions } from "../query/subject.ts";
+import { WEIGHTS } from "../query/weights.ts";
 import { hideRuntimeOption, type ReaderFlags, wholeNumber, withReaderOptions } from "./options.ts";
 
 export interface CountingFlags extends ReaderFlags, CountingOptions {

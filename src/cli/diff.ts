@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { countingDetail } from "../judge/write/detail.ts";
 import { relative } from "../output/export/amounts.ts";
 import { diffSvg } from "../output/export/diff-svg.ts";
 import { renderDiffHtml } from "../output/html/render.ts";
@@ -10,7 +11,7 @@ import { InputError } from "../util/errors.ts";
 import { lazy } from "../util/memo.ts";
 import { printableJson } from "../util/text.ts";
 import { type CountingFlags, tableStyle, withCountingOptions } from "./counting.ts";
-import { percentage, withAnalysis } from "./options.ts";
+import { percentage, readProfile } from "./options.ts";
 import { print, printError, warn } from "./terminal.ts";
 
 interface DiffFlags extends CountingFlags {
@@ -48,8 +49,8 @@ async function compare(before: string, after: string, flags: DiffFlags): Promise
   if (before === "-" && after === "-") throw new InputError("only one of the two can come from standard input");
   const pictures = picturesOf(flags);
   for (const { path } of pictures) refuseToOverwrite(path, [before, after, ...(flags.archive ?? [])]);
-  const count = (file: string): Promise<Subject> =>
-    withAnalysis(file, flags, { keepSamples: true }, (results) => new Subject(results, flags));
+  const count = async (file: string): Promise<Subject> =>
+    new Subject(await readProfile(file, flags, countingDetail(flags)), flags);
   const comparison = new Comparison(await count(before), await count(after), flags.noise);
   const { report } = comparison;
   const tree = lazy(() => comparison.tree());

@@ -1,16 +1,16 @@
 import { type Command, Option } from "commander";
-import type { Cause } from "../judge/causes/index.ts";
-import { CAUSE_IDS } from "../judge/causes/index.ts";
-import { judgementOfSample } from "../judge/described.ts";
-import { sampleNumbered, typicalSample } from "../judge/pick-sample.ts";
+import { withProfiles } from "../judge/load.ts";
 import { renderExplanation } from "../output/terminal/explanation.ts";
 import { styleFor } from "../output/terminal/style.ts";
+import type { Cause } from "../profile/causes.ts";
+import { CAUSE_IDS } from "../profile/causes.ts";
+import { sampleNumbered, typicalSample } from "../query/pick-sample.ts";
 import {
   DEFAULT_FILE,
   hideRuntimeOption,
+  openOptions,
   type ReaderFlags,
   wholeNumber,
-  withAnalysis,
   withReaderOptions,
 } from "./options.ts";
 import { print } from "./terminal.ts";
@@ -33,15 +33,19 @@ export function registerExplain(program: Command): void {
     .option("--repair", "show the stack as repaired")
     .addOption(hideRuntimeOption())
     .addHelpText("after", "\nExample:\n  stackproof explain --cause skipped-caller");
-  withReaderOptions(command).action((file: string, flags: ExplainFlags) =>
-    withAnalysis(file, flags, { keepSamples: true }, (results) => {
-      const { sample, cause, repair = cause === "joined" } = flags;
-      const { number, row } = sample === undefined ? typicalSample(results, cause) : sampleNumbered(results, sample);
-      const task = results.capture.tasks[row.task];
-      const stack = judgementOfSample(results, row, repair);
-      const thread = `${task.comm} ${[task.pid, task.tid].filter((id) => id >= 0).join("/")}`.trim();
-      const title = [`sample ${number}`, thread, repair && "repaired"].filter(Boolean).join(", ");
-      return print(renderExplanation(results, stack, task, title, styleFor(process.stdout)));
-    }),
-  );
+  withReaderOptions(command).action(explain);
+}
+
+function explain(file: string, flags: ExplainFlags): Promise<void> {
+  const { sample, cause, hideRuntime, repair = cause === "joined" } = flags;
+  return withProfiles(file, openOptions(file, flags), async (source) => {
+    const all = await source({ names: "functions", samples: "each" });
+    const onlySample = sample === undefined ? typicalSample(all, cause) : sampleNumbered(all, sample);
+    const profile = await source({ names: "lines", samples: "each", onlySample, evidence: true, instructions: true });
+    const { comm, pid, tid } = profile.threads[profile.traces.thread[0]];
+    const thread = `${comm} ${[pid, tid].filter((id) => id >= 0).join("/")}`.trim();
+    const title = [`sample ${onlySample + 1}`, thread, repair && "repaired"].filter(Boolean).join(", ");
+    const view = repair ? "repaired" : "recorded";
+    await print(renderExplanation(profile, 0, { title, view, hideRuntime }, styleFor(process.stdout)));
+  });
 }

@@ -1,9 +1,11 @@
 /** The options that every command that reads a recording shares. */
 
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { Analysis } from "../judge/analyze.ts";
-import { type AnalyzeOptions, analyze } from "../judge/analyze.ts";
+import { loadProfile } from "../judge/load.ts";
+import type { OpenOptions } from "../judge/open.ts";
 import { OPTION_FLAGS, readerOptions } from "../judge/option-flags.ts";
+import type { Detail } from "../judge/write/detail.ts";
+import type { Profile } from "../profile/profile.ts";
 import { clearProgress, progressFor, warn } from "./terminal.ts";
 
 export const DEFAULT_FILE = "perf.data";
@@ -83,23 +85,11 @@ export function withReaderOptions(command: Command): Command {
   return withFileSearch(withFilters(command));
 }
 
-export function analyzeOptions(file: string, flags: ReaderFlags): AnalyzeOptions {
+export function openOptions(file: string, flags: ReaderFlags): OpenOptions {
   const options = readerOptions((name) => flags[new Option(OPTION_FLAGS[name]).attributeName() as keyof ReaderFlags]);
-  return { ...options, hideRuntime: flags.hideRuntime, onWarning: warn, onProgress: progressFor(file) };
+  return { ...options, onWarning: warn, onProgress: progressFor(file) };
 }
 
-/** Reads a recording, hands it to `use`, and releases it. */
-export async function withAnalysis<T>(
-  file: string,
-  flags: ReaderFlags,
-  extra: AnalyzeOptions,
-  use: (analysis: Analysis) => T | Promise<T>,
-): Promise<T> {
-  const analysis = await analyze(file, { ...analyzeOptions(file, flags), ...extra });
-  try {
-    return await use(analysis);
-  } finally {
-    clearProgress();
-    analysis.close();
-  }
+export function readProfile(file: string, flags: ReaderFlags, detail: Detail): Promise<Profile> {
+  return loadProfile(file, openOptions(file, flags), detail).finally(clearProgress);
 }

@@ -4,6 +4,7 @@ import { lacksValue, longNameOf, parsePerfOptions } from "../judge/plan/argument
 import { planOf } from "../judge/plan/parse.ts";
 import type { Plan } from "../judge/plan/plan.ts";
 import type { Results } from "../judge/results.ts";
+import { writeProfile } from "../judge/write/profile.ts";
 import type { HostFacts } from "../live/machine/machine.ts";
 import { inheritedDescriptors } from "../live/record/descriptors.ts";
 import { DrainingThread } from "../live/record/draining.ts";
@@ -17,7 +18,8 @@ import { requireAlive, surveyTarget, withChildren } from "../live/record/target.
 import { tuned } from "../live/record/tune.ts";
 import { renderReport } from "../output/terminal/report.ts";
 import { renderTopBriefly } from "../output/terminal/top.ts";
-import { diagnose, type Report } from "../query/check/report.ts";
+import type { Diagnosis } from "../profile/diagnosis.ts";
+import { check } from "../query/check.ts";
 import { top } from "../query/top.ts";
 import { InputError } from "../util/errors.ts";
 import { counted, printable } from "../util/text.ts";
@@ -63,16 +65,21 @@ function givenPlan(words: string[], { output, pid }: RecordFlags): Plan {
 }
 
 /** The answer, and then the check: in one line, unless it found something that the reader must know. */
-async function summarize(results: Results, { say, style }: Voice, verbose = false): Promise<Report> {
+async function summarize(
+  results: Results,
+  { say, style }: Voice,
+  { verbose, hideRuntime }: RecordFlags,
+): Promise<Diagnosis> {
+  const profile = writeProfile(results, { names: "functions", samples: "summed", diagnosis: true });
   const narrow = { ...style, width: Math.min(style.width, PLAIN_WIDTH) };
-  const hottest = top(results, {});
-  const asleep = hottest.waits ? [top(results, { weight: "blocked" })] : [];
+  const hottest = top(profile, { hideRuntime });
+  const asleep = hottest.waits ? [top(profile, { weight: "blocked", hideRuntime })] : [];
   for (const rows of [hottest, ...asleep]) {
     if (rows.total > 0) await say(`${renderTopBriefly(rows, { limit: HOT_ROWS }, narrow)}\n`);
   }
-  const report = diagnose(results);
+  const report = check(profile);
   await say(verbose || hasTrouble(report) ? renderReport(report, style) : renderAllWell(report, style));
-  return report;
+  return profile.diagnosis as Diagnosis;
 }
 
 async function record(words: string[], flags: RecordFlags): Promise<void> {
@@ -109,14 +116,14 @@ async function record(words: string[], flags: RecordFlags): Promise<void> {
       thread: prepared === first ? thread : undefined,
       onSamples: recordingProgress(prepared.plan),
     };
-    const reading = { onWarning: warn, onProgress: progressFor(file), hideRuntime: flags.hideRuntime };
+    const reading = { onWarning: warn, onProgress: progressFor(file) };
     return withRecording(recording, reading, (results, ending) => {
       for (const remark of remarksOn(ending, results.capture.samples)) warn(remark);
       return use(results, ending);
     });
   };
   const second = await run(first, async (results, { interrupted }) => {
-    const report = await summarize(results, voice, flags.verbose);
+    const report = await summarize(results, voice, flags);
     if (!flags.tune || interrupted) return undefined;
     const better = (host: HostFacts) => tuned({ host, program, given, plan: first.plan }, results, report);
     const proposal = better(first.host);
@@ -126,7 +133,7 @@ async function record(words: string[], flags: RecordFlags): Promise<void> {
   if (!second) return;
   await voice.say(`\nRecording again, and keeping the first recording as ${printable(file)}.old\n`);
   if (!flags.verbose) await voice.say(renderProposal(second, voice.style));
-  await run(second, (results) => summarize(results, voice, flags.verbose));
+  await run(second, (results) => summarize(results, voice, flags));
 }
 
 export function registerRecord(program: Command): void {

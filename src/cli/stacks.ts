@@ -1,6 +1,5 @@
 import { setImmediate } from "node:timers/promises";
 import { type Command, Option } from "commander";
-import { eventsFor, WEIGHTS, type Weight, weightWarnings } from "../judge/weights.ts";
 import type { Chunks } from "../output/export/chunks.ts";
 import {
   defaultWeight,
@@ -11,10 +10,12 @@ import {
   formatOfPath,
 } from "../output/export/formats.ts";
 import type { ExportSettings } from "../output/export/settings.ts";
+import { withTailCalls } from "../profile/tail-calls.ts";
+import { eventsFor, WEIGHTS, type Weight, weightWarnings } from "../query/weights.ts";
 import { refuseToOverwrite, writeAtomically } from "../util/atomic-file.ts";
 import { InputError } from "../util/errors.ts";
-import { DEFAULT_FILE, hideRuntimeOption, type ReaderFlags, withAnalysis, withReaderOptions } from "./options.ts";
-import { clearProgress, warn } from "./terminal.ts";
+import { DEFAULT_FILE, hideRuntimeOption, type ReaderFlags, readProfile, withReaderOptions } from "./options.ts";
+import { warn } from "./terminal.ts";
 
 interface StacksFlags extends ReaderFlags, Pick<ExportSettings, "inline" | "causeRoot" | "marks" | "fullNames"> {
   weight?: Weight;
@@ -54,31 +55,24 @@ export function registerStacks(program: Command): void {
 }
 
 async function exportStacks(file: string, flags: StacksFlags): Promise<void> {
-  const { repair = false, tailCalls, inline, marks, fullNames } = flags;
+  const { repair = false, tailCalls, inline } = flags;
   const output = flags.output === "-" ? undefined : flags.output;
   if (output !== undefined) refuseToOverwrite(output, [file, ...(flags.archive ?? [])]);
   const format = chooseFormat(flags.format, output);
-  const { namesOnly, write }: ExportFormat = FORMATS[format];
-  await withAnalysis(file, flags, { keepSamples: true, tailCalls }, (results) => {
-    clearProgress();
-    const { weight, checksWeight = false } = flags.weight
-      ? { weight: flags.weight }
-      : defaultWeight(FORMATS[format], results.capture);
-    if (namesOnly)
-      for (const event of eventsFor(results.capture, weight))
-        weightWarnings(results.capture, event, weight).forEach(warn);
-    const chunks = write(results, {
-      repair,
-      inline,
-      marks,
-      weight,
-      checksWeight,
-      warn,
-      fullNames,
-      causeRoot: repair && flags.causeRoot,
-    });
-    return output === undefined ? printChunks(chunks) : saveChunks(chunks, output);
+  const { namesOnly, eachSample, write }: ExportFormat = FORMATS[format];
+  const view = repair ? "repaired" : "recorded";
+  const names = !inline ? "functions" : namesOnly ? "inlined" : "lines";
+  const read = await readProfile(file, flags, {
+    names,
+    samples: eachSample ? "each" : "summed",
+    onlyView: view,
+    tailCalls,
   });
+  const profile = tailCalls ? withTailCalls(read) : read;
+  const { weight, checksWeight } = flags.weight ? { weight: flags.weight } : defaultWeight(FORMATS[format], profile);
+  if (namesOnly) for (const event of eventsFor(profile, weight)) weightWarnings(profile, event, weight).forEach(warn);
+  const chunks = write(profile, { ...flags, view, weight, checksWeight, warn, causeRoot: repair && flags.causeRoot });
+  await (output === undefined ? printChunks(chunks) : saveChunks(chunks, output));
 }
 
 function chooseFormat(given: FormatName | undefined, output: string | undefined): FormatName {

@@ -1,9 +1,10 @@
 import { type Command, Option } from "commander";
+import { countingDetail } from "../judge/write/detail.ts";
 import { renderTop } from "../output/terminal/top.ts";
 import { GROUPINGS, type TopQuestion, top } from "../query/top.ts";
 import { printableJson } from "../util/text.ts";
 import { type CountingFlags, tableStyle, withCountingOptions } from "./counting.ts";
-import { DEFAULT_FILE, withAnalysis } from "./options.ts";
+import { DEFAULT_FILE, readProfile } from "./options.ts";
 import { print, warn } from "./terminal.ts";
 
 const EXAMPLES = `
@@ -24,7 +25,7 @@ export function registerTop(program: Command): void {
     .option("--callees <function>", "show the tree of what it calls")
     .addHelpText("after", EXAMPLES);
   withCountingOptions(command).action(async (file: string, flags: CountingFlags & TopQuestion) => {
-    const report = await withAnalysis(file, flags, { keepSamples: true }, (results) => top(results, flags));
+    const report = top(await readProfile(file, flags, countingDetail(flags)), flags);
     report.warnings.forEach(warn);
     await print(flags.json ? `${printableJson(report)}\n` : renderTop(report, flags, tableStyle(process.stdout)));
   });

@@ -1,6 +1,6 @@
 /** What a reader of perf.data hands on: its records in time order. */
 
-import type { MappingRecord } from "../binary/module.ts";
+import type { MappingRecord } from "../profile/recording-info.ts";
 import type { Address } from "../util/address.ts";
 
 export const CpuMode = { Unknown: 0, Kernel: 1, User: 2, Hypervisor: 3, GuestKernel: 4, GuestUser: 5 } as const;

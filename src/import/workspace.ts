@@ -3,8 +3,9 @@ import { Sites } from "../binary/code/sites.ts";
 import { type LocateOptions, Locator } from "../binary/locate/locator.ts";
 import { Symbolizer } from "../binary/symbolize/symbolizer.ts";
 import type { RecordingInfo } from "../profile/recording-info.ts";
+import type { SampleFilter } from "../profile/sample-filter.ts";
 import type { Warn } from "../util/errors.ts";
-import { Capture, type SampleFilter } from "./capture/capture.ts";
+import { Capture } from "./capture/capture.ts";
 import { kernelEntries } from "./capture/kernel-entries.ts";
 
 /** What every reader of input works with. */

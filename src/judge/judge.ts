@@ -15,18 +15,19 @@ import { Verifier } from "./verify/verifier.ts";
 export class Judge {
   readonly capture: Capture;
   readonly verifier: Verifier;
+  readonly links: Links;
   readonly repairer: Repairer;
   readonly joiner: () => Joiner;
 
   constructor(
     { capture, sites }: Workspace,
     readonly annotator: Annotator | undefined,
-    readonly addsTailCalls: boolean,
   ) {
     const links = new Links(capture.stacks, sites, new CallGraphs(sites.binaries));
     this.capture = capture;
+    this.links = links;
     this.verifier = new Verifier(capture, sites, links);
-    this.repairer = new Repairer(capture, sites, links, addsTailCalls);
+    this.repairer = new Repairer(capture, sites, links);
     this.joiner = lazy(() => new Joiner(capture, sites));
   }
 
@@ -43,8 +44,8 @@ export class Judge {
     return isRepairedAlready ? recorded : this.repairer.repair(recorded);
   }
 
-  /** See `Verifier.likenessOf`. Tail calls are added between any frames, so then no two traces are alike. */
+  /** See `Verifier.likenessOf`. */
   likenessOf(trace: TraceId): number {
-    return this.addsTailCalls || this.annotator?.concerns(trace) ? UNLIKE_ANY : this.verifier.likenessOf(trace);
+    return this.annotator?.concerns(trace) ? UNLIKE_ANY : this.verifier.likenessOf(trace);
   }
 }

@@ -1,4 +1,4 @@
-import type { AnalyzeOptions } from "./analyze.ts";
+import type { OpenOptions } from "./open.ts";
 
 /** The flag for each option that chooses samples or finds files. */
 export const OPTION_FLAGS = {
@@ -18,7 +18,7 @@ export const OPTION_FLAGS = {
 type Name = keyof typeof OPTION_FLAGS;
 
 /** Those options alone, each from `valueFor`. */
-export function readerOptions(valueFor: (name: Name) => unknown): Pick<AnalyzeOptions, Name> {
+export function readerOptions(valueFor: (name: Name) => unknown): Pick<OpenOptions, Name> {
   return Object.fromEntries(Object.keys(OPTION_FLAGS).map((name) => [name, structuredClone(valueFor(name as Name))]));
 }
 

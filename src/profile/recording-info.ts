@@ -1,4 +1,5 @@
 /** What a recording says of itself. */
+import type { Address } from "../util/address.ts";
 import type { TracepointField } from "./tracepoint-fields.ts";
 
 export interface EventInfo {
@@ -69,4 +70,29 @@ export interface RecordingInfo {
 
 export function emptyInfo(format: string): RecordingInfo {
   return { format, events: [], buildIds: [], lostSamples: 0, skippedRecords: new Map() };
+}
+
+/** Its samples are taken as a thread leaves the CPU. */
+export function isSwitchEvent({ name, isOnlyCounted }: EventInfo): boolean {
+  return !isOnlyCounted && /^(sched:sched_switch|context-switches|cs)([:/]|$)/.test(name);
+}
+
+export interface MappingRecord {
+  /** -1 for the kernel and its modules. */
+  pid: number;
+  kernel: boolean;
+  start: Address;
+  /** Exclusive. Old kernels' mappings that run to the top of memory end at 0. */
+  end: Address;
+  fileOffset: number;
+  executable: boolean;
+  writable?: boolean;
+  path: string;
+  buildId?: string;
+  /** MMAP2's file identity, when it has that instead of a build id. */
+  inode?: { major: number; minor: number; number: bigint };
+  /** Tells the files apart that have had one inode number. 0 where the file system or perf does not say. */
+  generation?: number;
+  /** By the recording's clock, and not exact beyond 2^53. */
+  timeNs?: number;
 }

@@ -1,9 +1,8 @@
 /** Differences between two recordings that would pass for changes in the program. */
 
-import { isUserOnly as omitsKernel, parseEvents } from "../judge/plan/events.ts";
 import { counted, percent } from "../util/text.ts";
-import { STACK_KINDS } from "./check/report-types.ts";
-import { isUnnamed } from "./function-stacks.ts";
+import { STACK_KINDS } from "./check-report.ts";
+import { isUnnamed } from "./counted-stacks.ts";
 import type { Subject } from "./subject.ts";
 
 const LARGE_SHARE = 0.05;
@@ -12,22 +11,14 @@ const FEW_SAMPLES = 100;
 
 type Check = (before: Subject, after: Subject) => string | undefined;
 
-/** `cycles:u` and `cycles/period=1000/` are both `cycles`, while `cpu_atom/cycles/` is named by its term. */
-function eventOf({ event }: Subject): string {
-  const [parsed] = parseEvents(event?.name ?? "");
-  return [parsed?.name, ...(parsed?.terms ?? []).filter((term) => !term.includes("="))].join();
+const isUserOnly = ({ event }: Subject): boolean => event?.omitsKernel ?? false;
+
+function shareInKernel({ stacks, total }: Subject): number {
+  return stacks.selfWhere(({ space }) => space === "kernel") / total;
 }
 
-function isUserOnly({ event }: Subject): boolean {
-  return parseEvents(event?.name ?? "").some(omitsKernel);
-}
-
-function shareInKernel({ functions, total }: Subject): number {
-  return functions.selfOf(({ space }) => space === "kernel") / total;
-}
-
-function shareUnnamed({ functions, total }: Subject): number {
-  return functions.selfOf(isUnnamed) / total;
+function shareUnnamed({ stacks, total }: Subject): number {
+  return stacks.selfWhere(isUnnamed) / total;
 }
 
 /** "80% before and 20% after", if the two are far enough apart. */
@@ -38,7 +29,7 @@ function differing(before: Subject, after: Subject, shareOf: (subject: Subject) 
 
 const CHECKS: Check[] = [
   (before, after) =>
-    eventOf(before) === eventOf(after)
+    before.event?.quantity === after.event?.quantity
       ? undefined
       : `the events differ: ${before.event?.name} before and ${after.event?.name} after`,
   (before, after) => {
@@ -74,7 +65,7 @@ const CHECKS: Check[] = [
       )
     )
       return undefined;
-    const [was, is] = [before, after].map(({ functions }) => functions.period / functions.samples);
+    const [was, is] = [before, after].map(({ stacks }) => stacks.period / stacks.samples);
     if (was === 0 || is === 0) return undefined;
     const ratio = Math.max(was / is, is / was);
     if (ratio < (before.weight === "samples" ? 1 + LARGE_SHARE : LARGE_RATE_RATIO)) return undefined;
@@ -88,7 +79,7 @@ export function confounders(before: Subject, after: Subject): string[] {
   return [...CHECKS.flatMap((check) => check(before, after) ?? []), ...[before, after].flatMap(shortfalls)];
 }
 
-function shortfalls({ file, lostSamples, functions: { samples }, total, isOffCpu }: Subject): string[] {
+function shortfalls({ file, lostSamples, stacks: { samples }, total, isOffCpu }: Subject): string[] {
   return [
     ...(total === 0 ? [`the samples of ${file} have no weight; --weight samples compares their number`] : []),
     ...(lostSamples >= 0.01 * samples

@@ -1,16 +1,18 @@
 /** What changed. The types are the shape of `diff --json`: fields may be added; none may change its meaning or go. */
-import { CallTree, ROOT } from "../judge/call-tree.ts";
-import { isWait, type Weight } from "../judge/weights.ts";
+
 import { Column } from "../util/column.ts";
 import { InputError } from "../util/errors.ts";
 import { printable } from "../util/text.ts";
+import { CallTree, ROOT } from "./call-tree.ts";
 import { confounders } from "./confounders.ts";
-import { placeIndexOf } from "./function-stacks.ts";
+import { placeIndexOf } from "./counted-stacks.ts";
 import { Matching } from "./matching.ts";
 import { type Measured, Noise, type NoiseBounds } from "./noise.ts";
+import { StackPlacer } from "./stack-placer.ts";
 import type { ReportUnit, Subject } from "./subject.ts";
-import { type KeyOf, Sums } from "./sums.ts";
+import { type Key, type KeyOf, Sums } from "./sums.ts";
 import { type Shares, sharesOf } from "./top.ts";
+import { isWait, type Weight } from "./weights.ts";
 
 export const DEFAULT_NOISE_PERCENT = 10;
 /** Waits are timed and not sampled, so only this share of the total keeps the jitter of short ones from being marked. */
@@ -68,7 +70,7 @@ export class Comparison {
   readonly report: DiffReport;
   private readonly keys: [KeyOf, KeyOf];
   private readonly noise: Noise;
-  private readonly rowOfKey: Map<string, number>;
+  private readonly rowOfKey: Map<Key, number>;
 
   constructor(
     private readonly before: Subject,
@@ -84,7 +86,7 @@ export class Comparison {
         printable(`${first}, and ${second}. Choose one event with --event, or add --weight samples`),
       );
     }
-    const matching = new Matching(before.functions, after.functions);
+    const matching = new Matching(before.stacks, after.stacks);
     this.keys = matching.keys;
     const [[old], [current]] = [before.sumBy(this.keys[0]), after.sumBy(this.keys[1])];
     const pairs = [...new Map([...old, ...current])]
@@ -132,16 +134,18 @@ export class Comparison {
   tree(): DiffTree {
     const tree = new CallTree();
     const variance = new Column(Float64Array);
-    const [before, after] = [this.before, this.after].map(({ functions }, side) => {
+    const [before, after] = [this.before, this.after].map(({ stacks }, side) => {
       const self = new Column(Float64Array);
-      const rows = functions.places.map((place) => this.rowOfKey.get(this.keys[side](place)) ?? ROOT);
-      functions.visit((stack) => {
-        if (stack.weight === 0) return;
-        let node = ROOT;
-        for (let at = stack.length - 1; at >= 0; at--) node = tree.child(node, rows[placeIndexOf(stack.labels[at])]);
-        self.add(node, stack.weight);
-        variance.add(node, stack.variance);
-      });
+      const rowOf = (place: number): number => this.rowOfKey.get(this.keys[side](stacks.places[place])) ?? ROOT;
+      const labelsOf = (judged: number): number[] =>
+        (stacks.labels[judged] ?? []).map((label) => rowOf(placeIndexOf(label)));
+      const placer = new StackPlacer(tree, stacks.profile.stacks, labelsOf, () => rowOf(stacks.emptyPlace()));
+      for (const trace of stacks.traces) {
+        if (stacks.weightOf[trace] === 0) continue;
+        const node = placer.place(stacks.stackOf[trace], ROOT);
+        self.add(node, stacks.weightOf[trace]);
+        variance.add(node, stacks.varianceOf[trace]);
+      }
       return self;
     });
     return { tree, own: { before, after, variance }, noise: this.noise };
@@ -164,7 +168,7 @@ function totalOf({ was, is }: Pair): Measured {
   return { before, after, variance: was.totalVariance + is.totalVariance };
 }
 
-function sideOf({ file, event, total, functions, trusted }: Subject): DiffSide {
+function sideOf({ file, event, total, stacks, trusted }: Subject): DiffSide {
   if (!event) throw new InputError(printable(`${file} has no samples to compare`));
-  return { file, event: event.name, total, samples: functions.samples, trusted };
+  return { file, event: event.name, total, samples: stacks.samples, trusted };
 }

@@ -1,7 +1,8 @@
 /** Which functions of two recordings are the same, although the program was rebuilt, renamed or run again. */
-import { basename } from "node:path";
+
 import { remember } from "../util/memo.ts";
-import { type FunctionStacks, isUnnamed, type Place } from "./function-stacks.ts";
+import { basename } from "../util/text.ts";
+import { type CountedStacks, isUnnamed, type Place } from "./counted-stacks.ts";
 import type { KeyOf } from "./sums.ts";
 
 /** What compilers add to the names of a function's clones and parts, and what a demangler makes of that. */
@@ -24,7 +25,7 @@ function plainName({ function: name }: Place): string {
   return name.replace(CLONE_SUFFIX, "");
 }
 
-function namesByStem({ places }: FunctionStacks): Map<string, Set<string>> {
+function namesByStem({ places }: CountedStacks): Map<string, Set<string>> {
   const names = new Map<string, Set<string>>();
   for (const place of places) {
     const known = remember(names, stemOf(place.module), () => new Set<string>());
@@ -34,7 +35,7 @@ function namesByStem({ places }: FunctionStacks): Map<string, Set<string>> {
 }
 
 /** For the modules that only the first recording has: the one that only the second has with the same functions. */
-function renamedModules(before: FunctionStacks, after: FunctionStacks): Map<string, string> {
+function renamedModules(before: CountedStacks, after: CountedStacks): Map<string, string> {
   const [old, current] = [namesByStem(before), namesByStem(after)];
   const gone = new Map([...old].filter(([stem]) => !current.has(stem)));
   const renamed = new Map<string, string>();
@@ -58,10 +59,13 @@ export class Matching {
   /** The modules that are the same build in both. */
   private readonly unchanged: Set<string>;
 
-  constructor(before: FunctionStacks, after: FunctionStacks) {
+  constructor(before: CountedStacks, after: CountedStacks) {
     const renamed = renamedModules(before, after);
-    const same = [...after.buildIds].filter(([path, id]) => id !== undefined && before.buildIds.get(path) === id);
-    this.unchanged = new Set(same.map(([path]) => path));
+    const idsBefore = new Map(before.profile.modules.map(({ path, buildId }) => [path, buildId]));
+    const same = after.profile.modules.filter(
+      ({ path, buildId }) => buildId !== undefined && idsBefore.get(path) === buildId,
+    );
+    this.unchanged = new Set(same.map(({ path }) => path));
     const keyOf = (stem: string, place: Place): string => `${stem}\0${this.commonName(place) ?? ""}`;
     this.keys = [
       (place) => keyOf(renamed.get(stemOf(place.module)) ?? stemOf(place.module), place),

@@ -1,11 +1,12 @@
 /** The trees of one function's callers and callees. */
-import { CallTree, type NodeId, ROOT } from "../judge/call-tree.ts";
+
 import { Column } from "../util/column.ts";
 import { InputError } from "../util/errors.ts";
 import { remember } from "../util/memo.ts";
 import { printable } from "../util/text.ts";
-import { type FunctionStacks, isAddedLabel, type Place, placeIndexOf } from "./function-stacks.ts";
-import { byFunction } from "./sums.ts";
+import { CallTree, type NodeId, ROOT } from "./call-tree.ts";
+import { type CountedStacks, isAddedLabel, type Place, placeIndexOf } from "./counted-stacks.ts";
+import { causeRootOf } from "./shown-frames.ts";
 
 /** A function, and those next to it on the way out or in. */
 export interface Relative {
@@ -24,33 +25,34 @@ const MAX_DEPTH = 256;
 const NAMES_TO_OFFER = 8;
 
 /** Each stack counts once, from the function's outermost frame. Direct recursion is one level. */
-export function relativesOf(functions: FunctionStacks, wanted: string, direction: "callers" | "callees"): Relative {
-  const chosen = choosePlaces(functions.places, wanted);
-  const isChosen = functions.places.map((place) => chosen.has(place));
+export function relativesOf(stacks: CountedStacks, wanted: string, direction: "callers" | "callees"): Relative {
+  const { places, profile, weightOf, outcomeOf } = stacks;
+  const chosen = choosePlaces(places, wanted);
+  const isChosen = places.map((place) => chosen.has(place));
   const merged = new MergedTree([...chosen][0]);
-  const ids = functions.places.map((place) => merged.idOf(place));
-  const stride = direction === "callers" ? 1 : -1;
-  functions.visit(({ labels, length, standing: { heading }, weight }) => {
-    let at = length - 1;
-    while (at >= 0 && !isChosen[placeIndexOf(labels[at])]) at--;
-    if (at < 0) return;
+  const ids = places.map((place) => merged.idOf(place));
+  const stride = direction === "callers" ? -1 : 1;
+  for (const trace of stacks.traces) {
+    const [labels, weight] = [stacks.labelsOfTrace(trace), weightOf[trace]];
+    let at = labels.findIndex((label) => isChosen[placeIndexOf(label)]);
+    if (at < 0) continue;
     let node = merged.count(ROOT, weight, isAddedLabel(labels[at]));
-    for (at += stride; at >= 0 && at < length; at += stride) {
+    for (at += stride; at >= 0 && at < labels.length; at += stride) {
       node = merged.step(node, ids[placeIndexOf(labels[at])], weight, isAddedLabel(labels[at]));
     }
-    if (heading && direction === "callers")
-      merged.step(node, merged.idOf({ function: heading, module: "" }), weight, false);
-  });
+    const heading = direction === "callers" && causeRootOf(profile.outcomes[outcomeOf[trace]]);
+    if (heading) merged.step(node, merged.idOf({ function: heading, module: "" }), weight, false);
+  }
   return merged.nested();
 }
 
-type Named = Pick<Place, "function" | "module">;
+type Named = Pick<Place, "function" | "module"> & { functionId?: number };
 
 class MergedTree {
   private readonly tree = new CallTree();
   private readonly totals = new Column(Float64Array);
   private readonly added = new Column(Float64Array);
-  private readonly ids = new Map<string, number>();
+  private readonly ids = new Map<string | number, number>();
   private readonly named: Named[] = [];
   private readonly rootId: number;
 
@@ -59,7 +61,7 @@ class MergedTree {
   }
 
   idOf(named: Named): number {
-    return remember(this.ids, byFunction(named), () => this.named.push(named) - 1);
+    return remember(this.ids, named.functionId ?? named.function, () => this.named.push(named) - 1);
   }
 
   count(node: NodeId, weight: number, isAdded: boolean): NodeId {

@@ -1,11 +1,10 @@
-import type { Results } from "../judge/results.ts";
-import { eventsFor, isWait, type Unit, unitOf, WEIGHTS, type Weight, weightWarnings } from "../judge/weights.ts";
-import type { EventInfo } from "../profile/recording-info.ts";
+import type { Profile, ProfileEvent } from "../profile/profile.ts";
+import { isTrusted } from "../profile/verdicts.ts";
 import { InputError } from "../util/errors.ts";
 import { printable } from "../util/text.ts";
-import type { FunctionStacks } from "./function-stacks.ts";
-import { functionStacksOf, type StackSettings } from "./name-stacks.ts";
-import { type KeyOf, type Sums, sumBy } from "./sums.ts";
+import { CountedStacks } from "./counted-stacks.ts";
+import { type Key, type KeyOf, type Sums, sumBy } from "./sums.ts";
+import { eventsFor, isWait, type Unit, unitOf, WEIGHTS, type Weight, weightWarnings } from "./weights.ts";
 
 /** How `top` and `diff` count. */
 export interface CountingOptions {
@@ -15,6 +14,8 @@ export interface CountingOptions {
   inline?: boolean;
   /** The default is `period`: time, or the number of events. */
   weight?: Weight;
+  /** Leave out a language runtime's own frames among the program's functions. The default is false. */
+  hideRuntime?: boolean;
 }
 
 export type ReportUnit = "ns" | "events" | "samples";
@@ -24,51 +25,49 @@ export function unitFromReport(unit: ReportUnit): Unit {
   return unit === "ns" ? "nanoseconds" : unit;
 }
 
-/** One event of one input, counted. It stays usable once the input is closed. */
+/** One event of one input, counted. */
 export class Subject {
   readonly file: string;
   readonly events: readonly number[];
   /** Undefined if there are no samples. */
-  readonly event: EventInfo | undefined;
+  readonly event: ProfileEvent | undefined;
   readonly weight: Weight;
   readonly repair: boolean;
   readonly unit: ReportUnit;
-  readonly functions: FunctionStacks;
+  readonly stacks: CountedStacks;
   readonly total: number;
   /** The weight of the whole and plausible stacks. */
   readonly trusted: number;
   readonly lostSamples: number;
   readonly warnings: string[];
   /** Repair knows best where the truth lies, so ranges come from its stacks even when the counts do not. */
-  private readonly repaired: FunctionStacks;
+  private readonly repaired: CountedStacks;
 
-  constructor(results: Results, options: CountingOptions, detail?: StackSettings["detail"]) {
-    const { repair = true, inline = false, weight = "period" } = options;
+  constructor(
+    readonly profile: Profile,
+    options: CountingOptions,
+    lines = false,
+  ) {
+    const { repair = true, inline = false, weight = "period", hideRuntime } = options;
     if (!WEIGHTS.includes(weight))
       throw new InputError(printable(`the weight ${weight} is none of ${WEIGHTS.join(", ")}`));
-    const { capture } = results;
-    const { info } = capture;
-    const suitable = eventsFor(capture, weight);
-    const names = [...new Set(suitable.map((event) => info.events[event].name))];
-    this.file = results.file;
-    this.events = suitable.filter((event) => info.events[event].name === names[0]);
-    this.event = info.events[this.events[0]];
+    const { events, recording } = profile;
+    const suitable = eventsFor(profile, weight);
+    const names = [...new Set(suitable.map((event) => events[event].name))];
+    this.file = profile.file;
+    this.events = suitable.filter((event) => events[event].name === names[0]);
+    this.event = events[this.events[0]];
     this.weight = weight;
     this.repair = repair;
-    const settings: StackSettings = {
-      repair,
-      weight,
-      events: this.events,
-      detail: detail ?? (inline ? "inlined" : "function"),
-    };
-    this.functions = functionStacksOf(results, settings);
-    this.repaired = repair ? this.functions : functionStacksOf(results, { ...settings, repair: true });
-    this.total = this.functions.weightOf(() => true);
-    this.trusted = this.functions.weightOf(({ isTrusted }) => isTrusted);
-    const lacksPeriods = info.printed && weight === "period" && this.total === this.functions.samples;
+    const counting = { weight, events: this.events, inline: inline || lines, lines, hideRuntime };
+    this.repaired = new CountedStacks(profile, { ...counting, view: "repaired" });
+    this.stacks = repair ? this.repaired : new CountedStacks(profile, { ...counting, view: "recorded" });
+    this.total = this.stacks.weightWhere(() => true);
+    this.trusted = this.stacks.weightWhere(({ verdict }) => isTrusted(verdict));
+    const lacksPeriods = recording.printed && weight === "period" && this.total === this.stacks.samples;
     this.unit = lacksPeriods ? "samples" : REPORT_UNITS[unitOf(this.event, weight)];
-    this.lostSamples = info.lostSamples;
-    this.warnings = this.event ? weightWarnings(capture, this.events[0], weight) : [];
+    this.lostSamples = recording.lostSamples;
+    this.warnings = this.event ? weightWarnings(profile, this.events[0], weight) : [];
     if (names.length > 1) this.warnings.push(`only ${names[0]} is counted; choose with --event: ${names.join(", ")}`);
   }
 
@@ -77,8 +76,8 @@ export class Subject {
     return isWait(this.weight) || this.event?.periodIsBlocked === true;
   }
 
-  sumBy(...keys: KeyOf[]): Map<string, Sums>[] {
-    const tables = sumBy(this.functions, keys);
+  sumBy(...keys: KeyOf[]): Map<Key, Sums>[] {
+    const tables = sumBy(this.stacks, keys);
     if (this.repair) return tables;
     for (const [index, repaired] of sumBy(this.repaired, keys).entries()) {
       for (const [key, own] of tables[index]) {

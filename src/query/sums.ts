@@ -1,5 +1,6 @@
+import { NONE } from "../profile/profile.ts";
 import { remember } from "../util/memo.ts";
-import { type CountedStack, type FunctionStacks, isAddedLabel, type Place, placeIndexOf } from "./function-stacks.ts";
+import { type CountedStacks, isAddedLabel, type Place, placeIndexOf } from "./counted-stacks.ts";
 
 /** The weight of some places, each stack counted once however often they recur in it. */
 export class Sums {
@@ -18,76 +19,140 @@ export class Sums {
   constructor(readonly place: Place) {}
 }
 
-export type KeyOf = (place: Place) => string;
+export type Key = string | number;
+export type KeyOf = (place: Place) => Key;
 
-export const byFunction = (place: Pick<Place, "function" | "module">): string => `${place.module}\0${place.function}`;
+export const byFunction: KeyOf = ({ functionId }) => functionId;
 export const byModule: KeyOf = ({ module }) => module;
-export const byLine: KeyOf = (place) => `${byFunction(place)}\0${place.file}\0${place.line}`;
+export const byLine: KeyOf = ({ functionId, file, line }) => `${functionId} ${line} ${file}`;
 
-/** Sums while the stacks are visited. */
+/** Where the running sums are: the weight, its variance, and the weight of the stacks that may lack functions in a space. */
+const [WEIGHT, VARIANCE, LACKING_USER, LACKING_KERNEL] = [0, 1, 2, 3];
+
+/**
+ * The walk keeps running sums of all the traces that it has passed. What they grow by between the outermost frame of a
+ * place being entered and being left is that place's.
+ */
 class Counter extends Sums {
-  /** The last stack that had it, and the last in which it was no guess. */
-  seenIn = 0;
-  sureIn = 0;
-  /** The part of `total` from stacks that may lack functions. */
-  inLacking = 0;
+  /** Its frames on the current path: all of them, and those that repair did not add. */
+  private open = 0;
+  private openRecorded = 0;
+  private readonly lacking: number;
+  /** Of the stacks that may lack functions: the weight of those that show it, and that show it as recorded. */
+  private inLacking = 0;
+  private recordedInLacking = 0;
+  private readonly atEntry = new Float64Array(4);
   mayCall = false;
-}
 
-/** The sums of the places that share a key. */
-class Tally {
-  private readonly counters = new Map<string, Counter>();
-  /** By place. */
-  private readonly counterOf: Counter[];
-  private readonly isKernel: Uint8Array;
-  private serial = 0;
-
-  constructor(places: readonly Place[], keyOf: KeyOf) {
-    this.counterOf = places.map((place) => remember(this.counters, keyOf(place), () => new Counter(place)));
-    this.isKernel = Uint8Array.from(places, ({ space }) => Number(space === "kernel"));
-    for (const [index, place] of places.entries()) this.counterOf[index].mayCall ||= place.mayCall;
+  constructor(place: Place) {
+    super(place);
+    this.lacking = place.space === "kernel" ? LACKING_KERNEL : LACKING_USER;
   }
 
-  count({ labels, length, standing, weight, variance }: CountedStack): void {
-    const { counterOf, isKernel } = this;
-    const serial = ++this.serial;
-    for (let at = length - 1; at >= 0; at--) {
-      const index = placeIndexOf(labels[at]);
-      const counter = counterOf[index];
-      if (counter.sureIn === serial) continue;
-      const mayLack = isKernel[index] ? standing.mayLack.kernel : standing.mayLack.user;
-      if (!(mayLack && isAddedLabel(labels[at]))) {
-        counter.sureIn = serial;
-        counter.least += weight;
-      }
-      if (counter.seenIn === serial) continue;
-      counter.seenIn = serial;
-      counter.depth = Math.max(counter.depth, length - 1 - at);
-      counter.total += weight;
-      counter.totalVariance += variance;
-      if (mayLack) counter.inLacking += weight;
-    }
-    const leaf = counterOf[placeIndexOf(labels[0])];
-    leaf.self += weight;
-    leaf.selfVariance += variance;
+  enter(running: Float64Array, isAdded: boolean, depth: number): void {
+    const { atEntry } = this;
+    if (!isAdded && this.openRecorded++ === 0) atEntry[3] = running[this.lacking];
+    if (this.open++ > 0) return;
+    atEntry[0] = running[WEIGHT];
+    atEntry[1] = running[VARIANCE];
+    atEntry[2] = running[this.lacking];
+    if (depth > this.depth) this.depth = depth;
   }
 
-  /** `lacking` is the weight of all the stacks that may lack functions. */
-  sums(lacking: Record<Place["space"], number>): Map<string, Sums> {
-    for (const counter of this.counters.values()) {
-      counter.most = counter.total + (counter.mayCall ? lacking[counter.place.space] - counter.inLacking : 0);
-    }
-    return this.counters;
+  leave(running: Float64Array, isAdded: boolean): void {
+    const { atEntry } = this;
+    if (!isAdded && --this.openRecorded === 0) this.recordedInLacking += running[this.lacking] - atEntry[3];
+    if (--this.open > 0) return;
+    this.total += running[WEIGHT] - atEntry[0];
+    this.totalVariance += running[VARIANCE] - atEntry[1];
+    this.inLacking += running[this.lacking] - atEntry[2];
+  }
+
+  finish(running: Float64Array): void {
+    this.least = this.total - this.inLacking + this.recordedInLacking;
+    this.most = this.total + (this.mayCall ? running[this.lacking] - this.inLacking : 0);
   }
 }
 
-/** A table for each kind of key, from one visit. */
-export function sumBy(functions: FunctionStacks, keys: readonly KeyOf[]): Map<string, Sums>[] {
-  const tallies = keys.map((keyOf) => new Tally(functions.places, keyOf));
-  functions.visit((stack) => {
-    for (const tally of tallies) tally.count(stack);
-  });
-  const user = functions.weightOf(({ mayLack }) => mayLack.user);
-  const kernel = functions.weightOf(({ mayLack }) => mayLack.kernel);
-  return tallies.map((tally) => tally.sums({ user, kernel }));
+/** A table for each kind of key, from one walk of the stacks. */
+export function sumBy(counted: CountedStacks, keys: readonly KeyOf[]): Map<Key, Sums>[] {
+  const { places, selves, selfVariances, labels } = counted;
+  const tables = keys.map(() => new Map<Key, Counter>());
+  const countersOf = places.map((place, index) =>
+    keys.map((keyOf, kind) => {
+      const counter = remember(tables[kind], keyOf(place), () => new Counter(place));
+      counter.self += selves[index];
+      counter.selfVariance += selfVariances[index];
+      counter.mayCall ||= place.mayCall;
+      return counter;
+    }),
+  );
+  const running = new Float64Array(4);
+  const { weightOf, varianceOf, outcomeOf } = counted;
+  const [lacksUser, lacksKernel] = (["user", "kernel"] as const).map((space) =>
+    Uint8Array.from(counted.profile.outcomes, ({ mayLack }) => Number(mayLack[space])),
+  );
+  const { parent, judgedFrame } = counted.profile.stacks;
+  const { firstChild, nextSibling, firstTrace, nextTrace } = linksOf(counted);
+  let depth = 0;
+  const enter = (own: readonly number[]): void => {
+    for (let at = 0; at < own.length; at++, depth++) {
+      const counters = countersOf[placeIndexOf(own[at])];
+      for (let kind = 0; kind < counters.length; kind++) counters[kind].enter(running, isAddedLabel(own[at]), depth);
+    }
+  };
+  const leave = (own: readonly number[]): void => {
+    for (let at = 0; at < own.length; at++, depth--) {
+      const counters = countersOf[placeIndexOf(own[at])];
+      for (let kind = 0; kind < counters.length; kind++) counters[kind].leave(running, isAddedLabel(own[at]));
+    }
+  };
+  const pass = (stack: number): void => {
+    for (let trace = firstTrace[stack + 1] - 1; trace !== NONE; trace = nextTrace[trace] - 1) {
+      const isEmpty = depth === 0;
+      if (isEmpty) enter([2 * counted.emptyPlace()]);
+      running[WEIGHT] += weightOf[trace];
+      running[VARIANCE] += varianceOf[trace];
+      running[LACKING_USER] += weightOf[trace] * lacksUser[outcomeOf[trace]];
+      running[LACKING_KERNEL] += weightOf[trace] * lacksKernel[outcomeOf[trace]];
+      if (isEmpty) leave([2 * counted.emptyPlace()]);
+    }
+  };
+
+  pass(NONE);
+  for (let stack = firstChild[0] - 1; stack !== NONE; ) {
+    enter(labels[judgedFrame[stack]] as number[]);
+    pass(stack);
+    let next = firstChild[stack + 1] - 1;
+    for (; next === NONE && stack !== NONE; stack = parent[stack]) {
+      leave(labels[judgedFrame[stack]] as number[]);
+      next = nextSibling[stack] - 1;
+    }
+    stack = next;
+  }
+  for (const table of tables) for (const counter of table.values()) counter.finish(running);
+  return tables;
+}
+
+/** The counted stacks as a tree, with the traces that end at each. Ids are plus one, and so are the indexes of the `first` arrays. */
+function linksOf({
+  profile,
+  isCounted,
+  traces,
+  stackOf,
+}: CountedStacks): Record<"firstChild" | "nextSibling" | "firstTrace" | "nextTrace", Int32Array> {
+  const { parent, length } = profile.stacks;
+  const [firstChild, nextSibling] = [new Int32Array(length + 1), new Int32Array(length)];
+  for (let stack = length - 1; stack >= 0; stack--) {
+    if (!isCounted[stack]) continue;
+    nextSibling[stack] = firstChild[parent[stack] + 1];
+    firstChild[parent[stack] + 1] = stack + 1;
+  }
+  const [firstTrace, nextTrace] = [new Int32Array(length + 1), new Int32Array(stackOf.length)];
+  for (let index = 0; index < traces.length; index++) {
+    const trace = traces[index];
+    nextTrace[trace] = firstTrace[stackOf[trace] + 1];
+    firstTrace[stackOf[trace] + 1] = trace + 1;
+  }
+  return { firstChild, nextSibling, firstTrace, nextTrace };
 }

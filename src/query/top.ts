@@ -1,12 +1,13 @@
 /** What is hot. The types are the shape of `top --json`: fields may be added; none may change its meaning or go. */
 
-import type { Capture } from "../import/capture/capture.ts";
-import type { Results } from "../judge/results.ts";
-import { threadName } from "../judge/sample-groups.ts";
-import { sampledEvents, timesWaits, type Weight, weigher } from "../judge/weights.ts";
+import type { Profile } from "../profile/profile.ts";
+import { remember } from "../util/memo.ts";
+import type { CountedStacks } from "./counted-stacks.ts";
 import { type Relative, relativesOf } from "./relatives.ts";
+import { threadKey, threadName } from "./shown-frames.ts";
 import { type CountingOptions, type ReportUnit, Subject } from "./subject.ts";
 import { byFunction, byLine, byModule, type Sums } from "./sums.ts";
+import { amountsOf, sampledEvents, timesWaits, type Weight } from "./weights.ts";
 
 export const GROUPINGS = ["function", "module", "line", "thread"] as const;
 
@@ -59,18 +60,18 @@ export interface TopReport {
   callees?: Relative;
 }
 
-export function top(results: Results, question: TopQuestion): TopReport {
+export function top(profile: Profile, question: TopQuestion): TopReport {
   const { by, callers, callees } = question;
-  const subject = new Subject(results, question, by === "line" ? "line" : undefined);
-  const { functions } = subject;
+  const subject = new Subject(profile, question, by === "line");
+  const { stacks } = subject;
   const order = subject.isOffCpu ? "total" : "self";
-  const ranked = (table: Map<string, Sums>): Sums[] =>
+  const ranked = (table: Map<unknown, Sums>): Sums[] =>
     [...table.values()]
       .filter(({ total }) => total > 0)
       .sort((a, b) => b[order] - a[order] || b.total - a.total || b.depth - a.depth);
   const [modules, named, lines] = subject.sumBy(byModule, byFunction, ...(by === "line" ? [byLine] : []));
-  const selfIn = (space: FunctionRow["space"]): number => functions.selfOf((place) => place.space === space);
-  const waits = waitsOf(results.capture);
+  const selfIn = (space: FunctionRow["space"]): number => stacks.selfWhere((place) => place.space === space);
+  const waits = waitsOf(profile);
   return {
     schemaVersion: 1,
     file: subject.file,
@@ -78,7 +79,7 @@ export function top(results: Results, question: TopQuestion): TopReport {
     weight: subject.weight,
     unit: subject.unit,
     total: subject.total,
-    samples: functions.samples,
+    samples: stacks.samples,
     repaired: subject.repair,
     trusted: subject.trusted,
     order,
@@ -94,13 +95,9 @@ export function top(results: Results, question: TopQuestion): TopReport {
         ...functionRow(sums),
       })),
     }),
-    ...(by === "thread" && {
-      threads: [...functions.threads]
-        .map(([task, total]) => ({ pid: task.pid, tid: task.tid, comm: threadName(task), total }))
-        .sort((a, b) => b.total - a.total),
-    }),
-    ...(callers !== undefined && { callers: relativesOf(functions, callers, "callers") }),
-    ...(callees !== undefined && { callees: relativesOf(functions, callees, "callees") }),
+    ...(by === "thread" && { threads: threadRows(stacks) }),
+    ...(callers !== undefined && { callers: relativesOf(stacks, callers, "callers") }),
+    ...(callees !== undefined && { callees: relativesOf(stacks, callees, "callees") }),
   };
 }
 
@@ -113,16 +110,25 @@ function functionRow(sums: Sums): FunctionRow {
   return { function: name, module, space, ...sharesOf(sums) };
 }
 
-function waitsOf(capture: Capture): TopReport["waits"] {
-  const event = sampledEvents(capture).find((event) => timesWaits(capture, event, "blocked"));
+function threadRows({ profile, traces, weightOf }: CountedStacks): TopReport["threads"] {
+  const { thread } = profile.traces;
+  const totals = new Map<number, number>();
+  for (const trace of traces) totals.set(thread[trace], (totals.get(thread[trace]) ?? 0) + weightOf[trace]);
+  const rows = new Map<string, NonNullable<TopReport["threads"]>[number]>();
+  for (const [id, total] of totals) {
+    const own = profile.threads[id];
+    remember(rows, threadKey(own), () => ({ pid: own.pid, tid: own.tid, comm: threadName(own), total: 0 })).total +=
+      total;
+  }
+  return [...rows.values()].sort((a, b) => b.total - a.total);
+}
+
+function waitsOf(profile: Profile): TopReport["waits"] {
+  const { traces, events } = profile;
+  if (!events.some((event) => timesWaits(event, "blocked"))) return undefined;
+  const event = sampledEvents(profile).find((index) => timesWaits(events[index], "blocked"));
   if (event === undefined) return undefined;
-  const sumOf = (weight: Weight): number => {
-    const weightOf = weigher(capture, weight);
-    let sum = 0;
-    capture.log.visit((row) => {
-      if (capture.traces.event(row.trace) === event) sum += weightOf(row);
-    });
-    return sum;
-  };
-  return { blocked: sumOf("blocked"), ...(timesWaits(capture, event, "runnable") && { runnable: sumOf("runnable") }) };
+  const sumOf = (weight: Weight): number =>
+    amountsOf(traces, weight).reduce((sum, amount, trace) => sum + (traces.event[trace] === event ? amount : 0), 0);
+  return { blocked: sumOf("blocked"), ...(timesWaits(events[event], "runnable") && { runnable: sumOf("runnable") }) };
 }

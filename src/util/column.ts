@@ -20,6 +20,11 @@ export class Column<T extends Numbers = Numbers> {
   add(id: number, amount: number): void {
     this.set(id, this.get(id) + amount);
   }
+
+  /** The values below an id, as an array. */
+  first(count: number): T {
+    return (count > this.values.length ? resized(this.values, count) : this.values.subarray(0, count)) as T;
+  }
 }
 
 /** A longer copy. */

@@ -44,3 +44,8 @@ export function percent(part: number, whole: number): string {
 export function printableJson(value: unknown): string {
   return JSON.stringify(value).replace(UNPRINTABLE, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
+
+/** The last part of a path. Pages run this too, so it is not Node's. */
+export function basename(path: string): string {
+  return path.slice(path.lastIndexOf("/") + 1);
+}

@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import type { Report } from "../../src/query/check/report-types.ts";
+import type { Report } from "../../src/query/check-report.ts";
 import { shellCommand } from "../../src/util/text.ts";
 import { Field, fileFormat, Marker, TestEvent, USUAL_FIELDS } from "../support/perf-data-writer.ts";
 import { bareEnvironment, CLI, perfRefused, ROOT, scratchFolder, stackproof } from "../support/tools.ts";

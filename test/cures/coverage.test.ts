@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { CAUSE_IDS } from "../../src/judge/causes/index.ts";
+import { CAUSE_IDS } from "../../src/profile/causes.ts";
 import { CASES, NOT_FOLLOWED } from "./cases.ts";
 
 test("every cause has a case whose cures are followed, or else a reason why not, in cases.ts", () => {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { analyze } from "../../src/judge/analyze.ts";
+import { loadProfile } from "../../src/judge/load.ts";
 import { script } from "../../src/output/export/script.ts";
 import { drawingBoard } from "../support/drawn/index.ts";
 
@@ -10,9 +10,8 @@ const program = drawingBoard()(`
 
 test.each(["walked", "copied"])("script gives a %s signal trampoline no offset into itself", async (method) => {
   const { path, options } = program[method]("handler sigreturn main");
-  const analysis = await analyze(path, { ...options, keepSamples: true });
+  const profile = await loadProfile(path, options, { names: "functions", samples: "each" });
   let text = "";
-  for await (const chunk of script(analysis, { weight: "samples" })) text += Buffer.from(chunk);
-  analysis.close();
+  for await (const chunk of script(profile, { view: "recorded" })) text += Buffer.from(chunk);
   expect(text).toMatch(/ sigreturn\+0x0 /);
 });

@@ -4,7 +4,7 @@ import { gunzipSync } from "node:zlib";
 import fc from "fast-check";
 import { Profile } from "pprof-format";
 import { beforeAll, describe, expect, test } from "vitest";
-import { CallTree, ROOT } from "../../src/judge/call-tree.ts";
+import { CallTree, ROOT } from "../../src/query/call-tree.ts";
 import { CLI, perf, perfRefused, run, scratchFolder, stackproof } from "../support/tools.ts";
 import { linesOf, parseFolded, recordShapes, samplesOf, stacks, sum, tally, writeAwkwardText } from "./support.ts";
 

@@ -2,8 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import Ajv from "ajv";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { analyze } from "../../src/judge/analyze.ts";
-import { describeSample } from "../../src/judge/described.ts";
+import { stacks as samplesIn } from "../../src/index.ts";
 import { printable } from "../../src/util/text.ts";
 import { perf, perfRefused, ROOT, record, run, scratchFolder } from "../support/tools.ts";
 import {
@@ -84,9 +83,8 @@ describe.skipIf(perfRefused)("exports of real recordings", () => {
   beforeAll(() => recordShapes(folder));
 
   test.each(["fp.data", "deep.data"])("jsonl of %s is what the library describes", async (file) => {
-    const analysis = await analyze(join(folder, file), { keepSamples: true, tailCalls: true });
-    const described = Array.from(analysis.capture.log.rows(), (row) => describeSample(analysis, row, true, true));
-    analysis.close();
+    const described = [];
+    for await (const sample of samplesIn(join(folder, file), { tailCalls: true })) described.push(sample);
     expect(linesOf(stacks(folder, file, "--tail-calls"))).toEqual(described.map((sample) => JSON.stringify(sample)));
   });
 

@@ -2,13 +2,12 @@ import { linkSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileS
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { analyze } from "../../src/judge/analyze.ts";
-import { describeSample } from "../../src/judge/described.ts";
 import { fixRecording } from "../../src/judge/fix/fix.ts";
 import { InputError } from "../../src/util/errors.ts";
 import { readAll } from "../input/read-all.ts";
 import { Field, fileFormat, Marker, pipeFormat, rawRecord, TestEvent, u64 } from "../support/perf-data-writer.ts";
 import { bareEnvironment, CLI, perf, run, scratchFolder, stackproof } from "../support/tools.ts";
+import { samplesOf } from "../text/support.ts";
 import { fix, stacksOf } from "./support.ts";
 
 const folder = scratchFolder();
@@ -121,11 +120,8 @@ describe("the notes of a fixed file", () => {
       const bytes = Buffer.from(seed);
       for (const [at, value] of changes) bytes[at] = value;
       try {
-        const { samples } = await fixRecording(save("mutant.data", bytes), join(folder, "mutant.fixed"));
-        const analysis = await analyze(join(folder, "mutant.fixed"), { keepSamples: true });
-        const described = Array.from(analysis.capture.log.rows(), (row) => describeSample(analysis, row, true, true));
-        analysis.close();
-        expect(described).toHaveLength(samples);
+        const { profile } = await fixRecording(save("mutant.data", bytes), join(folder, "mutant.fixed"));
+        expect(await samplesOf(join(folder, "mutant.fixed"), true)).toHaveLength(profile.samples.length);
       } catch (error) {
         if (!(error instanceof InputError)) throw error;
       }

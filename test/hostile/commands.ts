@@ -1,8 +1,9 @@
 /** What a user may do with a damaged file: each command that reads one, with a random choice of its options. */
-import { WEIGHTS } from "../../src/judge/weights.ts";
+
 import { FORMATS as PROBE_FORMATS } from "../../src/live/trace/probe/definitions.ts";
 import { FORMAT_NAMES } from "../../src/output/export/formats.ts";
 import { GROUPINGS } from "../../src/query/top.ts";
+import { WEIGHTS } from "../../src/query/weights.ts";
 
 const withEach = (flag, values) => values.map((value) => `${flag} ${value}`);
 const WEIGHT = withEach("--weight", WEIGHTS);

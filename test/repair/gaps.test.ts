@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import type { Sample } from "../../src/judge/described.ts";
+import type { Sample } from "../../src/query/samples.ts";
 import { perfRefused, scratchFolder } from "../support/tools.ts";
 import {
   buildWithLibrary,

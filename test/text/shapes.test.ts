@@ -18,7 +18,7 @@ const [LEAF, MAIN] = [app(0x1100, "leaf"), app(0x1300, "main")];
 async function judged(text) {
   writeFileSync(file, text);
   const analysis = await analyze(file);
-  const { verdict, problems } = analysis.recorded.judgementOf(0);
+  const { verdict, problems } = analysis.judge.recorded(0);
   analysis.close();
   const causes = problems.map(({ cause, suspected }) => cause + (suspected ? "?" : ""));
   return [verdict, ...new Set(causes.filter((cause) => cause !== "missing-binary").sort())].join(" ");

@@ -2,8 +2,7 @@ import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { parseText } from "../../src/import/text/parse-text.ts";
 import { ELIDED } from "../../src/import/text/printed.ts";
-import { analyze } from "../../src/judge/analyze.ts";
-import { describeSample } from "../../src/judge/described.ts";
+import { stacks } from "../../src/index.ts";
 import { hexOfHalves } from "../../src/util/address.ts";
 
 /** Parses text, handed over in chunks of the given size, and gives all that the sink was told. */
@@ -38,12 +37,9 @@ export function tally(samples, key = stackOf) {
 
 /** Every sample of a file, judged. */
 export async function samplesOf(file, repair = false) {
-  const analysis = await analyze(file, { keepSamples: true });
-  try {
-    return Array.from(analysis.capture.log.rows(), (row) => describeSample(analysis, row, repair, true));
-  } finally {
-    analysis.close();
-  }
+  const samples = [];
+  for await (const sample of stacks(file, { repair })) samples.push(sample);
+  return samples;
 }
 
 export const fixturePath = (name) => fileURLToPath(new URL(`../fixtures/tracers/${name}`, import.meta.url));

@@ -1,7 +1,7 @@
 /** Recordings of core-aarch64.c, which test/fixtures/make-aarch64.sh remakes. */
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import type { Sample } from "../../src/judge/described.ts";
+import type { Sample } from "../../src/query/samples.ts";
 import { ROOT, run, scratchFolder } from "../support/tools.ts";
 import { column, findingOf, reportOf, samplesIn, samplesOf, stackAt } from "../verify/support.ts";
 

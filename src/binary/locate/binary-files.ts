@@ -1,11 +1,12 @@
 import { type Stats, statSync } from "node:fs";
 import { basename } from "node:path";
+import type { MappingRecord } from "../../profile/recording-info.ts";
 import { sourceOfBytes } from "../../util/byte-source.ts";
 import { type FileSource, smallFile, unlessFileProblem, withFile } from "../../util/files.ts";
 import { remember } from "../../util/memo.ts";
 import { printable } from "../../util/text.ts";
 import { ElfFile, SectionType, SegmentType } from "../formats/elf.ts";
-import type { MappingRecord, Module } from "../module.ts";
+import type { Module } from "../module.ts";
 import type { Debuginfod } from "./debuginfod/client.ts";
 import { under } from "./manifest.ts";
 import { buildIdPath } from "./places.ts";

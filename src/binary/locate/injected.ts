@@ -1,12 +1,13 @@
 /** The files of `perf inject --jit`: one for each function, mapped over its address at the time when it was made. */
 
+import type { MappingRecord } from "../../profile/recording-info.ts";
 import type { Address } from "../../util/address.ts";
 import { sourceOfBytes } from "../../util/byte-source.ts";
 import { smallFile, unlessFileProblem } from "../../util/files.ts";
 import { remember } from "../../util/memo.ts";
 import { ElfFile } from "../formats/elf.ts";
 import { type JitCode, parseInjected } from "../formats/jit-code.ts";
-import type { MappingRecord, Module } from "../module.ts";
+import type { Module } from "../module.ts";
 
 const INJECTED_NAME = /\/jitted-\d+-\d+\.so$/;
 const PAGE = 4096;

@@ -1,10 +1,11 @@
 import { basename, join } from "node:path";
+import type { MappingRecord } from "../../profile/recording-info.ts";
 import type { Address } from "../../util/address.ts";
 import { type FileSource, namesIn, smallFile } from "../../util/files.ts";
 import { remember } from "../../util/memo.ts";
 import { printable } from "../../util/text.ts";
 import { type JitCode, type JitFunction, parseJitDump, parsePerfMap } from "../formats/jit-code.ts";
-import type { MappingRecord, Module } from "../module.ts";
+import type { Module } from "../module.ts";
 import { isPrecompiled, readCodeName } from "../runtimes/index.ts";
 import { InjectedFiles } from "./injected.ts";
 import { isKept } from "./kept.ts";

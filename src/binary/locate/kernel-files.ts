@@ -1,4 +1,5 @@
 import { basename, join } from "node:path";
+import type { MappingRecord } from "../../profile/recording-info.ts";
 import type { Address } from "../../util/address.ts";
 import { sourceOfBytes } from "../../util/byte-source.ts";
 import { unlessDamaged } from "../../util/errors.ts";
@@ -9,7 +10,6 @@ import type { Kallsyms } from "../formats/kallsyms.ts";
 import { imageOfElf, MAX_IMAGE_BYTES } from "../formats/kernel/image.ts";
 import { KernelModule } from "../formats/kernel/module.ts";
 import { unpackKernelFile } from "../formats/kernel/packed.ts";
-import type { MappingRecord } from "../module.ts";
 import { KERNEL_PATH, type Module, moduleNameOf } from "../module.ts";
 import { mayBeBootImage, warnOfUnused } from "./kernel.ts";
 import { findKernelImage, type LocatedKernelImage } from "./kernel-image.ts";

@@ -1,12 +1,11 @@
 import { statSync } from "node:fs";
-import type { RecordingInfo } from "../../profile/recording-info.ts";
+import type { MappingRecord, RecordingInfo } from "../../profile/recording-info.ts";
 import type { Warn } from "../../util/errors.ts";
 import { unlessFileProblem } from "../../util/files.ts";
 import { remember } from "../../util/memo.ts";
 import { printable } from "../../util/text.ts";
 import { Dwarf, type DwarfCompanions } from "../formats/dwarf/dwarf.ts";
 import type { ElfFile } from "../formats/elf.ts";
-import type { MappingRecord } from "../module.ts";
 import { KERNEL_PATH, type Module } from "../module.ts";
 import { BinaryFiles } from "./binary-files.ts";
 import { DebugFiles, hasDwarf, type Subject, supplementLink } from "./debug-files.ts";

@@ -1,9 +1,8 @@
 /** An archive's table of contents. Users store archives, so a field's meaning never changes. */
 import { join } from "node:path";
-import type { RecordingInfo } from "../../profile/recording-info.ts";
+import type { MappingRecord, RecordingInfo } from "../../profile/recording-info.ts";
 import { InputError } from "../../util/errors.ts";
 import { smallFile } from "../../util/files.ts";
-import type { MappingRecord } from "../module.ts";
 
 export const OWN_FOLDER = ".stackproof";
 export const MANIFEST_PATH = `${OWN_FOLDER}/manifest.json`;

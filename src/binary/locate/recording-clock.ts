@@ -1,8 +1,7 @@
 /** When things in a recording happened by the clock that dates files, as far as this machine can tell. In milliseconds. */
 
-import type { RecordingInfo } from "../../profile/recording-info.ts";
+import type { MappingRecord, RecordingInfo } from "../../profile/recording-info.ts";
 import { lazy } from "../../util/memo.ts";
-import type { MappingRecord } from "../module.ts";
 import type { LocateOptions } from "./search.ts";
 
 /** perf's clock counts from boot, but is not corrected by NTP as the monotonic one is. */

@@ -9,8 +9,6 @@ import type { FoundSymbol, SourceFrame, Symbolizer } from "./symbolizer.ts";
 export class FrameNames {
   private readonly symbols = new Map<FrameId, FoundSymbol | undefined>();
   private readonly sources = new Map<FrameId, SourceFrame[]>();
-  /** Set to leave a runtime's own frames out of what is shown. */
-  runtimeFrames: { hides(frame: FrameId): boolean } | undefined;
 
   constructor(
     private readonly frames: FrameTable,
@@ -24,10 +22,6 @@ export class FrameNames {
       const found = this.symbolAsGiven(frame);
       return found && { ...found, name: this.codeName(frame)?.name ?? found.name };
     });
-  }
-
-  isHidden(frame: FrameId): boolean {
-    return this.runtimeFrames?.hides(frame) ?? false;
   }
 
   /** What a runtime's name for the frame's code says. */
@@ -62,15 +56,8 @@ export class FrameNames {
     });
   }
 
-  /** Something to call each function at a frame by, outermost first. */
-  functionNames(frame: FrameId, inline: boolean): string[] {
-    if (this.isHidden(frame)) return [];
-    const physical = this.label(frame);
-    return inline ? [physical, ...this.inlinedNames(frame).map((name) => name || physical)] : [physical];
-  }
-
   /** The names of `sourceFrames` that are inlined, outermost first, without the cost of finding lines. */
-  private inlinedNames(frame: FrameId): readonly (string | undefined)[] {
+  inlinedNames(frame: FrameId): readonly (string | undefined)[] {
     if (this.frames.printed.has(frame)) {
       return this.sourceFrames(frame)
         .slice(0, -1)

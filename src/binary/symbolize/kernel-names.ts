@@ -1,10 +1,10 @@
+import type { MappingRecord } from "../../profile/recording-info.ts";
 import type { Address } from "../../util/address.ts";
 import { lazy, remember } from "../../util/memo.ts";
 import type { Kallsyms, KernelSymbols } from "../formats/kallsyms.ts";
 import { SymbolTable } from "../formats/symbols.ts";
 import { shiftOf } from "../locate/kernel.ts";
 import { isKernelItself, type Locator } from "../locate/locator.ts";
-import type { MappingRecord } from "../module.ts";
 import { type Module, moduleNameOf } from "../module.ts";
 import { publicAlias } from "./names.ts";
 

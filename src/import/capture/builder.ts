@@ -1,5 +1,6 @@
 import { type FrameId, type Image, Role } from "../../binary/frames.ts";
-import type { MappingRecord, Module } from "../../binary/module.ts";
+import type { Module } from "../../binary/module.ts";
+import type { MappingRecord } from "../../profile/recording-info.ts";
 import { type Address, fromHalves } from "../../util/address.ts";
 import { remember } from "../../util/memo.ts";
 import {

@@ -1,6 +1,7 @@
 import { type FrameId, FrameTable, type Image, Program } from "../../binary/frames.ts";
 import type { Module } from "../../binary/module.ts";
 import type { RecordingInfo } from "../../profile/recording-info.ts";
+import { isFiltering, passesFilter, type SampleFilter } from "../../profile/sample-filter.ts";
 import { InputError } from "../../util/errors.ts";
 import { grouped } from "../../util/text.ts";
 import { KeptCopies } from "./kept-copies.ts";
@@ -24,15 +25,7 @@ export interface Task {
   readonly biases: ReadonlyMap<Image, number>;
 }
 
-/** Each list that is given keeps the samples that match any of its entries. */
-export interface SampleFilter {
-  events?: string[];
-  pids?: number[];
-  tids?: number[];
-  comms?: string[];
-}
-
-/** The tables that every later stage shares. */
+/** What was recorded, as tables, before any of it is judged. */
 export class Capture {
   readonly modules: Module[] = [];
   readonly tasks: Task[] = [];
@@ -60,7 +53,7 @@ export class Capture {
     private readonly filter: SampleFilter,
     readonly keepSamples: boolean,
   ) {
-    this.hasFilter = Boolean(filter.events ?? filter.pids ?? filter.tids ?? filter.comms);
+    this.hasFilter = isFiltering(filter);
     this.waits = new Waits(info);
   }
 
@@ -87,12 +80,7 @@ export class Capture {
 
   /** Whether the filter keeps a sample. One that it does not keep is counted. */
   admits(event: number, task: Task, weight = 1): boolean {
-    const { events, pids, tids, comms } = this.filter;
-    const kept =
-      (!events || events.some((name) => namesEvent(name, this.info.events[event].name))) &&
-      (!pids || pids.includes(task.pid)) &&
-      (!tids || tids.includes(task.tid)) &&
-      (!comms || comms.includes(task.comm));
+    const kept = passesFilter(this.filter, this.info.events[event].name, task);
     if (!kept) this.filteredOut += weight;
     return kept;
   }
@@ -119,9 +107,4 @@ export class Capture {
   bias(frame: FrameId, task: Task): number {
     return task.biases.get(this.frames.image(frame)) ?? 0;
   }
-}
-
-/** `cycles` also names `cycles:u` and `cycles/period=1000/`. */
-export function namesEvent(given: string, event: string): boolean {
-  return event === given || (event.startsWith(given) && /^(:[a-zA-Z]{1,6}|\/.*)$/.test(event.slice(given.length)));
 }

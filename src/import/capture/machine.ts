@@ -1,7 +1,8 @@
 import { type FrameId, type Image, Program, type Role } from "../../binary/frames.ts";
-import type { MappingRecord } from "../../binary/module.ts";
-import { KERNEL_PATH, type Module, type ModuleKind } from "../../binary/module.ts";
+import { KERNEL_PATH, type Module } from "../../binary/module.ts";
 import { isPrecompiled } from "../../binary/runtimes/index.ts";
+import type { ModuleKind } from "../../profile/profile.ts";
+import type { MappingRecord } from "../../profile/recording-info.ts";
 import { type Address, fromHalves } from "../../util/address.ts";
 import { lazy, remember } from "../../util/memo.ts";
 import { AddressSpace, type Mapping } from "./address-space.ts";

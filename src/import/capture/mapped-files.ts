@@ -1,4 +1,5 @@
-import type { MappingRecord, Module } from "../../binary/module.ts";
+import type { Module } from "../../binary/module.ts";
+import type { MappingRecord } from "../../profile/recording-info.ts";
 
 /** Gives one module for each file that is mapped, where one path may be several files in turn. */
 export class MappedFiles {

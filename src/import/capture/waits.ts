@@ -1,6 +1,7 @@
 /** How long each thread stayed off the CPU, from the sample that it left with to the record of its return. */
 
 import type { EventInfo, RecordingInfo } from "../../profile/recording-info.ts";
+import { isSwitchEvent } from "../../profile/recording-info.ts";
 import { decodeField } from "../../profile/tracepoint-fields.ts";
 import { Column } from "../../util/column.ts";
 import { rawDataOf, type SampleRecord, type SwitchRecord } from "../records.ts";
@@ -10,11 +11,6 @@ export const NO_WAIT: WaitId = -1;
 
 /** A thread that leaves the CPU with none of these bits in its state could have gone on running. */
 const SLEEP_STATES = 0xff;
-
-/** Its samples are taken as a thread leaves the CPU. */
-export function isSwitchEvent({ name, isOnlyCounted }: EventInfo): boolean {
-  return !isOnlyCounted && /^(sched:sched_switch|context-switches|cs)([:/]|$)/.test(name);
-}
 
 type Role = "switch" | "wake-up" | "other";
 

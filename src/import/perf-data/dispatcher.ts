@@ -1,6 +1,7 @@
 /** Turns records, already in time order, into calls on a `RecordSink`. */
 
-import type { MappingRecord } from "../../binary/module.ts";
+import type { MappingRecord } from "../../profile/recording-info.ts";
+import { NOTES_VERSION } from "../../profile/stored.ts";
 import { readAddress } from "../../util/address.ts";
 import { stringAt, viewOf } from "../../util/cursor.ts";
 import type { DataFile } from "../../util/data-file.ts";
@@ -138,7 +139,8 @@ export class Dispatcher implements RecordHandler {
   private annotate(sample: Sample): void {
     const index = noteIndexOf(sample);
     sample.notes = index < 0 ? undefined : (this.header.notes?.get(index) ?? LOST_NOTES);
-    if (sample.notes === LOST_NOTES) this.samplesWithLostNotes++;
+    const hasProfile = (this.header.trailer?.version ?? NOTES_VERSION) !== NOTES_VERSION;
+    if (sample.notes === LOST_NOTES && !hasProfile) this.samplesWithLostNotes++;
   }
 
   private dispatch(type: number, record: Uint8Array): void {

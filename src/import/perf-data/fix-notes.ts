@@ -1,10 +1,10 @@
 /**
- * How a file that `stackproof fix` wrote remembers its verdicts and added frames. Each sample ends with the number of
- * a line in a table, and the table follows the header's last feature. Other readers look at neither.
+ * Each sample that stackproof gave a new chain ends with a tag, which other readers ignore. It keeps added frames from
+ * passing for recorded ones if the file loses its end. In version 1 it also numbers a line in a table of judgements.
  */
+import type { Trailer } from "../../profile/stored.ts";
 import { bufferOf } from "../../util/cursor.ts";
 import type { DataFile } from "../../util/data-file.ts";
-import { InputError } from "../../util/errors.ts";
 import { remember } from "../../util/memo.ts";
 import type { FixNotes } from "../records.ts";
 import { MAX_RECORD_BYTES } from "./format.ts";
@@ -13,12 +13,8 @@ import type { Sample } from "./sample.ts";
 /** After the line number in a sample: `SPfx`. */
 export const NOTE_TAG = 0x7866_5053;
 export const NOTE_TAG_BYTES = 8;
-export const MAX_TABLE_BYTES = 64 << 20;
+const MAX_TABLE_BYTES = 64 << 20;
 
-/** The file ends with the table's size and the version, 4 bytes each, and then this. */
-const FOOTER_MAGIC = "stackproof notes";
-const FOOTER_BYTES = 8 + FOOTER_MAGIC.length;
-const VERSION = 1;
 const NEWLINE = 10;
 /** No real line is this short, so a table of blank lines cannot fill memory. */
 const SHORTEST_LINE = 16;
@@ -32,19 +28,6 @@ export function noteIndexOf({ view, end, userStateEnd }: Sample): number {
   return tagged ? view.getInt32(end - NOTE_TAG_BYTES, true) : -1;
 }
 
-export function noteLine({ text, interrupted }: FixNotes): string {
-  return interrupted.length > 0 ? `${text}\t${interrupted.join()}\n` : `${text}\n`;
-}
-
-export function encodeNoteTable(lines: Iterable<string>): Uint8Array {
-  const table = Buffer.from([...lines].join(""));
-  return Buffer.concat([
-    table,
-    new Uint8Array(Uint32Array.of(table.length, VERSION).buffer),
-    Buffer.from(FOOTER_MAGIC),
-  ]);
-}
-
 export class NoteTable {
   private readonly notes = new Map<number, FixNotes>();
   private readonly lineStarts = [0];
@@ -55,15 +38,8 @@ export class NoteTable {
     }
   }
 
-  static read(file: DataFile): NoteTable | undefined {
-    const footer = bufferOf(file.read(file.size - FOOTER_BYTES, FOOTER_BYTES));
-    if (footer.toString("latin1", 8) !== FOOTER_MAGIC) return undefined;
-    if (footer.readUInt32LE(4) !== VERSION) {
-      throw new InputError(`${file.name} was fixed by a newer version of stackproof: upgrade to read it`);
-    }
-    const size = footer.readUInt32LE(0);
-    if (size > MAX_TABLE_BYTES) return undefined;
-    return new NoteTable(bufferOf(file.read(file.size - FOOTER_BYTES - size, size)));
+  static read(file: DataFile, { offset, size }: Trailer): NoteTable | undefined {
+    return size > MAX_TABLE_BYTES ? undefined : new NoteTable(bufferOf(file.read(offset, size)));
   }
 
   get(index: number): FixNotes | undefined {

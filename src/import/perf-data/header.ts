@@ -1,4 +1,5 @@
 import type { RecordingInfo } from "../../profile/recording-info.ts";
+import { NOTES_VERSION, type Trailer, trailerOf } from "../../profile/stored.ts";
 import { bufferOf, Cursor, stringAt, viewOf } from "../../util/cursor.ts";
 import type { DataFile } from "../../util/data-file.ts";
 import { FormatError, InputError, isDamage, type Warn } from "../../util/errors.ts";
@@ -76,7 +77,8 @@ export class Header {
   readonly features = new Map<number, Section>();
   /** The table of tracepoint names in old files. */
   readonly eventTypes: Section = { offset: 0, size: 0 };
-  /** Present in a file that `stackproof fix` wrote. */
+  /** Present in a file that stackproof wrote. Only version 1 has notes. */
+  readonly trailer: Trailer | undefined;
   readonly notes: NoteTable | undefined;
   /** Whether the user has been told that the file ends early. */
   knownToBeCut = false;
@@ -105,13 +107,14 @@ export class Header {
     if (this.data.offset > file.size) throw this.cutInHeader();
     if (this.data.size === 0 || this.data.offset + this.data.size > file.size) this.readToEndOfFile();
     else if (size >= FILE_HEADER_BYTES) this.readFeatures(head.subarray(HeaderField.Features));
-    this.notes = NoteTable.read(file);
-    if (this.notes) this.info.fixed = true;
+    this.trailer = trailerOf(file);
+    if (this.trailer?.version === NOTES_VERSION) this.notes = NoteTable.read(file, this.trailer);
+    if (this.trailer) this.info.fixed = true;
   }
 
   /** A fixed file, and one that `record` is writing, hold their records in the order in which they were judged. */
   get inFileOrder(): boolean {
-    return this.notes !== undefined || this.features.has(Feature.Unfinished);
+    return this.trailer !== undefined || this.features.has(Feature.Unfinished);
   }
 
   /** Takes what the header needs from one of perf's own records. `offset` is its place in the file, if it has one. */

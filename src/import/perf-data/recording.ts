@@ -104,7 +104,7 @@ function* troubles(dispatcher: Dispatcher, order: TimeOrder): Generator<string> 
   if (order.overflowed) yield "its records are too far out of order to sort fully";
   if (samplesWithLostNotes > 0) {
     const samples = counted(samplesWithLostNotes, "sample");
-    yield `the notes that stackproof fix left on ${samples} are lost, so added frames look like recorded ones`;
+    yield `it was cut short or rewritten, and the verdicts that stackproof stored for ${samples} are lost, so added frames look like recorded ones`;
   }
 }
 

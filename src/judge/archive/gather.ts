@@ -10,7 +10,7 @@ const RECORDING_PATH = `${OWN_FOLDER}/recording`;
 export function gather(results: Results): ArchiveContents {
   const { capture, locator, sites } = results;
   // Following a call can lead into a library that no sample shows, and repair adds frames there.
-  results.repaired.stacks();
+  results.groups();
   const inFrames = new Set<Module>();
   for (let frame = 0; frame < capture.frames.size; frame++) inFrames.add(capture.frames.module(frame));
   const contents = new ArchiveContents(locator);

@@ -2,7 +2,8 @@
 import { mostlyKeepsFramePointers, quickSurvey } from "../../binary/code/survey.ts";
 import type { FrameId } from "../../binary/frames.ts";
 import type { Language } from "../../binary/symbolize/language.ts";
-import { type BlamedModule, type CauseContext, type Cure, moduleName } from "./cause.ts";
+import type { Cure } from "../../profile/diagnosis.ts";
+import { type BlamedModule, type CauseContext, moduleName } from "./cause.ts";
 
 export const C_FRAME_FLAGS = "-fno-omit-frame-pointer -mno-omit-leaf-frame-pointer";
 const RUST_FRAME_FLAGS = "-C force-frame-pointers=yes";

@@ -6,20 +6,9 @@ import type { Module } from "../../binary/module.ts";
 import type { FrameNames } from "../../binary/symbolize/frame-names.ts";
 import type { Capture } from "../../import/capture/capture.ts";
 import type { DepthLimit } from "../../import/capture/depth-limits.ts";
+import type { Cure, Suggestion } from "../../profile/diagnosis.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { Planner } from "../plan/planner.ts";
-
-/** One thing to do. `command` is quoted for a shell. */
-export interface Cure {
-  text: string;
-  command?: string;
-}
-
-/** Values for a program that records again. */
-export interface Suggestion {
-  dumpSize?: number;
-  maxStack?: number;
-}
 
 export interface BlamedModule {
   module: Module;

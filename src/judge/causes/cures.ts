@@ -1,8 +1,9 @@
 /** The cures that several causes share. Each is undefined where it would change nothing. */
 
-import { percent } from "../../util/text.ts";
+import type { Cure } from "../../profile/diagnosis.ts";
+import { MENDED_PLACEHOLDER } from "../../profile/diagnosis.ts";
 import type { Plan } from "../plan/plan.ts";
-import type { CauseContext, Cure } from "./cause.ts";
+import type { CauseContext } from "./cause.ts";
 
 /** A cure may leave this share of a cause's samples uncured. */
 export const MAY_REMAIN = 0.1;
@@ -35,7 +36,7 @@ export function repairCure(context: CauseContext, text: string): Cure {
 /** `what` says what repair does for a share of the samples. Where that is only some, it is a remark and no cure. */
 export function mendingCure(context: CauseContext, what: (share: string) => string): Cure | undefined {
   const { mended, samples } = context.tally;
-  const text = what(mended === samples ? "all" : percent(mended, samples));
+  const text = what(MENDED_PLACEHOLDER);
   if (mendsNearlyAll(context)) return repairCure(context, `${text}:`);
   return mended > MAY_REMAIN * samples ? { text: `${text}, with --repair.` } : undefined;
 }

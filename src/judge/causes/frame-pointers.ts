@@ -1,18 +1,11 @@
 /** What goes wrong in the kernel's frame-pointer walk. */
 import { isSystemFile } from "../../binary/locate/distribution.ts";
 import { DEFAULT_MAX_STACK } from "../../import/capture/depth-limits.ts";
+import type { Cure } from "../../profile/diagnosis.ts";
 import { counted, grouped } from "../../util/text.ts";
 import { withoutModifiers } from "../plan/events.ts";
 import { frameBuildCure } from "./builds.ts";
-import {
-  type BlamedModule,
-  type CauseContext,
-  type CauseText,
-  type Cure,
-  listed,
-  mainModules,
-  moduleName,
-} from "./cause.ts";
+import { type BlamedModule, type CauseContext, type CauseText, listed, mainModules, moduleName } from "./cause.ts";
 import { mendingCure, mendsNearlyAll, recordCure, repairCure } from "./cures.ts";
 import { copiesStacks, deeperLimit, dwarfCure, obstacleToCopies, sysctlCure, withDepth } from "./modes.ts";
 import { blamedRuntime, recipeCure } from "./runtimes.ts";

@@ -1,3 +1,4 @@
+import type { Cause } from "../../profile/causes.ts";
 import type { CauseText } from "./cause.ts";
 import { DOUBT_CAUSES } from "./doubts.ts";
 import { EVIDENCE_CAUSES } from "./evidence-missing.ts";
@@ -9,7 +10,7 @@ import { RUNTIME_CAUSES } from "./runtimes.ts";
 import { TEXT_CAUSES } from "./text.ts";
 import { UNWINDING_CAUSES } from "./unwinding.ts";
 
-const TABLES = {
+export const CAUSES: Record<Cause, CauseText> = {
   ...FRAME_POINTER_CAUSES,
   ...UNWINDING_CAUSES,
   ...DOUBT_CAUSES,
@@ -20,9 +21,3 @@ const TABLES = {
   ...MISSING_SAMPLES,
   ...KERNEL_CAUSES,
 };
-
-/** Reports and fixed files store these ids, so none is ever renamed or removed. */
-export type Cause = keyof typeof TABLES;
-
-export const CAUSES: Record<Cause, CauseText> = TABLES;
-export const CAUSE_IDS = Object.keys(CAUSES) as Cause[];

@@ -3,9 +3,10 @@ import { existsSync } from "node:fs";
 import { basename } from "node:path";
 import { isKept } from "../../binary/locate/kept.ts";
 import type { Module } from "../../binary/module.ts";
+import type { Cure } from "../../profile/diagnosis.ts";
 import type { Plan } from "../plan/plan.ts";
 import { UNKNOWN_COMMAND } from "../plan/recorded.ts";
-import type { CauseContext, Cure, RecordingFacts } from "./cause.ts";
+import type { CauseContext, RecordingFacts } from "./cause.ts";
 import { recordCure } from "./cures.ts";
 
 type Facts = Pick<RecordingFacts, "capture" | "locator">;

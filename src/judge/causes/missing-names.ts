@@ -4,12 +4,12 @@ import type { FrameId } from "../../binary/frames.ts";
 import { distributionOf, isSystemFile } from "../../binary/locate/distribution.ts";
 import type { Module } from "../../binary/module.ts";
 import { NO_STACK } from "../../import/capture/stacks.ts";
+import type { Cure } from "../../profile/diagnosis.ts";
 import { remember } from "../../util/memo.ts";
 import { kernelSetting, kernelSymbolsVisible } from "../../util/proc.ts";
 import {
   type CauseContext,
   type CauseText,
-  type Cure,
   listed,
   mainModules,
   moduleName,

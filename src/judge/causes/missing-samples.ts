@@ -1,9 +1,10 @@
 /** Stacks that are sound, and of little use because the samples that matter were never taken. */
 
+import type { Cure } from "../../profile/diagnosis.ts";
 import { ProcessTree } from "../../util/processes.ts";
 import { counted } from "../../util/text.ts";
 import { isTracepoint, isUserOnly, withoutModifiers } from "../plan/events.ts";
-import type { CauseContext, CauseText, Cure, RecordingFacts } from "./cause.ts";
+import type { CauseContext, CauseText, RecordingFacts } from "./cause.ts";
 import { recordAfterCure, recordCure } from "./cures.ts";
 
 function omitsKernel({ capture, planner, plan }: RecordingFacts): boolean {

@@ -4,11 +4,12 @@ import { callsC, switchesStacks } from "../../binary/code/go-runtime.ts";
 import { type Site, SiteKind } from "../../binary/code/sites.ts";
 import { Role } from "../../binary/frames.ts";
 import { isSystemFile } from "../../binary/locate/distribution.ts";
+import type { Cure } from "../../profile/diagnosis.ts";
 import { counted, percent } from "../../util/text.ts";
 import { termOf } from "../plan/events.ts";
 import { MAX_DUMP, type Plan } from "../plan/plan.ts";
 import { frameFlagsFor } from "./builds.ts";
-import { type BlamedStack, type CauseContext, type Cure, listed, moduleName } from "./cause.ts";
+import { type BlamedStack, type CauseContext, listed, moduleName } from "./cause.ts";
 import { CGO_FRAME_FLAGS, CGO_FRAME_SETTINGS, isUnderCgo, lacksCgoFlags } from "./cgo.ts";
 import { MAY_REMAIN, recordAfterCure, recordCure } from "./cures.ts";
 

@@ -1,10 +1,13 @@
 /** The cures that differ when the input is text, and above all when a tool other than perf took the stacks. */
+
+import type { Cause } from "../../profile/causes.ts";
+import type { Cure } from "../../profile/diagnosis.ts";
 import type { Printing } from "../../profile/recording-info.ts";
 import { shellCommand } from "../../util/text.ts";
 import { C_FRAME_FLAGS, frameBuildCure } from "./builds.ts";
-import { type CauseContext, type Cure, mainModules, moduleName } from "./cause.ts";
+import { type CauseContext, mainModules, moduleName } from "./cause.ts";
 import { mendingCure, mendsNearlyAll, repairCure } from "./cures.ts";
-import { CAUSES, type Cause } from "./index.ts";
+import { CAUSES } from "./index.ts";
 import { copiesStacks, dwarfCure } from "./modes.ts";
 import { fromRecording } from "./text.ts";
 

@@ -2,8 +2,9 @@
 import type { Module } from "../../binary/module.ts";
 import { runtimeOf } from "../../binary/runtimes/index.ts";
 import type { Recipe, Runtime } from "../../binary/runtimes/runtime.ts";
+import type { Cure } from "../../profile/diagnosis.ts";
 import { shellCommand, shellWord } from "../../util/text.ts";
-import type { CauseContext, CauseText, Cure } from "./cause.ts";
+import type { CauseContext, CauseText } from "./cause.ts";
 import { recordAfterCure, recordCure } from "./cures.ts";
 import { hiddenByInterpreters } from "./interpreters.ts";
 import { keepingCure } from "./keeping.ts";

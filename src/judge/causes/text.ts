@@ -1,6 +1,7 @@
 /** What only text shows, or fails to show. */
 import { SIGNED } from "../../binary/module.ts";
-import type { CauseContext, CauseText, Cure } from "./cause.ts";
+import type { Cure } from "../../profile/diagnosis.ts";
+import type { CauseContext, CauseText } from "./cause.ts";
 import { recordAfterCure } from "./cures.ts";
 
 export function fromRecording(text: string): Cure {

@@ -1,18 +1,11 @@
 /** What goes wrong in unwinding stack copies, and calls that cannot have happened. */
 
 import { isSystemFile } from "../../binary/locate/distribution.ts";
+import type { Cure } from "../../profile/diagnosis.ts";
 import { grouped } from "../../util/text.ts";
 import { MAX_DUMP } from "../plan/plan.ts";
 import { exportFlags, languageOf } from "./builds.ts";
-import {
-  type BlamedModule,
-  type CauseContext,
-  type CauseText,
-  type Cure,
-  listed,
-  mainModules,
-  moduleName,
-} from "./cause.ts";
+import { type BlamedModule, type CauseContext, type CauseText, listed, mainModules, moduleName } from "./cause.ts";
 import { isUnderCgo } from "./cgo.ts";
 import { mendingCure, recordCure } from "./cures.ts";
 import { copiesStacks, framePointerCure, obstacleToCopies, shareOf } from "./modes.ts";

@@ -1,21 +1,29 @@
-/** Writes a recording out again with repaired, already unwound callchains. */
+/** Writes a recording out again with repaired, already unwound callchains, and with its profile. */
+
 import { readdirSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { SampleFilter } from "../../import/capture/capture.ts";
 import type { PerfDataInput } from "../../import/open.ts";
-import { encodeNoteTable } from "../../import/perf-data/fix-notes.ts";
-import { refuseToOverwrite, writeAtomically } from "../../util/atomic-file.ts";
+import type { Profile } from "../../profile/profile.ts";
+import type { SampleFilter } from "../../profile/sample-filter.ts";
+import { storedBytesOf } from "../../profile/stored.ts";
+import { withRepairedOnly } from "../../profile/subset.ts";
+import { withTailCalls } from "../../profile/tail-calls.ts";
+import { type OutputFile, refuseToOverwrite, writeAtomically } from "../../util/atomic-file.ts";
 import { InputError, type Warn } from "../../util/errors.ts";
 import { counted } from "../../util/text.ts";
-import { type AnalyzeOptions, analyzeWithInput } from "../analyze.ts";
+import { withProfiles } from "../load.ts";
+import type { OpenOptions } from "../open.ts";
+import { STORED_DETAIL } from "../write/detail.ts";
 import { BlockWriter } from "./block-writer.ts";
 import { writeRecording } from "./file.ts";
-import { type FixTally, RepairedChains } from "./repaired-chains.ts";
+import { RepairedChains } from "./repaired-chains.ts";
 
-export type FixOptions = Omit<AnalyzeOptions, keyof SampleFilter | "keepSamples">;
+export interface FixOptions extends Omit<OpenOptions, keyof SampleFilter> {
+  tailCalls?: boolean;
+}
 
-export interface FixResult extends Pick<FixTally, "verdicts" | "withAddedFrames"> {
-  samples: number;
+export interface FixResult {
+  profile: Profile;
   bytes: number;
   /** The most frames in one chain. */
   deepest: number;
@@ -27,31 +35,35 @@ const NO_FILTER = { events: undefined, pids: undefined, tids: undefined, comms: 
 
 export async function fixRecording(file: string, output: string, options: FixOptions = {}): Promise<FixResult> {
   checkOutput(output, [file, ...(options.archives ?? [])]);
-  const { analysis, input } = await analyzeWithInput(file, { ...options, ...NO_FILTER, keepSamples: true });
-  try {
+  return withProfiles(file, { ...options, ...NO_FILTER }, async (source, { input }) => {
     if (input.kind !== "perf.data") {
       throw new InputError("fix needs a perf.data, and this is text: use `stackproof stacks --repair` to repair text");
     }
     refuseToOverwrite(output, directoryFiles(file, input));
-    const chains = new RepairedChains(analysis);
-    const written = { bytes: 0, deepest: 0 };
-    await writeAtomically(
-      output,
-      async (target) => {
-        const out = new BlockWriter(target);
-        written.deepest = await writeRecording(input, chains, out, options.onProgress);
-        out.append(encodeNoteTable(chains.noteLines.keys()));
-        out.flush();
-        written.bytes = out.position;
-      },
-      PRIVATE_MODE,
-    );
-    if (options.onWarning) warnOfLosses(chains.tally, options.onWarning);
-    const { verdicts, withAddedFrames } = chains.tally;
-    return { samples: analysis.capture.samples, verdicts, withAddedFrames, ...written };
-  } finally {
-    analysis.close();
-  }
+    const judged = await source({ ...STORED_DETAIL, onlyView: "repaired" });
+    return writeFixed(input, withRepairedOnly(options.tailCalls ? withTailCalls(judged) : judged), output, options);
+  });
+}
+
+/** The input's records with the profile's repaired stacks as their chains, and then the profile. */
+export async function writeFixed(
+  input: PerfDataInput,
+  profile: Profile,
+  output: string,
+  options: FixOptions,
+): Promise<FixResult> {
+  const chains = new RepairedChains(profile);
+  const result = { profile, bytes: 0, deepest: 0 };
+  const write = async (target: OutputFile): Promise<void> => {
+    const out = new BlockWriter(target);
+    result.deepest = await writeRecording(input, chains, out, options.onProgress);
+    for (const piece of storedBytesOf(profile)) out.append(piece);
+    out.flush();
+    result.bytes = out.position;
+  };
+  await writeAtomically(output, write, PRIVATE_MODE);
+  if (options.onWarning) warnOfLosses(chains, options.onWarning);
+  return result;
 }
 
 function checkOutput(output: string, inputs: string[]): void {
@@ -73,14 +85,13 @@ function directoryFiles(file: string, input: PerfDataInput): string[] {
     .map((name) => join(folder, name));
 }
 
-function warnOfLosses({ cut, copiesWithoutBinary, withoutNotes }: FixTally, warn: Warn): void {
+function warnOfLosses({ cut, copiesWithoutBinary }: RepairedChains, warn: Warn): void {
   if (copiesWithoutBinary > 0) {
     warn(
       `${counted(copiesWithoutBinary, "sample")} met code that could not be unwound here, and the output has no stack ` +
         "copies to try again from. Keep the input; `stackproof check` names what is missing",
     );
   }
-  if (cut > 0) warn(`${counted(cut, "sample")} had more frames than a record holds, and lost the outermost ones`);
-  if (withoutNotes > 0)
-    warn(`the table of notes is full: ${counted(withoutNotes, "sample")} will read back as unknown`);
+  if (cut > 0)
+    warn(`${counted(cut, "sample")} had more frames than a record holds, so other viewers lack the outermost ones`);
 }

@@ -26,8 +26,6 @@ const ABSORBED = new Set<number>([
 export interface UserChain {
   /** How many frames `write` will put down. */
   length: number;
-  /** The number of its line in the table of notes. */
-  note: number;
   write(view: DataView, at: number): void;
   /** How many frames repair has added to the kernel's part, which `writeKernel` then puts down whole. */
   addedToKernel: number;
@@ -118,7 +116,7 @@ export class RecordWriter implements RawRecordSink {
     if (chain.length > 0) chain.write(out.view, this.putWord(at, ChainMarker.User, -1));
     at = this.copy(sample, chainEnd, userStateStart, at + userBytes);
     at = this.copy(sample, userStateEnd, end, at);
-    if (tagged) this.putWord(at, chain.note, NOTE_TAG);
+    if (tagged) this.putWord(at, 0, NOTE_TAG);
   }
 
   private putWord(at: number, low: number, high: number): number {

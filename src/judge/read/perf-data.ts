@@ -7,7 +7,7 @@ import { listStoredStack } from "../../import/unwind/stored-stack.ts";
 import { Unwinder } from "../../import/unwind/unwinder.ts";
 import type { Workspace } from "../../import/workspace.ts";
 import { lazy } from "../../util/memo.ts";
-import { FixedStacks } from "../fix/fixed-stacks.ts";
+import { FixedStacks } from "./fixed-stacks.ts";
 import type { Reader } from "./reader.ts";
 
 export function servicesOf(workspace: Workspace, fixed = new FixedStacks(workspace.capture)): BuilderServices {

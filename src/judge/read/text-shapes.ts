@@ -10,11 +10,12 @@ import type { TraceId } from "../../import/capture/traces.ts";
 import { GAP, UNKNOWN } from "../../import/text/printed.ts";
 import type { Convention } from "../../import/text/translate/conventions.ts";
 import type { TextMarks } from "../../import/text/translate/text-frames.ts";
+import { CAUSE_IDS, type Cause } from "../../profile/causes.ts";
+import { Evidence } from "../../profile/verdicts.ts";
 import { lazy } from "../../util/memo.ts";
-import { CAUSE_IDS, type Cause } from "../causes/index.ts";
 import type { Annotator } from "../verify/annotator.ts";
 import { repeatingTail } from "../verify/cycles.ts";
-import { type Draft, Evidence } from "../verify/judgement.ts";
+import type { Draft } from "../verify/judgement.ts";
 import { isUnseen } from "../verify/links.ts";
 import { isClobbered } from "./text-clobbering.ts";
 

@@ -1,5 +1,5 @@
 import type { FrameId } from "../../binary/frames.ts";
-import type { Evidence, Origin } from "../verify/judgement.ts";
+import type { Evidence, Origin } from "../../profile/verdicts.ts";
 import type { Bridge } from "./path-choice.ts";
 
 export interface Added {

@@ -5,8 +5,8 @@ import { type FrameId, Role } from "../../binary/frames.ts";
 import type { Capture } from "../../import/capture/capture.ts";
 import { Space } from "../../import/capture/segments.ts";
 import { NO_STACK } from "../../import/capture/stacks.ts";
+import { Evidence, Origin } from "../../profile/verdicts.ts";
 import { lazy, remember } from "../../util/memo.ts";
-import { Evidence, Origin } from "../verify/judgement.ts";
 import type { Insertion } from "./insertion.ts";
 
 const STILL_OPEN: Insertion = { inner: [], outer: [], standing: "open" };

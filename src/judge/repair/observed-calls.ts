@@ -2,9 +2,9 @@ import type { Routine } from "../../binary/code/routine.ts";
 import type { Site, Sites } from "../../binary/code/sites.ts";
 import type { Capture } from "../../import/capture/capture.ts";
 import { NO_STACK } from "../../import/capture/stacks.ts";
+import { Link } from "../../profile/verdicts.ts";
 import type { Address } from "../../util/address.ts";
 import { lazy, remember } from "../../util/memo.ts";
-import { Link } from "../verify/judgement.ts";
 import type { Links } from "../verify/links.ts";
 
 /** What samples have shown directly below one call. */

@@ -3,10 +3,11 @@ import type { Routine } from "../../binary/code/routine.ts";
 import type { Site, Sites } from "../../binary/code/sites.ts";
 import { type FrameId, Role } from "../../binary/frames.ts";
 import type { Capture } from "../../import/capture/capture.ts";
+import { Evidence, Link, Origin } from "../../profile/verdicts.ts";
 import type { Address } from "../../util/address.ts";
 import { lazy, remember } from "../../util/memo.ts";
 import { TupleTable } from "../../util/tuple-table.ts";
-import { Draft, Evidence, type Judgement, Link, Origin, type Problem } from "../verify/judgement.ts";
+import { Draft, type Judgement, type Problem } from "../verify/judgement.ts";
 import type { Links } from "../verify/links.ts";
 import { Bridges } from "./bridges.ts";
 import type { Added, Insertion } from "./insertion.ts";
@@ -27,7 +28,6 @@ export class Repairer {
     private readonly capture: Capture,
     private readonly sites: Sites,
     private readonly links: Links,
-    private readonly addsTailCalls: boolean,
   ) {
     const observed = lazy(() => new ObservedCalls(capture, sites, links));
     this.kernelGaps = new KernelGaps(capture, sites.kernel);
@@ -47,6 +47,19 @@ export class Repairer {
     return repaired;
   }
 
+  /** A frame, and outside it the functions that its caller went through by tail calls. */
+  withTailCalls(lower: FrameId, upper: FrameId): Judgement {
+    const [{ routine }, caller] = [this.sites.of(lower), this.sites.of(upper)];
+    const chain = routine ? tailCallsBetween(this.links.graphs.of(caller.image.program), routine, caller) : [];
+    const stack = new Draft();
+    stack.add(lower, Origin.Recorded, Evidence.Unchecked, Link.Confirmed);
+    for (const { routine, op } of chain.toReversed()) {
+      stack.add(this.frameAt(routine, op.end, caller), Origin.TailCall, Evidence.Consistent, Link.Confirmed);
+    }
+    stack.soundLength = stack.length;
+    return stack;
+  }
+
   /** Takes one believed frame over, with what is missing just outside it. */
   private carry(judged: Judgement, at: number, repaired: Draft): void {
     const { frames, links } = judged;
@@ -59,11 +72,10 @@ export class Repairer {
       if (problem.kind === "gap") this.mend(repaired, problem, frames[at + 1]);
       else repaired.note(problem.cause, index, problem.verdict, problem.kind, problem.suspected);
     }
-    if (this.addsTailCalls && !isLast && links[at] === Link.Confirmed) this.addTailCalls(repaired, frames[at + 1]);
   }
 
   private bridge(lower: FrameId, upper: FrameId): Insertion {
-    const pair = this.pairs.intern(lower, upper, Origin.Inferred);
+    const pair = this.pairs.intern(lower, upper, 0);
     this.insertions[pair] ??=
       this.kernelGaps.between(lower, upper) ??
       this.insertionOf(this.bridges.between(this.sites.of(lower), this.sites.of(upper)), upper);
@@ -84,7 +96,6 @@ export class Repairer {
     const gapLink = stack.links[stack.length - 1];
     const append = ({ frame, origin, evidence }: Added): void => {
       stack.links[stack.length - 1] = link;
-      if (this.addsTailCalls && standing !== "open") this.addTailCalls(stack, frame);
       stack.add(frame, origin, evidence, link);
     };
     inner.forEach(append);
@@ -93,33 +104,12 @@ export class Repairer {
     if (standing === "open") {
       stack.links[openAt] = gapLink;
       stack.note(gap.cause, openAt, gap.verdict, gap.kind, gap.suspected);
-    } else {
-      stack.limitTo(standing);
-      if (this.addsTailCalls) this.addTailCalls(stack, upper);
-    }
+    } else stack.limitTo(standing);
   }
 
   private inferred({ site, oneOfSeveral }: Hop, upper: Site, { standing }: Bridge): Added {
     const evidence = standing === "whole" && !oneOfSeveral ? Evidence.Confirmed : Evidence.Consistent;
     return { frame: this.frameAt(site.routine, site.op.end, upper), origin: Origin.Inferred, evidence };
-  }
-
-  private addTailCalls(stack: Draft, upper: FrameId): void {
-    const lower = stack.frames[stack.length - 1];
-    const pair = this.pairs.intern(lower, upper, Origin.TailCall);
-    this.insertions[pair] ??= {
-      inner: [],
-      outer: this.tailCalls(this.sites.of(lower), this.sites.of(upper)),
-      standing: "whole",
-    };
-    for (const { frame, origin, evidence } of this.insertions[pair].outer)
-      stack.add(frame, origin, evidence, Link.Confirmed);
-  }
-
-  private tailCalls({ routine }: Site, caller: Site): Added[] {
-    const chain = routine ? tailCallsBetween(this.links.graphs.of(caller.image.program), routine, caller) : [];
-    const frames = chain.map(({ routine, op }) => this.frameAt(routine, op.end, caller)).reverse();
-    return frames.map((frame) => ({ frame, origin: Origin.TailCall, evidence: Evidence.Consistent }));
   }
 
   private frameAt({ code }: Routine, returnAddress: Address, near: Site): FrameId {

@@ -4,8 +4,9 @@ import { FrameState } from "../../binary/code/frame-state.ts";
 import { type Site, SiteKind } from "../../binary/code/sites.ts";
 import type { DepthLimit } from "../../import/capture/depth-limits.ts";
 import { Ending, Method } from "../../import/capture/segments.ts";
-import type { Cause } from "../causes/index.ts";
-import { type Draft, Link } from "./judgement.ts";
+import type { Cause } from "../../profile/causes.ts";
+import { Link } from "../../profile/verdicts.ts";
+import type { Draft } from "./judgement.ts";
 import { isUnseen } from "./links.ts";
 
 const UNWINDER_CAUSES: Partial<Record<Ending, Cause>> = {

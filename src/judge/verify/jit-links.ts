@@ -5,9 +5,10 @@ import { FrameState } from "../../binary/code/frame-state.ts";
 import type { JitSite } from "../../binary/code/jit/jit-sites.ts";
 import type { Site, Sites } from "../../binary/code/sites.ts";
 import { Role } from "../../binary/frames.ts";
-import type { Cause } from "../causes/index.ts";
+import type { Cause } from "../../profile/causes.ts";
+import { Link, type Verdict } from "../../profile/verdicts.ts";
 import { type FramePointerEvidence, Kept } from "./frame-pointer-evidence.ts";
-import { type Draft, Link, type Verdict } from "./judgement.ts";
+import type { Draft } from "./judgement.ts";
 
 export class JitLinks {
   constructor(

@@ -9,12 +9,12 @@ import { COLD_NAME, type Routine } from "../../binary/code/routine.ts";
 import { type Site, SiteKind, type Sites } from "../../binary/code/sites.ts";
 import type { FrameId } from "../../binary/frames.ts";
 import { NO_STACK, type StackId, type StackTable, Step } from "../../import/capture/stacks.ts";
+import { Link } from "../../profile/verdicts.ts";
 import { resized } from "../../util/column.ts";
 import { remember } from "../../util/memo.ts";
 import { TupleTable } from "../../util/tuple-table.ts";
 import { FramePointerEvidence } from "./frame-pointer-evidence.ts";
 import { JitLinks } from "./jit-links.ts";
-import { Link } from "./judgement.ts";
 
 export function isUnseen({ kind }: Site): boolean {
   return kind >= SiteKind.MissingBinary && kind <= SiteKind.Unplaced;

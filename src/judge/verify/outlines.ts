@@ -1,7 +1,7 @@
 import { SiteKind, type Sites } from "../../binary/code/sites.ts";
 import { NO_STACK, type StackId, type StackTable, Step } from "../../import/capture/stacks.ts";
+import { Link } from "../../profile/verdicts.ts";
 import { TupleTable } from "../../util/tuple-table.ts";
-import { Link } from "./judgement.ts";
 import type { Links } from "./links.ts";
 
 const Part = {

@@ -4,9 +4,10 @@ import { isLibc, type Site, SiteKind, type Sites } from "../../binary/code/sites
 import { ThreadFunctions } from "../../binary/code/thread-functions.ts";
 import { Ending } from "../../import/capture/segments.ts";
 import { ThreadKind } from "../../import/capture/traces.ts";
+import { Link } from "../../profile/verdicts.ts";
 import { remember } from "../../util/memo.ts";
 import { type Loop, repeatingTail } from "./cycles.ts";
-import { type Draft, Link } from "./judgement.ts";
+import type { Draft } from "./judgement.ts";
 
 /** After an impossible call, this many confirmed ones in a row are no accident. */
 const CONVINCING_LINKS = 2;

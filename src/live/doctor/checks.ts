@@ -1,6 +1,7 @@
 /** Draws conclusions from what was observed about the machine. */
-import type { Cure } from "../../judge/causes/cause.ts";
+
 import { ringBytes } from "../../judge/plan/allowance.ts";
+import type { Cure } from "../../profile/diagnosis.ts";
 import { byteSize } from "../../util/byte-size.ts";
 import type { Access } from "../machine/access.ts";
 import { type HostFacts, withPerf } from "../machine/machine.ts";

@@ -1,7 +1,7 @@
 /** Ways to gain what is missing, for where this process runs. Each list starts with the one that grants least. */
 
 import { distributionOf } from "../../binary/locate/distribution.ts";
-import type { Cure } from "../../judge/causes/cause.ts";
+import type { Cure } from "../../profile/diagnosis.ts";
 import { atLeast, type HostFacts } from "../machine/machine.ts";
 
 export function sysctl(host: HostFacts, purpose: string, name: string, value: number): Cure {

@@ -4,7 +4,6 @@ import { BlockWriter } from "../../judge/fix/block-writer.ts";
 import { writeRecording } from "../../judge/fix/file.ts";
 import { Judge } from "../../judge/judge.ts";
 import { type Results, resultsOf } from "../../judge/results.ts";
-import { RuntimeFrames } from "../../judge/runtime-frames.ts";
 import type { Output } from "./output.ts";
 import type { LiveReading } from "./reading.ts";
 import type { Ending, ReadingOptions } from "./recording.ts";
@@ -17,9 +16,7 @@ export async function finishRecording(
   packer: Packer,
 ): Promise<Results> {
   const workspace = await reading.finish();
-  const results = resultsOf(output.path, workspace, new Judge(workspace, undefined, false));
-  const { capture, sites, names } = results;
-  if (options.hideRuntime) names.runtimeFrames = new RuntimeFrames(capture, sites, (frame) => names.label(frame));
+  const results = resultsOf(output.path, workspace, new Judge(workspace, undefined));
   await output.finish(async (file) => {
     const out = new BlockWriter(file);
     await writeRecording(

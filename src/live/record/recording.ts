@@ -34,7 +34,7 @@ export interface Moments {
 
 export interface Recorded {
   /** Its `file` is finished. */
-  analysis: Analysis;
+  analysis: Omit<Analysis, "input">;
   ending: Ending;
 }
 

@@ -1,5 +1,5 @@
 import type { Style } from "../../output/terminal/style.ts";
-import type { Report } from "../../query/check/report-types.ts";
+import type { Report } from "../../query/check-report.ts";
 import { percent, printable, shellCommand } from "../../util/text.ts";
 import { abnormalExit } from "../process.ts";
 import type { Proposal } from "./plan.ts";

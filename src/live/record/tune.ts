@@ -2,10 +2,10 @@
 
 import { planOfCure } from "../../judge/causes/cures.ts";
 import { runtimesIn } from "../../judge/causes/recorded-runtimes.ts";
+import { leavesOf } from "../../judge/diagnose/leaves.ts";
 import type { Plan } from "../../judge/plan/plan.ts";
 import type { Results } from "../../judge/results.ts";
-import { leavesOf } from "../../query/check/leaves.ts";
-import type { Report } from "../../query/check/report.ts";
+import type { Diagnosis } from "../../profile/diagnosis.ts";
 import { percent } from "../../util/text.ts";
 import type { HostFacts } from "../machine/machine.ts";
 import { harmlessRecipe } from "../program/settings.ts";
@@ -24,8 +24,8 @@ export interface FirstTry {
 }
 
 /** A runtime that the command turned out to start comes first, and then the cure for the largest finding. */
-export function tuned(first: FirstTry, results: Results, report: Report): Proposal | undefined {
-  return forRuntime(first, results) ?? forFinding(first, report);
+export function tuned(first: FirstTry, results: Results, diagnosis: Diagnosis): Proposal | undefined {
+  return forRuntime(first, results) ?? forFinding(first, diagnosis, results.capture.samples);
 }
 
 function forRuntime({ host, program, given, plan }: FirstTry, results: Results): Proposal | undefined {
@@ -41,7 +41,11 @@ function forRuntime({ host, program, given, plan }: FirstTry, results: Results):
   return proposal.plan.equals(plan) ? undefined : proposal;
 }
 
-function forFinding({ host, program, given }: FirstTry, { findings, samples }: Report): Proposal | undefined {
+function forFinding(
+  { host, program, given }: FirstTry,
+  { findings }: Diagnosis,
+  samples: number,
+): Proposal | undefined {
   for (const finding of findings.filter((finding) => finding.samples > WORTHWHILE * samples)) {
     const cure = finding.cures.map(planOfCure).find((plan) => plan && !plan.fields.asRoot && keeps(given, plan));
     if (!cure) continue;

@@ -1,4 +1,4 @@
-import type { Unit } from "../../judge/weights.ts";
+import type { Unit } from "../../query/weights.ts";
 import { counted, percent } from "../../util/text.ts";
 
 const TIME_UNITS: [nanoseconds: number, symbol: string][] = [

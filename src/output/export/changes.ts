@@ -1,7 +1,8 @@
 /** How the differential pictures colour and word a change. The page runs this too. */
-import type { Unit } from "../../judge/weights.ts";
+
 import type { DiffReport, DiffRow } from "../../query/diff.ts";
 import { isExceeded, type Measured, type NoiseBounds } from "../../query/noise.ts";
+import type { Unit } from "../../query/weights.ts";
 import { amountOf, relative } from "./amounts.ts";
 
 /** Red and blue stay apart in every common kind of colour blindness. */

@@ -1,4 +1,4 @@
-import { type NodeId, ROOT } from "../../judge/call-tree.ts";
+import { type NodeId, ROOT } from "../../query/call-tree.ts";
 import type { DiffReport, DiffTree } from "../../query/diff.ts";
 import { unitFromReport } from "../../query/subject.ts";
 import { percent, printable } from "../../util/text.ts";

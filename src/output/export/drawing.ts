@@ -1,5 +1,5 @@
 /** What flame graphs in SVG have in common. */
-import { type CallTree, type NodeId, ROOT } from "../../judge/call-tree.ts";
+import { type CallTree, type NodeId, ROOT } from "../../query/call-tree.ts";
 import { printable } from "../../util/text.ts";
 import { briefName, fitted } from "./brief-names.ts";
 import { escapeMarkup } from "./markup.ts";

@@ -1,5 +1,5 @@
-import type { Results } from "../../judge/results.ts";
-import { onlyEvents } from "../../judge/weights.ts";
+import type { Profile } from "../../profile/profile.ts";
+import { onlyEvents } from "../../query/weights.ts";
 import { ByteRun } from "./chunks.ts";
 import { NameTree } from "./name-tree.ts";
 import { disagreement } from "./periods.ts";
@@ -8,13 +8,12 @@ import type { ExportSettings } from "./settings.ts";
 const LONGEST_FULL_NAME = 200;
 
 /** `thread;outer;inner weight`, a line for each distinct stack. */
-export function* folded(results: Results, settings: ExportSettings): Generator<Uint8Array> {
-  const events = onlyEvents(results.capture, settings.weight, "folded");
-  const stacks = NameTree.ofSamples(results, settings, events, settings.fullNames ? undefined : shortened);
+export function* folded(profile: Profile, settings: ExportSettings): Generator<Uint8Array> {
+  const events = onlyEvents(profile, settings.weight, "folded");
+  const stacks = new NameTree(profile, settings, settings.fullNames ? undefined : shortened).addSamples(events);
   const warning = settings.checksWeight && disagreement(stacks);
   if (warning) settings.warn(warning);
-  const { tree } = stacks;
-  const { names } = stacks.labels;
+  const { tree, names } = stacks;
   const fields = names.map((name) => Buffer.from(`${fieldOf(name)};`));
   const [line, out] = [new ByteRun(), new ByteRun()];
   const lineLengths = new Uint32Array(tree.size);

@@ -1,9 +1,8 @@
-import type { Capture } from "../../import/capture/capture.ts";
-import type { Results } from "../../judge/results.ts";
+import type { Profile } from "../../profile/profile.ts";
+import { sampledEvents } from "../../query/weights.ts";
 import type { Chunks } from "./chunks.ts";
 import { folded } from "./folded.ts";
 import { jsonl } from "./jsonl.ts";
-import { commonPeriods } from "./periods.ts";
 import { pprof } from "./pprof.ts";
 import { script } from "./script.ts";
 import type { ExportSettings } from "./settings.ts";
@@ -17,16 +16,23 @@ export interface ExportFormat {
   namesOnly?: boolean;
   /** When it weighs by period unless told otherwise: `always`, only where periods are `uneven`, or `never`. */
   byPeriod?: "always" | "uneven" | "never";
-  /** The samples must have been kept. */
-  write(results: Results, settings: ExportSettings): Chunks;
+  /** It shows each sample, and not only sums. */
+  eachSample?: boolean;
+  write(profile: Profile, settings: ExportSettings): Chunks;
 }
 
 export const FORMATS = {
-  jsonl: { extensions: [".jsonl", ".ndjson"], write: jsonl },
-  script: { extensions: [".script", ".perf", ".txt"], write: script },
+  jsonl: { extensions: [".jsonl", ".ndjson"], eachSample: true, write: jsonl },
+  script: { extensions: [".script", ".perf", ".txt"], eachSample: true, write: script },
   folded: { extensions: [".folded", ".collapsed"], namesOnly: true, byPeriod: "never", write: folded },
   pprof: { extensions: [".pb.gz", ".pprof", ".pprof.gz", ".pb", ".prof"], byPeriod: "uneven", write: pprof },
-  speedscope: { extensions: [".json", ".speedscope"], namesOnly: true, byPeriod: "always", write: speedscope },
+  speedscope: {
+    extensions: [".json", ".speedscope"],
+    namesOnly: true,
+    byPeriod: "always",
+    eachSample: true,
+    write: speedscope,
+  },
   svg: { extensions: [".svg"], namesOnly: true, byPeriod: "always", write: svg },
 } satisfies Record<string, ExportFormat>;
 
@@ -36,10 +42,10 @@ export const FORMAT_NAMES = Object.keys(FORMATS) as FormatName[];
 
 export function defaultWeight(
   { byPeriod }: ExportFormat,
-  capture: Capture,
+  profile: Profile,
 ): Pick<ExportSettings, "weight" | "checksWeight"> {
-  const periods = byPeriod ? commonPeriods(capture) : [];
-  const isUneven = periods.some(Number.isNaN);
+  const periods = byPeriod ? sampledEvents(profile).map((event) => profile.events[event].commonPeriod) : [];
+  const isUneven = periods.includes(undefined);
   const usesPeriod = byPeriod === "always" ? periods.some((period) => period !== 1) : byPeriod === "uneven" && isUneven;
   return usesPeriod ? { weight: "period" } : { weight: "samples", checksWeight: isUneven };
 }

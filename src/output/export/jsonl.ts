@@ -1,30 +1,28 @@
-import type { Task } from "../../import/capture/capture.ts";
-import { describeFrame, describeHead, judgementOfSample } from "../../judge/described.ts";
-import type { Results } from "../../judge/results.ts";
-import { remember } from "../../util/memo.ts";
+import { judgedFramesOf } from "../../profile/frames.ts";
+import type { Profile, Thread } from "../../profile/profile.ts";
+import { describeFrame, describeHead } from "../../query/samples.ts";
 import { printableJson } from "../../util/text.ts";
 import { ByteRun } from "./chunks.ts";
 import { FrameText } from "./frame-text.ts";
 import type { ExportSettings } from "./settings.ts";
 
 /** A line for each sample: `describeSample` as JSON, without building the objects. */
-export function* jsonl(results: Results, { repair, inline }: ExportSettings): Generator<Uint8Array> {
-  const { log, tasks } = results.capture;
+export function* jsonl(profile: Profile, settings: ExportSettings): Generator<Uint8Array> {
+  const { samples, traces, threads } = profile;
+  const stackOf = traces[`${settings.view}Stack`];
   const out = new ByteRun();
-  const addressSpaces = new Map<Task["biases"], number>();
-  let task: Task;
-  const frames = new FrameText((stack, at) =>
-    describeFrame(results, stack, at, task, inline)
+  let thread: Thread;
+  const frames = new FrameText((judged) =>
+    describeFrame(profile, judged, thread, settings)
       .map((frame) => `${printableJson(frame)},`)
       .join(""),
   );
-  for (const row of log.rows()) {
-    const stack = judgementOfSample(results, row, repair);
-    task = tasks[row.task];
-    out.addText(`${printableJson(describeHead(results, row, stack)).slice(0, -1)},"frames":[`);
-    const addressSpace = remember(addressSpaces, task.biases, () => addressSpaces.size);
+  for (let sample = 0; sample < samples.length; sample++) {
+    const trace = samples.trace[sample];
+    thread = threads[traces.thread[trace]];
+    out.addText(`${printableJson(describeHead(profile, sample, settings.view)).slice(0, -1)},"frames":[`);
     const start = out.length;
-    frames.write(stack, addressSpace, out);
+    frames.write(judgedFramesOf(profile, stackOf[trace]), thread.addressSpace, out);
     // The last frame takes no comma.
     if (out.length > start) out.length--;
     out.addText("]}\n");

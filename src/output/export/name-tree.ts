@@ -1,81 +1,95 @@
-import type { Task } from "../../import/capture/capture.ts";
-import type { TraceId } from "../../import/capture/traces.ts";
-import { CallTree, type NodeId, ROOT } from "../../judge/call-tree.ts";
-import type { Outcome } from "../../judge/outcomes.ts";
-import { causeRootOf, NO_STACK_NAME } from "../../judge/outcomes.ts";
-import type { Results, View } from "../../judge/results.ts";
-import { SampleGroups, threadName } from "../../judge/sample-groups.ts";
-import { StackPlacer } from "../../judge/stack-placer.ts";
-import { weigher } from "../../judge/weights.ts";
+import { NO_STACK_NAME, type Profile } from "../../profile/profile.ts";
+import { rowsWhere } from "../../profile/tables.ts";
+import { ORIGINS, Origin } from "../../profile/verdicts.ts";
+import { CallTree, type NodeId, ROOT } from "../../query/call-tree.ts";
+import { causeRootOf, functionsAt, threadName } from "../../query/shown-frames.ts";
+import { StackPlacer } from "../../query/stack-placer.ts";
+import { amountsOf } from "../../query/weights.ts";
 import { Column } from "../../util/column.ts";
 import { remember } from "../../util/memo.ts";
-import { type Label, Labels } from "./labels.ts";
-import type { ExportSettings } from "./settings.ts";
+import { printable } from "../../util/text.ts";
+import { type ExportSettings, marked } from "./settings.ts";
 
 /** Stacks merged by the names that a flame graph shows. */
 export class NameTree {
   readonly tree = new CallTree();
   /** With `settings.checksWeight`: like `tree.self`, but by period. */
   readonly periods = new Column(Float64Array);
-  readonly labels: Labels;
-  private readonly view: View;
+  /** By label: the printable name with its mark, the same without, and the origin that the mark states. */
+  readonly names: string[] = [];
+  readonly plainNames: string[] = [];
+  readonly origins: number[] = [];
+  private readonly labels = ORIGINS.map(() => new Map<string, number>());
   private readonly placer: StackPlacer;
-  private readonly causeLabels = new Map<Outcome, Label | undefined>();
+  private readonly stackOf: Int32Array;
+  private readonly outcomeOf: Int32Array;
+  /** By outcome. */
+  private readonly causeRoots: (string | undefined)[];
 
+  /** `shown` changes a function's name for display. */
   constructor(
-    results: Results,
+    private readonly profile: Profile,
     private readonly settings: ExportSettings,
-    shown?: (name: string) => string,
+    shown: (name: string) => string = String,
   ) {
-    this.view = results.view(settings.repair);
-    const stacks = this.view.stacks();
-    const labels = new Labels(results, stacks, settings, shown);
-    this.labels = labels;
-    this.placer = new StackPlacer(
-      this.tree,
-      stacks,
-      (stack) => labels.ofLeaf(stack),
-      () => labels.ofText(NO_STACK_NAME),
-    );
-  }
-
-  /** Every sample of some events, under its thread's name. */
-  static ofSamples(
-    results: Results,
-    settings: ExportSettings,
-    events: readonly number[],
-    shown?: (name: string) => string,
-  ): NameTree {
-    const names = new NameTree(results, settings, shown);
-    const measures = [weigher(results.capture, settings.weight)];
-    if (settings.checksWeight) measures.push(weigher(results.capture, "period"));
-    const groups = new SampleGroups(results, { repair: settings.repair, keyOf: threadName, measures, events });
-    const threads: NodeId[] = [];
-    const baseOf = (group: number): NodeId => {
-      const task = groups.task(group) as Task;
-      threads[task.id] ??= names.tree.child(ROOT, names.labels.ofText(threadName(task)));
-      return names.baseOf(groups.trace(group), threads[task.id]);
+    const shownNames = new Map<number, string>();
+    const labelsOf = (judged: number): number[] => {
+      const origin = settings.marks ? profile.judgedFrames.origin[judged] : Origin.Recorded;
+      return functionsAt(profile, judged, settings)
+        .map(({ id, name }) =>
+          this.labelOf(
+            remember(shownNames, id, () => shown(name)),
+            origin,
+          ),
+        )
+        .reverse();
     };
-    names.placer.placeAll(groups, baseOf, (group, leaf) => {
-      names.tree.self.add(leaf, groups.sum(group, 0));
-      if (settings.checksWeight) names.periods.add(leaf, groups.sum(group, 1));
-    });
-    return names;
+    this.placer = new StackPlacer(this.tree, profile.stacks, labelsOf, () => this.labelOf(NO_STACK_NAME));
+    this.stackOf = profile.traces[`${settings.view}Stack`];
+    this.outcomeOf = profile.traces[`${settings.view}Outcome`];
+    this.causeRoots = settings.causeRoot ? profile.outcomes.map(causeRootOf) : [];
   }
 
-  leafOf(trace: TraceId, under: NodeId): NodeId {
-    return this.placer.place(trace, this.baseOf(trace, under));
+  /** Adds every sample of some events, under its thread's name. */
+  addSamples(events: readonly number[]): this {
+    const { tree, periods } = this;
+    const { traces, threads } = this.profile;
+    const { event, thread, period } = traces;
+    const weightOf = amountsOf(traces, this.settings.weight);
+    const threadNodes: NodeId[] = new Array(threads.length).fill(ROOT);
+    const baseOf = (trace: number): NodeId => {
+      threadNodes[thread[trace]] ||= tree.child(ROOT, this.labelOf(threadName(threads[thread[trace]])));
+      return this.baseOf(trace, threadNodes[thread[trace]]);
+    };
+    const wanted = rowsWhere(traces.length, (trace) => events.includes(event[trace]));
+    this.placer.placeAll(wanted, this.stackOf, baseOf, (trace, leaf) => {
+      tree.self.add(leaf, weightOf[trace]);
+      if (this.settings.checksWeight) periods.add(leaf, period[trace]);
+    });
+    return this;
+  }
+
+  leafOf(trace: number): NodeId {
+    return this.placer.place(this.stackOf[trace], this.baseOf(trace, ROOT));
   }
 
   /** The node that a trace's frames start from. */
-  private baseOf(trace: TraceId, under: NodeId): NodeId {
-    if (!this.settings.causeRoot) return under;
-    const label = remember(this.causeLabels, this.view.outcomeOf(trace), this.causeLabelOf);
-    return label === undefined ? under : this.tree.child(under, label);
+  private baseOf(trace: number, under: NodeId): NodeId {
+    const cause = this.causeRoots[this.outcomeOf[trace]];
+    return cause === undefined ? under : this.tree.child(under, this.labelOf(cause));
   }
 
-  private readonly causeLabelOf = (outcome: Outcome): Label | undefined => {
-    const cause = causeRootOf(outcome);
-    return cause === undefined ? undefined : this.labels.ofText(cause);
-  };
+  private labelOf(text: string, origin: number = Origin.Recorded): number {
+    // Frames that were unwound carry no mark, and so are one with those that were recorded.
+    const labels = this.labels[origin === Origin.Unwound ? Origin.Recorded : origin];
+    return (
+      labels.get(text) ??
+      remember(labels, text, () => {
+        const plain = printable(text);
+        this.plainNames.push(plain);
+        this.origins.push(origin);
+        return this.names.push(marked(plain, origin)) - 1;
+      })
+    );
+  }
 }

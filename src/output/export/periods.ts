@@ -1,5 +1,4 @@
 /** Under `perf record -F`, the kernel keeps changing the period, so a count of samples can be far from the truth. */
-import type { Capture } from "../../import/capture/capture.ts";
 import { percent } from "../../util/text.ts";
 import { briefName, fitted } from "./brief-names.ts";
 import type { NameTree } from "./name-tree.ts";
@@ -7,21 +6,10 @@ import type { NameTree } from "./name-tree.ts";
 /** Of the whole profile. A smaller difference changes no picture. */
 const NOTABLE_DIFFERENCE = 0.01;
 
-/** By sampled event: the period that all its samples have, or NaN. Text that leaves periods out gives each sample 1. */
-export function commonPeriods({ log, traces }: Capture): number[] {
-  const periods: number[] = [];
-  log.visit(({ trace, period, weight }) => {
-    const event = traces.event(trace);
-    periods[event] ??= period / weight;
-    if (periods[event] !== period / weight) periods[event] = Number.NaN;
-  });
-  return periods;
-}
-
 /** Names the box, or the sampled function, whose share differs most between samples and periods. */
-export function disagreement({ tree, periods, labels }: NameTree): string | undefined {
+export function disagreement({ tree, periods, names }: NameTree): string | undefined {
   const [bySamples, byPeriod] = [tree.totals(), tree.totals(periods)];
-  const own = labels.names.map(() => [0, 0]);
+  const own = names.map(() => [0, 0]);
   let worst = { label: 0, samples: 0, period: 0, difference: 0 };
   const consider = (label: number, samples: number, period: number): void => {
     const difference = samples / bySamples[0] - period / byPeriod[0];
@@ -34,7 +22,7 @@ export function disagreement({ tree, periods, labels }: NameTree): string | unde
   }
   for (const [label, [samples, period]] of own.entries()) consider(label, samples, period);
   if (worst.difference < NOTABLE_DIFFERENCE) return undefined;
-  const name = fitted(briefName(labels.names[worst.label]), 60);
+  const name = fitted(briefName(names[worst.label]), 60);
   return (
     `these counts are samples, whose periods differ: ${name} has ${percent(worst.samples, bySamples[0])} of the samples ` +
     `but ${percent(worst.period, byPeriod[0])} of the events. For true widths, add --weight period`

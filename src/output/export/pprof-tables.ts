@@ -1,11 +1,10 @@
 import type { FunctionInput, LocationInput, MappingInput, StringTable } from "pprof-format";
-import type { Module } from "../../binary/module.ts";
-import type { Results } from "../../judge/results.ts";
-import { isVague, type Judgement } from "../../judge/verify/judgement.ts";
+import { hasFlag, locationsOf, offsetOf } from "../../profile/frames.ts";
+import type { Profile, ProfileModule } from "../../profile/profile.ts";
+import { functionsAt, hexDigitsOf } from "../../query/shown-frames.ts";
 import { remember } from "../../util/memo.ts";
 import { printable } from "../../util/text.ts";
-import { AppearanceCache } from "./appearance-cache.ts";
-import { type ExportSettings, marked, namedFramesAt } from "./settings.ts";
+import { type ExportSettings, marked } from "./settings.ts";
 
 const unsigned = (address: number): bigint => BigInt.asUintN(64, BigInt(address));
 
@@ -13,13 +12,13 @@ const unsigned = (address: number): bigint => BigInt.asUintN(64, BigInt(address)
 export class PprofTables {
   readonly locations: LocationInput[] = [];
   readonly functions: FunctionInput[] = [];
-  private readonly modules = new Set<Module>();
+  private readonly modules = new Set<number>();
   private readonly functionIds = new Map<string, number>();
   private readonly syntheticIds = new Map<string, number>();
-  private readonly frameIds = new AppearanceCache((stack, at) => this.addFrame(stack, at));
+  private readonly frameIds = new Map<number, number>();
 
   constructor(
-    private readonly results: Results,
+    private readonly profile: Profile,
     private readonly settings: ExportSettings,
     private readonly strings: StringTable,
   ) {}
@@ -28,11 +27,8 @@ export class PprofTables {
     return this.strings.dedup(printable(text));
   }
 
-  /** Leaf first. */
-  locationsOf(stack: Judgement): number[] {
-    const ids: number[] = [];
-    for (let at = 0; at < stack.length; at++) ids.push(this.frameIds.get(stack, at));
-    return ids;
+  locationOf(judged: number): number {
+    return this.frameIds.get(judged) ?? remember(this.frameIds, judged, () => this.addFrame(judged));
   }
 
   /** A location that is only a name. */
@@ -42,19 +38,23 @@ export class PprofTables {
 
   /** pprof takes the first mapping for the program. */
   mappings(): MappingInput[] {
-    const rank = ({ kind, path }: Module): number => (kind === "file" && !/\.so\b/.test(path) ? 0 : 1);
-    return [...this.modules].sort((a, b) => rank(a) - rank(b)).map((module) => this.mappingOf(module));
+    const { modules } = this.profile;
+    const rank = ({ kind, path }: ProfileModule): number => (kind === "file" && !/\.so\b/.test(path) ? 0 : 1);
+    return [...this.modules]
+      .sort((a, b) => rank(modules[a]) - rank(modules[b]))
+      .map((module) => this.mappingOf(module));
   }
 
-  private mappingOf(module: Module): MappingInput {
-    const { mapping, path } = module;
+  private mappingOf(id: number): MappingInput {
+    const module = this.profile.modules[id];
+    const { mapping, path, buildId } = module;
     return {
-      id: module.id + 1,
+      id: id + 1,
       memoryStart: unsigned(mapping?.start ?? 0),
       memoryLimit: unsigned(mapping?.end || -1),
       fileOffset: hasFileOffsets(module) ? unsigned(mapping?.fileOffset ?? 0) : 0,
       filename: this.text(path),
-      buildId: this.text(this.results.locator.buildId(module) ?? ""),
+      buildId: this.text(buildId ?? ""),
       // Otherwise pprof would name the addresses again from local files, and lose the marks.
       hasFunctions: true,
       hasFilenames: true,
@@ -64,27 +64,25 @@ export class PprofTables {
   }
 
   /** Every process shares a module's one mapping, so an address is where the first to map it had that code. */
-  private addFrame(stack: Judgement, at: number): number {
-    const { frames } = this.results.capture;
-    const frame = stack.frames[at];
-    const module = frames.module(frame);
-    const { inline, marks } = this.settings;
+  private addFrame(judged: number): number {
+    const { profile, settings } = this;
+    const [frame, origin] = [profile.judgedFrames.frame[judged], profile.judgedFrames.origin[judged]];
+    const moduleId = profile.frames.module[frame];
+    const module = profile.modules[moduleId];
     // pprof can tell functions apart by their files, which a frame with no exact place does not give.
-    const fileOfFunction = inline ? this.results.names.sourceFrames(frame).at(-1)?.file : undefined;
-    const line = namedFramesAt(this.results, stack, at, inline).map(({ name, file, line }) => ({
-      functionId: this.functionId(
-        name,
-        isVague(stack, at) ? fileOfFunction : file,
-        marks ? marked(name, stack.origins[at]) : name,
-      ),
+    const [outermost] = locationsOf(profile, frame).slice(-1);
+    const fileOfFunction = settings.inline ? profile.texts[profile.locations.file[outermost]] : undefined;
+    const line = functionsAt(profile, judged, settings).map(({ name, file, line, inlined }) => ({
+      functionId: this.functionId(name, inlined ? file : fileOfFunction, settings.marks ? marked(name, origin) : name),
       line,
     }));
     if (module.kind === "unmapped")
-      return this.addLocation({ address: BigInt(`0x${frames.hexDigits(frame, 0)}`), line });
-    this.modules.add(module);
+      return this.addLocation({ address: BigInt(`0x${hexDigitsOf(profile, frame)}`), line });
+    this.modules.add(moduleId);
     const bias = module.mapping && hasFileOffsets(module) ? module.mapping.start - module.mapping.fileOffset : 0;
-    const address = !frames.hasAddress(frame) ? 0 : unsigned(frames.lookupOffset(frame) + bias);
-    return this.addLocation({ mappingId: module.id + 1, address, line });
+    const instruction = offsetOf(profile, frame) - Number(hasFlag(profile, frame, "Return"));
+    const address = hasFlag(profile, frame, "NoAddress") ? 0 : unsigned(instruction + bias);
+    return this.addLocation({ mappingId: moduleId + 1, address, line });
   }
 
   private addLocation(location: LocationInput): number {
@@ -102,6 +100,6 @@ export class PprofTables {
   }
 }
 
-function hasFileOffsets({ kind }: Module): boolean {
+function hasFileOffsets({ kind }: ProfileModule): boolean {
   return kind === "file" || kind === "vdso";
 }

@@ -1,11 +1,11 @@
 import { pipeline, Readable } from "node:stream";
 import type * as Format from "pprof-format";
-import type { Capture, Task } from "../../import/capture/capture.ts";
-import { causeRootOf, NO_STACK_NAME } from "../../judge/outcomes.ts";
-import type { Results } from "../../judge/results.ts";
-import { SampleGroups, threadKey, threadName } from "../../judge/sample-groups.ts";
-import { isAdded, type Judgement, ORIGINS } from "../../judge/verify/judgement.ts";
+import { judgedFramesOf } from "../../profile/frames.ts";
+import { NO_STACK_NAME, type Outcome, type Profile, type Thread } from "../../profile/profile.ts";
+import { isAdded, ORIGINS } from "../../profile/verdicts.ts";
+import { causeRootOf, threadName } from "../../query/shown-frames.ts";
 import {
+  amountsOf,
   eventsFor,
   isWait,
   sampledEvents,
@@ -13,8 +13,7 @@ import {
   unitOf,
   WEIGHTS,
   type Weight,
-  weigher,
-} from "../../judge/weights.ts";
+} from "../../query/weights.ts";
 import { remember } from "../../util/memo.ts";
 import { PprofTables } from "./pprof-tables.ts";
 import type { ExportSettings } from "./settings.ts";
@@ -22,37 +21,39 @@ import type { ExportSettings } from "./settings.ts";
 const SAMPLES_PER_MESSAGE = 1000;
 
 /** A gzipped profile.proto. Each event has columns of its own: its samples, its period, and any waits that it times. */
-export async function* pprof(results: Results, settings: ExportSettings): AsyncGenerator<Uint8Array> {
+export async function* pprof(profile: Profile, settings: ExportSettings): AsyncGenerator<Uint8Array> {
   const [format, { createGzip }] = await Promise.all([import("pprof-format"), import("node:zlib")]);
   // An error on the way reaches the reader of the last stream.
-  yield* pipeline(Readable.from(messages(format, results, settings)), createGzip(), () => {});
+  yield* pipeline(Readable.from(messages(format, profile, settings)), createGzip(), () => {});
 }
 
 /** Protocol buffers that follow one another merge into one, so samples need not all be in memory. */
-function* messages(format: typeof Format, results: Results, settings: ExportSettings): Generator<Uint8Array> {
+function* messages(format: typeof Format, profile: Profile, settings: ExportSettings): Generator<Uint8Array> {
   const { StringTable } = format;
-  const { capture: profile } = results;
   const stringTable = new StringTable();
-  const tables = new PprofTables(results, settings, stringTable);
+  const tables = new PprofTables(profile, settings, stringTable);
   const events = sampledEvents(profile);
   const columns = columnsOf(profile, events);
   const labels = new Map<string, Format.LabelInput[]>();
   let batch: Format.SampleInput[] = [];
-  const measures = WEIGHTS.map((weight) => weigher(profile, weight));
-  const groups = new SampleGroups(results, { repair: settings.repair, keyOf: threadKey, measures, events });
-  for (let group = 0; group < groups.size; group++) {
-    const [trace, task] = [groups.trace(group), groups.task(group)];
-    if (!task) continue;
-    const stack = results.view(settings.repair).judgementOf(trace);
-    const locationId = stack.length > 0 ? tables.locationsOf(stack) : [tables.synthetic(NO_STACK_NAME)];
-    const cause = settings.causeRoot ? causeRootOf(stack) : undefined;
+  const { traces, outcomes, threads } = profile;
+  for (let trace = 0; trace < traces.length; trace++) {
+    const stack = judgedFramesOf(profile, traces[`${settings.view}Stack`][trace]);
+    const outcome = outcomes[traces[`${settings.view}Outcome`][trace]];
+    const locationId =
+      stack.length > 0 ? stack.map((judged) => tables.locationOf(judged)) : [tables.synthetic(NO_STACK_NAME)];
+    const cause = settings.causeRoot ? causeRootOf(outcome) : undefined;
     if (cause) locationId.push(tables.synthetic(cause));
     const value = columns.map(({ event, weight }) =>
-      event === profile.traces.event(trace) ? Math.round(groups.sum(group, WEIGHTS.indexOf(weight))) : 0,
+      event === traces.event[trace] ? Math.round(amountsOf(traces, weight)[trace]) : 0,
     );
-    const added = settings.marks ? addedTo(stack) : "";
-    const kind = `${task.id} ${stack.verdict} ${stack.mainCause} ${added}`;
-    batch.push({ locationId, value, label: remember(labels, kind, () => labelsOf(tables, task, stack, added)) });
+    const added = settings.marks ? addedTo(stack.map((judged) => profile.judgedFrames.origin[judged])) : "";
+    const kind = `${traces.thread[trace]} ${outcome.verdict} ${outcome.mainCause} ${added}`;
+    batch.push({
+      locationId,
+      value,
+      label: remember(labels, kind, () => labelsOf(tables, threads[traces.thread[trace]], outcome, added)),
+    });
     if (batch.length < SAMPLES_PER_MESSAGE) continue;
     yield new format.Profile({ sample: batch, stringTable: new StringTable(format.emptyTableToken) }).encode();
     batch = [];
@@ -80,37 +81,41 @@ interface ValueColumn {
   weight: Weight;
 }
 
-function columnsOf(profile: Capture, events: number[]): ValueColumn[] {
+function columnsOf(profile: Profile, events: number[]): ValueColumn[] {
   return events.flatMap((event) =>
-    WEIGHTS.filter((weight) => !isWait(weight) || timesWaits(profile, event, weight)).map((weight) => ({
+    WEIGHTS.filter((weight) => !isWait(weight) || timesWaits(profile.events[event], weight)).map((weight) => ({
       event,
       weight,
     })),
   );
 }
 
-function typeOf({ info }: Capture, { event, weight }: ValueColumn, isOnlyEvent: boolean): [type: string, unit: string] {
-  const unit = unitOf(info.events[event], weight);
-  const type = isOnlyEvent && weight === "samples" ? weight : `${info.events[event].name}_${weight}`;
+function typeOf(
+  { events }: Profile,
+  { event, weight }: ValueColumn,
+  isOnlyEvent: boolean,
+): [type: string, unit: string] {
+  const unit = unitOf(events[event], weight);
+  const type = isOnlyEvent && weight === "samples" ? weight : `${events[event].name}_${weight}`;
   return [type, unit === "nanoseconds" ? unit : "count"];
 }
 
 /** The kinds of frame that repair added: `inferred,joined`. */
-function addedTo({ origins }: Judgement): string {
+function addedTo(origins: number[]): string {
   return [...new Set(origins.filter(isAdded))]
     .sort()
     .map((origin) => ORIGINS[origin])
     .join();
 }
 
-function labelsOf(tables: PprofTables, task: Task, stack: Judgement, added: string): Format.LabelInput[] {
+function labelsOf(tables: PprofTables, thread: Thread, outcome: Outcome, added: string): Format.LabelInput[] {
   const labels = {
-    verdict: stack.verdict,
-    cause: stack.mainCause,
+    verdict: outcome.verdict,
+    cause: outcome.mainCause,
     added,
-    comm: threadName(task),
-    pid: task.pid < 0 ? undefined : String(task.pid),
-    tid: task.tid < 0 ? undefined : String(task.tid),
+    comm: threadName(thread),
+    pid: thread.pid < 0 ? undefined : String(thread.pid),
+    tid: thread.tid < 0 ? undefined : String(thread.tid),
   };
   return Object.entries(labels).flatMap(([key, text]) =>
     text ? { key: tables.text(key), str: tables.text(text) } : [],

@@ -1,10 +1,9 @@
-import type { Task } from "../../import/capture/capture.ts";
-import type { SampleRow } from "../../import/capture/sample-log.ts";
-import { judgementOfSample, sourceFramesAt, timeOf } from "../../judge/described.ts";
-import type { Results } from "../../judge/results.ts";
-import { threadName } from "../../judge/sample-groups.ts";
-import { type Judgement, Origin } from "../../judge/verify/judgement.ts";
-import type { EventInfo } from "../../profile/recording-info.ts";
+import { hasFlag, judgedFramesOf, loadBiasOf } from "../../profile/frames.ts";
+import { Position, type Profile, type ProfileEvent, type Thread } from "../../profile/profile.ts";
+import { sampleCountOf } from "../../profile/subset.ts";
+import { Origin } from "../../profile/verdicts.ts";
+import { timeOf } from "../../query/samples.ts";
+import { functionsAt, hexDigitsOf, threadName } from "../../query/shown-frames.ts";
 import { InputError } from "../../util/errors.ts";
 import { counted, printable } from "../../util/text.ts";
 import { ByteRun } from "./chunks.ts";
@@ -15,26 +14,30 @@ import { type ExportSettings, marked } from "./settings.ts";
 const MAX_COPIES = 10_000_000;
 
 /** What `perf script` prints by default, less a tracepoint's own fields. */
-export function* script(results: Results, settings: ExportSettings): Generator<Uint8Array> {
-  const { log, tasks, traces, info } = results.capture;
-  refuseTooManyCopies(results);
+export function* script(profile: Profile, settings: ExportSettings): Generator<Uint8Array> {
+  const { samples, traces, threads, events } = profile;
+  const all = sampleCountOf(profile);
+  if (all - samples.length > MAX_COPIES)
+    throw new InputError(`script would repeat this report's rows for ${counted(all, "sample")}: use folded`);
   const out = new ByteRun();
-  const eventWidth = info.events.reduce((width, { name }) => Math.max(width, name.length), 0);
-  const eventNames = info.events.map(({ name }) => printable(name).padStart(eventWidth));
-  let event: EventInfo;
-  const frames = new FrameText((stack, at) => chainLines(results, stack, at, event, settings));
-  for (const row of log.rows()) {
-    const stack = judgementOfSample(results, row, settings.repair);
-    const eventIndex = traces.event(row.trace);
-    event = info.events[eventIndex];
+  const eventWidth = events.reduce((width, { name }) => Math.max(width, name.length), 0);
+  const eventNames = events.map(({ name }) => printable(name).padStart(eventWidth));
+  const stackOf = traces[`${settings.view}Stack`];
+  let event: ProfileEvent;
+  const frames = new FrameText((judged) => chainLines(profile, judged, event, settings));
+  for (let sample = 0; sample < samples.length; sample++) {
+    const trace = samples.trace[sample];
+    const [eventIndex, thread] = [traces.event[trace], threads[traces.thread[trace]]];
+    const stack = judgedFramesOf(profile, stackOf[trace]);
+    event = events[eventIndex];
     const isChain = event.userStacks !== "none" || event.kernelStacks || stack.length > 1;
-    const start = lineStart(tasks[row.task], row, isChain);
-    for (let left = row.weight, periodLeft = row.period; left > 0; left--) {
+    const start = lineStart(profile, thread, sample, isChain);
+    for (let left = samples.count[sample], periodLeft = samples.period[sample]; left > 0; left--) {
       const period = Math.ceil(periodLeft / left);
       periodLeft -= period;
       out.addText(`${start}${String(period).padStart(10)} ${eventNames[eventIndex]}: ${isChain ? "\n" : ""}`);
       if (isChain) frames.write(stack, eventIndex, out);
-      else if (stack.length > 0) out.addText(loneAddress(results, stack, tasks[row.task], settings));
+      else if (stack.length > 0) out.addText(loneAddress(profile, stack[0], thread, settings));
       out.addText("\n");
       if (out.isFull) yield out.take();
     }
@@ -42,63 +45,57 @@ export function* script(results: Results, settings: ExportSettings): Generator<U
   yield out.take();
 }
 
-function refuseTooManyCopies({ capture }: Results): void {
-  if (capture.samples <= MAX_COPIES) return;
-  let copies = 0;
-  for (const { weight } of capture.log.rows()) copies += weight - 1;
-  if (copies > MAX_COPIES)
-    throw new InputError(
-      `script would repeat this report's rows for ${counted(capture.samples, "sample")}: use folded`,
-    );
-}
-
-function lineStart(task: Task, row: SampleRow, isChain: boolean): string {
-  const comm = printable(threadName(task)).padStart(isChain ? 0 : 16);
-  const cpu = row.cpu < 0 ? "" : `[${String(row.cpu).padStart(3, "0")}] `;
-  const time = timeOf(row).padStart(10, "0");
-  return `${comm} ${String(task.tid).padStart(5)} ${cpu}${time.slice(0, -9).padStart(5)}.${time.slice(-9, -3)}: `;
+function lineStart(profile: Profile, thread: Thread, sample: number, isChain: boolean): string {
+  const comm = printable(threadName(thread)).padStart(isChain ? 0 : 16);
+  const cpu = profile.samples.cpu[sample] < 0 ? "" : `[${String(profile.samples.cpu[sample]).padStart(3, "0")}] `;
+  const time = timeOf(profile, sample).padStart(10, "0");
+  return `${comm} ${String(thread.tid).padStart(5)} ${cpu}${time.slice(0, -9).padStart(5)}.${time.slice(-9, -3)}: `;
 }
 
 /** As perf does, gives offsets in the file, and steps back into the call only where it unwinds a stack copy. */
-function chainLines(
-  results: Results,
-  stack: Judgement,
-  at: number,
-  event: EventInfo,
-  settings: ExportSettings,
-): string {
-  const { frames } = results.capture;
-  const frame = stack.frames[at];
-  const isPlaced = frames.module(frame).kind !== "unmapped" && frames.printed.get(frame)?.address !== "unplaced";
-  const back = event.userStacks === "dwarf" && at >= stack.firstUser && isPlaced ? frames.role(frame) : 0;
-  return frameLines(results, stack, at, settings, -back, frames.role(frame) - back)
+function chainLines(profile: Profile, judged: number, event: ProfileEvent, settings: ExportSettings): string {
+  const { frame: frameOf, position } = profile.judgedFrames;
+  const frame = frameOf[judged];
+  const isPlaced =
+    profile.modules[profile.frames.module[frame]].kind !== "unmapped" && !hasFlag(profile, frame, "Unplaced");
+  const pastCall = Number(hasFlag(profile, frame, "Return"));
+  const back =
+    event.userStacks === "dwarf" && !profile.recording.fixed && !(position[judged] & Position.Kernel) && isPlaced
+      ? pastCall
+      : 0;
+  return frameLines(profile, judged, settings, -back, pastCall - back)
     .map((line) => `\t${line}\n`)
     .join("");
 }
 
-function loneAddress(results: Results, stack: Judgement, task: Task, settings: ExportSettings): string {
-  return ` ${frameLines(results, stack, 0, { ...settings, inline: false }, results.capture.bias(stack.frames[0], task), 0)[0]}`;
+function loneAddress(profile: Profile, judged: number, thread: Thread, settings: ExportSettings): string {
+  const bias = loadBiasOf(profile, profile.judgedFrames.frame[judged], thread);
+  return ` ${frameLines(profile, judged, { ...settings, inline: false, hideRuntime: false }, bias, 0)[0]}`;
 }
 
 function frameLines(
-  results: Results,
-  stack: Judgement,
-  at: number,
-  { inline, marks }: ExportSettings,
+  profile: Profile,
+  judged: number,
+  settings: ExportSettings,
   bias: number,
   pastLookup: number,
 ): string[] {
-  const { frames } = results.capture;
-  const frame = stack.frames[at];
-  const hasAddress = frames.hasAddress(frame);
-  const address = (hasAddress ? frames.hexDigits(frame, bias) : "0").padStart(16);
-  const symbol = results.names.symbol(frame);
+  const { frames, judgedFrames, modules, texts } = profile;
+  const frame = judgedFrames.frame[judged];
+  const hasAddress = !hasFlag(profile, frame, "NoAddress");
+  const address = (hasAddress ? hexDigitsOf(profile, frame, bias) : "0").padStart(16);
+  const functions = functionsAt(profile, judged, settings);
   // A return address that was planted at a function's first byte is named for that function, even a step back.
-  const distance = symbol && hasAddress ? `+0x${Math.max(symbol.distance + pastLookup, 0).toString(16)}` : "";
-  // As in perf's text, whose readers take a function's tier and file from its name.
-  const asRuntimeNamed = results.names.codeName(frame) && results.sites.of(frame).jit?.symbol;
-  return sourceFramesAt(results, stack, at, inline).map(({ name, inlined }) => {
-    const shown = marked(asRuntimeNamed ?? (name || "[unknown]"), marks ? stack.origins[at] : Origin.Recorded);
-    return printable(`${address} ${shown}${name ? distance : ""} (${inlined ? "inlined" : frames.module(frame).path})`);
+  const distance =
+    hasAddress && !functions.at(-1)?.isNameless
+      ? `+0x${Math.max(frames.distance[frame] + pastLookup, 0).toString(16)}`
+      : "";
+  const origin = settings.marks ? judgedFrames.origin[judged] : Origin.Recorded;
+  return functions.map(({ name, isNameless, inlined }) => {
+    // As in perf's text, whose readers take a function's tier and file from its name.
+    const shown = marked(texts[frames.jitSymbol[frame]] || (isNameless ? "[unknown]" : name), origin);
+    return printable(
+      `${address} ${shown}${isNameless ? "" : distance} (${inlined ? "inlined" : modules[frames.module[frame]].path})`,
+    );
   });
 }

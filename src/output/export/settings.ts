@@ -1,12 +1,10 @@
-import type { SourceFrame } from "../../binary/symbolize/symbolizer.ts";
-import { sourceFramesAt } from "../../judge/described.ts";
-import type { Results } from "../../judge/results.ts";
-import { isAdded, type Judgement, ORIGINS, type Origin } from "../../judge/verify/judgement.ts";
-import type { Weight } from "../../judge/weights.ts";
+import type { View } from "../../profile/profile.ts";
+import { isAdded, ORIGINS } from "../../profile/verdicts.ts";
+import type { Showing } from "../../query/shown-frames.ts";
+import type { Weight } from "../../query/weights.ts";
 
-export interface ExportSettings {
-  repair: boolean;
-  inline: boolean;
+export interface ExportSettings extends Showing {
+  view: View;
   /** Hang a stack that repair leaves incomplete under a frame that names the cause. */
   causeRoot: boolean;
   /** Show which frames repair added. */
@@ -20,19 +18,6 @@ export interface ExportSettings {
 }
 
 /** `mid [inferred]`: the only mark that every viewer shows. */
-export function marked(name: string, origin: Origin): string {
+export function marked(name: string, origin: number): string {
   return isAdded(origin) ? `${name} [${ORIGINS[origin]}]` : name;
-}
-
-/** The functions at one frame, innermost first, each with something to call it by. */
-export function namedFramesAt(
-  results: Results,
-  stack: Judgement,
-  at: number,
-  inline: boolean,
-): (SourceFrame & { name: string })[] {
-  return sourceFramesAt(results, stack, at, inline).map((source) => ({
-    ...source,
-    name: source.name || results.names.label(stack.frames[at]),
-  }));
 }

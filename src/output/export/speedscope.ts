@@ -1,9 +1,8 @@
 import { basename } from "node:path";
-import { type NodeId, ROOT } from "../../judge/call-tree.ts";
-import type { Results } from "../../judge/results.ts";
-import { threadName } from "../../judge/sample-groups.ts";
-import { eventsFor, isWait, unitOf, weigher } from "../../judge/weights.ts";
-import type { EventInfo } from "../../profile/recording-info.ts";
+import type { Profile, ProfileEvent } from "../../profile/profile.ts";
+import { type NodeId, ROOT } from "../../query/call-tree.ts";
+import { threadName } from "../../query/shown-frames.ts";
+import { amountsOf, eventsFor, isWait, unitOf } from "../../query/weights.ts";
 import { Column } from "../../util/column.ts";
 import { remember } from "../../util/memo.ts";
 import { printable, printableJson } from "../../util/text.ts";
@@ -14,28 +13,28 @@ import type { ExportSettings } from "./settings.ts";
 /** One thread's samples of one event, in time order. Neighbours with the same stack are merged. */
 interface Timeline {
   name: string;
-  event: EventInfo;
+  event: ProfileEvent;
   stacks: NodeId[];
   weights: number[];
   total: number;
 }
 
-export function speedscope(results: Results, settings: ExportSettings): Iterable<Uint8Array> {
-  return chunksOfText(document(results, settings));
+export function speedscope(profile: Profile, settings: ExportSettings): Iterable<Uint8Array> {
+  return chunksOfText(document(profile, settings));
 }
 
-function* document(results: Results, settings: ExportSettings): Generator<string> {
-  const names = new NameTree(results, settings);
-  const timelines = timelinesOf(results, names, settings);
+function* document(profile: Profile, settings: ExportSettings): Generator<string> {
+  const names = new NameTree(profile, settings);
+  const timelines = timelinesOf(profile, names, settings);
   const heaviest = timelines.reduce((best, { total }, index) => (total > timelines[best].total ? index : best), 0);
   yield opened({
     $schema: "https://www.speedscope.app/file-format-schema.json",
     exporter: "stackproof",
-    name: basename(results.file),
+    name: basename(profile.file),
     activeProfileIndex: heaviest,
   });
   yield '"shared":{"frames":[';
-  for (const [index, name] of names.labels.names.entries()) yield `${index > 0 ? "," : ""}${JSON.stringify({ name })}`;
+  for (const [index, name] of names.names.entries()) yield `${index > 0 ? "," : ""}${JSON.stringify({ name })}`;
   yield ']},"profiles":[';
   for (const [index, { name, event, stacks, weights, total }] of timelines.entries()) {
     const unit = unitOf(event, settings.weight) === "nanoseconds" ? "nanoseconds" : "none";
@@ -52,23 +51,23 @@ function opened(fields: object): string {
   return `${printableJson(fields).slice(0, -1)},`;
 }
 
-function timelinesOf(results: Results, names: NameTree, settings: ExportSettings): Timeline[] {
-  const { log, tasks, traces, info } = results.capture;
+function timelinesOf(profile: Profile, names: NameTree, settings: ExportSettings): Timeline[] {
+  const { samples, traces, threads, events } = profile;
   const timelines = new Map<number, Timeline>();
   const leaves = new Column(Int32Array);
-  const weightOf = weigher(results.capture, settings.weight);
-  const timed = isWait(settings.weight) ? eventsFor(results.capture, settings.weight) : undefined;
-  for (const row of log.rows()) {
-    if (timed && !timed.includes(traces.event(row.trace))) continue;
-    const trace = results.view(settings.repair).traceOf(row);
-    if (leaves.get(trace) === ROOT) leaves.set(trace, names.leafOf(trace, ROOT));
-    const timeline = remember(timelines, row.task * info.events.length + traces.event(trace), () => {
-      const [task, event] = [tasks[row.task], info.events[traces.event(trace)]];
-      const name = printable(`${threadName(task)} (${task.tid}): ${event.name} ${settings.weight}`);
+  const weightOf = amountsOf(samples, settings.weight);
+  const timed = isWait(settings.weight) ? eventsFor(profile, settings.weight) : undefined;
+  for (let sample = 0; sample < samples.length; sample++) {
+    const trace = samples.trace[sample];
+    if (timed && !timed.includes(traces.event[trace])) continue;
+    if (leaves.get(trace) === ROOT) leaves.set(trace, names.leafOf(trace));
+    const timeline = remember(timelines, traces.thread[trace] * events.length + traces.event[trace], () => {
+      const [thread, event] = [threads[traces.thread[trace]], events[traces.event[trace]]];
+      const name = printable(`${threadName(thread)} (${thread.tid}): ${event.name} ${settings.weight}`);
       return { name, event, stacks: [], weights: [], total: 0 };
     });
     const { stacks, weights } = timeline;
-    const weight = weightOf(row);
+    const weight = weightOf[sample];
     timeline.total += weight;
     if (stacks.at(-1) === leaves.get(trace)) weights[weights.length - 1] += weight;
     else {

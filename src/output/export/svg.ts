@@ -1,9 +1,8 @@
 import { basename } from "node:path";
-import { CallTree, type NodeId, ROOT } from "../../judge/call-tree.ts";
-import type { Results } from "../../judge/results.ts";
-import { isAdded, ORIGINS, type Origin } from "../../judge/verify/judgement.ts";
-import { onlyEvents, unitOf } from "../../judge/weights.ts";
-import type { EventInfo } from "../../profile/recording-info.ts";
+import type { Profile, ProfileEvent } from "../../profile/profile.ts";
+import { isAdded, ORIGINS } from "../../profile/verdicts.ts";
+import { CallTree, type NodeId, ROOT } from "../../query/call-tree.ts";
+import { onlyEvents, unitOf } from "../../query/weights.ts";
 import { remember } from "../../util/memo.ts";
 import { grouped, percent } from "../../util/text.ts";
 import { chunksOfText } from "./chunks.ts";
@@ -17,21 +16,24 @@ const CAUSE_COLOUR = "#c9ccd1";
 const CAUSE_ROOT = /^\[(broken|unknown): /;
 
 /** A flame graph with no script in it. A function keeps one box, and the part that repair added is violet. */
-export function svg(results: Results, settings: ExportSettings): Iterable<Uint8Array> {
-  return chunksOfText(document(results, settings));
+export function svg(profile: Profile, settings: ExportSettings): Iterable<Uint8Array> {
+  return chunksOfText(document(profile, settings));
 }
 
-function* document(results: Results, settings: ExportSettings): Generator<string> {
-  const events = onlyEvents(results.capture, settings.weight, "svg");
-  const event: EventInfo | undefined = results.capture.info.events[events[0]];
-  const marked = NameTree.ofSamples(results, settings, events);
+function* document(profile: Profile, settings: ExportSettings): Generator<string> {
+  const events = onlyEvents(profile, settings.weight, "svg");
+  const event: ProfileEvent | undefined = profile.events[events[0]];
+  const marked = new NameTree(profile, settings).addSamples(events);
   const { tree, added } = withoutMarks(marked);
   const totals = tree.totals();
-  const boxes = layOut(tree, marked.labels.plainNames, totals);
+  const boxes = layOut(tree, marked.plainNames, totals);
   const unit = unitOf(event, settings.weight);
   const base = HEADER + heightOf(boxes);
-  const legend = settings.repair && settings.marks ? ". Violet: added by repair." : "";
-  yield opening(`${basename(results.file)}, ${settings.repair ? "repaired" : "as recorded"}`, base + MARGIN);
+  const legend = settings.view === "repaired" && settings.marks ? ". Violet: added by repair." : "";
+  yield opening(
+    `${basename(profile.file)}, ${settings.view === "repaired" ? "repaired" : "as recorded"}`,
+    base + MARGIN,
+  );
   yield caption(`${grouped(totals[ROOT])} ${unit}${event ? ` of ${event.name}` : ""}${legend}`, 46);
   for (const box of boxes) {
     const [weight, shares] = [totals[box.node], [...(added.get(box.node) ?? [])]];
@@ -46,12 +48,12 @@ function* document(results: Results, settings: ExportSettings): Generator<string
   yield "</svg>\n";
 }
 
-function withoutMarks({ tree: marked, labels: { plainNames, origins } }: NameTree): {
+function withoutMarks({ tree: marked, plainNames, origins }: NameTree): {
   tree: CallTree;
-  added: Map<NodeId, Map<Origin, number>>;
+  added: Map<NodeId, Map<number, number>>;
 } {
   const tree = new CallTree();
-  const added = new Map<NodeId, Map<Origin, number>>();
+  const added = new Map<NodeId, Map<number, number>>();
   const firstLabels = new Map<string, number>();
   const plainLabels = plainNames.map((name, label) => remember(firstLabels, name, () => label));
   const totals = marked.totals();
@@ -61,7 +63,7 @@ function withoutMarks({ tree: marked, labels: { plainNames, origins } }: NameTre
     merged[node] = tree.child(merged[marked.parent(node)], plainLabels[marked.label(node)]);
     tree.self.add(merged[node], marked.self.get(node));
     if (!isAdded(origin)) continue;
-    const shares = remember(added, merged[node], () => new Map<Origin, number>());
+    const shares = remember(added, merged[node], () => new Map<number, number>());
     shares.set(origin, (shares.get(origin) ?? 0) + totals[node]);
   }
   return { tree, added };

@@ -1,11 +1,9 @@
 /** What a report carries for its page. A page reads only the data that it was written with. */
 
-import type { Cause } from "../../judge/causes/index.ts";
-import type { Verdict } from "../../judge/verify/judgement.ts";
-import type { Unit, Weight } from "../../judge/weights.ts";
-import type { ModuleSummary } from "../../query/check/modules.ts";
-import type { Report } from "../../query/check/report-types.ts";
-import type { MayLack } from "../../query/doubt.ts";
+import type { Cause } from "../../profile/causes.ts";
+import type { Outcome } from "../../profile/profile.ts";
+import type { ModuleReport, Report } from "../../query/check-report.ts";
+import type { Unit, Weight } from "../../query/weights.ts";
 
 /** How a frame is coloured. `Heading` is for the boxes that are not frames: a thread's name, or a cause. */
 export const Tone = { Confirmed: 0, Added: 1, Unchecked: 2, Refuted: 3, Heading: 4 } as const;
@@ -21,7 +19,7 @@ export interface PageFunction {
   module: string;
   kind: "physical" | "inlined" | "heading";
   /** In a report: the space whose incomplete stacks could hide it. Absent if it calls nothing, so that none can. */
-  hidesIn?: keyof MayLack;
+  hidesIn?: keyof Outcome["mayLack"];
 }
 
 /** A physical frame, with the conclusion that was reached about it. Fields that do not apply are left out. */
@@ -70,27 +68,21 @@ export interface PageThread {
 }
 
 /** What the samples of a row have in common besides their stacks. */
-export interface Outcome {
+export interface RowKind {
   event: number;
-  recorded: Standing;
-  repaired: Standing;
-}
-
-export interface Standing {
-  verdict: Verdict;
-  causes: readonly Cause[];
-  mayLack: MayLack;
+  recorded: Outcome;
+  repaired: Outcome;
 }
 
 export interface PageData {
   report: Report;
-  modules: Omit<ModuleSummary, "searches" | "samples" | "broken">[];
+  modules: Omit<ModuleReport, "searches" | "samples" | "broken">[];
   events: PageEvent[];
   /** What the page opens with. */
   firstEvent: number;
   firstWeight?: Weight;
   threads: PageThread[];
-  outcomes: Outcome[];
+  outcomes: RowKind[];
   /** The first stands for the whole profile. */
   functions: PageFunction[];
   texts: string[];

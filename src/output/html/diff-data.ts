@@ -1,7 +1,8 @@
 /** What a comparison carries for its page. */
-import type { Unit } from "../../judge/weights.ts";
+
 import type { DiffReport } from "../../query/diff.ts";
 import type { NoiseBounds } from "../../query/noise.ts";
+import type { Unit } from "../../query/weights.ts";
 import type { PageFunction } from "./data.ts";
 
 export interface DiffPageData {

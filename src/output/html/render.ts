@@ -1,20 +1,18 @@
 import { readFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import type { Results } from "../../judge/results.ts";
-import type { Weight } from "../../judge/weights.ts";
-import type { Report } from "../../query/check/report.ts";
+import type { Profile } from "../../profile/profile.ts";
+import type { Report } from "../../query/check-report.ts";
 import type { DiffReport, DiffTree } from "../../query/diff.ts";
 import { printable } from "../../util/text.ts";
 import { titleOf } from "../export/changes.ts";
 import { escapeMarkup } from "../export/markup.ts";
 import type { PageData } from "./data.ts";
 import type { DiffPageData } from "./diff-data.ts";
-import { packPage } from "./pack.ts";
+import { type PageOptions, packPage } from "./pack.ts";
 import { packDiff } from "./pack-diff.ts";
 
-/** The samples must have been kept. */
-export function renderHtml(results: Results, report: Report, weight?: Weight): string {
-  return page("report.js", basename(report.file), packPage(results, report, weight));
+export function renderHtml(profile: Profile, report: Report, options: PageOptions): string {
+  return page("report.js", basename(report.file), packPage(profile, report, options));
 }
 
 export function renderDiffHtml(report: DiffReport, tree: DiffTree): string {

@@ -1,5 +1,5 @@
-import type { Capture } from "../../import/capture/capture.ts";
-import { threadName } from "../../judge/sample-groups.ts";
+import type { Profile } from "../../profile/profile.ts";
+import { threadName } from "../../query/shown-frames.ts";
 import { remember } from "../../util/memo.ts";
 import { printable } from "../../util/text.ts";
 import type { PageThread } from "./data.ts";
@@ -13,18 +13,19 @@ export interface Threads {
   threadOfTask: number[];
 }
 
-export function threadsOf({ log, tasks }: Capture): Threads {
+export function threadsOf({ traces, threads: tasks }: Profile): Threads {
   const samples = new Float64Array(tasks.length);
-  for (const { task, weight } of log.rows()) samples[task] += weight;
+  for (let trace = 0; trace < traces.length; trace++) samples[traces.thread[trace]] += traces.count[trace];
   const threads: PageThread[] = [];
   const threadOfTask = tasks.map(() => 0);
   const ids = new Map<string, number>();
-  for (const task of tasks.filter(({ id }) => samples[id] > 0).sort((a, b) => samples[b.id] - samples[a.id])) {
+  for (const id of [...tasks.keys()].filter((id) => samples[id] > 0).sort((a, b) => samples[b] - samples[a])) {
+    const task = tasks[id];
     const name = printable(threadName(task));
     const tid =
       task.tid >= 0 && (threads.length < MAX_THREADS || ids.has(`${task.tid} ${name}`)) ? task.tid : undefined;
     const thread = remember(ids, `${tid} ${name}`, () => threads.push({ name, tid }) - 1);
-    threadOfTask[task.id] = thread;
+    threadOfTask[id] = thread;
   }
   return { threads, threadOfTask };
 }

@@ -1,13 +1,13 @@
-import type { ModuleSummary } from "../../query/check/modules.ts";
+import type { ModuleReport } from "../../query/check-report.ts";
 import { counted, grouped, printable } from "../../util/text.ts";
 import type { Style } from "./style.ts";
 
 /** For each module, what was used, and each path that was tried with the reason it was refused. */
-export function renderModules(modules: ModuleSummary[], style: Style): string {
+export function renderModules(modules: ModuleReport[], style: Style): string {
   return modules.map((module) => `\n${moduleLines(module, style).join("\n")}\n`).join("");
 }
 
-function moduleLines(module: ModuleSummary, style: Style): string[] {
+function moduleLines(module: ModuleReport, style: Style): string[] {
   const facts = [
     module.framePointers === null ? [] : `frame pointers in ${module.framePointers}% of functions`,
     module.unwindTables === null ? [] : `${module.unwindTables ? "" : "no "}unwind tables`,

@@ -1,5 +1,5 @@
-import type { Verdict } from "../../judge/verify/judgement.ts";
-import { type Finding, type Report, STACK_KINDS } from "../../query/check/report-types.ts";
+import type { Verdict } from "../../profile/verdicts.ts";
+import { type Finding, type Report, STACK_KINDS } from "../../query/check-report.ts";
 import { counted, grouped, percent, printable } from "../../util/text.ts";
 import { joinBlocks, shortModule, shortName, table } from "./layout.ts";
 import { type Style, wrap } from "./style.ts";

@@ -1,3 +1,4 @@
+import type { MappingRecord } from "../../../profile/recording-info.ts";
 import type { Address } from "../../../util/address.ts";
 import { lazy, remember } from "../../../util/memo.ts";
 import { archOfElf } from "../../arch/select.ts";
@@ -5,7 +6,6 @@ import { SymbolTable } from "../../formats/symbols.ts";
 import { isIdentified } from "../../locate/kernel.ts";
 import { fitsImage } from "../../locate/kernel-fit.ts";
 import type { Locator } from "../../locate/locator.ts";
-import type { MappingRecord } from "../../module.ts";
 import { anchorOf } from "../../module.ts";
 import { KernelCode } from "./kernel-code.ts";
 import { type LoadedCode, loadKernel, loadModule } from "./loaded.ts";

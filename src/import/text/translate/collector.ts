@@ -1,6 +1,6 @@
 import { archOfProcess } from "../../../binary/arch/select.ts";
 import { Role } from "../../../binary/frames.ts";
-import type { MappingRecord } from "../../../binary/module.ts";
+import type { MappingRecord } from "../../../profile/recording-info.ts";
 import { remember } from "../../../util/memo.ts";
 import { TupleTable } from "../../../util/tuple-table.ts";
 import type { Capture, Task } from "../../capture/capture.ts";

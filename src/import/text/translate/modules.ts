@@ -1,4 +1,5 @@
-import { KERNEL_PATH, type Module, type ModuleKind } from "../../../binary/module.ts";
+import { KERNEL_PATH, type Module } from "../../../binary/module.ts";
+import type { ModuleKind } from "../../../profile/profile.ts";
 import { Column } from "../../../util/column.ts";
 import { remember } from "../../../util/memo.ts";
 import type { Capture } from "../../capture/capture.ts";

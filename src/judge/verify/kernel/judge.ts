@@ -4,9 +4,10 @@ import type { Capture } from "../../../import/capture/capture.ts";
 import type { DepthLimits } from "../../../import/capture/depth-limits.ts";
 import { Ending, type Segment } from "../../../import/capture/segments.ts";
 import { NO_STACK, type StackId } from "../../../import/capture/stacks.ts";
+import { Evidence, Link, Origin } from "../../../profile/verdicts.ts";
 import { lazy } from "../../../util/memo.ts";
 import { TupleTable } from "../../../util/tuple-table.ts";
-import { type Draft, Evidence, Link, Origin } from "../judgement.ts";
+import type { Draft } from "../judgement.ts";
 import { type SegmentJudge, UNLIKE_ANY } from "../segment-judge.ts";
 import { afterFalseFrame, judgeKernelLink, type KernelLink } from "./links.ts";
 

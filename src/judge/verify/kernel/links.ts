@@ -3,7 +3,7 @@ import type { KernelFunction } from "../../../binary/code/kernel/kernel-code.ts"
 import { isProcessorStart, isReturnHook, isThunk } from "../../../binary/code/kernel/kinds.ts";
 import { isEntryHook, type KernelSite, type KernelSites } from "../../../binary/code/kernel/sites.ts";
 import { Role } from "../../../binary/frames.ts";
-import { Evidence, Link } from "../judgement.ts";
+import { Evidence, Link } from "../../../profile/verdicts.ts";
 
 /** `evidence` and `reason` are those of the outer frame. */
 export interface KernelLink {

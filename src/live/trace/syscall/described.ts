@@ -1,6 +1,7 @@
 /** An explained system call as plain data: the form that `--json` prints, and that the terminal's report is made from. */
-import type { Frame } from "../../../judge/described.ts";
-import type { Verdict } from "../../../judge/verify/judgement.ts";
+
+import type { Verdict } from "../../../profile/verdicts.ts";
+import type { Frame } from "../../../query/samples.ts";
 import type { Address } from "../../../util/address.ts";
 import { errnoName } from "../kernel/errno.ts";
 import { jsonArguments, jsonValue, resultOf } from "../why/values.ts";

@@ -1,6 +1,6 @@
 import { basename } from "node:path";
-import type { Frame } from "../../../judge/described.ts";
 import { type Style, wrap } from "../../../output/terminal/style.ts";
+import type { Frame } from "../../../query/samples.ts";
 import { remember } from "../../../util/memo.ts";
 import { counted, printable, printableJson } from "../../../util/text.ts";
 import { errnoMeaning, errnoName } from "../kernel/errno.ts";

@@ -1,10 +1,9 @@
 /** The program's own stack at each call that failed. */
 
 import type { LocateOptions } from "../../../binary/locate/locator.ts";
-import { SPACES } from "../../../import/capture/segments.ts";
-import { analyze } from "../../../judge/analyze.ts";
-import { describeFrame, type Frame } from "../../../judge/described.ts";
-import { spaceAt, type Verdict } from "../../../judge/verify/judgement.ts";
+import { loadProfile } from "../../../judge/load.ts";
+import type { Verdict } from "../../../profile/verdicts.ts";
+import { describeSample, type Frame } from "../../../query/samples.ts";
 import type { Warn } from "../../../util/errors.ts";
 import { remember } from "../../../util/memo.ts";
 import { sampleKey } from "./calls.ts";
@@ -25,24 +24,18 @@ export async function userStacks(
 ): Promise<Map<string | undefined, UserStack>> {
   const stacks = new Map<string | undefined, UserStack>();
   if (wanted.size === 0) return stacks;
-  const analysis = await analyze(recording, { events: [event], keepSamples: true, debugDirs, onWarning });
-  try {
-    const distinct = new Map<string, UserStack>();
-    for (const row of analysis.capture.log.rows()) {
-      const task = analysis.capture.tasks[row.task];
-      const key = sampleKey(task.tid, row.timeHigh, row.timeLow);
-      const describe = (): UserStack => {
-        const stack = analysis.recorded.judgementOf(row.trace);
-        const frames: Frame[] = [];
-        for (let at = 0; at < stack.length; at++) {
-          if (SPACES[spaceAt(stack, at)] === "user") frames.push(...describeFrame(analysis, stack, at, task, true));
-        }
-        return { frames, verdict: stack.verdict };
-      };
-      if (wanted.has(key)) stacks.set(key, remember(distinct, `${row.trace} ${row.task}`, describe));
-    }
-    return stacks;
-  } finally {
-    analysis.close();
+  const detail = { names: "lines", samples: "each", onlyView: "recorded" } as const;
+  const profile = await loadProfile(recording, { events: [event], debugDirs, onWarning }, detail);
+  const { samples, traces, threads } = profile;
+  const distinct = new Map<number, UserStack>();
+  for (let sample = 0; sample < samples.length; sample++) {
+    const trace = samples.trace[sample];
+    const key = sampleKey(threads[traces.thread[trace]].tid, samples.timeHigh[sample], samples.timeLow[sample]);
+    const describe = (): UserStack => {
+      const { frames, verdict } = describeSample(profile, sample, "recorded", { inline: true });
+      return { frames: frames.filter(({ space }) => space === "user"), verdict };
+    };
+    if (wanted.has(key)) stacks.set(key, remember(distinct, trace, describe));
   }
+  return stacks;
 }

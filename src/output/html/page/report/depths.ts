@@ -1,4 +1,4 @@
-import { VERDICTS } from "../../../../judge/verify/judgement.ts";
+import { VERDICTS } from "../../../../profile/verdicts.ts";
 import { counted, grouped, percent } from "../../../../util/text.ts";
 import { amountOf } from "../../../export/amounts.ts";
 import type { PageEvent } from "../../data.ts";

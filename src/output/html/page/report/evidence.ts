@@ -1,4 +1,4 @@
-import type { Cause } from "../../../../judge/causes/index.ts";
+import type { Cause } from "../../../../profile/causes.ts";
 import { remember } from "../../../../util/memo.ts";
 import { counted, percent } from "../../../../util/text.ts";
 import { briefName } from "../../../export/brief-names.ts";

@@ -1,7 +1,7 @@
 /** The findings of the selected samples, with their cures. */
 
-import type { Cause } from "../../../../judge/causes/index.ts";
-import type { Finding } from "../../../../query/check/report-types.ts";
+import type { Cause } from "../../../../profile/causes.ts";
+import type { Finding } from "../../../../query/check-report.ts";
 import { counted, percent } from "../../../../util/text.ts";
 import { button, type Content, el, fill, scrollWithin, setPressed, withAttributes } from "../dom.ts";
 import { NO_KEY } from "../flame/tree.ts";

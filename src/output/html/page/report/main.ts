@@ -1,4 +1,4 @@
-import { type Report, STACK_KINDS } from "../../../../query/check/report-types.ts";
+import { type Report, STACK_KINDS } from "../../../../query/check-report.ts";
 import { grouped } from "../../../../util/text.ts";
 import type { PageData } from "../../data.ts";
 import { el } from "../dom.ts";

@@ -1,8 +1,8 @@
-import type { Unit, Weight } from "../../../../judge/weights.ts";
+import type { Unit, Weight } from "../../../../query/weights.ts";
 import { remember } from "../../../../util/memo.ts";
 import { counted } from "../../../../util/text.ts";
 import { amountOf } from "../../../export/amounts.ts";
-import type { Outcome, PageEvent } from "../../data.ts";
+import type { PageEvent, RowKind } from "../../data.ts";
 import type { LeafPairs } from "../flame/places.ts";
 import { indexIn } from "../store.ts";
 import type { Stacks, View } from "./stacks.ts";
@@ -67,7 +67,7 @@ export class Scope {
     return this.weight === "blocked" || this.weight === "runnable";
   }
 
-  weightOf(counts: (outcome: Outcome) => boolean): number {
+  weightOf(counts: (outcome: RowKind) => boolean): number {
     return this.stacks.data.outcomes.reduce((sum, outcome, at) => sum + (counts(outcome) ? this.byOutcome[at] : 0), 0);
   }
 
@@ -77,7 +77,7 @@ export class Scope {
   }
 
   /** The same for some of the samples, or for another of the rows' columns. */
-  selfWhere(view: View, counts: (outcome: Outcome) => boolean, column = this.weights): Float64Array {
+  selfWhere(view: View, counts: (outcome: RowKind) => boolean, column = this.weights): Float64Array {
     const { size, leaves, data } = this.stacks;
     const [self, isCounted, leafOf] = [new Float64Array(size), data.outcomes.map(counts), leaves[view]];
     for (const row of this.rows) if (isCounted[data.rows.outcomes[row]]) self[leafOf[row]] += column[row];

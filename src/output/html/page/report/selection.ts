@@ -1,7 +1,7 @@
 /** From the reader's choices to all that the report shows. */
 
-import type { Cause } from "../../../../judge/causes/index.ts";
-import type { Weight } from "../../../../judge/weights.ts";
+import type { Cause } from "../../../../profile/causes.ts";
+import type { Weight } from "../../../../query/weights.ts";
 import { type PageData, Tone } from "../../data.ts";
 import type { Explored } from "../flame/explorer.ts";
 import { focuser } from "../flame/focus.ts";

@@ -1,5 +1,5 @@
-import type { Cause } from "../../../../judge/causes/index.ts";
-import { type FrameView, type Outcome, type PageData, Tone } from "../../data.ts";
+import type { Cause } from "../../../../profile/causes.ts";
+import { type FrameView, type PageData, type RowKind, Tone } from "../../data.ts";
 import { Tree } from "../flame/tree.ts";
 
 export type View = "recorded" | "repaired";
@@ -36,9 +36,9 @@ export class Stacks extends Tree {
   }
 
   /** Tells the samples that have a cause: as recorded, unless only repair brings it. Undefined if it is of no stack. */
-  having(cause: Cause): ((outcome: Outcome) => boolean) | undefined {
+  having(cause: Cause): ((outcome: RowKind) => boolean) | undefined {
     const tests = (["recorded", "repaired"] as const).map(
-      (view) => (outcome: Outcome) => outcome[view].causes.includes(cause),
+      (view) => (outcome: RowKind) => outcome[view].causes.includes(cause),
     );
     return tests.find((test) => this.data.outcomes.some(test));
   }

@@ -1,4 +1,4 @@
-import { VERDICTS, type Verdict } from "../../../../judge/verify/judgement.ts";
+import { VERDICTS, type Verdict } from "../../../../profile/verdicts.ts";
 import { counted, percent } from "../../../../util/text.ts";
 import { bar, type Content, el, fill, swatch } from "../dom.ts";
 import { type Scope, WEIGHT_NAMES } from "./scope.ts";

@@ -1,0 +1,52 @@
+/** Judges and repairs one trace for all those that are like it. */
+import type { TraceId } from "../import/capture/traces.ts";
+import { type Assessment, Assessments } from "./assessments.ts";
+import type { Judge } from "./judge.ts";
+import { UNLIKE_ANY } from "./verify/segment-judge.ts";
+
+/** Traces that differ only in frames that hold no problem. The one with the most samples stands for them all. */
+export interface TraceGroup {
+  readonly trace: TraceId;
+  /** As recorded: a trace that joining made has none. */
+  readonly samples: number;
+  /** False for a trace that has to be judged by itself. */
+  readonly isShared: boolean;
+  readonly recorded: Assessment;
+  readonly repaired: Assessment;
+}
+
+export interface TraceGroups {
+  readonly all: readonly TraceGroup[];
+  of(trace: TraceId): TraceGroup;
+}
+
+export function groupTraces(judge: Judge, recordedTraces: number): TraceGroups {
+  const { cutStacks } = judge.joiner();
+  const { traces } = judge.capture;
+  const groups: { trace: TraceId; samples: number; isShared: boolean }[] = [];
+  /** By trace; -1 for one that joining made only on its way. */
+  const indexOf = new Int32Array(traces.size).fill(-1);
+  /** By likeness: the group's index plus one. */
+  const known = new Int32Array(traces.size);
+  const add = (trace: TraceId): void => {
+    const likeness = judge.likenessOf(trace);
+    const isShared = likeness !== UNLIKE_ANY;
+    let index = isShared ? known[likeness] - 1 : -1;
+    if (index < 0) index = groups.push({ trace, samples: 0, isShared }) - 1;
+    if (isShared) known[likeness] = index + 1;
+    indexOf[trace] = index;
+    const group = groups[index];
+    group.samples += traces.samples[trace];
+    if (traces.samples[trace] > traces.samples[group.trace]) group.trace = trace;
+  };
+  for (let trace = 0; trace < recordedTraces; trace++) add(trace);
+  for (const { current } of cutStacks) if (indexOf[current] < 0) add(current);
+
+  const assessments = new Assessments();
+  const all = groups.map(({ trace, samples, isShared }): TraceGroup => {
+    const recorded = judge.recorded(trace);
+    const repaired = judge.repaired(trace, recorded);
+    return { trace, samples, isShared, recorded: assessments.of(recorded), repaired: assessments.of(repaired) };
+  });
+  return { all, of: (trace) => all[indexOf[trace]] };
+}

@@ -1,0 +1,73 @@
+/** The way to a profile: straight from the file if it carries one, and otherwise by judging it. */
+import { existsSync } from "node:fs";
+import type { Profile } from "../profile/profile.ts";
+import { checkFilter, isFiltering } from "../profile/sample-filter.ts";
+import { storedProfileIn } from "../profile/stored.ts";
+import { filterProfile, sampleCountOf, selectSamples } from "../profile/subset.ts";
+import { type OpenOptions, type OpenRecording, openRecording } from "./open.ts";
+import type { Detail } from "./write/detail.ts";
+
+/** Gives the input's profile in at least this detail. */
+export type ProfileSource = (detail: Detail) => Promise<Profile>;
+
+export function loadProfile(file: string, options: OpenOptions, detail: Detail): Promise<Profile> {
+  return withProfiles(file, options, (source) => source(detail));
+}
+
+/** For a second question that depends on the first's answer. The profiles outlive the call. */
+export async function withProfiles<T>(
+  file: string,
+  options: OpenOptions,
+  use: (source: ProfileSource, opened: OpenRecording) => Promise<T>,
+): Promise<T> {
+  const opened = await openRecording(file, options);
+  try {
+    const stored = opened.input.kind === "perf.data" ? storedProfileIn(opened.input.file, file) : undefined;
+    return await use(stored ? storedSource(stored, opened, options) : judgingSource(opened, options), opened);
+  } finally {
+    opened.close();
+  }
+}
+
+/** Filters apply while the input is read, so that the binaries of other programs are never opened. */
+function judgingSource(opened: OpenRecording, options: OpenOptions): ProfileSource {
+  let analysis: import("./analyze.ts").Analysis | undefined;
+  return async (detail) => {
+    const [{ analyzeOpened }, { writeProfile }] = await Promise.all([
+      import("./analyze.ts"),
+      import("./write/profile.ts"),
+    ]);
+    analysis ??= await analyzeOpened(opened, { ...options, keepSamples: detail.samples !== "none" });
+    return writeProfile(analysis, detail);
+  };
+}
+
+function storedSource(stored: Profile, opened: OpenRecording, options: OpenOptions): ProfileSource {
+  const filtered = isFiltering(options) ? filterProfile(stored, options) : stored;
+  if (filtered !== stored) {
+    const kept = { samples: sampleCountOf(filtered), filteredOut: filtered.recording.filteredOut };
+    checkFilter(options, stored.events, kept, opened.name, opened.warn);
+  }
+  return async ({ onlySample, instructions = false }) => {
+    const profile = onlySample === undefined ? filtered : selectSamples(filtered, Int32Array.of(onlySample));
+    const names = mayFindMoreNames(profile, options);
+    if (!names && !instructions) return profile;
+    const { withBinaries } = await import("./write/with-binaries.ts");
+    return withBinaries(profile, opened, options, { names, instructions });
+  };
+}
+
+/** Looking costs more than the rest of a question, so it takes an option, or a debug package that was installed since. */
+function mayFindMoreNames(
+  profile: Profile,
+  { symfs, debugDirs, archives, kallsyms, vmlinux, buildIdDir }: OpenOptions,
+): boolean {
+  if (symfs ?? debugDirs ?? archives ?? kallsyms ?? vmlinux ?? buildIdDir) return true;
+  return profile.modules.some(
+    ({ buildId, summary }) =>
+      buildId !== undefined &&
+      /^(none|exported only)$/.test(summary?.symbols ?? "") &&
+      (process.env.DEBUGINFOD_URLS ||
+        existsSync(`/usr/lib/debug/.build-id/${buildId.slice(0, 2)}/${buildId.slice(2)}.debug`)),
+  );
+}

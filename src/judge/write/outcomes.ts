@@ -1,0 +1,35 @@
+import type { TraceId } from "../../import/capture/traces.ts";
+import type { Outcome, View } from "../../profile/profile.ts";
+import { isTrusted } from "../../profile/verdicts.ts";
+import { remember } from "../../util/memo.ts";
+import type { Assessment } from "../assessments.ts";
+import type { Results } from "../results.ts";
+
+/** Numbers the distinct outcomes, and works out which stacks could hide functions. Every range of a total rests on that. */
+export class OutcomeWriter {
+  readonly list: Outcome[] = [];
+  private readonly ids = new Map<string, number>();
+  /** For the traces that needed no mending, and for the others. */
+  private readonly known = [new Map<Assessment, number>(), new Map<Assessment, number>()];
+
+  constructor(private readonly results: Results) {}
+
+  idOf(trace: TraceId, view: View): number {
+    const group = this.results.groups().of(trace);
+    const isMended = trace >= this.results.recordedTraces || group.recorded.faults.some(isGap);
+    const known = this.known[Number(isMended)];
+    return known.get(group[view]) ?? remember(known, group[view], (assessment) => this.add(assessment, isMended));
+  }
+
+  private add({ verdict, causes, mainCause, faults, inKernel }: Assessment, isMended: boolean): number {
+    const { frames } = this.results.capture;
+    // A plausible stack lacks nothing, unless it was mended.
+    const user = !isTrusted(verdict) || (verdict === "plausible" && isMended);
+    const blamesKernel = faults.some(({ frame }) => frame !== undefined && frames.module(frame).kind === "kernel");
+    const kernel = user && inKernel && (blamesKernel || causes.includes("no-callchains"));
+    const outcome = { verdict, causes, mainCause, mayLack: { user, kernel } };
+    return remember(this.ids, JSON.stringify(outcome), () => this.list.push(outcome) - 1);
+  }
+}
+
+const isGap = ({ kind }: Assessment["faults"][number]): boolean => kind === "gap";

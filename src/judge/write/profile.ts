@@ -1,0 +1,119 @@
+import { DEFAULT_MAX_STACK } from "../../import/capture/depth-limits.ts";
+import { StackTable } from "../../import/capture/stacks.ts";
+import type { Profile, ProfileEvent, RecordingFacts, View } from "../../profile/profile.ts";
+import { isSwitchEvent } from "../../profile/recording-info.ts";
+import { emptyTable, tableOfRows } from "../../profile/tables.ts";
+import { remember } from "../../util/memo.ts";
+import { CAUSES } from "../causes/index.ts";
+import { diagnose } from "../diagnose/diagnose.ts";
+import { isUserOnly, parseEvents } from "../plan/events.ts";
+import type { Results } from "../results.ts";
+import type { Detail } from "./detail.ts";
+import { writeFrames } from "./frames.ts";
+import { JudgedFrames } from "./judged-frames.ts";
+import { ProfileNames } from "./names.ts";
+import { OutcomeWriter } from "./outcomes.ts";
+import { SampleWriter } from "./samples.ts";
+import { StackWriter } from "./stacks.ts";
+import { findTailCalls } from "./tail-calls.ts";
+
+/** Unless no samples are asked for, the capture must have kept them. The result needs no open file. */
+export function writeProfile(results: Results, detail: Detail): Profile {
+  const diagnosis = detail.diagnosis ? diagnose(results, detail.evidence ?? false) : undefined;
+  const names = new ProfileNames();
+  const judged = new JudgedFrames(results, names, detail);
+  const trie = new StackTable();
+  const outcomes = new OutcomeWriter(results);
+  const samples = new SampleWriter(results, detail);
+  const { traces } = samples;
+  const writeView = (view: View, shown: View): void => {
+    const stacks = new StackWriter(results, shown, trie, judged);
+    const [stackOf, outcomeOf] = [traces[`${view}Stack`], traces[`${view}Outcome`]];
+    for (let row = 0; row < traces.length; row++) {
+      const trace = samples.capturedTrace(row, shown);
+      stackOf[row] = stacks.stackOf(trace);
+      outcomeOf[row] = outcomes.idOf(trace, shown);
+    }
+  };
+  writeView("repaired", detail.onlyView ?? "repaired");
+  if (detail.onlyView) {
+    traces.recordedStack.set(traces.repairedStack);
+    traces.recordedOutcome.set(traces.repairedOutcome);
+  } else writeView("recorded", "recorded");
+
+  const stacks = emptyTable("stacks", trie.size);
+  const { parent, judgedFrame } = stacks;
+  for (let stack = 0; stack < trie.size; stack++) {
+    parent[stack] = trie.parent(stack);
+    judgedFrame[stack] = trie.frame(stack);
+  }
+  const tailCalls = detail.tailCalls ? findTailCalls(results, stacks, judged) : [];
+  const mayLackCallers = outcomes.list.some(({ mayLack }) => mayLack.user || mayLack.kernel);
+  const { frames, modules } = writeFrames(results, judged.capturedFrames, names, detail, mayLackCallers);
+  return {
+    file: results.file,
+    recording: recordingFactsOf(results),
+    events: eventsOf(results, samples.commonPeriods),
+    ...threadsOf(results),
+    modules,
+    outcomes: outcomes.list,
+    ...samples.sampleTables(),
+    traces,
+    stacks,
+    judgedFrames: tableOfRows("judgedFrames", judged.rows),
+    frames,
+    ...names.tables(),
+    tailCalls: tableOfRows("tailCalls", tailCalls),
+    causeTitles: Object.fromEntries(outcomes.list.flatMap(({ causes }) => causes.map((id) => [id, CAUSES[id].title]))),
+    blames: judged.blames,
+    diagnosis,
+  };
+}
+
+function recordingFactsOf({ capture: { info, filteredOut } }: Results): RecordingFacts {
+  const { events, skippedRecords, ...facts } = info;
+  return { ...facts, skippedRecords: [...skippedRecords.values()].reduce((sum, count) => sum + count, 0), filteredOut };
+}
+
+function eventsOf(results: Results, commonPeriods: readonly number[]): ProfileEvent[] {
+  const { info, waits } = results.capture;
+  return info.events.map((event, index) => {
+    const parsed = parseEvents(event.name);
+    const switches = {
+      timed: waits.timed.get(index),
+      untimed: waits.untimed.get(index),
+      wakeUps: waits.wakeUps,
+      blocked: waits.totals.blocked.get(index),
+      runnable: waits.totals.runnable.get(index),
+    };
+    return {
+      ...event,
+      quantity: [parsed[0]?.name, ...(parsed[0]?.terms ?? []).filter((term) => !term.includes("="))].join(),
+      omitsKernel: parsed.some(isUserOnly),
+      commonPeriod: Number.isNaN(commonPeriods[index]) ? undefined : commonPeriods[index],
+      depthLimit: depthLimitOf(results, index),
+      switches: isSwitchEvent(event) ? switches : undefined,
+    };
+  });
+}
+
+function depthLimitOf({ capture, judge }: Results, event: number): ProfileEvent["depthLimit"] {
+  const seen = judge.verifier.limits.of(event);
+  if (seen?.certain || seen?.piledUp) return { depth: seen.depth, assumed: false };
+  const couldBeDefault = capture.info.events[event].userStacks === "fp" && (seen?.depth ?? 0) < DEFAULT_MAX_STACK;
+  return couldBeDefault ? { depth: DEFAULT_MAX_STACK, assumed: true } : undefined;
+}
+
+function threadsOf({ capture: { tasks } }: Results): Pick<Profile, "threads" | "loadBiases"> {
+  const spaces = new Map<(typeof tasks)[number]["biases"], number>();
+  const threads = tasks.map(({ pid, tid, comm, biases }) => ({
+    pid,
+    tid,
+    comm,
+    addressSpace: remember(spaces, biases, () => spaces.size),
+  }));
+  const loadBiases = [...spaces.keys()].map((biases) =>
+    Object.fromEntries([...biases].map(([{ id }, bias]) => [id, bias])),
+  );
+  return { threads, loadBiases };
+}

@@ -1,0 +1,132 @@
+import { NO_PAYLOAD } from "../../import/capture/payloads.ts";
+import type { SampleRow } from "../../import/capture/sample-log.ts";
+import type { TraceId } from "../../import/capture/traces.ts";
+import type { Profile, TraceTable, View } from "../../profile/profile.ts";
+import { emptyTable } from "../../profile/tables.ts";
+import { Column } from "../../util/column.ts";
+import { InputError } from "../../util/errors.ts";
+import { TupleTable } from "../../util/tuple-table.ts";
+import type { Results } from "../results.ts";
+import type { Detail } from "./detail.ts";
+
+const MAX_PAYLOAD_BYTES = 2 ** 31;
+
+/** Sums the samples into the profile's traces, and leaves the stacks and outcomes of those to fill in. */
+export class SampleWriter {
+  readonly traces: TraceTable;
+  /** By event; NaN where the periods differ. */
+  readonly commonPeriods: number[] = [];
+  /** By row: the captured trace, what joining made of it, and the task. */
+  private readonly keys = {
+    recorded: new Column(Int32Array),
+    repaired: new Column(Int32Array),
+    task: new Column(Int32Array),
+  };
+  /** By captured trace: its first row plus one. Few have a second, so only those are hashed. */
+  private readonly firstRows: Int32Array;
+  private readonly otherKeys = new TupleTable();
+  private readonly otherRows: number[] = [];
+  private rows = 0;
+  private samples = 0;
+
+  constructor(
+    private readonly results: Results,
+    private readonly detail: Detail,
+  ) {
+    const { traces } = results.capture;
+    this.firstRows = new Int32Array(traces.size);
+    this.visit((sample) => {
+      this.rowOf(sample);
+      this.samples++;
+    });
+    this.traces = emptyTable("traces", this.rows);
+    const { event, thread, count, period, periodVariance, blocked, runnable } = this.traces;
+    const { commonPeriods } = this;
+    this.visit((sample) => {
+      const row = this.rowOf(sample);
+      const each = sample.period / (sample.weight || 1);
+      event[row] = traces.event(sample.trace);
+      thread[row] = sample.task;
+      count[row] += sample.weight;
+      period[row] += sample.period;
+      periodVariance[row] += each * sample.period;
+      commonPeriods[event[row]] = (commonPeriods[event[row]] ?? each) === each ? each : Number.NaN;
+      // A column that is never written takes no memory.
+      if (!this.waited(sample)) return;
+      blocked[row] += this.blockedNs(sample);
+      runnable[row] += results.capture.waits.runnableNs(sample.wait);
+    });
+  }
+
+  capturedTrace(row: number, view: View): TraceId {
+    return this.keys[view].get(row);
+  }
+
+  sampleTables(): Pick<Profile, "samples" | "payloads"> {
+    const { waits, payloads } = this.results.capture;
+    const samples = emptyTable("samples", this.detail.samples === "each" ? this.samples : 0);
+    const { trace, timeLow, timeHigh, cpu, count, period, blocked, runnable, payloadStart, payloadSize } = samples;
+    const data = new Column(Uint8Array);
+    let [at, length] = [0, 0];
+    const write = (sample: SampleRow): void => {
+      trace[at] = this.rowOf(sample);
+      timeLow[at] = sample.timeLow;
+      timeHigh[at] = sample.timeHigh;
+      cpu[at] = sample.cpu;
+      count[at] = sample.weight;
+      period[at] = sample.period;
+      if (this.waited(sample)) {
+        blocked[at] = this.blockedNs(sample);
+        runnable[at] = waits.runnableNs(sample.wait);
+      }
+      if (sample.payload !== NO_PAYLOAD) {
+        const bytes = payloads.get(sample.payload);
+        if (length + bytes.length > MAX_PAYLOAD_BYTES)
+          throw new InputError("the tracepoints' data exceeds 2 GiB, which is the limit");
+        payloadStart[at] = length;
+        payloadSize[at] = bytes.length;
+        for (const byte of bytes) data.set(length++, byte);
+      }
+      at++;
+    };
+    if (samples.length > 0) this.visit(write);
+    return { samples, payloads: { length, bytes: data.first(length) } };
+  }
+
+  private visit(take: (sample: SampleRow) => void): void {
+    const { samples, onlySample } = this.detail;
+    if (samples === "none") return;
+    let index = 0;
+    this.results.capture.log.visit(
+      onlySample === undefined ? take : (sample) => index++ === onlySample && take(sample),
+    );
+  }
+
+  private waited({ wait, trace }: SampleRow): boolean {
+    const { info, traces } = this.results.capture;
+    return wait >= 0 || info.events[traces.event(trace)].periodIsBlocked === true;
+  }
+
+  private blockedNs({ wait, period }: SampleRow): number {
+    return wait >= 0 ? this.results.capture.waits.blockedNs(wait) : period;
+  }
+
+  private rowOf(sample: SampleRow): number {
+    const { keys, firstRows } = this;
+    const { trace, task } = sample;
+    const joined = this.results.judge.joiner().traceOf(sample);
+    firstRows[trace] ||= 1 + this.addRow(trace, joined, task);
+    const first = firstRows[trace] - 1;
+    if (keys.task.get(first) === task && keys.repaired.get(first) === joined) return first;
+    const other = this.otherKeys.intern(trace, joined, task);
+    this.otherRows[other] ??= this.addRow(trace, joined, task);
+    return this.otherRows[other];
+  }
+
+  private addRow(trace: TraceId, joined: TraceId, task: number): number {
+    this.keys.recorded.set(this.rows, trace);
+    this.keys.repaired.set(this.rows, joined);
+    this.keys.task.set(this.rows, task);
+    return this.rows++;
+  }
+}

@@ -1,0 +1,154 @@
+/** The form of each part of a profile: what makes empty tables, and what a profile from a file is held to. */
+import { CAUSE_IDS } from "./causes.ts";
+import { NONE, type Profile } from "./profile.ts";
+import { EVIDENCE, ORIGINS, PROBLEM_KINDS, VERDICTS } from "./verdicts.ts";
+
+export type Numbers = Uint8Array | Uint16Array | Int32Array | Uint32Array | Float64Array;
+export type PartName = Exclude<keyof Profile, "file">;
+export type TableName = keyof typeof TABLES;
+/** Gives the number of rows in a part. */
+export type Lengths = (part: PartName) => number;
+
+export interface ColumnForm {
+  type: {
+    new (length: number): Numbers;
+    new (buffer: ArrayBuffer, offset: number, length: number): Numbers;
+    BYTES_PER_ELEMENT: number;
+  };
+  /** The least value, and the first that is too large. `row` is the row's own id. */
+  least?: number;
+  below?: PartName | "row" | number;
+}
+
+const plain = (type: ColumnForm["type"], below?: number): ColumnForm => ({ type, below });
+const idIn = (below: PartName | "row", least = 0): ColumnForm => ({ type: Int32Array, least, below });
+const amount: ColumnForm = { type: Float64Array, least: 0, below: Number.POSITIVE_INFINITY };
+
+export const TABLES = {
+  samples: {
+    trace: idIn("traces"),
+    timeLow: plain(Uint32Array),
+    timeHigh: plain(Uint32Array),
+    cpu: plain(Int32Array),
+    count: amount,
+    period: amount,
+    blocked: amount,
+    runnable: amount,
+    payloadStart: plain(Uint32Array),
+    payloadSize: plain(Uint16Array),
+  },
+  traces: {
+    event: idIn("events"),
+    thread: idIn("threads"),
+    recordedStack: idIn("stacks", NONE),
+    repairedStack: idIn("stacks", NONE),
+    recordedOutcome: idIn("outcomes"),
+    repairedOutcome: idIn("outcomes"),
+    count: amount,
+    period: amount,
+    periodVariance: amount,
+    blocked: amount,
+    runnable: amount,
+  },
+  stacks: { parent: idIn("row", NONE), judgedFrame: idIn("judgedFrames") },
+  judgedFrames: {
+    frame: idIn("frames"),
+    origin: plain(Uint8Array, ORIGINS.length),
+    evidence: plain(Uint8Array, EVIDENCE.length),
+    link: plain(Uint8Array),
+    position: plain(Uint8Array),
+    blames: idIn("blames"),
+    conclusion: idIn("texts"),
+  },
+  frames: {
+    module: idIn("modules"),
+    image: plain(Int32Array),
+    offsetLow: plain(Int32Array),
+    offsetHigh: plain(Int32Array),
+    flags: plain(Uint8Array),
+    location: idIn("locations"),
+    distance: plain(Float64Array),
+    jitSymbol: idIn("texts"),
+    rule: idIn("texts"),
+    framePointer: idIn("texts"),
+    instruction: idIn("texts"),
+  },
+  locations: {
+    function: idIn("functions"),
+    file: idIn("texts"),
+    line: plain(Uint32Array),
+    inlinedInto: idIn("row", NONE),
+    isNameless: plain(Uint8Array),
+  },
+  functions: { name: idIn("texts"), module: idIn("modules"), script: idIn("texts") },
+  tailCalls: { caller: idIn("frames"), callee: idIn("frames"), judgedFrame: idIn("judgedFrames") },
+  payloads: { bytes: plain(Uint8Array) },
+} satisfies { [Name in PartName]?: Record<Exclude<keyof Profile[Name], "length">, ColumnForm> };
+
+export function fitsForm(values: Numbers, { least = 0, below }: ColumnForm, lengths: Lengths): boolean {
+  if (below === undefined) return true;
+  const limit = below === "row" ? undefined : typeof below === "number" ? below : lengths(below);
+  for (let row = 0; row < values.length; row++)
+    if (!(values[row] >= least && values[row] < (limit ?? row))) return false;
+  return true;
+}
+
+type Shape = (value: unknown, lengths: Lengths) => boolean;
+
+const text: Shape = (value) => typeof value === "string";
+const number: Shape = (value) => typeof value === "number";
+const oneOf =
+  (values: readonly unknown[]): Shape =>
+  (value) =>
+    values.includes(value);
+const optional =
+  (shape: Shape): Shape =>
+  (value, lengths) =>
+    value === undefined || shape(value, lengths);
+const listOf =
+  (shape: Shape): Shape =>
+  (value, lengths) =>
+    Array.isArray(value) && value.every((item) => shape(item, lengths));
+const valuesOf =
+  (shape: Shape): Shape =>
+  (value, lengths) =>
+    !!value && listOf(shape)(Object.values(value), lengths);
+const indexIn =
+  (part: PartName): Shape =>
+  (value, lengths) =>
+    Number.isInteger(value) && Number(value) >= 0 && Number(value) < lengths(part);
+const having =
+  (fields: Record<string, Shape>): Shape =>
+  (value, lengths) =>
+    !!value &&
+    Object.entries(fields).every(([name, shape]) => shape((value as Record<string, unknown>)[name], lengths));
+
+const [cause, verdict] = [oneOf(CAUSE_IDS), oneOf(VERDICTS)];
+const named = having({ function: text, module: text });
+const cures = listOf(having({ text, command: optional(text) }));
+const findings = listOf(
+  having({ cause, samples: number, title: text, cures, culprits: listOf(named), example: listOf(named) }),
+);
+
+const diagnosis: Shape = having({
+  samplesByEvent: listOf(number),
+  verdicts: valuesOf(number),
+  repair: having({ verdicts: valuesOf(number), shifts: listOf(named) }),
+  findings,
+  findingsByEvent: optional(listOf(findings)),
+  asRepaired: optional((value, lengths) => diagnosis(value, lengths)),
+});
+
+/** The parts that are not tables. */
+export const OBJECTS: Record<Exclude<PartName, TableName>, Shape> = {
+  recording: having({ format: text, lostSamples: number, skippedRecords: number, filteredOut: number }),
+  events: listOf(having({ name: text, quantity: text, userStacks: text })),
+  threads: listOf(having({ pid: number, tid: number, comm: text, addressSpace: indexIn("loadBiases") })),
+  modules: listOf(having({ kind: text, path: text, buildId: optional(text) })),
+  outcomes: listOf(having({ verdict, causes: listOf(cause), mainCause: optional(cause), mayLack: having({}) })),
+  causeTitles: valuesOf(text),
+  texts: listOf(text),
+  blames: listOf(listOf(having({ cause, verdict, kind: oneOf(PROBLEM_KINDS), mark: text }))),
+  loadBiases: listOf(valuesOf(number)),
+  diagnosis: optional(diagnosis),
+};

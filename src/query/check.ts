@@ -1,0 +1,98 @@
+/** Which stacks are true, what broke the rest, and how to cure it. */
+import {
+  type Cure,
+  type Diagnosis,
+  INPUT_PLACEHOLDER,
+  MENDED_PLACEHOLDER,
+  type Finding as StoredFinding,
+} from "../profile/diagnosis.ts";
+import { judgedFramesOf } from "../profile/frames.ts";
+import { Position, type Profile, type ProfileEvent } from "../profile/profile.ts";
+import { percent, shellCommand } from "../util/text.ts";
+import type { EventSummary, Finding, ModuleReport, Report } from "./check-report.ts";
+import { recount } from "./recount.ts";
+
+/** The profile must have its diagnosis. `readerFlags` are those that it was read with, for the commands in the cures. */
+export function check(profile: Profile, readerFlags: readonly string[] = []): Report {
+  const { file, recording, events } = profile;
+  const stored = profile.diagnosis as Diagnosis;
+  const { samplesByEvent, verdicts, findings, repair } = stored.isOutdated ? recount(profile, stored) : stored;
+  const input = [...(file === "perf.data" ? [] : [file.replace(/^-(?=.)/, "./-")]), ...readerFlags];
+  return {
+    schemaVersion: 1,
+    file,
+    format: recording.format,
+    arch: recording.arch ?? null,
+    samples: samplesByEvent.reduce((sum, samples) => sum + samples, 0),
+    events: events.map((event, index) => ({
+      name: event.name,
+      samples: samplesByEvent[index] ?? 0,
+      stacks: recording.fixed ? fixedStacksOf(event) : stacksOf(event),
+    })),
+    verdicts,
+    findings: findings.map((finding) => worded(finding, input)),
+    repair,
+    filteredOut: recording.filteredOut,
+    lostSamples: recording.lostSamples,
+    skippedRecords: recording.skippedRecords,
+  };
+}
+
+function stacksOf({ userStacks, kernelStacks }: ProfileEvent): EventSummary["stacks"] {
+  return userStacks === "none" && kernelStacks ? "kernel" : userStacks;
+}
+
+function fixedStacksOf(event: ProfileEvent): EventSummary["stacks"] {
+  return event.userStacks === "fp" || event.userStacks === "dwarf" ? "fixed" : stacksOf(event);
+}
+
+function worded({ mended, cures: stored, ...finding }: StoredFinding, input: string[]): Finding {
+  const share = mended === finding.samples ? "all" : percent(mended, finding.samples);
+  const inputWords = input.length > 0 ? ` ${shellCommand(input)}` : "";
+  return withCures(
+    finding,
+    stored.map(({ text, command }) => ({
+      text: text.replace(MENDED_PLACEHOLDER, share),
+      ...(command && { command: command.replace(` ${INPUT_PLACEHOLDER}`, () => inputWords) }),
+    })),
+  );
+}
+
+function withCures(finding: Omit<Finding, "advice" | "cures">, cures: Cure[]): Finding {
+  const advice = cures.map(({ text, command }) => (command ? `${text}\n  ${command}` : text)).join("\n");
+  return { ...finding, advice, cures };
+}
+
+/** For what is made to be shared: a command's arguments can hold passwords. */
+export function withoutArguments(report: Report): Report {
+  const hide = (cure: Cure): Cure =>
+    cure.command?.includes(" -- ") ? { ...cure, command: cure.command.replace(/ -- .*/s, " -- YOUR_COMMAND") } : cure;
+  return { ...report, findings: report.findings.map((finding) => withCures(finding, finding.cures.map(hide))) };
+}
+
+/** Every module that a believed frame lies in, most samples first. The profile must have its evidence. */
+export function modulesOf(profile: Profile): ModuleReport[] {
+  const { traces, judgedFrames, frames, blames } = profile;
+  const counts = profile.modules.map(() => ({ samples: 0, broken: 0, seenIn: -1, brokenIn: -1 }));
+  const breaks = blames.map((list) => list.some(({ verdict }) => verdict === "broken"));
+  const [{ frame, position, blames: blamesOf }, { module }, { count, recordedStack }] = [judgedFrames, frames, traces];
+  for (let trace = 0; trace < traces.length; trace++) {
+    for (const judged of judgedFramesOf(profile, recordedStack[trace])) {
+      const own = counts[module[frame[judged]]];
+      if (own.seenIn < trace && !(position[judged] & Position.Disbelieved)) {
+        own.samples += count[trace];
+        own.seenIn = trace;
+      }
+      if (own.brokenIn < trace && breaks[blamesOf[judged]]) {
+        own.broken += count[trace];
+        own.brokenIn = trace;
+      }
+    }
+  }
+  return profile.modules
+    .flatMap(({ path, buildId, summary }, index) => {
+      const { samples, broken } = counts[index];
+      return summary && samples + broken > 0 ? { path, buildId: buildId ?? null, ...summary, samples, broken } : [];
+    })
+    .sort((a, b) => b.samples - a.samples);
+}

@@ -1,0 +1,65 @@
+/** How a judged frame appears to the reader. */
+import { halvesOf, hasFlag, locationsOf } from "../profile/frames.ts";
+import type { Outcome, Profile, Thread } from "../profile/profile.ts";
+import { isTrusted, isVague } from "../profile/verdicts.ts";
+import { hexOfHalves } from "../util/address.ts";
+
+export interface Showing {
+  /** Show the functions that were inlined at a frame, and each one's file and line. */
+  inline?: boolean;
+  /** Leave out a language runtime's own frames among the program's functions. */
+  hideRuntime?: boolean;
+}
+
+export interface ShownFunction {
+  /** Its row among the profile's functions. */
+  id: number;
+  /** Never empty: code with no name is called after its module. */
+  name: string;
+  isNameless: boolean;
+  file?: string;
+  line?: number;
+  /** It shares the address of the function that follows it. */
+  inlined: boolean;
+}
+
+/** Innermost first. A hidden frame has none. */
+export function functionsAt(profile: Profile, judged: number, { inline, hideRuntime }: Showing): ShownFunction[] {
+  const { judgedFrames, locations, functions, texts } = profile;
+  const frame = judgedFrames.frame[judged];
+  if (hideRuntime && hasFlag(profile, frame, "Runtime")) return [];
+  const isExact = inline && !isVague(judgedFrames.origin[judged], judgedFrames.evidence[judged]);
+  const chain = locationsOf(profile, frame).slice(isExact ? 0 : -1);
+  return chain.map((at, index) => ({
+    id: locations.function[at],
+    name: texts[functions.name[locations.function[at]]],
+    isNameless: locations.isNameless[at] === 1,
+    file: (isExact && texts[locations.file[at]]) || undefined,
+    line: (isExact && locations.line[at]) || undefined,
+    inlined: index < chain.length - 1,
+  }));
+}
+
+/** The path of a function's module, or else its script. */
+export function homeOf({ functions, modules, texts }: Profile, fn: number): string {
+  return texts[functions.script[fn]] || modules[functions.module[fn]].path;
+}
+
+export function hexDigitsOf(profile: Profile, frame: number, bias = 0): string {
+  return hexOfHalves(...halvesOf(profile, frame, bias));
+}
+
+/** `[broken: no-frame-pointer]` for a stack that is incomplete. */
+export function causeRootOf({ verdict, mainCause }: Outcome): string | undefined {
+  if (isTrusted(verdict)) return undefined;
+  return mainCause ? `[${verdict}: ${mainCause}]` : `[${verdict}]`;
+}
+
+export function threadName({ comm, tid }: Thread): string {
+  return comm || (tid < 0 ? "[unknown]" : `:${tid}`);
+}
+
+/** The same across an exec that keeps the thread's name. */
+export function threadKey({ pid, tid, comm }: Thread): string {
+  return `${pid} ${tid} ${comm}`;
+}
