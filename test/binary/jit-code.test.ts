@@ -36,6 +36,8 @@ const DUMP = Buffer.concat([
   entry(0, 30, u32(7, 7), u64(0x1000, 0x1000, 8, 2), "second\0", "12345678"),
 ]);
 
+const LINE_TABLE_END = 40 + DUMP.readUInt32LE(44);
+
 test("a jitdump file gives loads, moves and lines", () => {
   const code = parseJitDump(sourceOfBytes(DUMP));
   expect(code.functions.at(0x1005)).toMatchObject([
@@ -77,8 +79,24 @@ test.each([
     const code = unlessDamaged(() => parse(bytes));
     for (const found of code?.functions.at(address) ?? []) {
       expect(address >= found.start && address < found.start + found.size).toBe(true);
-      expect(code.lineOf?.(found, address)?.line ?? 0).toBeGreaterThanOrEqual(0);
     }
   });
   fc.assert(property, { seed: 3, numRuns: 2000 });
+});
+
+test("damage to a jitdump never makes up a line", () => {
+  let lines = 0;
+  const property = fc.property(mutations(DUMP), (bytes) => {
+    const code = unlessDamaged(() => parseJitDump(sourceOfBytes(bytes)));
+    for (const place of code?.functions.at(0x1005).flatMap((found) => code.lineOf(found, 0x1005) ?? []) ?? []) {
+      lines++;
+      // An entry is an address at or before the one asked for, and then its line.
+      const entries = [...bytes.keys()].filter((at) => at + 12 <= bytes.length && bytes.readBigInt64LE(at) <= 0x1005n);
+      expect(entries.map((at) => bytes.readUInt32LE(at + 8))).toContain(place.line);
+      if (bytes.subarray(0, LINE_TABLE_END).equals(DUMP.subarray(0, LINE_TABLE_END)))
+        expect(place).toEqual({ file: "a.lua", line: 4 });
+    }
+  });
+  fc.assert(property, { seed: 3, numRuns: 2000 });
+  expect(lines).toBeGreaterThan(200);
 });

@@ -1,7 +1,8 @@
 import { describe, expect, onTestFinished, test } from "vitest";
+import { kernelSetting } from "../../src/util/proc.ts";
 import { perfRefused, scratchFolder } from "../support/tools.ts";
 import { CASES } from "./cases.ts";
-import { fileOf, follow, kindOf, REBUILDS } from "./follow.ts";
+import { fileOf, follow, kindOf, obstacleTo, REBUILDS } from "./follow.ts";
 import { shareOf, shellIn, USERS } from "./shell.ts";
 
 const folder = scratchFolder();
@@ -31,6 +32,12 @@ function expectCured(cause, before, cure, after) {
     expect(notable(after).flatMap(({ cures }) => cures.map(withoutOutput))).not.toContain(withoutOutput(cure));
 }
 
+/** As much as can be checked of a `sysctl` without running it. */
+function expectToRaiseSetting(command) {
+  const [, name, value] = /sysctl kernel\.(perf_event_max_\w+)=(\d+)/.exec(command) ?? [];
+  if (name) expect(Number(value), command).toBeGreaterThan(kernelSetting(name));
+}
+
 describe.skipIf(perfRefused).each(USERS)("as %s, every printed cure cures", (user) => {
   const cases = CASES.filter(
     ({ users, recorder = user }) => (users?.includes(user) ?? true) && USERS.includes(recorder),
@@ -38,7 +45,7 @@ describe.skipIf(perfRefused).each(USERS)("as %s, every printed cure cures", (use
 
   test.for(cases.map((fault) => [[fault.cause, fault.name ?? []].flat().join(": "), fault]))(
     "%s",
-    async ([, fault]) => {
+    async ([, fault], { skip }) => {
       const { cause, build = "", server, record, recorder, print } = fault;
       const shell = shellIn(folder, user);
       shell.run(build);
@@ -57,10 +64,14 @@ describe.skipIf(perfRefused).each(USERS)("as %s, every printed cure cures", (use
       ).toEqual([]);
 
       const rebuilds = (cure) => Number(REBUILDS.includes(kindOf(cure)));
-      for (const cure of cures.toSorted((a, b) => rebuilds(a) - rebuilds(b))) {
+      for (const cure of cures.filter((cure) => !obstacleTo(cure)).toSorted((a, b) => rebuilds(a) - rebuilds(b))) {
         const after = follow(shell, fault, cure);
         if (after) expectCured(cause, before, cure, after);
       }
+      const left = cures.filter(obstacleTo);
+      for (const { command } of left) expectToRaiseSetting(command);
+      // So that the summary counts it.
+      if (left.length > 0) skip(left.map((cure) => `not followed, as ${obstacleTo(cure)}: ${cure.command}`).join("\n"));
     },
   );
 });

@@ -21,17 +21,21 @@ export const fileOf = ({ print }) => (print ? "perf.txt" : "perf.data");
 /** The kinds that leave another program behind, and so are followed last. */
 export const REBUILDS = ["flags", "rebuild"];
 
-/** Undefined for a cure that gives no new report, or that would change the system. */
+/** Why this run cannot follow the cure, if it cannot. */
+export function obstacleTo(cure) {
+  if (kindOf(cure) === "system") return "it would change this machine";
+  return cure.command?.includes("sudo ") && !USERS.includes("root") ? "it needs root" : undefined;
+}
+
+/** Undefined for a cure that gives no new report. */
 export function follow(shell, fault, cure) {
   const { build, record, replace = {} } = fault;
   const file = fileOf(fault);
   const filled = (word) => (word === "YOUR_COMMAND" ? recordedCommand(shell) : (replace[word] ?? word));
   const command = cure.command?.replace(/\b[A-Z_]+\b/g, filled);
   const who = command?.includes("sudo ") ? "root" : undefined;
-  if (who && !USERS.includes(who)) return undefined;
   switch (kindOf(cure)) {
     case "words":
-    case "system":
       return undefined;
     case "explain":
       expect(shell.run(command)).toContain(fault.cause);

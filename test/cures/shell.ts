@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { chmodSync, chownSync, mkdtempSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { bareEnvironment, CLI, program } from "../support/tools.ts";
+import { bareEnvironment, CLI, COMPILER_FUNCTIONS, program } from "../support/tools.ts";
 
 const isRoot = process.getuid() === 0;
 /** Locked memory is counted for each user, so test files that run at once must not share one. */
@@ -29,6 +29,7 @@ export function shellIn(parent, user) {
 
   const commandFor = (script, who) => {
     const functions = [
+      COMPILER_FUNCTIONS,
       'rec_plain() { rm -f .arguments; printf "%s\\0" "$@" > .arguments; perf record -q --no-bpf-event -F 999 "$@"; }',
       `rec() { rec_plain ${who === "user" ? "--user-callchains" : ""} "$@"; }`,
       // A script with sudo in it is run as root, so sudo itself has nothing left to do.

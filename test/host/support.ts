@@ -1,7 +1,8 @@
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { inUserNamespace, showsCapability } from "../../src/util/proc.ts";
 import { bareEnvironment, CLI, perfRefused, program, run } from "../support/tools.ts";
 
 export const isRoot = process.getuid() === 0;
@@ -17,6 +18,10 @@ export function withTracefs(folder, script, ...args) {
 }
 
 export const uprobesRefused = perfRefused || withTracefs("/", "test -w $T/uprobe_events").status !== 0;
+const mayProbe =
+  existsSync("/sys/bus/event_source/devices/uprobe") && showsCapability("sysAdmin") && !inUserNamespace();
+if (uprobesRefused && !perfRefused && mayProbe)
+  throw new Error("The kernel has uprobes and this process may mount tracefs, so their tests may not be skipped.");
 if (uprobesRefused) console.warn("Skipping tests that set uprobes, which need root and tracefs.");
 
 export function compile(folder, name, source, [compiler, ...flags]) {

@@ -1,26 +1,31 @@
 /**
  * Damages every kind of file that stackproof reads, and runs the commands on it. For a longer run:
  *     FUZZ_RUNS=5000 FUZZ_SEED=7 npm run fuzz
- * FUZZ_SECONDS ends it early, and FUZZ_KINDS is a pattern for the kinds to damage. A failure names the folder that
- * keeps its files.
+ * FUZZ_SECONDS ends it early, and FUZZ_KINDS is a pattern for the kinds to damage. Recordings differ from run to run, so a
+ * seed alone cannot repeat a failure. Its files are kept instead, and it prints a command with FUZZ_REPLAY that does.
  */
-import { cpSync, mkdtempSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, realpathSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join, relative } from "node:path";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { perfRefused, scratchFolder } from "../support/tools.ts";
+import { dirname, join } from "node:path";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { perfRefused } from "../support/tools.ts";
 import { chooseCommands } from "./commands.ts";
 import { randomFrom } from "./mutate.ts";
 import { Runner } from "./runner.ts";
 import { makeTargets } from "./targets/index.ts";
 import { save } from "./targets/target.ts";
 
-const { FUZZ_RUNS = "150", FUZZ_SEED = "1", FUZZ_SECONDS = "Infinity", FUZZ_KINDS = "" } = process.env;
+const { FUZZ_RUNS = "150", FUZZ_SEED = "1", FUZZ_SECONDS = "Infinity", FUZZ_KINDS = "", FUZZ_REPLAY } = process.env;
 /** In one round of the kinds out of so many, the command is `check -v`, which shows how far the mutants get. */
 const ROUNDS_PER_CHECK = 6;
-const folder = scratchFolder();
+const folder = FUZZ_REPLAY ? dirname(FUZZ_REPLAY) : realpathSync(mkdtempSync(join(tmpdir(), "stackproof-fuzz-")));
 const runner = new Runner(folder);
-afterAll(() => runner.stop());
+/** Recordings name their binaries by path and inode, so the files must stay where they are. */
+let isKept = Boolean(FUZZ_REPLAY);
+afterAll(() => {
+  runner.stop();
+  if (!isKept) rmSync(folder, { recursive: true, force: true });
+});
 
 /** A binary that seems to have been written since it ran would be refused unread. */
 function replace(path, bytes) {
@@ -29,16 +34,10 @@ function replace(path, bytes) {
   utimesSync(path, atimeMs / 1000, mtimeMs / 1000);
 }
 
-let kept = "";
-
-/** The sound files once, and over them each fault's damaged one. */
 function keep(run, path, damaged) {
-  if (!kept) {
-    kept = mkdtempSync(join(tmpdir(), "stackproof-fault-"));
-    cpSync(folder, join(kept, "sound"), { recursive: true, verbatimSymlinks: true, preserveTimestamps: true });
-  }
-  save(join(kept, `run-${run}`), relative(folder, path), damaged);
-  return `to repeat it, copy ${kept}/sound and then ${kept}/run-${run} to ${folder}`;
+  isKept = true;
+  const failure = JSON.stringify({ path, damaged: Buffer.from(damaged).toString("base64"), commands: runner.history });
+  return `to repeat it: FUZZ_REPLAY=${save(folder, `failure-${run}.json`, failure)} npm run fuzz`;
 }
 
 /** `isUsed` says that the input gave a report, and that the file on which the report rests was accepted. */
@@ -68,7 +67,18 @@ const COUNTS = ["mutants", "seconds", "checked", "read", "used"];
 const totals = (results) =>
   Object.fromEntries(COUNTS.map((name) => [name, Math.round(results.reduce((sum, one) => sum + (one[name] ?? 0), 0))]));
 
-describe.skipIf(perfRefused)("fuzzing", () => {
+if (FUZZ_REPLAY) {
+  test("the kept failure is gone", { timeout: 0 }, async () => {
+    const { path, damaged, commands } = JSON.parse(readFileSync(FUZZ_REPLAY, "utf8"));
+    const original = readFileSync(path);
+    save(folder, "before", original);
+    replace(path, Buffer.from(damaged, "base64"));
+    onTestFinished(() => replace(path, original));
+    for (const args of commands) expect((await runner.run(args)).fault).toBe("");
+  });
+}
+
+describe.skipIf(perfRefused || FUZZ_REPLAY)("fuzzing", () => {
   let [targets, kinds] = [[], []];
   const ofKind = (kind) => targets.filter((target) => target.kind === kind);
   beforeAll(() => {
@@ -97,6 +107,7 @@ describe.skipIf(perfRefused)("fuzzing", () => {
       const damaged = target.mutate(original, random);
       const sound = path === input ? save(folder, "before", original) : input;
       replace(path, damaged);
+      runner.history.length = 0;
       const { fault, ...counts } = await tryMutant(target, sound, random, Math.floor(run / kinds.length));
       replace(path, original);
       results.push({ kind, mutants: 1, ...counts });

@@ -34,7 +34,12 @@ export class Runner {
     this.folder = folder;
     this.temporary = join(folder, "temporary");
     this.script = join(folder, "worker/worker.cjs");
-    for (const name of ["temporary", "worker"]) mkdirSync(join(folder, name));
+    /** The arguments of each command so far. */
+    this.history = [];
+    for (const name of ["temporary", "worker"]) {
+      rmSync(join(folder, name), { recursive: true, force: true });
+      mkdirSync(join(folder, name));
+    }
     symlinkSync(join(ROOT, "node_modules"), join(folder, "worker/node_modules"));
     // The commands look beside themselves for the HTML pages and the scripts of their threads.
     for (const name of readdirSync(join(ROOT, "dist")))
@@ -48,6 +53,7 @@ export class Runner {
 
   /** `fault` is empty if the promise held. */
   async run(args) {
+    this.history.push(args);
     const isFresh = !this.child;
     const result = await this.send(args);
     const left = this.removeLeftovers();

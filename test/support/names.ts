@@ -3,12 +3,13 @@ import { expect } from "vitest";
 import { Binaries } from "../../src/binary/code/binaries.ts";
 import { locateStandalone } from "../../src/binary/locate/standalone.ts";
 import { Symbolizer } from "../../src/binary/symbolize/symbolizer.ts";
-import { program, run, stackproof } from "./tools.ts";
+import { COMPILER_FUNCTIONS, program, run, stackproof } from "./tools.ts";
 
 export const CPP_SOURCES = [program("names-main.cpp"), program("names-tally.cpp")];
 
 /** Runs a shell script in a folder, with the C++ sources as "$@". */
-export const shell = (folder, script) => run("bash", ["-ec", script, "bash", ...CPP_SOURCES], { cwd: folder });
+export const shell = (folder, script) =>
+  run("bash", ["-ec", COMPILER_FUNCTIONS + script, "bash", ...CPP_SOURCES], { cwd: folder });
 
 /** A binary's names by link-time address. */
 export function openNames(path, options = {}) {

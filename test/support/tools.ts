@@ -10,8 +10,18 @@ const MAX_OUTPUT = 1 << 30;
 
 export const program = (name) => join(ROOT, "test/programs", name);
 
+const BUILDS = process.env.STACKPROOF_TEST_BUILDS;
+const COMPILERS = BUILDS ? ["gcc", "g++", "clang", "clang++", "musl-gcc", "javac", "go"] : [];
+const COMPILE_ONCE = join(ROOT, "test/support/compile-once.sh");
+
+/** For the top of a bash script, so that its compilers use the cache too. */
+export const COMPILER_FUNCTIONS = COMPILERS.map(
+  (name) => `${name}() { '${COMPILE_ONCE}' '${BUILDS}' ${name} "$@"; }\n`,
+).join("");
+
 /** Runs a tool that must succeed, and gives its output. */
 export function run(command, args, options = {}) {
+  if (COMPILERS.includes(command)) return run(COMPILE_ONCE, [BUILDS, command, ...args], options);
   return execFileSync(command, args, { encoding: "utf8", maxBuffer: MAX_OUTPUT, stdio: "pipe", ...options });
 }
 
@@ -39,6 +49,10 @@ function whyPerfIsRefused() {
   const { error, status, stderr } = spawnSync("perf", args, { encoding: "utf8", env: bareEnvironment("/") });
   if (error) throw new Error("perf is not installed: run `npm run test:all`");
   if (status === 0) return undefined;
+  // `doctor` makes the system call itself, so a broken perf does not pass for a kernel that refuses.
+  const { checks } = JSON.parse(stackproof("/", ["doctor", "--json"]).stdout);
+  if (process.getuid() === 0 && checks.some(({ id, status }) => id === "user-sampling" && status === "ok"))
+    throw new Error(`The kernel allows recording, so its tests may not be skipped. But perf fails:\n${stderr}`);
   console.warn(`Skipping tests that record, because the kernel refuses perf_event_open:\n${stderr}`);
   return stderr;
 }
