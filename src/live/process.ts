@@ -19,6 +19,20 @@ export function holdStopSignals(onSignal: () => void = () => {}): () => void {
   };
 }
 
+/**
+ * Has perf interrupted if this process ends first, even by SIGKILL: a shell waits for its input to close. The function
+ * returned calls that off.
+ */
+export function stopWithUs(perf: number | undefined): () => void {
+  if (!perf) return () => {};
+  const watcher = spawn("/bin/sh", ["-c", 'read -r _; kill -INT "$0"', `${perf}`], {
+    detached: true,
+    stdio: ["pipe", "ignore", "ignore"],
+  });
+  watcher.on("error", () => {});
+  return () => watcher.pid && watcher.kill("SIGKILL");
+}
+
 /** Runs perf to its end. A request to stop reaches it as SIGINT, on which it completes its file. */
 export async function runPerf(
   [program, ...args]: string[],
@@ -27,6 +41,7 @@ export async function runPerf(
 ): Promise<Exit> {
   const child = spawn(program, args, { stdio });
   if (child.pid) onStart?.(child.pid);
+  const callOff = stopWithUs(child.pid);
   let interrupted = false;
   const release = holdStopSignals(() => {
     interrupted = true;
@@ -38,6 +53,7 @@ export async function runPerf(
   } catch (error) {
     throw new InputError(`cannot run ${program}: ${(error as Error).message}`);
   } finally {
+    callOff();
     release();
   }
 }

@@ -1,119 +1,50 @@
-/** Keeps what a new recording needs, so that it stays readable after a rebuild, an upgrade or a reboot. */
-import {
-  closeSync,
-  existsSync,
-  linkSync,
-  mkdirSync,
-  openSync,
-  realpathSync,
-  renameSync,
-  rmSync,
-  symlinkSync,
-  writeFileSync,
-} from "node:fs";
-import { dirname, join } from "node:path";
-import { ElfFile } from "../../binary/formats/elf.ts";
-import { isSystemFile } from "../../binary/locate/distribution.ts";
+/** Keeps the files behind a new recording, so that its code can still be read after a rebuild, an upgrade or a reboot. */
+import { createHash } from "node:crypto";
+import { existsSync, writeFileSync } from "node:fs";
+import { basename, dirname } from "node:path";
 import { defaultCache, keptFolder } from "../../binary/locate/kept.ts";
-import { MANIFEST_PATH, OWN_FOLDER, under } from "../../binary/locate/manifest.ts";
+import { OWN_FOLDER } from "../../binary/locate/manifest.ts";
 import type { Module } from "../../binary/module.ts";
 import { gather } from "../../judge/archive/gather.ts";
 import type { Results } from "../../judge/results.ts";
-import { writeFully } from "../../util/atomic-file.ts";
+import { OWNER_ONLY } from "../../util/atomic-file.ts";
+import { byteSize } from "../../util/byte-size.ts";
 import type { ByteSource } from "../../util/byte-source.ts";
 import { systemReason, type Warn } from "../../util/errors.ts";
-import { chunksOf, FileSource, unlessFileProblem, withFile } from "../../util/files.ts";
+import { chunksOf, unlessFileProblem } from "../../util/files.ts";
+import { CACHE_BYTES, Cache } from "./cache.ts";
 
-/** Kernel addresses and a container's files are not for other users to see. */
-const [PRIVATE_FILE, PRIVATE_FOLDER] = [0o600, 0o700];
-
-/** Gives whether all was kept. Files with a build id go where perf looks too, and are shared among recordings. */
+/** Gives whether all was kept. */
 export function keepFiles(results: Results, warn: Warn): boolean {
-  const cache = defaultCache();
-  const own = keptFolder(results.file, cache);
-  if (!own) return false;
+  const root = defaultCache();
+  const folder = keptFolder(results.file, root);
+  if (!folder) return false;
   const { files, links, manifest } = gather(results);
-  try {
-    for (const [name, source] of files) {
-      const [shared, mine] = [under(cache, name), under(own, name)];
-      const isShared = !name.startsWith(OWN_FOLDER);
-      if (!isShared || !holdsSame(shared, source)) store(isShared ? shared : mine, source);
-      if (isShared) replace(mine, (temporary) => linkOrCopy(shared, temporary, source));
-    }
-    for (const [name, target] of links) {
-      for (const link of [under(cache, name), under(own, name)]) {
-        if (link.startsWith(own) || !isInUse(link)) replace(link, (temporary) => symlinkSync(target, temporary));
-      }
-    }
-    replace(join(own, MANIFEST_PATH), (temporary) => writeFileSync(temporary, JSON.stringify(manifest)));
-    return true;
-  } catch (error) {
-    if (!systemReason(error)) throw error;
-    const remedy = "`stackproof archive` can keep them elsewhere";
+  const warnOfLoss = (what: string, why: string): void =>
     warn(
-      `the binaries were not kept in ${cache} (${systemReason(error)}), so a rebuild would spoil the recording; ${remedy}`,
+      `${what} not kept in ${root} (${why}), so after a rebuild the code cannot be shown; \`stackproof archive\` can keep it elsewhere`,
     );
+  try {
+    const kept = [...files].map(([path, source]) => ({ path, source, content: contentName(path, source) }));
+    const leftOut = new Cache(root).add(folder, kept, links, JSON.stringify(manifest));
+    for (const { path } of leftOut) warnOfLoss(`${path} was`, `the cache holds ${byteSize(CACHE_BYTES)}`);
+    return leftOut.length === 0;
+  } catch (error) {
+    const reason = systemReason(error);
+    if (!reason) throw error;
+    warnOfLoss("the binaries were", reason);
     return false;
   }
 }
 
-/** A link from the same build under another path will do, unless its file has been overwritten. */
-function isInUse(link: string): boolean {
-  const id = link.split("/").slice(-2).join("");
-  return unlessFileProblem(() => withFile(join(link, "elf"), (file) => new ElfFile(file).buildId())) === id;
-}
-
-/** perf's own entries are hard links, which a rebuild in place overwrites. */
-function holdsSame(path: string, source: ByteSource): boolean {
-  const isSame = (kept: FileSource): boolean => {
-    if (source instanceof FileSource && source.inode === kept.inode && source.device === kept.device) {
-      return source.path === path || mayLink(source);
-    }
-    if (kept.size !== source.size) return false;
-    let at = 0;
-    for (const chunk of chunksOf(source)) {
-      if (Buffer.compare(chunk, kept.read(at, chunk.length)) !== 0) return false;
-      at += chunk.length;
-    }
-    return true;
-  };
-  return unlessFileProblem(() => withFile(path, isSame)) ?? false;
-}
-
-/** A package manager replaces files, and never writes into them. */
-function mayLink(source: ByteSource): source is FileSource {
-  return source instanceof FileSource && isSystemFile(source.path);
-}
-
-function store(path: string, source: ByteSource): void {
-  replace(path, (temporary) =>
-    mayLink(source) ? linkOrCopy(source.path, temporary, source) : copy(source, temporary),
-  );
-}
-
-function linkOrCopy(existing: string, path: string, source: ByteSource): void {
-  if (!unlessFileProblem(() => linkSync(realpathSync(existing), path) ?? true)) copy(source, path);
-}
-
-function copy(source: ByteSource, path: string): void {
-  const descriptor = openSync(path, "wx", PRIVATE_FILE);
-  try {
-    for (const chunk of chunksOf(source)) writeFully(descriptor, chunk);
-  } finally {
-    closeSync(descriptor);
-  }
-}
-
-/** Earlier recordings keep their links to the file that is replaced. */
-function replace(path: string, make: (temporary: string) => void): void {
-  const temporary = `${path}.${process.pid}.tmp`;
-  mkdirSync(dirname(path), { recursive: true, mode: PRIVATE_FOLDER });
-  try {
-    make(temporary);
-    renameSync(temporary, path);
-  } finally {
-    rmSync(temporary, { force: true });
-  }
+/** A build id and a size tell a binary without its being read. Such a file's path is `PATH/BUILD-ID/KIND`. */
+function contentName(path: string, source: ByteSource): string {
+  const kind = basename(path);
+  if (!path.startsWith(OWN_FOLDER) && kind !== "kallsyms")
+    return `${basename(dirname(path)).slice(0, 64)}-${source.size}.${kind}`;
+  const hash = createHash("sha256");
+  for (const chunk of chunksOf(source)) hash.update(chunk);
+  return hash.digest("hex");
 }
 
 /** perf takes JIT names only from /tmp/perf-PID.map, with the pid that the process had outside any container. */
@@ -127,7 +58,7 @@ export function writeMapsForPerf({ capture, locator }: Results): void {
     );
     if (lines.length === 0) continue;
     unlessFileProblem(() =>
-      writeFileSync(`/tmp/perf-${module.pid}.map`, lines.join(""), { flag: "wx", mode: PRIVATE_FILE }),
+      writeFileSync(`/tmp/perf-${module.pid}.map`, lines.join(""), { flag: "wx", mode: OWNER_ONLY }),
     );
   }
 }

@@ -44,11 +44,12 @@ export async function withRecording<T>(
     const record = needsOwnFile(plan, keepsStackCopies) ? recordToPerfsFile : recordStream;
     const { analysis, ending } = await withoutEnded(recording, (living) => record(living, reading, moments));
     try {
+      const used = await use(analysis, ending);
       if (!plan.has("no-buildid", "no-buildid-cache")) {
         writeMapsForPerf(analysis);
         if (keepFiles(analysis, warn) && isConfigured) removeLeftovers(analysis, startedAt);
       }
-      return await use(analysis, ending);
+      return used;
     } finally {
       analysis.close();
     }

@@ -5,6 +5,7 @@ import type { Readable } from "node:stream";
 import { PIPE_HEADER_BYTES, RECORD_HEADER_BYTES, RecordType, readUnsigned } from "../../import/perf-data/format.ts";
 import { viewOf } from "../../util/cursor.ts";
 import { InputError } from "../../util/errors.ts";
+import { stopWithUs } from "../process.ts";
 import type { Outlet } from "./outlet.ts";
 import type { PerfJob, RunEnd } from "./protocol.ts";
 
@@ -18,6 +19,7 @@ export async function recordWithPerf({ words, descriptors }: PerfJob, outlet: Ou
     throw new InputError(`cannot run ${words[0]}: ${error.message}`);
   });
   outlet.send({ kind: "started", pid: perf.pid });
+  const callOff = stopWithUs(perf.pid);
   let stopRequests = 0;
   const timer = setInterval(() => {
     // On SIGINT perf ends the command, and writes out what it has.
@@ -30,6 +32,7 @@ export async function recordWithPerf({ words, descriptors }: PerfJob, outlet: Ou
     return { status, signal, wallNs, thinnedSamples: outlet.thinnedSamples };
   } finally {
     clearInterval(timer);
+    callOff();
     perf.kill("SIGINT");
   }
 }
