@@ -1,15 +1,14 @@
 /** Our own recorder: opens the events, starts the command, and drains the rings until the end. */
-import { setPriority } from "node:os";
 import { MadeRecords } from "../../import/perf-data/made-records.ts";
 import { attach, describeThreads } from "./attach.ts";
 import { Child } from "./child.ts";
 import { describeKernel } from "./existing-code.ts";
 import { OpenEvents, THIS_THREAD } from "./open-events.ts";
 import type { Outlet } from "./outlet.ts";
+import { takePrecedence } from "./precedence.ts";
 import type { OwnJob, RunEnd } from "./protocol.ts";
 import { PollSet } from "./system.ts";
 
-const HIGHEST_PRIORITY = -20;
 const LIVENESS_CHECK_MS = 100;
 const EXIT_CHECK_MS = 20;
 
@@ -25,8 +24,8 @@ export function recordOwn(job: OwnJob, outlet: Outlet): RunEnd {
     const made = describeEvents(events, outlet);
     describeThreads(threads, made, outlet);
     child = job.command && new Child(job.command);
-    outlet.send({ kind: "started", pid: child?.pid });
     takePrecedence();
+    outlet.send({ kind: "started", pid: child?.pid });
     drainUntilEnd(events, outlet, child, job.attach && new PollSet(events.descriptors));
     const wallNs = Number(process.hrtime.bigint() - startedAt);
     const counts = events.counts();
@@ -47,15 +46,6 @@ function describeEvents({ events }: OpenEvents, outlet: Outlet): MadeRecords {
   const made = new MadeRecords(outlet.events.all[0]);
   if (events.some(({ attribute }) => !attribute.has("excludeKernel"))) describeKernel(made, outlet);
   return made;
-}
-
-/** Among hundreds of busy threads, this one would get too little time. The command has started, so it keeps its own. */
-function takePrecedence(): void {
-  try {
-    setPriority(THIS_THREAD, HIGHEST_PRIORITY);
-  } catch {
-    // It needs privilege.
-  }
 }
 
 /** An event hangs up when its task, and all that inherited from it, have ended. */

@@ -3,9 +3,9 @@ import { getSystemErrorName } from "node:util";
 import { lazy } from "../../util/memo.ts";
 
 /** C libraries have no functions for these. */
-const NUMBERS: Record<string, { perfEventOpen: number; pidfdOpen: number } | undefined> = {
-  x64: { perfEventOpen: 298, pidfdOpen: 434 },
-  arm64: { perfEventOpen: 241, pidfdOpen: 434 },
+const NUMBERS: Record<string, { perfEventOpen: number; pidfdOpen: number; schedSetattr: number } | undefined> = {
+  x64: { perfEventOpen: 298, pidfdOpen: 434, schedSetattr: 314 },
+  arm64: { perfEventOpen: 241, pidfdOpen: 434, schedSetattr: 274 },
 };
 
 export const loadKoffi = lazy((): typeof import("koffi") | undefined => {
@@ -26,12 +26,14 @@ export const system = lazy(() => {
   const libc = koffi.load(null);
   const syscall = libc.func("long syscall(long, void *, long, long, long, long)");
   const syscallOfNumbers = libc.func("long syscall(long, long, long)");
+  const syscallForTask = libc.func("long syscall(long, long, void *, long)");
   return {
     koffi,
     libc,
     perfEventOpen: (attribute: Uint8Array | null, task: number, cpu: number, flags: number): number =>
       syscall(numbers.perfEventOpen, attribute, task, cpu, -1, flags),
     pidfdOpen: (pid: number): number => syscallOfNumbers(numbers.pidfdOpen, pid, 0),
+    setScheduling: (attribute: Uint8Array): number => syscallForTask(numbers.schedSetattr, 0, attribute, 0),
     ioctl: libc.func("int ioctl(int, unsigned long, long)"),
     ioctlWithBytes: libc.func("int ioctl(int, unsigned long, void *)"),
     mmap: libc.func("void *mmap(void *, size_t, int, int, int, long)"),
