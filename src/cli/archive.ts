@@ -1,8 +1,10 @@
 import type { Command } from "commander";
 import { type Analysis, analyze } from "../judge/analyze.ts";
 import type { ArchiveContents } from "../judge/archive/contents.ts";
-import { addRecording, gather } from "../judge/archive/gather.ts";
+import { gather } from "../judge/archive/gather.ts";
+import { addRecording } from "../judge/archive/recording.ts";
 import { writeArchive } from "../judge/archive/write.ts";
+import { NO_FILTER } from "../judge/fix/fix.ts";
 import { OWNER_ONLY, refuseToOverwrite, writeAtomically } from "../util/atomic-file.ts";
 import { InputError } from "../util/errors.ts";
 import { counted, printable, shellCommand } from "../util/text.ts";
@@ -12,9 +14,8 @@ import { clearProgress, print, warn } from "./terminal.ts";
 interface ArchiveFlags extends ReaderFlags {
   output: string;
   withRecording?: boolean;
+  keepStackCopies?: boolean;
 }
-
-/** An archive can hold the kernel's addresses and a program's memory. */
 
 export function registerArchive(program: Command): void {
   const command = program
@@ -23,11 +24,14 @@ export function registerArchive(program: Command): void {
     .argument("[file]", "a recording, or - for standard input", DEFAULT_FILE)
     .requiredOption("-o, --output <file>", "the archive to write: a .tar.gz, or a plain tar if named .tar")
     .option("--with-recording", "include the recording, so that check and stacks open the archive itself")
+    .option("--keep-stack-copies", "leave in it the raw stack memory and registers, which can hold secrets")
     .addHelpText("after", "\nExample:\n  stackproof archive perf.data --with-recording -o all.tar.gz");
   withReaderOptions(command).action(async (file: string, flags: ArchiveFlags) => {
     if (flags.output === "-") throw new InputError("an archive is written to a file: give -o a name");
     refuseToOverwrite(flags.output, [file, ...(flags.archive ?? [])]);
-    const opened = await analyze(file, openOptions(file, flags));
+    // The recording goes in whole, whatever the filters.
+    const whole = flags.withRecording && { ...NO_FILTER, keepSamples: true };
+    const opened = await analyze(file, { ...openOptions(file, flags), ...whole });
     try {
       await archive(opened, flags);
     } finally {
@@ -37,19 +41,13 @@ export function registerArchive(program: Command): void {
   });
 }
 
-async function archive(analysis: Analysis, { output, withRecording }: ArchiveFlags): Promise<void> {
-  const { input } = analysis;
+async function archive(analysis: Analysis, flags: ArchiveFlags): Promise<void> {
+  const { output, withRecording } = flags;
   const contents = gather(analysis);
-  if (withRecording) {
-    if (input.kind !== "perf.data")
-      throw new InputError("--with-recording needs a perf.data; send text beside the archive");
-    addRecording(contents, input);
-    if (input.info.events.some((event) => event.dumpSize > 0)) {
-      warn("the recording holds stack memory, which can include passwords, keys and the environment");
-    }
-  }
+  const made = withRecording ? await addRecording(contents, analysis, flags.keepStackCopies ?? false, warn) : undefined;
   const compress = !output.endsWith(".tar");
   await writeAtomically(output, (file) => writeArchive(contents, compress, file.write), OWNER_ONLY);
+  made?.close();
   const readBack = withRecording ? [output] : [analysis.file, "--archive", output];
   await print(`${summary(contents, output, readBack).map(printable).join("\n")}\n`);
 }

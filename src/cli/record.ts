@@ -3,14 +3,12 @@ import { ownLimits } from "../judge/plan/allowance.ts";
 import { lacksValue, longNameOf, parsePerfOptions } from "../judge/plan/arguments.ts";
 import { planOf } from "../judge/plan/parse.ts";
 import type { Plan } from "../judge/plan/plan.ts";
-import type { Results } from "../judge/results.ts";
-import { writeProfile } from "../judge/write/profile.ts";
 import type { HostFacts } from "../live/machine/machine.ts";
 import { inheritedDescriptors } from "../live/record/descriptors.ts";
 import { DrainingThread } from "../live/record/draining.ts";
 import { refuseHarmfulOutput } from "../live/record/output.ts";
 import { type Prepared, prepare, prepareFor } from "../live/record/prepare.ts";
-import type { Ending, Recording } from "../live/record/recording.ts";
+import type { Outcome, Recording } from "../live/record/recording.ts";
 import { obstacleTo } from "../live/record/refusal.ts";
 import { hasTrouble, remarksOn, renderAllWell, renderProposal } from "../live/record/report.ts";
 import { withRecording } from "../live/record/run.ts";
@@ -19,6 +17,7 @@ import { tuned } from "../live/record/tune.ts";
 import { renderReport } from "../output/terminal/report.ts";
 import { renderTopBriefly } from "../output/terminal/top.ts";
 import type { Diagnosis } from "../profile/diagnosis.ts";
+import type { Profile } from "../profile/profile.ts";
 import { check } from "../query/check.ts";
 import { top } from "../query/top.ts";
 import { InputError } from "../util/errors.ts";
@@ -66,11 +65,10 @@ function givenPlan(words: string[], { output, pid }: RecordFlags): Plan {
 
 /** The answer, and then the check: in one line, unless it found something that the reader must know. */
 async function summarize(
-  results: Results,
+  profile: Profile,
   { say, style }: Voice,
   { verbose, hideRuntime }: RecordFlags,
-): Promise<Diagnosis> {
-  const profile = writeProfile(results, { names: "functions", samples: "summed", diagnosis: true });
+): Promise<void> {
   const narrow = { ...style, width: Math.min(style.width, PLAIN_WIDTH) };
   const hottest = top(profile, { hideRuntime });
   const asleep = hottest.waits ? [top(profile, { weight: "blocked", hideRuntime })] : [];
@@ -79,7 +77,6 @@ async function summarize(
   }
   const report = check(profile);
   await say(verbose || hasTrouble(report) ? renderReport(report, style) : renderAllWell(report, style));
-  return profile.diagnosis as Diagnosis;
 }
 
 async function record(words: string[], flags: RecordFlags): Promise<void> {
@@ -107,7 +104,7 @@ async function record(words: string[], flags: RecordFlags): Promise<void> {
     });
   if (flags.dryRun) return voice.say(renderProposal(first, voice.style));
 
-  const run = async <T>(prepared: Prepared, use: (results: Results, ending: Ending) => Promise<T>): Promise<T> => {
+  const run = async <T>(prepared: Prepared, use: (outcome: Outcome) => Promise<T>): Promise<T> => {
     if (flags.verbose) await voice.say(renderProposal(prepared, voice.style));
     else for (const note of prepared.notes) warn(note);
     const recording: Recording = {
@@ -117,15 +114,16 @@ async function record(words: string[], flags: RecordFlags): Promise<void> {
       onSamples: recordingProgress(prepared.plan),
     };
     const reading = { onWarning: warn, onProgress: progressFor(file) };
-    return withRecording(recording, reading, (results, ending) => {
-      for (const remark of remarksOn(ending, results.capture.samples)) warn(remark);
-      return use(results, ending);
+    return withRecording(recording, reading, (outcome) => {
+      for (const remark of remarksOn(outcome.ending, outcome.results.capture.samples)) warn(remark);
+      return use(outcome);
     });
   };
-  const second = await run(first, async (results, { interrupted }) => {
-    const report = await summarize(results, voice, flags);
-    if (!flags.tune || interrupted) return undefined;
-    const better = (host: HostFacts) => tuned({ host, program, given, plan: first.plan }, results, report);
+  const second = await run(first, async ({ results, profile, ending }) => {
+    await summarize(profile, voice, flags);
+    if (!flags.tune || ending.interrupted) return undefined;
+    const better = (host: HostFacts) =>
+      tuned({ host, program, given, plan: first.plan }, results, profile.diagnosis as Diagnosis);
     const proposal = better(first.host);
     if (!proposal) await voice.say("\nOther options would not do better, so the command is not run again.\n");
     return proposal && prepare((host) => better(host) ?? proposal, wishes, first.host);
@@ -133,7 +131,7 @@ async function record(words: string[], flags: RecordFlags): Promise<void> {
   if (!second) return;
   await voice.say(`\nRecording again, and keeping the first recording as ${printable(file)}.old\n`);
   if (!flags.verbose) await voice.say(renderProposal(second, voice.style));
-  await run(second, (results) => summarize(results, voice, flags));
+  await run(second, ({ profile }) => summarize(profile, voice, flags));
 }
 
 export function registerRecord(program: Command): void {

@@ -52,6 +52,8 @@ export interface RecordingInfo {
   kernelRelease?: string;
   perfVersion?: string;
   commandLine?: string[];
+  /** How the command that `record` ran ended: with a status, or by a signal. */
+  exit?: { status: number | null; signal: string | null };
   /** The times of the first and last samples, where the header states them. */
   sampledNs?: { first: number; last: number };
   /** `stackproof fix` wrote the file, so its events no longer say how the stacks were recorded. */

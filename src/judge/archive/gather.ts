@@ -1,10 +1,6 @@
-import { OWN_FOLDER } from "../../binary/locate/manifest.ts";
 import type { Module } from "../../binary/module.ts";
-import type { PerfDataInput } from "../../import/open.ts";
 import type { Results } from "../results.ts";
 import { ArchiveContents } from "./contents.ts";
-
-const RECORDING_PATH = `${OWN_FOLDER}/recording`;
 
 /** All that another machine needs to come to the same stacks and verdicts. */
 export function gather(results: Results): ArchiveContents {
@@ -22,10 +18,4 @@ export function gather(results: Results): ArchiveContents {
     else contents.add(module);
   }
   return contents;
-}
-
-export function addRecording({ manifest, files }: ArchiveContents, { file, threadFiles }: PerfDataInput): void {
-  manifest.recording = RECORDING_PATH;
-  files.set(threadFiles.length ? `${RECORDING_PATH}/data` : RECORDING_PATH, file);
-  for (const [index, threadFile] of threadFiles.entries()) files.set(`${RECORDING_PATH}/data.${index}`, threadFile);
 }

@@ -3,6 +3,7 @@
 import { readdirSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { PerfDataInput } from "../../import/open.ts";
+import type { Packer } from "../../import/perf-data/packing.ts";
 import type { Profile } from "../../profile/profile.ts";
 import type { SampleFilter } from "../../profile/sample-filter.ts";
 import { storedBytesOf } from "../../profile/stored.ts";
@@ -15,7 +16,7 @@ import { withProfiles } from "../load.ts";
 import type { OpenOptions } from "../open.ts";
 import { STORED_DETAIL } from "../write/detail.ts";
 import { BlockWriter } from "./block-writer.ts";
-import { writeRecording } from "./file.ts";
+import { type ReadInput, writeRecording } from "./file.ts";
 import { RepairedChains } from "./repaired-chains.ts";
 
 export interface FixOptions extends Omit<OpenOptions, keyof SampleFilter> {
@@ -31,7 +32,7 @@ export interface FixResult {
 
 /** As perf makes its own: a recording tells much about the machine. */
 const PRIVATE_MODE = 0o600;
-const NO_FILTER = { events: undefined, pids: undefined, tids: undefined, comms: undefined };
+export const NO_FILTER = { events: undefined, pids: undefined, tids: undefined, comms: undefined };
 
 export async function fixRecording(file: string, output: string, options: FixOptions = {}): Promise<FixResult> {
   checkOutput(output, [file, ...(options.archives ?? [])]);
@@ -41,29 +42,30 @@ export async function fixRecording(file: string, output: string, options: FixOpt
     }
     refuseToOverwrite(output, directoryFiles(file, input));
     const judged = await source({ ...STORED_DETAIL, onlyView: "repaired" });
-    return writeFixed(input, withRepairedOnly(options.tailCalls ? withTailCalls(judged) : judged), output, options);
+    const profile = withRepairedOnly(options.tailCalls ? withTailCalls(judged) : judged);
+    let result!: FixResult;
+    const write = async (target: OutputFile): Promise<void> => {
+      result = await writeFixed(input, profile, target, options);
+    };
+    await writeAtomically(output, write, PRIVATE_MODE);
+    return result;
   });
 }
 
 /** The input's records with the profile's repaired stacks as their chains, and then the profile. */
 export async function writeFixed(
-  input: PerfDataInput,
+  input: ReadInput,
   profile: Profile,
-  output: string,
-  options: FixOptions,
+  target: Pick<OutputFile, "write">,
+  options: Pick<FixOptions, "onProgress" | "onWarning"> & { packer?: Packer },
 ): Promise<FixResult> {
   const chains = new RepairedChains(profile);
-  const result = { profile, bytes: 0, deepest: 0 };
-  const write = async (target: OutputFile): Promise<void> => {
-    const out = new BlockWriter(target);
-    result.deepest = await writeRecording(input, chains, out, options.onProgress);
-    for (const piece of storedBytesOf(profile)) out.append(piece);
-    out.flush();
-    result.bytes = out.position;
-  };
-  await writeAtomically(output, write, PRIVATE_MODE);
+  const out = new BlockWriter(target);
+  const deepest = await writeRecording(input, chains, out, options.onProgress, options.packer);
+  for (const piece of storedBytesOf(profile)) out.append(piece);
+  out.flush();
   if (options.onWarning) warnOfLosses(chains, options.onWarning);
-  return result;
+  return { profile, bytes: out.position, deepest };
 }
 
 function checkOutput(output: string, inputs: string[]): void {

@@ -1,32 +1,33 @@
-/** Writes the finished recording from its spool. */
+/** Judges what was recorded, and writes the finished recording from its spool. */
 import type { Packer } from "../../import/perf-data/packing.ts";
 import { BlockWriter } from "../../judge/fix/block-writer.ts";
 import { writeRecording } from "../../judge/fix/file.ts";
+import { writeFixed } from "../../judge/fix/fix.ts";
 import { Judge } from "../../judge/judge.ts";
-import { type Results, resultsOf } from "../../judge/results.ts";
+import { resultsOf } from "../../judge/results.ts";
+import { STORED_DETAIL } from "../../judge/write/detail.ts";
+import { writeProfile } from "../../judge/write/profile.ts";
 import type { Output } from "./output.ts";
 import type { LiveReading } from "./reading.ts";
-import type { Ending, ReadingOptions } from "./recording.ts";
+import type { Ending, Outcome, ReadingOptions, Recording } from "./recording.ts";
 
 export async function finishRecording(
+  { plan, keepsStackCopies }: Recording,
   reading: LiveReading,
   output: Output,
-  _ending: Ending,
-  options: ReadingOptions,
-  packer: Packer,
-): Promise<Results> {
+  ending: Ending,
+  { onProgress, packer: given }: Pick<ReadingOptions, "onProgress"> & { packer: Packer },
+): Promise<Outcome> {
   const workspace = await reading.finish();
+  const { status, signal } = ending;
+  if (!plan.attaches && (status ?? signal) !== null) workspace.capture.info.exit = { status, signal };
   const results = resultsOf(output.path, workspace, new Judge(workspace, undefined));
+  const profile = writeProfile(results, STORED_DETAIL);
+  const packer = reading.hasProcessorTrace ? undefined : given;
   await output.finish(async (file) => {
-    const out = new BlockWriter(file);
-    await writeRecording(
-      reading.input(),
-      undefined,
-      out,
-      options.onProgress,
-      reading.hasProcessorTrace ? undefined : packer,
-    );
-    out.flush();
+    // With its stack copies it is an ordinary recording, to be unwound by each reader.
+    if (keepsStackCopies) await writeRecording(reading.input(), undefined, new BlockWriter(file), onProgress, packer);
+    else await writeFixed(reading.input(), profile, file, { onProgress, packer });
   });
-  return results;
+  return { results, profile, ending };
 }

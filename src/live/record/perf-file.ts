@@ -6,6 +6,7 @@ import { closeSync, openSync, renameSync, type Stats, statfsSync, statSync } fro
 import { basename, dirname, join } from "node:path";
 import { Feature } from "../../import/perf-data/format.ts";
 import { analyze } from "../../judge/analyze.ts";
+import { writeProfile } from "../../judge/write/profile.ts";
 import { writeFully } from "../../util/atomic-file.ts";
 import { bufferOf } from "../../util/cursor.ts";
 import { InputError } from "../../util/errors.ts";
@@ -123,5 +124,7 @@ export async function recordToPerfsFile(
   output.requireComplete();
   output.noteCommand(plan.with({ keepsFiles: true }).command());
   await moments.stopped();
-  return { analysis: await analyze(output.path, options), ending };
+  const results = await analyze(output.path, options);
+  const profile = writeProfile(results, { names: "functions", samples: "summed", diagnosis: true });
+  return { results, profile, ending, close: results.close };
 }

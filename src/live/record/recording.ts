@@ -1,5 +1,7 @@
 /** What the two ways of recording have in common: through the draining thread, and to a file of perf's own. */
-import type { Analysis, AnalyzeOptions } from "../../judge/analyze.ts";
+import type { AnalyzeOptions } from "../../judge/analyze.ts";
+import type { Results } from "../../judge/results.ts";
+import type { Profile } from "../../profile/profile.ts";
 import { InputError, type Warn } from "../../util/errors.ts";
 import type { Command, RunEnd } from "../recorder/protocol.ts";
 import type { DrainingThread } from "./draining.ts";
@@ -32,10 +34,15 @@ export interface Moments {
   stopped(): Promise<void>;
 }
 
-export interface Recorded {
-  /** Its `file` is finished. */
-  analysis: Omit<Analysis, "input">;
+export interface Outcome {
+  /** Their `file` is finished, and the binaries behind them are still open. */
+  results: Results;
+  profile: Profile;
   ending: Ending;
+}
+
+export interface Recorded extends Outcome {
+  close(): void;
 }
 
 /** perf ended without a recording, and has said why. */

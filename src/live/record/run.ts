@@ -10,9 +10,9 @@ import { keepFiles, writeMapsForPerf } from "./keep.ts";
 import { recordToPerfsFile } from "./perf-file.ts";
 import { needsOwnFile } from "./perf-job.ts";
 import {
-  type Ending,
   type Moments,
   NothingRecorded,
+  type Outcome,
   type ReadingOptions,
   type Recorded,
   type Recording,
@@ -26,7 +26,7 @@ const INIT = 1;
 export async function withRecording<T>(
   recording: Recording,
   options: ReadingOptions,
-  use: (results: Results, ending: Ending) => Promise<T>,
+  use: (outcome: Outcome) => Promise<T>,
 ): Promise<T> {
   const { plan, isConfigured, keepsStackCopies = false } = recording;
   const warn = options.onWarning;
@@ -42,16 +42,17 @@ export async function withRecording<T>(
     const startedAt = Date.now();
     const reading = { ...options, keepSamples: true, heldFiles: () => held.list() };
     const record = needsOwnFile(plan, keepsStackCopies) ? recordToPerfsFile : recordStream;
-    const { analysis, ending } = await withoutEnded(recording, (living) => record(living, reading, moments));
+    const recorded = await withoutEnded(recording, (living) => record(living, reading, moments));
+    const { results } = recorded;
     try {
-      const used = await use(analysis, ending);
+      const used = await use(recorded);
       if (!plan.has("no-buildid", "no-buildid-cache")) {
-        writeMapsForPerf(analysis);
-        if (keepFiles(analysis, warn) && isConfigured) removeLeftovers(analysis, startedAt);
+        writeMapsForPerf(results);
+        if (keepFiles(results, warn) && isConfigured) removeLeftovers(results, startedAt);
       }
       return used;
     } finally {
-      analysis.close();
+      recorded.close();
     }
   } finally {
     held.close();

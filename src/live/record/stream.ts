@@ -42,8 +42,7 @@ export async function recordStream(recording: Recording, options: ReadingOptions
     if (reading.header.events.all.length === 0) throw new NothingRecorded(`perf wrote no recording to ${output.path}`);
     await moments.stopped();
     const ending = { ...end, interrupted: thread.queue.stopRequests > 0 };
-    const results = await finishRecording(reading, output, ending, options, packer);
-    return { analysis: { ...results, close }, ending };
+    return { ...(await finishRecording(recording, reading, output, ending, { ...options, packer })), close };
   } catch (error) {
     const isWorthKeeping = Boolean(reading?.samples);
     if (!isWorthKeeping) output?.removeSpool();
