@@ -61,7 +61,7 @@ export function buildIdRecord({ path, buildId, kernel }: BuildIdEntry): Uint8Arr
   );
 }
 
-export interface CodeMapping {
+export interface UserMapping {
   pid: number;
   start: bigint;
   end: bigint;
@@ -69,6 +69,7 @@ export interface CodeMapping {
   path: string;
   isReadable: boolean;
   isWritable: boolean;
+  isExecutable: boolean;
   isShared: boolean;
   inode: { major: number; minor: number; number: bigint };
   /** Takes the inode's place. */
@@ -87,7 +88,7 @@ export class MadeRecords {
     return recordOf(RecordType.Comm, 0, u32s(pid, tid), paddedText(name), this.trailer);
   }
 
-  mapping(mapping: CodeMapping): Uint8Array {
+  mapping(mapping: UserMapping): Uint8Array {
     const { pid, start, end, fileOffset, path, inode, buildId = "" } = mapping;
     const id = Buffer.from(buildId, "hex");
     const hasId = id.length > 0 && id.length <= BUILD_ID_BYTES;
@@ -95,10 +96,12 @@ export class MadeRecords {
       ? [u32s(id.length), Buffer.concat([id], BUILD_ID_BYTES)]
       : [u32s(inode.major, inode.minor), u64s(inode.number, 0)];
     const protection =
-      Protection.Execute | (mapping.isReadable ? Protection.Read : 0) | (mapping.isWritable ? Protection.Write : 0);
+      (mapping.isExecutable ? Protection.Execute : 0) |
+      (mapping.isReadable ? Protection.Read : 0) |
+      (mapping.isWritable ? Protection.Write : 0);
     return recordOf(
       RecordType.Mmap2,
-      CpuMode.User | (hasId ? Misc.MmapBuildId : 0),
+      CpuMode.User | (mapping.isExecutable ? 0 : Misc.MmapData) | (hasId ? Misc.MmapBuildId : 0),
       ...[u32s(pid, pid), u64s(start, end - start, fileOffset), ...identity],
       ...[u32s(protection, mapping.isShared ? Sharing.Shared : Sharing.Private), paddedText(path), this.trailer],
     );

@@ -7,6 +7,7 @@ import { InputError, systemReason } from "../../util/errors.ts";
 import { printable } from "../../util/text.ts";
 import { holdStopSignals } from "../process.ts";
 import { requireExecutable } from "../program/executable.ts";
+import { Attribute } from "../recorder/attribute.ts";
 import type { Job, Message, RunEnd } from "../recorder/protocol.ts";
 import { DrainingThread } from "./draining.ts";
 import { commandFeature, machineFeatures } from "./features.ts";
@@ -94,8 +95,12 @@ async function follow(
   return end;
 }
 
-function jobOf({ plan, host, events, descriptors }: Recording): Job {
+function jobOf({ plan, host, events, descriptors, keepsStackCopies }: Recording): Job {
   if (!events) return perfJob(plan, descriptors);
+  // To unwind a copy, perf must know where the tables are mapped, and those are not code.
+  new Attribute(events[0].attribute).set({
+    mmapData: Boolean(keepsStackCopies) && plan.fields.stacks?.mode === "dwarf",
+  });
   const { workload: words, ringBytes = usualRing(plan, host), pids } = plan.fields;
   return {
     ...{ kind: "own", events, pageSize: host.pageSize },

@@ -19,6 +19,7 @@ const FLAG_BITS = {
   enableOnExec: 12,
   task: 13,
   watermark: 14,
+  mmapData: 17,
   sampleIdAll: 18,
   excludeGuest: 20,
   excludeKernelChain: 21,

@@ -8,9 +8,10 @@ import { buildIdRecord, type MadeRecords } from "../../import/perf-data/made-rec
 import { unlessDamaged } from "../../util/errors.ts";
 import { smallFile, unlessFileProblem, withFile } from "../../util/files.ts";
 import { kernelText, kernelTextHead } from "../../util/proc.ts";
+import { Attribute } from "./attribute.ts";
 import type { Outlet } from "./outlet.ts";
 
-const CODE_MAPPING = /^(\w+)-(\w+) (.)(.)x(.) (\w+) (\w+):(\w+) (\d+) *(.*)$/gm;
+const MAPPING = /^(\w+)-(\w+) (.)(.)(.)(.) (\w+) (\w+):(\w+) (\d+) *(.*)$/gm;
 const LOADED_MODULE = /^(\S+) (\d+) .* (0x0*[1-9a-f]\w*)/gm;
 const TOP_OF_MEMORY = 2n ** 64n - 1n;
 /** Per-CPU symbols may come before the kernel's code. */
@@ -20,18 +21,25 @@ const hex = (digits: string): bigint => BigInt(`0x${digits}`);
 
 /** Through one of its threads, since the first one's list is empty once that has ended. False if this one's is. */
 export function describeProcess(pid: number, tid: number, made: MadeRecords, outlet: Outlet): boolean {
-  const mappings = [...(kernelText(`/proc/${tid}/maps`) ?? "").matchAll(CODE_MAPPING)];
+  const mappings = [...(kernelText(`/proc/${tid}/maps`) ?? "").matchAll(MAPPING)];
+  const wantsData = new Attribute(outlet.events.all[0].attr).has("mmapData");
   const program = unlessFileProblem(() => statSync(`/proc/${tid}/exe`, { bigint: true }).ino);
   // A reader takes the first file for the program.
   const isProgram = (mapping: RegExpMatchArray): number => Number(BigInt(mapping[9]) === program);
   mappings.sort((a, b) => isProgram(b) - isProgram(a));
-  for (const [, from, to, read, write, sharing, offset, major, minor, number, path] of mappings) {
+  for (const [, from, to, read, write, execute, sharing, offset, major, minor, number, path] of mappings) {
+    if (execute !== "x" && !wantsData) continue;
     const [start, end, inode] = [hex(from), hex(to), BigInt(number)];
     const routes = [`map_files/${start.toString(16)}-${end.toString(16)}`, `root${path}`, "exe"];
     outlet.madeUp(
       made.mapping({
         ...{ pid, start, end, fileOffset: hex(offset), path: path || "//anon" },
-        ...{ isReadable: read === "r", isWritable: write === "w", isShared: sharing === "s" },
+        ...{
+          isReadable: read === "r",
+          isWritable: write === "w",
+          isExecutable: execute === "x",
+          isShared: sharing === "s",
+        },
         inode: { major: Number(hex(major)), minor: Number(hex(minor)), number: inode },
         buildId: inode ? routes.map((route) => buildIdAt(`/proc/${tid}/${route}`, inode)).find(Boolean) : undefined,
       }),
