@@ -42,14 +42,16 @@ describe.skipIf(perfRefused)("archive", () => {
     expect(run("tar", ["tf", join(folder, "cache.tar.gz")])).toMatch(/libc\.so\.6\/\w+\/elf\n/);
   });
 
-  test("--with-recording makes one private file, and warns of stack memory", () => {
+  test("--with-recording makes one private file, and warns of stack memory that it is asked to keep", () => {
     const recording = recordBuild("whole", build, ["--call-graph", "dwarf"]);
     const before = stacksOf(folder, [recording]);
-    const { stderr } = stackproof(folder, ["archive", recording, "--with-recording", "-o", "whole.tar.gz"]);
-    expect(stderr).toMatch(/stack memory/);
+    const archive = (...options) => stackproof(folder, ["archive", recording, "--with-recording", ...options]).stderr;
+    expect(archive("--keep-stack-copies", "-o", "raw.tar")).toMatch(/stack memory/);
+    expect(archive("-o", "whole.tar.gz")).toBe("");
     expect(statSync(join(folder, "whole.tar.gz")).mode & 0o077).toBe(0);
     shell(folder, `rm -r whole ${recording}`);
     expect(stacksOf(folder, ["whole.tar.gz"])).toEqual(before);
+    expect(stacksOf(folder, ["raw.tar"])).toEqual(before);
     const piped = stackproof(folder, ["check", "--json", "-"], { input: readFileSync(join(folder, "whole.tar.gz")) });
     expect(JSON.parse(piped.stdout).samples).toBe(before.length);
   });

@@ -69,7 +69,7 @@ describe.skipIf(perfRefused || !USERS.includes("root"))("record keeps", () => {
 
   test("the kernel's names, for a reader who may not see them", () => {
     const shell = shellIn(folder, "user");
-    shell.run(`${build()}; ${RECORD} -- ./app reads`, "root");
+    shell.run(`${build()}; ${RECORD} --keep-stack-copies -- ./app reads`, "root");
     expect(shareOf(shell.check(), "no-kernel-symbols")).toBe(0);
     expect(stacksOf(shell)).toContain("vfs_read");
     shell.run("rm -r .debug", "root");
