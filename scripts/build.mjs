@@ -2,7 +2,6 @@ import { chmodSync, copyFileSync, readFileSync, rmSync, writeFileSync } from "no
 import { createRequire } from "node:module";
 import { setFlagsFromString } from "node:v8";
 import { build } from "esbuild";
-import { declarationsOf } from "./declarations.mjs";
 
 const require = createRequire(import.meta.url);
 
@@ -63,13 +62,3 @@ writeFileSync(bytecodePath, script.createCachedData());
 // The command's bundle holds the library too. Node finds names for `import` only in plain assignments.
 const names = Object.keys(require("../dist/bundle.cjs"));
 writeFileSync("dist/index.cjs", names.map((name) => `exports.${name} = require("./bundle.cjs").${name};\n`).join(""));
-
-const causes = await build({
-  entryPoints: ["src/profile/causes.ts"],
-  bundle: true,
-  platform: "node",
-  format: "esm",
-  write: false,
-});
-const { CAUSE_IDS } = await import(`data:text/javascript,${encodeURIComponent(causes.outputFiles[0].text)}`);
-writeFileSync("dist/index.d.cts", declarationsOf("src/index.ts", { Cause: CAUSE_IDS }));

@@ -28,3 +28,4 @@ if (!existsSync("node_modules/esbuild")) {
   execSync(`npm ci ${local} --include=dev --include=optional --ignore-scripts --no-audit`, { stdio: ["ignore", 2, 2] });
 }
 await import("./build.mjs");
+await import("./declarations.mjs");

@@ -19,6 +19,7 @@ function pack() {
   const copy = join(folder, "copy");
   const { scripts, ...manifest } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
   for (const name of manifest.files) cpSync(join(ROOT, name), join(copy, name), { recursive: true });
+  run(process.execPath, ["scripts/declarations.mjs", join(copy, "dist/index.d.cts")], { cwd: ROOT });
   writeFileSync(join(copy, "package.json"), JSON.stringify(manifest));
   return join(copy, asUser("npm", ["pack", "--silent"], copy).trim());
 }
