@@ -1,5 +1,6 @@
-/** Reports and flame graphs judge and name few stacks in full. jsonl takes each sample by itself, so it is the oracle. */
+/** Few stacks are judged in full, and reports and flame graphs never look at single samples. */
 
+import { expectStacksAsJudged } from "../support/judged.ts";
 import { basename, join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { CAUSES } from "../../src/judge/causes/index.ts";
@@ -22,6 +23,10 @@ describe.skipIf(perfRefused)("a threaded C++ program", () => {
     record(folder, "fp.data", ["-g", "-F", "1999"], ["./orders"]);
     record(folder, "dwarf.data", ["--call-graph", "dwarf", "-F", "2999", "-m", "16M"], ["./orders"]);
   });
+
+  test.each(["fp.data", "dwarf.data"])("the profile of %s has each stack as it is judged in full", (file) =>
+    expectStacksAsJudged(join(folder, file), { buildIdDir: folder }),
+  );
 
   test.each(["fp.data", "dwarf.data"])("check counts what each sample of %s has", (file) => {
     const report = reportOf(folder, file);

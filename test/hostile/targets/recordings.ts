@@ -1,10 +1,12 @@
 /** The other shapes that a perf.data takes. Those that need privileges or a newer perf are written by hand. */
+import { deflateSync, gunzipSync, inflateSync } from "node:zlib";
+import { decodeProfile, encodeProfile } from "../../../src/profile/encoding.ts";
 import { mkdirSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import * as writer from "../../support/perf-data-writer.ts";
-import { perf, stackproof } from "../../support/tools.ts";
+import { perf, ROOT, stackproof } from "../../support/tools.ts";
 import { buildProgram, recordingOf, times } from "../handmade.ts";
-import { mutateText } from "../mutate.ts";
+import { mutateBytes, mutateText } from "../mutate.ts";
 import { FUNCTIONS, recorded } from "./native.ts";
 import { anywhere, inRecording, inRegions, save, target } from "./target.ts";
 
@@ -18,12 +20,15 @@ export function recordingTargets(folder, subjects) {
   const piped = ["record", "-q", "-e", "cpu-clock:u", "-F", "999", "-g", "-o", "-", gcc.uses];
   const pipe = save(folder, "pipe.data", perf(folder, piped, { encoding: "buffer" }));
   const threads = recorded(folder, "threads", gcc.uses, ["-g", "--threads"]);
+  const version1 = gunzipSync(readFileSync(join(ROOT, "test/fixtures/fixed-v1.data.gz")));
+  const released = { input: save(folder, "version-1.data", version1), functions: ["render_row"] };
   const parts = readdirSync(threads.input).map((name) => join(threads.input, name));
   return [
     anywhere("perf.data -z", recorded(folder, "z", gcc.uses, ["-g", "-z"])),
     anywhere("perf.data pipe", { ...gcc, input: pipe }),
     parts.filter((path) => statSync(path).size > 0).map((path) => anywhere("perf.data directory", threads, path)),
     ["gcc-fp", "gcc-dwarf"].map((name) => fixedTargets(folder, name, subjects[name])),
+    target("notes of version 1", released, released.input, mutateNotes),
     handmadeTargets(join(folder, "handmade")),
   ].flat(Infinity);
 }
@@ -33,11 +38,28 @@ function fixedTargets(folder, name, subject) {
   stackproof(folder, ["fix", subject.input, "-o", input]);
   const fixed = { ...subject, input };
   const footer = [readFileSync(input).length - NOTES_FOOTER_BYTES, 8];
+  const size = readFileSync(input).readUInt32LE(footer[0]);
   return [
     inRecording(fixed, "fixed recording"),
     inRegions("fixed recording", fixed, input, [footer]),
-    target("fixed recording's notes", fixed, input, mutateNotes),
+    inRegions("stored profile", fixed, input, [[footer[0] - size, size]]),
+    target("stored profile's contents", fixed, input, mutateProfile),
   ];
+}
+
+/** Damages one piece before it is packed, so that its checksum holds. */
+function mutateProfile(bytes, random) {
+  const footer = bytes.subarray(-NOTES_FOOTER_BYTES);
+  const start = bytes.length - footer.length - footer.readUInt32LE();
+  const profile = decodeProfile(bytes.subarray(start, -footer.length), "", (piece) => inflateSync(piece), String);
+  let left = random.below(encodeProfile(profile, (piece) => piece).length - 1);
+  const pack = (piece) => {
+    if (left-- !== 0 || piece.length === 0) return deflateSync(piece);
+    const copy = Buffer.from(piece);
+    return deflateSync(/^[[{]["[{]/.test(copy.toString()) ? mutateText(copy, random) : mutateBytes(copy, [[0, copy.length]], random));
+  };
+  const content = Buffer.concat(encodeProfile(profile, pack));
+  return Buffer.concat([bytes.subarray(0, start), content, u32(content.length), footer.subarray(4)]);
 }
 
 /** The footer gives the table's size, so it is kept true. */
