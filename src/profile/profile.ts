@@ -65,6 +65,8 @@ export interface ProfileEvent extends EventInfo {
   /** What it measures: `cycles` for `cycles:u` and for `cycles/period=1000/`. */
   quantity: string;
   omitsKernel: boolean;
+  /** How many samples had a period that no CPU could count in the time. Each was given the period before it. */
+  impossiblePeriods?: number;
   /** The period that all its samples have, if they have the same. */
   commonPeriod?: number;
   /** Where its chains are cut. `assumed` if the recording neither states nor shows it. */
@@ -251,23 +253,28 @@ export interface FrameTable {
 export interface LocationTable {
   readonly length: number;
   readonly function: Int32Array;
+  /** A text: what the code is called here, such as `parse.cold`. 0 if it has no name of its own. */
+  readonly name: Int32Array;
   /** A text, and 0 for a line that is not known. */
   readonly file: Int32Array;
   readonly line: Uint32Array;
   /** `NONE` for the function that the code belongs to. Otherwise below the row's own id. */
   readonly inlinedInto: Int32Array;
-  /** 1 if it has no name, so that its function is called after its module, or after what it was inlined into. */
-  readonly isNameless: Uint8Array;
 }
 
 /** Every command takes two frames for the same function exactly if they have the same row here. */
 export interface FunctionTable {
   readonly length: number;
-  /** A text. */
+  /** A text. Clones and cold parts are their function's, and code with no name is called after its module. */
   readonly name: Int32Array;
   readonly module: Int32Array;
   /** A text: the script that it is from, which is the same in every process and stands in for the module. */
   readonly script: Int32Array;
+  /** Where it is defined, as far as that was looked into: always enough to tell it from another of its name. */
+  readonly file: Int32Array;
+  readonly line: Uint32Array;
+  /** A text, with a line for each function whose code the linker folded into this one's. */
+  readonly otherNames: Int32Array;
 }
 
 /** Functions that jumped on to another, and so were never on the stack. The rows for one pair come outermost first. */

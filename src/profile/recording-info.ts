@@ -98,3 +98,12 @@ export interface MappingRecord {
   /** By the recording's clock, and not exact beyond 2^53. */
   timeNs?: number;
 }
+
+/** A hybrid CPU has an event for each kind of core, and they are one measurement: `cpu_atom/cycles/Pu` is part of `cycles:u`. */
+export function measurementOf(name: string): string {
+  const [, event, inner = "", outer] =
+    /^(?:cpu_\w+|armv\d\w+|apple_\w+)\/([\w.-]+)(?::(\w+))?(?:,[^/]*)?\/:?(\w*)$/.exec(name) ?? [];
+  if (!event) return name;
+  const spaces = (inner + outer).replace(/[^ukh]/g, "");
+  return spaces ? `${event}:${spaces}` : event;
+}

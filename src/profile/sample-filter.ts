@@ -1,6 +1,7 @@
 import { InputError, type Warn } from "../util/errors.ts";
 import { counted, printable } from "../util/text.ts";
 import type { Thread } from "./profile.ts";
+import { measurementOf } from "./recording-info.ts";
 
 /** Each list that is given keeps the samples that match any of its entries. */
 export interface SampleFilter {
@@ -27,9 +28,11 @@ export function passesFilter(
   );
 }
 
-/** `cycles` also names `cycles:u` and `cycles/period=1000/`. */
+/** `cycles` also names `cycles:u`, `cycles/period=1000/` and `cpu_atom/cycles/`. */
 export function namesEvent(given: string, event: string): boolean {
-  return event === given || (event.startsWith(given) && /^(:[a-zA-Z]{1,6}|\/.*)$/.test(event.slice(given.length)));
+  const names = (name: string): boolean =>
+    name === given || (name.startsWith(given) && /^(:[a-zA-Z]{1,6}|\/.*)$/.test(name.slice(given.length)));
+  return names(event) || names(measurementOf(event));
 }
 
 /** Refuses an event that the input lacks, and warns if nothing is left. */

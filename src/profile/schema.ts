@@ -78,9 +78,16 @@ export const TABLES = {
     file: idIn("texts"),
     line: plain(Uint32Array),
     inlinedInto: idIn("row", NONE),
-    isNameless: plain(Uint8Array),
+    name: idIn("texts"),
   },
-  functions: { name: idIn("texts"), module: idIn("modules"), script: idIn("texts") },
+  functions: {
+    name: idIn("texts"),
+    module: idIn("modules"),
+    script: idIn("texts"),
+    file: idIn("texts"),
+    line: plain(Uint32Array),
+    otherNames: idIn("texts"),
+  },
   tailCalls: { caller: idIn("frames"), callee: idIn("frames"), judgedFrame: idIn("judgedFrames") },
   payloads: { bytes: plain(Uint8Array) },
 } satisfies { [Name in PartName]?: Record<Exclude<keyof Profile[Name], "length">, ColumnForm> };

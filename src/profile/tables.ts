@@ -34,6 +34,12 @@ export function tableOfRows<Name extends TableName>(name: Name, rows: readonly P
   return table;
 }
 
+export function rowsOf<Name extends TableName>(name: Name, table: Profile[Name]): Row<Name>[] {
+  const columns = Object.keys(TABLES[name]).map((column) => [column, (table as unknown as Columns)[column]] as const);
+  const rowAt = (row: number): unknown => Object.fromEntries(columns.map(([column, values]) => [column, values[row]]));
+  return Array.from({ length: table.length }, (_, row) => rowAt(row) as Row<Name>);
+}
+
 /** Some rows of a table, numbered afresh. */
 export function selectRows<Name extends TableName>(name: Name, table: Profile[Name], rows: Int32Array): Profile[Name] {
   return tableFrom(name, rows.length, (column, { type }) => {

@@ -32,6 +32,8 @@ export interface DiffRow {
   /** Its path in the second recording, if it is in that one. */
   module: string;
   space: "user" | "kernel";
+  /** If another row has its name and module: what tells the two apart. */
+  definedIn?: string;
   before: Shares;
   after: Shares;
   /** The column that `order` names changed by more than noise. */
@@ -109,6 +111,7 @@ export class Comparison {
     this.noise = noise;
     this.rowOfKey = new Map(pairs.map(({ key }, row) => [key, row]));
     const variance = pairs.reduce((sum, pair) => sum + selfOf(pair).variance, 0);
+    const wholes = [before.whole, after.whole];
     this.report = {
       schemaVersion: 1,
       event: sides.after.event,
@@ -120,11 +123,11 @@ export class Comparison {
       noise: { percent: noisePercent, drift: Number(noise.drift.toFixed(3)) },
       warnings: [...new Set([...before.warnings, ...after.warnings]), ...confounders(before, after)],
       functions: pairs.map(({ place, was, is }) => ({
-        function: matching.nameOf(place),
+        ...matching.namesOf(place),
         module: place.module,
         space: place.space,
-        before: sharesOf(was),
-        after: sharesOf(is),
+        before: sharesOf(was, wholes[0]),
+        after: sharesOf(is, wholes[1]),
         significant: noise.isExceededBy(order === "self" ? selfOf({ was, is }) : totalOf({ was, is })),
         totalSignificant: noise.isExceededBy(totalOf({ was, is })),
       })),

@@ -1,13 +1,11 @@
 /** Which functions of two recordings are the same, although the program was rebuilt, renamed or run again. */
 
+import type { Profile } from "../profile/profile.ts";
 import { remember } from "../util/memo.ts";
 import { basename } from "../util/text.ts";
 import { type CountedStacks, isUnnamed, type Place } from "./counted-stacks.ts";
 import type { KeyOf } from "./sums.ts";
 
-/** What compilers add to the names of a function's clones and parts, and what a demangler makes of that. */
-const CLONE_SUFFIX =
-  /(\.(isra|constprop|part|cold|lto_priv|localalias|specialized|__uniq)(\.\d+)?| \[clone [^\]]*\])+$/;
 /** Two modules of different names are one if they share this much of the functions of the smaller. */
 const LEAST_OVERLAP = 0.5;
 
@@ -20,9 +18,9 @@ function stemOf(module: string): string {
     .replace(/\.ko(\.\w+)?$/, ".ko");
 }
 
-/** Without a clone's suffix, so that the parts of a function count as one. */
+/** Without what differs between runs: the JVM numbers a lambda's class, and adds its address. */
 function plainName({ function: name }: Place): string {
-  return name.replace(CLONE_SUFFIX, "");
+  return name.replace(/\$\$Lambda(\$\d+)?[/.]0x[\da-f]+/g, "$$$$Lambda");
 }
 
 function namesByStem({ places }: CountedStacks): Map<string, Set<string>> {
@@ -58,6 +56,7 @@ export class Matching {
   readonly keys: [KeyOf, KeyOf];
   /** The modules that are the same build in both. */
   private readonly unchanged: Set<string>;
+  private readonly marks = new Map<Place, string>();
 
   constructor(before: CountedStacks, after: CountedStacks) {
     const renamed = renamedModules(before, after);
@@ -66,19 +65,76 @@ export class Matching {
       ({ path, buildId }) => buildId !== undefined && idsBefore.get(path) === buildId,
     );
     this.unchanged = new Set(same.map(({ path }) => path));
-    const keyOf = (stem: string, place: Place): string => `${stem}\0${this.commonName(place) ?? ""}`;
-    this.keys = [
-      (place) => keyOf(renamed.get(stemOf(place.module)) ?? stemOf(place.module), place),
-      (place) => keyOf(stemOf(place.module), place),
+    const stems = [
+      (place: Place) => renamed.get(stemOf(place.module)) ?? stemOf(place.module),
+      (place: Place) => stemOf(place.module),
     ];
+    const groups = new Map<string, [Place[], Place[]]>();
+    for (const [side, { places }] of [before, after].entries()) {
+      for (const place of places)
+        remember(groups, `${stems[side](place)}\0${this.commonName(place) ?? ""}`, (): [Place[], Place[]] => [[], []])[
+          side
+        ].push(place);
+    }
+    const keys = new Map<Place, string>();
+    for (const [key, sides] of groups) {
+      const marks = matchNamesakes(sides, [before.profile, after.profile]);
+      for (const place of sides.flat()) {
+        keys.set(place, `${key}\0${marks?.get(place) ?? ""}`);
+        if (marks) this.marks.set(place, marks.get(place) as string);
+      }
+    }
+    const keyOf = (place: Place): string => keys.get(place) as string;
+    this.keys = [keyOf, keyOf];
   }
 
-  nameOf(place: Place): string {
-    return this.commonName(place) ?? (place.function.startsWith("[") ? place.function : `[${basename(place.module)}]`);
+  namesOf(place: Place): { function: string; definedIn?: string } {
+    const name =
+      this.commonName(place) ?? (place.function.startsWith("[") ? place.function : `[${basename(place.module)}]`);
+    return { function: name, ...(this.marks.has(place) && { definedIn: this.marks.get(place) }) };
   }
 
   /** An offset means nothing in another build, so there all the code without names counts as one function. */
   private commonName(place: Place): string | undefined {
     return isUnnamed(place) && !this.unchanged.has(place.module) ? undefined : plainName(place);
   }
+}
+
+/**
+ * For the functions of one name: a mark that each shares with its counterpart. Undefined if they cannot be told apart, or
+ * need not be. Lines move between builds, so those of one file are matched in their order.
+ */
+function matchNamesakes(sides: [Place[], Place[]], profiles: [Profile, Profile]): Map<Place, string> | undefined {
+  if (sides.every((places) => places.length < 2)) return undefined;
+  const [before, after] = sides.map((places, side) => {
+    const {
+      functions: { file, line },
+      texts,
+    } = profiles[side];
+    return places
+      .map((place) => ({ place, file: basename(texts[file[place.functionId]]), line: line[place.functionId] }))
+      .sort((a, b) => a.line - b.line);
+  });
+  const all = [...before, ...after];
+  if (all.every(({ file }) => file === "")) return undefined;
+  // Only debug information says where a global function is, and it is read only where the name is in doubt.
+  for (const [own, other] of [
+    [before, after],
+    [after, before],
+  ]) {
+    const unmatched = other.filter(({ file }) => !own.some((each) => each.file === file));
+    for (const each of own) if (each.file === "" && unmatched.length === 1) each.file = unmatched[0].file;
+  }
+  const marks = new Map<Place, string>();
+  for (const file of new Set(all.map((each) => each.file))) {
+    const [old, current] = [before, after].map((side) => side.filter((each) => each.file === file));
+    const [fewer, more] = old.length <= current.length ? [old, current] : [current, old];
+    const markOf = ({ line }: { line: number }): string => (more.length > 1 ? `${file}:${line}` : file || "global");
+    const nearest = (line: number) =>
+      more.reduce((best, each) => (Math.abs(each.line - line) < Math.abs(best.line - line) ? each : best));
+    for (const each of more) marks.set(each.place, markOf(each));
+    for (const [at, { place, line }] of fewer.entries())
+      marks.set(place, markOf(fewer.length === more.length ? more[at] : nearest(line)));
+  }
+  return marks;
 }

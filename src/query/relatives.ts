@@ -5,7 +5,8 @@ import { InputError } from "../util/errors.ts";
 import { remember } from "../util/memo.ts";
 import { printable } from "../util/text.ts";
 import { CallTree, type NodeId, ROOT } from "./call-tree.ts";
-import { type CountedStacks, isAddedLabel, type Place, placeIndexOf } from "./counted-stacks.ts";
+import { type CountedStacks, isAddedLabel, placeIndexOf } from "./counted-stacks.ts";
+import { type FunctionNames, fullName, functionNames } from "./function-names.ts";
 import { causeRootOf } from "./shown-frames.ts";
 
 /** A function, and those next to it on the way out or in. */
@@ -13,6 +14,7 @@ export interface Relative {
   /** Where a stack's callers are not known, this says why: `[broken: no-frame-pointer]`. */
   function: string;
   module: string;
+  definedIn?: string;
   total: number;
   /** The part of `total` for which repair added this frame. */
   added: number;
@@ -27,10 +29,12 @@ const NAMES_TO_OFFER = 8;
 /** Each stack counts once, from the function's outermost frame. Direct recursion is one level. */
 export function relativesOf(stacks: CountedStacks, wanted: string, direction: "callers" | "callees"): Relative {
   const { places, profile, weightOf, outcomeOf } = stacks;
-  const chosen = choosePlaces(places, wanted);
-  const isChosen = places.map((place) => chosen.has(place));
+  const namesOf = functionNames(stacks);
+  const named = places.map((place): Named => ({ ...namesOf(place), functionId: place.functionId }));
+  const chosen = choose(named, wanted);
+  const isChosen = named.map((each) => chosen.has(each));
   const merged = new MergedTree([...chosen][0]);
-  const ids = places.map((place) => merged.idOf(place));
+  const ids = named.map((each) => merged.idOf(each));
   const stride = direction === "callers" ? -1 : 1;
   for (const trace of stacks.traces) {
     const [labels, weight] = [stacks.labelsOfTrace(trace), weightOf[trace]];
@@ -46,7 +50,7 @@ export function relativesOf(stacks: CountedStacks, wanted: string, direction: "c
   return merged.nested();
 }
 
-type Named = Pick<Place, "function" | "module"> & { functionId?: number };
+type Named = Pick<FunctionNames, "function" | "module" | "definedIn" | "otherNames"> & { functionId?: number };
 
 class MergedTree {
   private readonly tree = new CallTree();
@@ -81,8 +85,15 @@ class MergedTree {
     for (let node = ROOT; node < tree.size; node++) {
       if (node !== ROOT) depths[node] = depths[tree.parent(node)] + 1;
       if (totals.get(node) < LEAST_SHARE * totals.get(ROOT) || depths[node] > MAX_DEPTH) continue;
-      const { function: name, module } = this.named[this.idAt(node)];
-      relatives[node] = { function: name, module, total: totals.get(node), added: this.added.get(node), children: [] };
+      const { function: name, module, definedIn } = this.named[this.idAt(node)];
+      relatives[node] = {
+        function: name,
+        module,
+        ...(definedIn && { definedIn }),
+        total: totals.get(node),
+        added: this.added.get(node),
+        children: [],
+      };
       relatives[tree.parent(node)]?.children.push(relatives[node]);
     }
     for (const relative of relatives) relative?.children.sort((a, b) => b.total - a.total);
@@ -95,7 +106,7 @@ class MergedTree {
 }
 
 /** By the whole name, else by the name without its scope and parameters, else by a part that only one name has. */
-function choosePlaces(places: readonly Place[], wanted: string): Set<Place> {
+function choose(all: readonly Named[], wanted: string): Set<Named> {
   const tests = [
     (name: string) => name === wanted,
     (name: string) =>
@@ -105,8 +116,8 @@ function choosePlaces(places: readonly Place[], wanted: string): Set<Place> {
     (name: string) => name.includes(wanted),
   ];
   for (const test of tests) {
-    const found = places.filter((place) => test(place.function));
-    const names = [...new Set(found.map((place) => place.function))];
+    const found = all.filter((each) => [each.function, fullName(each), ...(each.otherNames ?? [])].some(test));
+    const names = [...new Set(found.map(fullName))];
     if (names.length === 1) return new Set(found);
     if (names.length === 0) continue;
     const more = names.length > NAMES_TO_OFFER ? `, and ${names.length - NAMES_TO_OFFER} more` : "";

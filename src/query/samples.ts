@@ -58,11 +58,11 @@ export function timeOf({ samples }: Profile, sample: number): string {
 export function describeFrame(profile: Profile, judged: number, thread: Thread, showing: Showing): Frame[] {
   const { frame, position, origin, evidence } = profile.judgedFrames;
   const module = profile.modules[profile.frames.module[frame[judged]]];
-  return functionsAt(profile, judged, showing).map(({ name, isNameless, file, line, inlined }) => ({
+  return functionsAt(profile, judged, showing).map(({ symbol, file, line, inlined }) => ({
     address: addressOf(profile, frame[judged], thread),
     space: position[judged] & Position.Kernel ? "kernel" : "user",
     module: module.kind === "unmapped" ? null : module.path,
-    symbol: isNameless ? null : name,
+    symbol: symbol ?? null,
     ...(file !== undefined && { file }),
     ...(line !== undefined && { line }),
     ...(inlined && { inlined }),

@@ -1,4 +1,3 @@
-/** How a judged frame appears to the reader. */
 import { halvesOf, hasFlag, locationsOf } from "../profile/frames.ts";
 import type { Outcome, Profile, Thread } from "../profile/profile.ts";
 import { isTrusted, isVague } from "../profile/verdicts.ts";
@@ -14,9 +13,10 @@ export interface Showing {
 export interface ShownFunction {
   /** Its row among the profile's functions. */
   id: number;
-  /** Never empty: code with no name is called after its module. */
+  /** The function's. Never empty: code with no name is called after its module. */
   name: string;
-  isNameless: boolean;
+  /** The code's own, such as `parse.cold`, if it has one. */
+  symbol?: string;
   file?: string;
   line?: number;
   /** It shares the address of the function that follows it. */
@@ -33,7 +33,7 @@ export function functionsAt(profile: Profile, judged: number, { inline, hideRunt
   return chain.map((at, index) => ({
     id: locations.function[at],
     name: texts[functions.name[locations.function[at]]],
-    isNameless: locations.isNameless[at] === 1,
+    symbol: texts[locations.name[at]] || undefined,
     file: (isExact && texts[locations.file[at]]) || undefined,
     line: (isExact && locations.line[at]) || undefined,
     inlined: index < chain.length - 1,

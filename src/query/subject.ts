@@ -3,8 +3,18 @@ import { isTrusted } from "../profile/verdicts.ts";
 import { InputError } from "../util/errors.ts";
 import { printable } from "../util/text.ts";
 import { CountedStacks } from "./counted-stacks.ts";
+import type { Sampled } from "./intervals.ts";
 import { type Key, type KeyOf, type Sums, sumBy } from "./sums.ts";
-import { eventsFor, isWait, type Unit, unitOf, WEIGHTS, type Weight, weightWarnings } from "./weights.ts";
+import {
+  byMeasurement,
+  eventsFor,
+  isWait,
+  type Unit,
+  unitOf,
+  WEIGHTS,
+  type Weight,
+  weightWarnings,
+} from "./weights.ts";
 
 /** How `top` and `diff` count. */
 export interface CountingOptions {
@@ -52,11 +62,11 @@ export class Subject {
     if (!WEIGHTS.includes(weight))
       throw new InputError(printable(`the weight ${weight} is none of ${WEIGHTS.join(", ")}`));
     const { events, recording } = profile;
-    const suitable = eventsFor(profile, weight);
-    const names = [...new Set(suitable.map((event) => events[event].name))];
+    const measurements = byMeasurement(profile, eventsFor(profile, weight));
+    const names = [...measurements.keys()];
     this.file = profile.file;
-    this.events = suitable.filter((event) => events[event].name === names[0]);
-    this.event = events[this.events[0]];
+    this.events = measurements.get(names[0]) ?? [];
+    this.event = events[this.events[0]] && { ...events[this.events[0]], name: names[0] };
     this.weight = weight;
     this.repair = repair;
     const counting = { weight, events: this.events, inline: inline || lines, lines, hideRuntime };
@@ -67,13 +77,22 @@ export class Subject {
     const lacksPeriods = recording.printed && weight === "period" && this.total === this.stacks.samples;
     this.unit = lacksPeriods ? "samples" : REPORT_UNITS[unitOf(this.event, weight)];
     this.lostSamples = recording.lostSamples;
-    this.warnings = this.event ? weightWarnings(profile, this.events[0], weight) : [];
+    this.warnings = this.events.flatMap((event) => weightWarnings(profile, event, weight));
     if (names.length > 1) this.warnings.push(`only ${names[0]} is counted; choose with --event: ${names.join(", ")}`);
   }
 
   /** Time off the CPU always ends in the scheduler, so only totals say anything. */
   get isOffCpu(): boolean {
     return isWait(this.weight) || this.event?.periodIsBlocked === true;
+  }
+
+  /** All of it, for the margins of its parts. An event that is recorded each time it happens has none. */
+  get whole(): Sampled {
+    const isCensus = this.unit !== "ns" && this.event?.commonPeriod === 1 && this.event.opened?.isFrequency === false;
+    return {
+      weight: this.total,
+      variance: isCensus ? 0 : this.stacks.selfVariances.reduce((sum, part) => sum + part, 0),
+    };
   }
 
   sumBy(...keys: KeyOf[]): Map<Key, Sums>[] {

@@ -3,6 +3,8 @@
 import type { Profile } from "../profile/profile.ts";
 import { remember } from "../util/memo.ts";
 import type { CountedStacks } from "./counted-stacks.ts";
+import { type FunctionNames, functionNames } from "./function-names.ts";
+import { type Interval, intervalAround, type Sampled, samplingInterval } from "./intervals.ts";
 import { type Relative, relativesOf } from "./relatives.ts";
 import { threadKey, threadName } from "./shown-frames.ts";
 import { type CountingOptions, type ReportUnit, Subject } from "./subject.ts";
@@ -25,13 +27,12 @@ export interface Shares {
   total: number;
   /** Where the true total lies, given the stacks that are incomplete or guessed. */
   totalRange: [least: number, most: number];
+  /** Where the true weights lie at 95%, given sampling and those stacks. */
+  selfInterval: Interval;
+  totalInterval: Interval;
 }
 
-export interface FunctionRow extends Shares {
-  function: string;
-  module: string;
-  space: "user" | "kernel";
-}
+export interface FunctionRow extends FunctionNames, Shares {}
 
 export interface TopReport {
   schemaVersion: 1;
@@ -71,6 +72,9 @@ export function top(profile: Profile, question: TopQuestion): TopReport {
       .sort((a, b) => b[order] - a[order] || b.total - a.total || b.depth - a.depth);
   const [modules, named, lines] = subject.sumBy(byModule, byFunction, ...(by === "line" ? [byLine] : []));
   const selfIn = (space: FunctionRow["space"]): number => stacks.selfWhere((place) => place.space === space);
+  const { whole } = subject;
+  const namesOf = functionNames(stacks);
+  const functionRow = (sums: Sums): FunctionRow => ({ ...namesOf(sums.place), ...sharesOf(sums, whole) });
   const waits = waitsOf(profile);
   return {
     schemaVersion: 1,
@@ -87,7 +91,7 @@ export function top(profile: Profile, question: TopQuestion): TopReport {
     ...(waits && { waits }),
     warnings: subject.warnings,
     functions: ranked(named).map(functionRow),
-    modules: ranked(modules).map((sums) => ({ module: sums.place.module, ...sharesOf(sums) })),
+    modules: ranked(modules).map((sums) => ({ module: sums.place.module, ...sharesOf(sums, whole) })),
     ...(by === "line" && {
       lines: ranked(lines).map((sums) => ({
         file: sums.place.file ?? null,
@@ -101,13 +105,14 @@ export function top(profile: Profile, question: TopQuestion): TopReport {
   };
 }
 
-export function sharesOf({ self, total, least, most }: Sums): Shares {
-  return { self, total, totalRange: [least, most] };
-}
-
-function functionRow(sums: Sums): FunctionRow {
-  const { function: name, module, space } = sums.place;
-  return { function: name, module, space, ...sharesOf(sums) };
+export function sharesOf({ self, total, least, most, selfVariance, totalVariance }: Sums, whole: Sampled): Shares {
+  return {
+    self,
+    total,
+    totalRange: [least, most],
+    selfInterval: samplingInterval({ weight: self, variance: selfVariance }, whole),
+    totalInterval: intervalAround(least, most, { weight: total, variance: totalVariance }, whole),
+  };
 }
 
 function threadRows({ profile, traces, weightOf }: CountedStacks): TopReport["threads"] {

@@ -1,9 +1,10 @@
 /** What a stack's width counts, and which samples can be weighed that way. */
 
 import type { Profile, ProfileEvent, SampleTable, TraceTable } from "../profile/profile.ts";
-import { isSwitchEvent } from "../profile/recording-info.ts";
+import { isSwitchEvent, measurementOf } from "../profile/recording-info.ts";
 import { InputError } from "../util/errors.ts";
-import { grouped, printable } from "../util/text.ts";
+import { remember } from "../util/memo.ts";
+import { counted, grouped, printable } from "../util/text.ts";
 
 /** `blocked` is the time that a thread slept, and `runnable` the time that it waited for a CPU. */
 export const WEIGHTS = ["samples", "period", "blocked", "runnable"] as const;
@@ -68,17 +69,30 @@ function whyUntimed({ recording, events }: Profile, sampled: number[], weight: W
     : "the recording has no switch events (--switch-events), so it does not say when threads ran again";
 }
 
-/** For a format with room for one event. Several of one name count as one. */
+/** Some events by what they measure. One that is alone in that keeps its full name. */
+export function byMeasurement(profile: Profile, events: readonly number[]): Map<string, number[]> {
+  const groups = new Map<string, number[]>();
+  for (const event of events) remember(groups, measurementOf(profile.events[event].name), () => []).push(event);
+  const namesOf = (group: number[]): string[] => [...new Set(group.map((event) => profile.events[event].name))];
+  return new Map([...groups].map(([name, group]) => [namesOf(group).length === 1 ? namesOf(group)[0] : name, group]));
+}
+
+/** For a format with room for one measurement. */
 export function onlyEvents(profile: Profile, weight: Weight, format: string): number[] {
   const events = eventsFor(profile, weight);
-  const names = [...new Set(events.map((event) => profile.events[event].name))];
+  const names = [...byMeasurement(profile, events).keys()];
   if (names.length <= 1) return events;
   throw new InputError(printable(`${format} holds one event, so choose one with --event: ${names.join(", ")}`));
 }
 
 /** What would mislead someone who took an event's widths for time. */
 export function weightWarnings(profile: Profile, event: number, weight: Weight): string[] {
-  const { switches } = profile.events[event];
+  const { switches, impossiblePeriods, name } = profile.events[event];
+  if (impossiblePeriods && weight === "period") {
+    return [
+      `${counted(impossiblePeriods, "sample")} of ${name} had a period that no CPU could count in the time; each weighs as the one before it`,
+    ];
+  }
   if (!switches) return [];
   if (!isWait(weight)) {
     const cure = timesWaits(profile.events[event], "blocked") ? "For time, add --weight blocked" : RECORD_WAITS;

@@ -68,11 +68,19 @@ async function answers(file, options) {
 
 test("stacks that are put together from pieces are those that judging each in full gives", async () => {
   const program = drawProgram(DRAWING);
-  const sample = fc.record({ stack: fc.constantFrom(...STACKS), tid: fc.constantFrom(7, 8), kernel: fc.constantFrom(undefined, KERNEL) });
-  const property = fc.asyncProperty(fc.array(sample, { minLength: 1, maxLength: 40, size: "max" }), fc.constantFrom("walked", "copied"), (samples, method) => {
-    const { path, options } = program[method](...samples);
-    return expectStacksAsJudged(path, options);
+  const sample = fc.record({
+    stack: fc.constantFrom(...STACKS),
+    tid: fc.constantFrom(7, 8),
+    kernel: fc.constantFrom(undefined, KERNEL),
   });
+  const property = fc.asyncProperty(
+    fc.array(sample, { minLength: 1, maxLength: 40, size: "max" }),
+    fc.constantFrom("walked", "copied"),
+    (samples, method) => {
+      const { path, options } = program[method](...samples);
+      return expectStacksAsJudged(path, options);
+    },
+  );
   await fc.assert(property, { seed: 24, numRuns: 30 });
 });
 
@@ -83,7 +91,9 @@ test("a stored profile gives the same answers in both views, with its binary gon
   const file = await stored(recording);
   const expected = [await answers(path, options), nameless(await check(path, options), path)];
   expect(expected[0][7].map(draw)).toContain("whole: other ^hop main");
-  expect(expected[1].findings.map(({ cause }) => cause)).toEqual(expect.arrayContaining(["skipped-caller", "no-frame-pointer"]));
+  expect(expected[1].findings.map(({ cause }) => cause)).toEqual(
+    expect.arrayContaining(["skipped-caller", "no-frame-pointer"]),
+  );
   rmSync(program.path);
   expect([await answers(file, options), nameless(await check(file, options), file)]).toEqual(expected);
 });
@@ -94,7 +104,9 @@ test("filters take the same samples from a stored profile, and check counts only
   expect(await answers(file, options)).toEqual(await answers(recording.path, options));
   const counts = ({ samples, filteredOut, verdicts, findings, repair }) => ({
     ...{ samples, filteredOut, verdicts, repaired: repair.verdicts },
-    findings: findings.filter(({ example }) => example.length).map(({ cause, samples, culprits }) => [cause, samples, culprits]),
+    findings: findings
+      .filter(({ example }) => example.length)
+      .map(({ cause, samples, culprits }) => [cause, samples, culprits]),
     shifts: repair.shifts.toSorted((a, b) => a.function.localeCompare(b.function)),
   });
   const report = await check(file, options);
@@ -128,15 +140,19 @@ describe("a profile that is not as it was written", async () => {
   test("is refused as damaged, or gives the right answers", async () => {
     const expected = await answers(file);
     let refused = 0;
-    const property = fc.asyncProperty(fc.integer({ min: start, max: bytes.length - 21 }), fc.integer({ min: 1, max: 255 }), async (at, bits) => {
-      const damaged = Buffer.from(bytes);
-      damaged[at] ^= bits;
-      const result = await answers(changed(damaged)).catch((error) => error);
-      if (!(result instanceof Error)) return void expect(result).toEqual(expected);
-      expect(result).toBeInstanceOf(InputError);
-      expect(result.message).toMatch(/^the profile at the end of .* is damaged/);
-      refused++;
-    });
+    const property = fc.asyncProperty(
+      fc.integer({ min: start, max: bytes.length - 21 }),
+      fc.integer({ min: 1, max: 255 }),
+      async (at, bits) => {
+        const damaged = Buffer.from(bytes);
+        damaged[at] ^= bits;
+        const result = await answers(changed(damaged)).catch((error) => error);
+        if (!(result instanceof Error)) return void expect(result).toEqual(expected);
+        expect(result).toBeInstanceOf(InputError);
+        expect(result.message).toMatch(/^the profile at the end of .* is damaged/);
+        refused++;
+      },
+    );
     await fc.assert(property, { seed: 24, numRuns: 40 });
     expect(refused).toBeGreaterThan(10);
   });

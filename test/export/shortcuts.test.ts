@@ -1,9 +1,9 @@
 /** Few stacks are judged in full, and reports and flame graphs never look at single samples. */
 
-import { expectStacksAsJudged } from "../support/judged.ts";
 import { basename, join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { CAUSES } from "../../src/judge/causes/index.ts";
+import { expectStacksAsJudged } from "../support/judged.ts";
 import { perfRefused, ROOT, record, run, scratchFolder } from "../support/tools.ts";
 import { reportOf } from "../verify/support.ts";
 import { parseFolded, samplesOf, stacks, tally } from "./support.ts";

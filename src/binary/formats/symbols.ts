@@ -13,10 +13,12 @@ export interface ElfSymbol {
   binding: "local" | "global" | "weak";
   /** The symbol is a resolver that picks the real function at load time. */
   ifunc: boolean;
+  /** For a local symbol: the source file that it is private to, and a number that tells files of one name apart. */
+  unit?: { id: number; file: string };
 }
 
 const BINDINGS = ["local", "global", "weak"] as const;
-const [STT_NOTYPE, STT_FUNC, STT_GNU_IFUNC] = [0, 2, 10];
+const [STT_NOTYPE, STT_FUNC, STT_FILE, STT_GNU_IFUNC] = [0, 2, 4, 10];
 const MAX_ALIASES = 1024;
 /** Linkers let names share their endings, which never comes near this. */
 const MAX_NAME_OVERLAP = 4;
@@ -65,8 +67,23 @@ export class SymbolTable {
       size: this.size(index),
       binding: BINDINGS[info >> 4] ?? "global",
       ifunc: (info & 15) === STT_GNU_IFUNC,
+      unit: info >> 4 === 0 ? this.unitOf(index) : undefined,
     };
   }
+
+  /** A file's local symbols follow its name. Those that the linker made local follow an empty one. */
+  private unitOf(index: number): ElfSymbol["unit"] {
+    const files = this.fileSymbols();
+    const id = files[lastAtMost(files, index)];
+    return id !== undefined && this.name(id) ? { id, file: this.name(id) } : undefined;
+  }
+
+  private readonly fileSymbols = lazy((): Float64Array => {
+    const indexes: number[] = [];
+    for (let index = 1; index < this.count && this.info(index) >> 4 === 0; index++)
+      if (this.info(index) === STT_FILE) indexes.push(index);
+    return Float64Array.from(indexes);
+  });
 
   /**
    * The function that covers an address, under all of its names. A symbol with no size, as assembly often has,

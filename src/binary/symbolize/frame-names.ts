@@ -3,7 +3,7 @@ import { remember } from "../../util/memo.ts";
 import type { Sites } from "../code/sites.ts";
 import { type FrameId, type FrameTable, Role } from "../frames.ts";
 import type { CodeName } from "../runtimes/runtime.ts";
-import type { FoundSymbol, SourceFrame, Symbolizer } from "./symbolizer.ts";
+import type { Definition, FoundSymbol, SourceFrame, Symbolizer } from "./symbolizer.ts";
 
 /** Names frames from their binaries, or else as text printed them. A binary that was rejected names nothing. */
 export class FrameNames {
@@ -56,17 +56,20 @@ export class FrameNames {
     });
   }
 
-  /** The names of `sourceFrames` that are inlined, outermost first, without the cost of finding lines. */
-  inlinedNames(frame: FrameId): readonly (string | undefined)[] {
-    if (this.frames.printed.has(frame)) {
-      return this.sourceFrames(frame)
-        .slice(0, -1)
-        .map(({ name }) => name)
-        .reverse();
-    }
-    if (!this.canLookUp(frame)) return [];
+  /** The `sourceFrames` that are inlined, outermost first, without the cost of finding lines. */
+  inlinedFunctions(frame: FrameId): Pick<SourceFrame, "name" | "definedAt">[] {
     const { frames } = this;
-    return this.symbolizer.inlinedNames(frames.module(frame), frames.lookupOffset(frame));
+    if (frames.printed.has(frame) || frames.module(frame).kind === "jit")
+      return this.sourceFrames(frame).slice(0, -1).reverse();
+    if (!this.canLookUp(frame)) return [];
+    return this.symbolizer.inlinedFunctions(frames.module(frame), frames.lookupOffset(frame));
+  }
+
+  /** Of the physical function. For a runtime's code it costs nothing; otherwise it takes the debug information. */
+  definition(frame: FrameId, mayOpenDebugFile: boolean): Definition | undefined {
+    return mayOpenDebugFile || this.frames.module(frame).kind === "jit"
+      ? this.sourceFrames(frame).at(-1)?.definedAt
+      : undefined;
   }
 
   /** The function's name, or else the module's in brackets, so that nameless samples still group together. */

@@ -4,13 +4,17 @@ import { type ElfFile, SegmentType } from "../formats/elf.ts";
 import type { ElfSymbol } from "../formats/symbols.ts";
 import type { Locator } from "../locate/locator.ts";
 import type { Module } from "../module.ts";
-import { publicAlias } from "./names.ts";
+import { otherFunctions, publicAlias } from "./names.ts";
 
 const PAGE = 0x1000;
 
+interface NamedCode extends ElfSymbol {
+  otherNames: string[];
+}
+
 /** The symbol tables of one mapped file and of its debug file. */
 export class ModuleSymbols {
-  private readonly byNextSymbol = new Map<number, ElfSymbol>();
+  private readonly byNextSymbol = new Map<number, NamedCode>();
 
   constructor(
     private readonly locator: Locator,
@@ -31,7 +35,7 @@ export class ModuleSymbols {
   }
 
   /** The function that covers a link-time address, under its public name. */
-  covering(address: number): ElfSymbol | undefined {
+  covering(address: number): NamedCode | undefined {
     // Addresses with the same next symbol have the same one before them, so decoding and ranking names is done once.
     let next = Infinity;
     for (const table of this.tables()) next = Math.min(next, table.nextAfter(address) ?? Infinity);
@@ -42,7 +46,7 @@ export class ModuleSymbols {
     return symbol;
   }
 
-  private search(address: number): ElfSymbol | undefined {
+  private search(address: number): NamedCode | undefined {
     const found = this.tables().flatMap((table) => table.covering(address));
     const sized = found.filter((symbol) => symbol.size > 0);
     const candidates = sized.length ? sized : found;
@@ -50,7 +54,9 @@ export class ModuleSymbols {
     const here = candidates.filter((symbol) => symbol.address === start);
     // An ifunc's symbol, such as `memcpy`, sits on its resolver.
     const plain = here.filter((symbol) => !symbol.ifunc);
-    return publicAlias(plain.length ? plain : here);
+    const aliases = plain.length ? plain : here;
+    const shown = publicAlias(aliases);
+    return shown && { ...shown, otherNames: otherFunctions(shown, aliases) };
   }
 
   private readonly tables = lazy(() => {

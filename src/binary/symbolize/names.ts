@@ -29,3 +29,19 @@ function rankOf({ name, binding }: Alias): number[] {
   const underscores = /^_[ZR]/.test(name) ? 0 : name.search(/[^_]|$/);
   return [+(binding === "local"), underscores, +isOldVersion, name.replace(/@.*/s, "").length, +(binding === "weak")];
 }
+
+/** What the C library puts around a function's name to make its aliases. */
+const DECORATION = /^(_*(GI|EI|libc|IO|new|isoc\d+)_)*_*|(_internal|_nocancel|64)?(\..*)?(@.*)?$/g;
+
+/** The other functions at one address, as a linker that folds identical code leaves them. Mere aliases are left out. */
+export function otherFunctions(shown: Alias, aliases: readonly Alias[]): string[] {
+  const stemOf = (name: string): string => displayName(name).replace(DECORATION, "");
+  const others = new Map<string, string>();
+  for (const { name, binding } of aliases.length > 1 ? aliases : []) {
+    // In C, a weak or an old name is an alias. In C++ every template and inline function is weak.
+    if (name && !/[^@]@[^@]/.test(name) && (binding !== "weak" || name.startsWith("_Z")))
+      others.set(stemOf(name), displayName(name));
+  }
+  if (others.size > 0) others.delete(stemOf(shown.name));
+  return [...others.values()].sort();
+}

@@ -1,11 +1,13 @@
 import { basename } from "node:path";
 import { hex } from "../../util/address.ts";
+import { cloneSuffixOf } from "../../util/clones.ts";
 import type { Warn } from "../../util/errors.ts";
 import { isFileProblem } from "../../util/files.ts";
 import { remember } from "../../util/memo.ts";
 import { printable } from "../../util/text.ts";
 import type { Binaries } from "../code/binaries.ts";
-import { InlineIndex } from "../formats/dwarf/inlines.ts";
+import { type Definition, InlineIndex } from "../formats/dwarf/inlines.ts";
+import type { ElfSymbol } from "../formats/symbols.ts";
 import type { Occupant } from "../locate/jit.ts";
 import type { Locator } from "../locate/locator.ts";
 import { withoutDeleted } from "../locate/recorded-host.ts";
@@ -15,8 +17,12 @@ import { isQuickToOpen, type Language, languageFromMarks, languageOfUnit } from 
 import { ModuleSymbols } from "./module-symbols.ts";
 import { displayName } from "./names.ts";
 
+export type { Definition };
+
 export interface SourceFrame {
   name: string | undefined;
+  /** Tells it from other functions of its name. */
+  definedAt?: Definition;
   file?: string;
   line?: number;
   inlined: boolean;
@@ -28,6 +34,8 @@ export interface FoundSymbol {
   distance: number;
   /** False when `name` is only the module and the function's start address. */
   named: boolean;
+  /** What its symbol table says, if it is from one. */
+  stored?: Pick<ElfSymbol, "name" | "unit"> & { start: number; otherNames: readonly string[] };
 }
 
 /** Names code. An offset is as `Module` defines it, and for a caller it is already the return address minus one. */
@@ -50,7 +58,12 @@ export class Symbolizer {
   symbol(module: Module, offset: number, epoch = 0): FoundSymbol | undefined {
     if (module.kind === "kernel") {
       const found = this.kernel.find(module, offset, epoch);
-      return found && { name: this.shown(found.name), distance: found.distance, named: true };
+      if (!found) return undefined;
+      const { name, distance } = found;
+      // The kernel's list names no files, so only their addresses tell two functions of one name apart.
+      const unit = cloneSuffixOf(name) ? undefined : { id: offset - distance, file: "" };
+      const stored = unit && { name, unit, start: offset - distance, otherNames: [] };
+      return { name: this.shown(name), distance, named: true, stored };
     }
     if (module.kind === "jit") {
       const code = this.jitFunction(module, offset, epoch)?.code;
@@ -70,16 +83,16 @@ export class Symbolizer {
     const chain = this.fromDwarf(module, offset, (index, address) => index.framesAt(address)) ?? [];
     const physical = chain.pop();
     const frames = chain.map(
-      ({ name, file, line }): SourceFrame => ({ name: name && this.shown(name), file, line, inlined: true }),
+      ({ name, ...rest }): SourceFrame => ({ ...rest, name: name && this.shown(name), inlined: true }),
     );
-    frames.push({ name: symbol?.name, file: physical?.file, line: physical?.line, inlined: false });
+    frames.push({ ...physical, name: symbol?.name, inlined: false });
     return frames;
   }
 
   /** The functions inlined at an offset, outermost first. */
-  inlinedNames(module: Module, offset: number): (string | undefined)[] {
-    const names = this.fromDwarf(module, offset, (index, address) => index.inlinedAt(address)) ?? [];
-    return names.map((name) => name && this.shown(name));
+  inlinedFunctions(module: Module, offset: number): Pick<SourceFrame, "name" | "definedAt">[] {
+    const found = this.fromDwarf(module, offset, (index, address) => index.inlinedAt(address)) ?? [];
+    return found.map(({ name, definedAt }) => ({ name: name && this.shown(name), definedAt }));
   }
 
   language(module: Module, offset: number): Language {
@@ -98,7 +111,12 @@ export class Symbolizer {
 
   private fileSymbol(module: Module, address: number): FoundSymbol | undefined {
     const symbol = this.symbolsOf(module).covering(address);
-    const bySymbol = symbol && { name: this.shown(symbol.name), distance: address - symbol.address, named: true };
+    const bySymbol = symbol && {
+      name: this.shown(symbol.name),
+      distance: address - symbol.address,
+      named: true,
+      stored: { name: symbol.name, unit: symbol.unit, start: symbol.address, otherNames: symbol.otherNames },
+    };
     if (symbol?.size || !this.locator.binary(module).elf) return bySymbol;
     const { code } = this.binaries.of(module);
     const target = code?.stubs.name(address);

@@ -2,10 +2,12 @@ import type { FrameId } from "../../binary/frames.ts";
 import type { FrameNames } from "../../binary/symbolize/frame-names.ts";
 import type { SourceFrame } from "../../binary/symbolize/symbolizer.ts";
 import { NO_STACK_NAME, NONE, type Profile } from "../../profile/profile.ts";
-import { type Row, tableOfRows } from "../../profile/tables.ts";
+import { type Row, rowsOf, tableOfRows } from "../../profile/tables.ts";
+import { withoutCloneSuffix } from "../../util/clones.ts";
 import { remember } from "../../util/memo.ts";
 import { TupleTable } from "../../util/tuple-table.ts";
 import type { Detail } from "./detail.ts";
+import { type Body, identify } from "./namesakes.ts";
 
 /** The module that a function is in. Modules with one path, such as a file that was replaced, count as one. */
 export interface Home {
@@ -13,19 +15,39 @@ export interface Home {
   path: string;
 }
 
+/** All the code with one name in one module or script. */
+interface Namesakes {
+  row: Pick<Row<"functions">, "name" | "module" | "script">;
+  /** By where a symbol starts, or where inlined code was defined. */
+  bodies: Map<number | string, NumberedBody>;
+}
+
+interface NumberedBody extends Body {
+  id: number;
+  otherNames: readonly string[];
+}
+
 /** Fills the tables of texts, functions and locations. This alone decides what counts as the same function. */
 export class ProfileNames {
   private readonly texts: Map<string, number>;
-  private readonly functions: Row<"functions">[] = [];
-  private readonly functionIds = new TupleTable();
-  private readonly locations: Row<"locations">[] = [];
+  private readonly functions: Partial<Row<"functions">>[];
+  /** Until the end, the `function` of a new row is a body's id. */
+  private readonly locations: Row<"locations">[];
+  private readonly firstNewLocation: number;
+  private readonly namesakeIds = new TupleTable();
+  private readonly namesakes: Namesakes[] = [];
+  private bodies = 0;
   private readonly locationIds = new TupleTable();
   private readonly sourceIds = new TupleTable();
 
-  /** The texts that are given keep their ids. */
-  constructor(texts: readonly string[] = [""]) {
-    this.texts = new Map(texts.map((text, id) => [text, id]));
-    this.locationOf(this.functionOf(NO_STACK_NAME, { module: 0, path: "[unknown]" }), {}, NONE, true);
+  /** All that an earlier profile has keeps its id. */
+  constructor(earlier?: Profile) {
+    this.texts = new Map((earlier?.texts ?? [""]).map((text, id) => [text, id]));
+    this.functions = earlier ? rowsOf("functions", earlier.functions) : [{ name: this.textId(NO_STACK_NAME) }];
+    this.locations = earlier
+      ? rowsOf("locations", earlier.locations)
+      : [{ function: 0, name: 0, file: 0, line: 0, inlinedInto: NONE }];
+    this.firstNewLocation = this.locations.length;
   }
 
   textId(text = ""): number {
@@ -36,38 +58,82 @@ export class ProfileNames {
   locate(frame: FrameId, home: Home, names: FrameNames, detail: Detail["names"]): number {
     const label = names.label(frame);
     const script = names.codeName(frame)?.file;
-    let location = NONE;
+    let [location, body] = [NONE, NONE];
     for (const source of sourcesOf(frame, names, detail)) {
-      location = this.locationOf(this.functionOf(source.name || label, home, script), source, location, !source.name);
+      // Inlined code with no name counts in the function around it.
+      if (location === NONE || source.name) {
+        const namesakes = this.namesakesOf(source.name || label, home, script);
+        body = (location === NONE ? this.physicalBody(namesakes, frame, names) : this.inlinedBody(namesakes, source))
+          .id;
+      }
+      location = this.locationOf(body, source, location);
     }
     return location;
   }
 
-  functionOf(name: string, { module, path }: Home, script?: string): number {
-    const id = this.functionIds.intern(this.textId(name), this.textId(script ?? path), 0);
-    this.functions[id] ??= { name: this.textId(name), module, script: this.textId(script) };
-    return id;
-  }
-
-  locationOf(fn: number, source: Pick<SourceFrame, "file" | "line">, inlinedInto: number, isNameless: boolean): number {
-    const [file, line] = [this.textId(source.file), source.line ?? 0];
-    const id = this.locationIds.intern(this.sourceIds.intern(fn, file, line), inlinedInto, Number(isNameless));
-    this.locations[id] ??= { function: fn, file, line, inlinedInto, isNameless: Number(isNameless) };
-    return id;
-  }
-
+  /** Call it once, when all frames are located. */
   tables(): Pick<Profile, "texts" | "functions" | "locations"> {
+    const { functions, locations } = this;
+    const functionOfBody: number[] = [];
+    for (const { row, bodies } of this.namesakes) {
+      const all = [...bodies.values()];
+      const ids = new Map<string, number>();
+      for (const [at, { key, definedAt }] of identify(all).entries()) {
+        const id = remember(ids, key, () => functions.push({ ...row }) - 1);
+        functionOfBody[all[at].id] = id;
+        functions[id].file ||= this.textId(definedAt?.file);
+        functions[id].line ||= definedAt?.line;
+        functions[id].otherNames ||= this.textId(all[at].otherNames.join("\n"));
+      }
+    }
+    for (const location of locations.slice(this.firstNewLocation))
+      location.function = functionOfBody[location.function];
     return {
       texts: [...this.texts.keys()],
-      functions: tableOfRows("functions", this.functions),
-      locations: tableOfRows("locations", this.locations),
+      functions: tableOfRows("functions", functions),
+      locations: tableOfRows("locations", locations),
     };
+  }
+
+  private namesakesOf(fullName: string, { module, path }: Home, script: string | undefined): Namesakes {
+    const name = this.textId(script ? fullName : withoutCloneSuffix(fullName));
+    const id = this.namesakeIds.intern(name, this.textId(script ?? path), 0);
+    this.namesakes[id] ??= { row: { name, module, script: this.textId(script) }, bodies: new Map() };
+    return this.namesakes[id];
+  }
+
+  private physicalBody({ bodies }: Namesakes, frame: FrameId, names: FrameNames): NumberedBody {
+    const found = names.symbol(frame);
+    if (!found?.stored) return this.inlinedBody({ bodies }, { definedAt: names.definition(frame, false) });
+    const { start, otherNames, ...symbol } = found.stored;
+    return remember(bodies, start, () => ({
+      id: this.bodies++,
+      symbol,
+      otherNames,
+      definition: () => names.definition(frame, true),
+    }));
+  }
+
+  /** Or any other code that no symbol stands for. */
+  private inlinedBody(
+    { bodies }: Pick<Namesakes, "bodies">,
+    { definedAt }: Pick<SourceFrame, "definedAt">,
+  ): NumberedBody {
+    const key = definedAt ? `${definedAt.line} ${definedAt.column} ${definedAt.file}` : "";
+    return remember(bodies, key, () => ({ id: this.bodies++, otherNames: [], definition: () => definedAt }));
+  }
+
+  private locationOf(body: number, source: Omit<SourceFrame, "inlined">, inlinedInto: number): number {
+    const [name, file, line] = [this.textId(source.name), this.textId(source.file), source.line ?? 0];
+    const id =
+      this.firstNewLocation + this.locationIds.intern(this.sourceIds.intern(body, file, line), inlinedInto, name);
+    this.locations[id] ??= { function: body, name, file, line, inlinedInto };
+    return id;
   }
 }
 
 /** Outermost first. */
 function sourcesOf(frame: FrameId, names: FrameNames, detail: Detail["names"]): Omit<SourceFrame, "inlined">[] {
   if (detail === "lines") return names.sourceFrames(frame).toReversed();
-  const inlined = detail === "inlined" ? names.inlinedNames(frame) : [];
-  return [names.symbol(frame)?.name, ...inlined].map((name) => ({ name }));
+  return [{ name: names.symbol(frame)?.name }, ...(detail === "inlined" ? names.inlinedFunctions(frame) : [])];
 }

@@ -1,7 +1,7 @@
 import { DEFAULT_MAX_STACK } from "../../import/capture/depth-limits.ts";
 import { StackTable } from "../../import/capture/stacks.ts";
 import type { Profile, ProfileEvent, RecordingFacts, View } from "../../profile/profile.ts";
-import { isSwitchEvent } from "../../profile/recording-info.ts";
+import { isSwitchEvent, measurementOf } from "../../profile/recording-info.ts";
 import { emptyTable, tableOfRows } from "../../profile/tables.ts";
 import { remember } from "../../util/memo.ts";
 import { CAUSES } from "../causes/index.ts";
@@ -53,7 +53,7 @@ export function writeProfile(results: Results, detail: Detail): Profile {
   return {
     file: results.file,
     recording: recordingFactsOf(results),
-    events: eventsOf(results, samples.commonPeriods),
+    events: eventsOf(results, samples),
     ...threadsOf(results),
     modules,
     outcomes: outcomes.list,
@@ -75,10 +75,10 @@ function recordingFactsOf({ capture: { info, filteredOut } }: Results): Recordin
   return { ...facts, skippedRecords: [...skippedRecords.values()].reduce((sum, count) => sum + count, 0), filteredOut };
 }
 
-function eventsOf(results: Results, commonPeriods: readonly number[]): ProfileEvent[] {
+function eventsOf(results: Results, { commonPeriods, periods }: SampleWriter): ProfileEvent[] {
   const { info, waits } = results.capture;
   return info.events.map((event, index) => {
-    const parsed = parseEvents(event.name);
+    const parsed = parseEvents(measurementOf(event.name));
     const switches = {
       timed: waits.timed.get(index),
       untimed: waits.untimed.get(index),
@@ -91,6 +91,7 @@ function eventsOf(results: Results, commonPeriods: readonly number[]): ProfileEv
       quantity: [parsed[0]?.name, ...(parsed[0]?.terms ?? []).filter((term) => !term.includes("="))].join(),
       omitsKernel: parsed.some(isUserOnly),
       commonPeriod: Number.isNaN(commonPeriods[index]) ? undefined : commonPeriods[index],
+      impossiblePeriods: periods.impossible[index],
       depthLimit: depthLimitOf(results, index),
       switches: isSwitchEvent(event) ? switches : undefined,
     };

@@ -8,6 +8,7 @@ import { InputError } from "../../util/errors.ts";
 import { TupleTable } from "../../util/tuple-table.ts";
 import type { Results } from "../results.ts";
 import type { Detail } from "./detail.ts";
+import { Periods } from "./periods.ts";
 
 const MAX_PAYLOAD_BYTES = 2 ** 31;
 
@@ -16,6 +17,7 @@ export class SampleWriter {
   readonly traces: TraceTable;
   /** By event; NaN where the periods differ. */
   readonly commonPeriods: number[] = [];
+  readonly periods: Periods;
   /** By row: the captured trace, what joining made of it, and the task. */
   private readonly keys = {
     recorded: new Column(Int32Array),
@@ -34,6 +36,7 @@ export class SampleWriter {
     private readonly detail: Detail,
   ) {
     const { traces } = results.capture;
+    this.periods = new Periods(results.capture);
     this.firstRows = new Int32Array(traces.size);
     this.visit((sample) => {
       this.rowOf(sample);
@@ -96,10 +99,13 @@ export class SampleWriter {
   private visit(take: (sample: SampleRow) => void): void {
     const { samples, onlySample } = this.detail;
     if (samples === "none") return;
-    let index = 0;
-    this.results.capture.log.visit(
-      onlySample === undefined ? take : (sample) => index++ === onlySample && take(sample),
-    );
+    const { corrected } = this.periods;
+    let index = -1;
+    this.results.capture.log.visit((sample) => {
+      index++;
+      if (corrected.size > 0) sample.period = corrected.get(index) ?? sample.period;
+      if ((onlySample ?? index) === index) take(sample);
+    });
   }
 
   private waited({ wait, trace }: SampleRow): boolean {

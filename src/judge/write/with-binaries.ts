@@ -1,6 +1,6 @@
 import type { Diagnosis } from "../../profile/diagnosis.ts";
-import { hasFlag, judgedFramesOf, locationsOf } from "../../profile/frames.ts";
-import { FrameFlag, NONE, type Profile } from "../../profile/profile.ts";
+import { hasFlag, judgedFramesOf } from "../../profile/frames.ts";
+import { FrameFlag, type Profile } from "../../profile/profile.ts";
 import { withParts } from "../../profile/tables.ts";
 import { instructionAt } from "../diagnose/evidence.ts";
 import type { OpenOptions, OpenRecording } from "../open.ts";
@@ -18,15 +18,14 @@ export function withBinaries(
   wanted: { names: boolean; instructions: boolean },
 ): Profile {
   const binaries = reopenBinaries(profile, opened, options);
-  const { frames, modules, texts } = profile;
-  const names = new ProfileNames(texts);
+  const { frames, modules } = profile;
+  const names = new ProfileNames(profile);
   const [location, flags, distance, instruction] = [
     frames.location.slice(),
     frames.flags.slice(),
     frames.distance.slice(),
     frames.instruction.slice(),
   ];
-  for (let frame = 0; frame < frames.length; frame++) location[frame] = copyLocation(profile, frame, names);
   const renamed = new Set<string>();
   for (const frame of usedFrames(profile)) {
     const found = binaries.frameOf(frame);
@@ -63,21 +62,6 @@ function usedFrames(profile: Profile): Iterable<number> {
   if (traces.length > FEW_TRACES) return frames.module.keys();
   const stacks = [...traces.recordedStack, ...traces.repairedStack];
   return new Set(stacks.flatMap((stack) => judgedFramesOf(profile, stack).map((judged) => judgedFrames.frame[judged])));
-}
-
-function copyLocation(profile: Profile, frame: number, names: ProfileNames): number {
-  const { locations, functions, modules, texts } = profile;
-  return locationsOf(profile, frame).reduceRight((outer, at) => {
-    const fn = locations.function[at];
-    const home = { module: functions.module[fn], path: modules[functions.module[fn]].path };
-    const copy = names.functionOf(texts[functions.name[fn]], home, texts[functions.script[fn]] || undefined);
-    return names.locationOf(
-      copy,
-      { file: texts[locations.file[at]], line: locations.line[at] },
-      outer,
-      locations.isNameless[at] === 1,
-    );
-  }, NONE);
 }
 
 /** A finding about missing names goes once the module that it blames most has them. */

@@ -26,3 +26,26 @@ export function relative(before: number, after: number): string {
   const change = (100 * (after - before)) / before;
   return `${change < 0 ? "" : "+"}${change.toFixed(Math.abs(change) < 10 ? 1 : 0)}%`;
 }
+
+/** In percentage points. A margin is shown from the first, and tenths only under the second. */
+const [NOTABLE_MARGIN, MARGIN_FOR_TENTHS] = [1.5, 0.5];
+
+/**
+ * A share with only the digits that mean something: "23.6%", "42%", "60% ±9". Where incomplete stacks leave more open than
+ * sampling does, the interval itself: "61–84%".
+ */
+export function shareWithMargin(
+  weight: number,
+  interval: readonly [number, number],
+  total: number,
+  range = [weight, weight],
+): string {
+  const [share, low, high, doubt] = [weight, ...interval, range[1] - range[0]].map(
+    (part) => (100 * part) / (total || 1),
+  );
+  const margin = (Math.min(high, 100) - low) / 2;
+  if (doubt >= margin && margin >= MARGIN_FOR_TENTHS) return `${Math.floor(low)}–${Math.min(Math.ceil(high), 100)}%`;
+  if (margin < MARGIN_FOR_TENTHS || weight === 0) return percent(weight, total);
+  const rounded = share < 0.5 ? "<1%" : share > 99.5 && share < 100 ? ">99%" : `${Math.round(share)}%`;
+  return margin < NOTABLE_MARGIN ? rounded : `${rounded} ±${Math.round(margin)}`;
+}

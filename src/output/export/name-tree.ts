@@ -2,6 +2,7 @@ import { NO_STACK_NAME, type Profile } from "../../profile/profile.ts";
 import { rowsWhere } from "../../profile/tables.ts";
 import { ORIGINS, Origin } from "../../profile/verdicts.ts";
 import { CallTree, type NodeId, ROOT } from "../../query/call-tree.ts";
+import { fullName, namesakeMarks } from "../../query/function-names.ts";
 import { causeRootOf, functionsAt, threadName } from "../../query/shown-frames.ts";
 import { StackPlacer } from "../../query/stack-placer.ts";
 import { amountsOf } from "../../query/weights.ts";
@@ -33,12 +34,14 @@ export class NameTree {
     shown: (name: string) => string = String,
   ) {
     const shownNames = new Map<number, string>();
+    const marks = namesakeMarks(profile, profile.functions.name.keys());
+    const nameOf = (id: number, name: string): string => fullName({ function: shown(name), definedIn: marks.get(id) });
     const labelsOf = (judged: number): number[] => {
       const origin = settings.marks ? profile.judgedFrames.origin[judged] : Origin.Recorded;
       return functionsAt(profile, judged, settings)
         .map(({ id, name }) =>
           this.labelOf(
-            remember(shownNames, id, () => shown(name)),
+            remember(shownNames, id, () => nameOf(id, name)),
             origin,
           ),
         )

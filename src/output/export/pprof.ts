@@ -6,6 +6,7 @@ import { isAdded, ORIGINS } from "../../profile/verdicts.ts";
 import { causeRootOf, threadName } from "../../query/shown-frames.ts";
 import {
   amountsOf,
+  byMeasurement,
   eventsFor,
   isWait,
   sampledEvents,
@@ -32,7 +33,7 @@ function* messages(format: typeof Format, profile: Profile, settings: ExportSett
   const { StringTable } = format;
   const stringTable = new StringTable();
   const tables = new PprofTables(profile, settings, stringTable);
-  const events = sampledEvents(profile);
+  const events = byMeasurement(profile, sampledEvents(profile));
   const columns = columnsOf(profile, events);
   const labels = new Map<string, Format.LabelInput[]>();
   let batch: Format.SampleInput[] = [];
@@ -44,8 +45,8 @@ function* messages(format: typeof Format, profile: Profile, settings: ExportSett
       stack.length > 0 ? stack.map((judged) => tables.locationOf(judged)) : [tables.synthetic(NO_STACK_NAME)];
     const cause = settings.causeRoot ? causeRootOf(outcome) : undefined;
     if (cause) locationId.push(tables.synthetic(cause));
-    const value = columns.map(({ event, weight }) =>
-      event === traces.event[trace] ? Math.round(amountsOf(traces, weight)[trace]) : 0,
+    const value = columns.map(({ events, weight }) =>
+      events.includes(traces.event[trace]) ? Math.round(amountsOf(traces, weight)[trace]) : 0,
     );
     const added = settings.marks ? addedTo(stack.map((judged) => profile.judgedFrames.origin[judged])) : "";
     const kind = `${traces.thread[trace]} ${outcome.verdict} ${outcome.mainCause} ${added}`;
@@ -58,13 +59,13 @@ function* messages(format: typeof Format, profile: Profile, settings: ExportSett
     yield new format.Profile({ sample: batch, stringTable: new StringTable(format.emptyTableToken) }).encode();
     batch = [];
   }
-  const types = columns.map((column) => typeOf(profile, column, events.length === 1));
+  const types = columns.map((column) => typeOf(profile, column, events.size === 1));
   const sampleType = (types.length > 0 ? types : [["samples", "count"]]).map(([type, unit]) => ({
     type: tables.text(type),
     unit: tables.text(unit),
   }));
   const [shown] = eventsFor(profile, settings.weight);
-  const first = columns.findIndex(({ event, weight }) => event === shown && weight === settings.weight);
+  const first = columns.findIndex(({ events, weight }) => events.includes(shown) && weight === settings.weight);
   yield new format.Profile({
     sample: batch,
     sampleType,
@@ -77,26 +78,28 @@ function* messages(format: typeof Format, profile: Profile, settings: ExportSett
 }
 
 interface ValueColumn {
-  event: number;
+  name: string;
+  events: number[];
   weight: Weight;
 }
 
-function columnsOf(profile: Profile, events: number[]): ValueColumn[] {
-  return events.flatMap((event) =>
-    WEIGHTS.filter((weight) => !isWait(weight) || timesWaits(profile.events[event], weight)).map((weight) => ({
-      event,
+function columnsOf(profile: Profile, measurements: Map<string, number[]>): ValueColumn[] {
+  return [...measurements].flatMap(([name, events]) =>
+    WEIGHTS.filter((weight) => !isWait(weight) || timesWaits(profile.events[events[0]], weight)).map((weight) => ({
+      name,
+      events,
       weight,
     })),
   );
 }
 
 function typeOf(
-  { events }: Profile,
-  { event, weight }: ValueColumn,
+  profile: Profile,
+  { name, events, weight }: ValueColumn,
   isOnlyEvent: boolean,
 ): [type: string, unit: string] {
-  const unit = unitOf(events[event], weight);
-  const type = isOnlyEvent && weight === "samples" ? weight : `${events[event].name}_${weight}`;
+  const unit = unitOf(profile.events[events[0]], weight);
+  const type = isOnlyEvent && weight === "samples" ? weight : `${name}_${weight}`;
   return [type, unit === "nanoseconds" ? unit : "count"];
 }
 

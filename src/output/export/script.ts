@@ -87,15 +87,13 @@ function frameLines(
   const functions = functionsAt(profile, judged, settings);
   // A return address that was planted at a function's first byte is named for that function, even a step back.
   const distance =
-    hasAddress && !functions.at(-1)?.isNameless
-      ? `+0x${Math.max(frames.distance[frame] + pastLookup, 0).toString(16)}`
-      : "";
+    hasAddress && functions.at(-1)?.symbol ? `+0x${Math.max(frames.distance[frame] + pastLookup, 0).toString(16)}` : "";
   const origin = settings.marks ? judgedFrames.origin[judged] : Origin.Recorded;
-  return functions.map(({ name, isNameless, inlined }) => {
+  return functions.map(({ symbol, inlined }) => {
     // As in perf's text, whose readers take a function's tier and file from its name.
-    const shown = marked(texts[frames.jitSymbol[frame]] || (isNameless ? "[unknown]" : name), origin);
+    const shown = marked(texts[frames.jitSymbol[frame]] || symbol || "[unknown]", origin);
     return printable(
-      `${address} ${shown}${isNameless ? "" : distance} (${inlined ? "inlined" : modules[frames.module[frame]].path})`,
+      `${address} ${shown}${symbol ? distance : ""} (${inlined ? "inlined" : modules[frames.module[frame]].path})`,
     );
   });
 }

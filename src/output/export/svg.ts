@@ -2,7 +2,7 @@ import { basename } from "node:path";
 import type { Profile, ProfileEvent } from "../../profile/profile.ts";
 import { isAdded, ORIGINS } from "../../profile/verdicts.ts";
 import { CallTree, type NodeId, ROOT } from "../../query/call-tree.ts";
-import { onlyEvents, unitOf } from "../../query/weights.ts";
+import { byMeasurement, onlyEvents, unitOf } from "../../query/weights.ts";
 import { remember } from "../../util/memo.ts";
 import { grouped, percent } from "../../util/text.ts";
 import { chunksOfText } from "./chunks.ts";
@@ -34,7 +34,10 @@ function* document(profile: Profile, settings: ExportSettings): Generator<string
     `${basename(profile.file)}, ${settings.view === "repaired" ? "repaired" : "as recorded"}`,
     base + MARGIN,
   );
-  yield caption(`${grouped(totals[ROOT])} ${unit}${event ? ` of ${event.name}` : ""}${legend}`, 46);
+  yield caption(
+    `${grouped(totals[ROOT])} ${unit}${event ? ` of ${[...byMeasurement(profile, events).keys()]}` : ""}${legend}`,
+    46,
+  );
   for (const box of boxes) {
     const [weight, shares] = [totals[box.node], [...(added.get(box.node) ?? [])]];
     const addedWeight = shares.reduce((sum, [, part]) => sum + part, 0);

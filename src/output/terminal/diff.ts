@@ -2,7 +2,7 @@ import type { DiffReport, DiffRow } from "../../query/diff.ts";
 import { counted, grouped, percent } from "../../util/text.ts";
 import { relative } from "../export/amounts.ts";
 import { noiseNote } from "../export/changes.ts";
-import { amountIn, moduleLabel, type NamedRow, namedTable, prose } from "./figures.ts";
+import { amountIn, moduleLabel, type NamedRow, namedTable, prose, suffixOf } from "./figures.ts";
 import type { Cell } from "./layout.ts";
 import { joinBlocks } from "./layout.ts";
 import type { Style } from "./style.ts";
@@ -53,7 +53,7 @@ function tableOf({ unit, order }: DiffReport, rows: DiffRow[], column: "self" | 
     ];
     // The heading has named the unit.
     for (const cell of figures) cell.text = cell.text.replace(/ (sample|event)s?$/, "");
-    return { figures, name: row.function, where: moduleLabel(row.module) };
+    return { figures, name: row.function, suffix: suffixOf(row), where: moduleLabel(row.module) };
   });
   return rows.length > 0 ? namedTable(["before", "after", column, "", "function", "module"], named, style) : [];
 }

@@ -68,7 +68,7 @@ function frameLines(profile: Profile, judged: number, at: number, thread: Thread
   const physical = sources[sources.length - 1];
   const room = style.width - INDENT.length;
   const module = shortModule(profile.modules[frames.module[frame]].path);
-  const head = `${`#${at}`.padEnd(INDENT.length)}${style.bold(shortName(physical.name, room - 40))}  ${style.dim(`${addressOf(profile, frame, thread) ?? ""}  ${module}`)}`;
+  const head = `${`#${at}`.padEnd(INDENT.length)}${style.bold(shortName(physical.symbol ?? physical.name, room - 40))}  ${style.dim(`${addressOf(profile, frame, thread) ?? ""}  ${module}`)}`;
   const [instruction, rule, framePointer] = [frames.instruction, frames.rule, frames.framePointer].map(
     (column) => texts[column[frame]],
   );
@@ -91,7 +91,7 @@ function frameLines(profile: Profile, judged: number, at: number, thread: Thread
     ...sources
       .slice(0, -1)
       .flatMap((source) =>
-        field("inlined", shortName(source.isNameless ? "unknown" : source.name, room - 40)).map(
+        field("inlined", shortName(source.symbol ?? "unknown", room - 40)).map(
           (line) => `${line}  ${style.dim(placeOf(source))}`,
         ),
       ),

@@ -1,5 +1,7 @@
 /** What the tables of `top` and `diff` share. */
+
 import { basename } from "node:path";
+import type { FunctionNames } from "../../query/function-names.ts";
 import { type ReportUnit, unitFromReport } from "../../query/subject.ts";
 import { printable } from "../../util/text.ts";
 import { amountOf } from "../export/amounts.ts";
@@ -7,6 +9,7 @@ import { type Cell, shortName, table } from "./layout.ts";
 import { type Style, wrap } from "./style.ts";
 
 const MODULE_WIDTH = 16;
+const SUFFIX_WIDTH = 24;
 const LEAST_NAME_WIDTH = 20;
 
 export function amountIn(unit: ReportUnit, weight: number): string {
@@ -24,6 +27,20 @@ export function prose(text: string, style: Style): string[] {
   );
 }
 
+/** What follows a function's name: the file that tells it from a namesake, and the functions that share its code. */
+export function suffixOf({ definedIn, otherNames = [] }: Pick<FunctionNames, "definedIn" | "otherNames">): string {
+  const more = otherNames.length > 1 ? ` and ${otherNames.length - 1} more` : "";
+  const [file, other] = [definedIn, otherNames[0]].map((text) => text && shortName(text, SUFFIX_WIDTH));
+  return (file ? ` (${file})` : "") + (other ? ` = ${other}${more}` : "");
+}
+
+/** Shares line up at their percent signs, whether or not a margin follows. */
+function alignMargins(rows: NamedRow[], column: number): Cell[] {
+  const parts = rows.map(({ figures }) => figures[column].text.split(/(?= ±)/));
+  const width = parts.reduce((widest, [, margin = ""]) => Math.max(widest, margin.length), 0);
+  return parts.map(([share, margin = ""], at) => ({ ...rows[at].figures[column], text: share + margin.padEnd(width) }));
+}
+
 /** Figures, then a name that gets whatever room is left, then where it is. */
 export interface NamedRow {
   figures: Cell[];
@@ -38,14 +55,19 @@ export function namedTable(headings: string[], rows: NamedRow[], style: Style): 
   const wheres = rows.map(({ where }) => shortName(where, MODULE_WIDTH));
   const widest = (texts: string[]): number => texts.reduce((width, text) => Math.max(width, text.length), 0);
   const count = headings.length - 2;
+  const columns = Array.from({ length: count }, (_, column) => alignMargins(rows, column));
   let room = style.width - widest([headings[count + 1], ...wheres]) - 2;
-  for (let at = 0; at < count; at++) room -= widest([headings[at], ...rows.map(({ figures }) => figures[at].text)]) + 2;
+  for (let at = 0; at < count; at++) room -= widest([headings[at], ...columns[at].map(({ text }) => text)]) + 2;
   return table([
     headings.map((text, at) => ({ text, right: at < count, paint: style.dim })),
-    ...rows.map(({ figures, prefix = "", name, suffix = "" }, at) => {
+    ...rows.map(({ prefix = "", name, suffix = "" }, at) => {
       const branches = prefix.slice(-Math.max(room - LEAST_NAME_WIDTH, 1));
       const text = branches + shortName(name, Math.max(room - branches.length - suffix.length, 2)) + suffix;
-      return [...figures.map((cell) => ({ right: true, ...cell })), { text }, { text: wheres[at], paint: style.dim }];
+      return [
+        ...columns.map((cells) => ({ right: true, ...cells[at] })),
+        { text },
+        { text: wheres[at], paint: style.dim },
+      ];
     }),
   ]);
 }

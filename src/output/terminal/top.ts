@@ -2,8 +2,8 @@ import { basename } from "node:path";
 import type { Relative } from "../../query/relatives.ts";
 import type { FunctionRow, Shares, TopQuestion, TopReport } from "../../query/top.ts";
 import { counted, grouped, percent } from "../../util/text.ts";
-import { shareRange } from "../export/amounts.ts";
-import { amountIn, moduleLabel, type NamedRow, namedTable, prose } from "./figures.ts";
+import { shareWithMargin } from "../export/amounts.ts";
+import { amountIn, moduleLabel, type NamedRow, namedTable, prose, suffixOf } from "./figures.ts";
 import type { Cell } from "./layout.ts";
 import { joinBlocks } from "./layout.ts";
 import type { Style } from "./style.ts";
@@ -12,6 +12,7 @@ const MODULES_IN_SPLIT = 4;
 const LEAST_SHARE_IN_SPLIT = 0.01;
 const LEAST_SHARE_IN_TREE = 0.01;
 const RANGES = "Ranges allow for stacks that lack callers; `stackproof check` says why.";
+const MARGINS = "± is the 95% margin of sampling, in points; a longer run narrows it.";
 
 export interface TopView {
   by?: TopQuestion["by"];
@@ -79,6 +80,7 @@ function tableBlocks(report: TopReport, { by = "function", limit }: TopView, sty
   const notes = [
     ...(rows.length < all.length ? [`${grouped(all.length - rows.length)} more with --limit.`] : []),
     ...(rows.some(({ figures }) => figures[1].text.includes("–")) ? [RANGES] : []),
+    ...(rows.some(({ figures }) => figures.some(({ text }) => text.includes("±"))) ? [MARGINS] : []),
   ];
   return [namedTable([...figures, by, where], rows, style), notes.flatMap((note) => prose(note, style)).map(style.dim)];
 }
@@ -86,8 +88,11 @@ function tableBlocks(report: TopReport, { by = "function", limit }: TopView, sty
 function rowsOf(report: TopReport, by: NonNullable<TopView["by"]>, style: Style): NamedRow[] {
   const { order, unit, total } = report;
   const figuresOf = (shares: Shares): Cell[] => [
-    { text: order === "self" ? percent(shares.self, total) : amountIn(unit, shares.total), paint: style.bold },
-    { text: shareRange(shares.totalRange, total) },
+    {
+      text: order === "self" ? shareWithMargin(shares.self, shares.selfInterval, total) : amountIn(unit, shares.total),
+      paint: style.bold,
+    },
+    { text: shareWithMargin(shares.total, shares.totalInterval, total, shares.totalRange) },
   ];
   if (by === "thread") {
     return (report.threads ?? []).map(({ pid, tid, comm, total: own }) => ({
@@ -109,6 +114,7 @@ function rowsOf(report: TopReport, by: NonNullable<TopView["by"]>, style: Style)
   return worthShowing(report, report.functions).map((row) => ({
     figures: figuresOf(row),
     name: row.function,
+    suffix: suffixOf(row),
     where: moduleLabel(row.module),
   }));
 }
@@ -134,7 +140,8 @@ function treeLines({ total, unit }: TopReport, root: Relative, heading: string, 
       figures: [{ text: percent(weight, total), paint: style.bold }, { text: amountIn(unit, weight) }],
       prefix,
       name: relative.function,
-      suffix: added === 0 ? "" : added === weight ? " [added]" : ` [${percent(added, weight)} added]`,
+      suffix:
+        suffixOf(relative) + (added === 0 ? "" : added === weight ? " [added]" : ` [${percent(added, weight)} added]`),
       where: moduleLabel(relative.module),
     });
     const shown = children.filter((child) => child.total >= LEAST_SHARE_IN_TREE * root.total);

@@ -1,8 +1,9 @@
 /** The other shapes that a perf.data takes. Those that need privileges or a newer perf are written by hand. */
-import { deflateSync, gunzipSync, inflateSync } from "node:zlib";
-import { decodeProfile, encodeProfile } from "../../../src/profile/encoding.ts";
+
 import { mkdirSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { deflateSync, gunzipSync, inflateSync } from "node:zlib";
+import { decodeProfile, encodeProfile } from "../../../src/profile/encoding.ts";
 import * as writer from "../../support/perf-data-writer.ts";
 import { perf, ROOT, stackproof } from "../../support/tools.ts";
 import { buildProgram, recordingOf, times } from "../handmade.ts";
@@ -56,7 +57,9 @@ function mutateProfile(bytes, random) {
   const pack = (piece) => {
     if (left-- !== 0 || piece.length === 0) return deflateSync(piece);
     const copy = Buffer.from(piece);
-    return deflateSync(/^[[{]["[{]/.test(copy.toString()) ? mutateText(copy, random) : mutateBytes(copy, [[0, copy.length]], random));
+    return deflateSync(
+      /^[[{]["[{]/.test(copy.toString()) ? mutateText(copy, random) : mutateBytes(copy, [[0, copy.length]], random),
+    );
   };
   const content = Buffer.concat(encodeProfile(profile, pack));
   return Buffer.concat([bytes.subarray(0, start), content, u32(content.length), footer.subarray(4)]);

@@ -1,3 +1,4 @@
+import { normalize } from "node:path";
 import type { Address } from "../../../util/address.ts";
 import { remember } from "../../../util/memo.ts";
 import { Intervals } from "../intervals.ts";
@@ -6,9 +7,20 @@ import type { Die, DieUnit } from "./die.ts";
 import { type Dwarf, MAX_INDEXED_RANGES } from "./dwarf.ts";
 import type { Unit } from "./unit.ts";
 
-export interface DwarfFrame {
+/** Where a function begins in its source. */
+export interface Definition {
+  file: string;
+  line?: number;
+  column?: number;
+}
+
+export interface DwarfFunction {
   /** Mangled where the compiler gave such a name. */
   name?: string;
+  definedAt?: Definition;
+}
+
+export interface DwarfFrame extends DwarfFunction {
   file?: string;
   line?: number;
 }
@@ -19,14 +31,14 @@ interface Scope {
   parent?: Scope;
   /** Filled in on first use: its name, and the place in `parent` that called it. */
   call: DwarfFrame | undefined;
-  inlined: readonly (string | undefined)[] | undefined;
+  inlined: readonly DwarfFunction[] | undefined;
 }
 
 /** Answers which source functions an address is in. Only the functions that are asked about are parsed. */
 export class InlineIndex {
   private readonly functions = new Map<Unit, Intervals<Die>>();
   private readonly scopes = new Map<Die, Intervals<Scope>>();
-  private readonly names = new Map<DieUnit, Map<number, string | undefined>>();
+  private readonly described = new Map<DieUnit, Map<number, DwarfFunction>>();
 
   constructor(readonly dwarf: Dwarf) {}
 
@@ -39,20 +51,20 @@ export class InlineIndex {
     const frames: DwarfFrame[] = [];
     for (let scope: Scope | undefined = innermost; scope; scope = scope.parent) {
       scope.call ??= this.describeCall(scope.die);
-      frames.push({ name: scope.call.name, file: place?.file, line: place?.line });
+      frames.push({ name: scope.call.name, definedAt: scope.call.definedAt, file: place?.file, line: place?.line });
       place = scope.call;
     }
     return frames;
   }
 
-  /** The names of the functions that are inlined at an address, outermost first. */
-  inlinedAt(address: Address): readonly (string | undefined)[] {
+  /** The functions that are inlined at an address, outermost first. */
+  inlinedAt(address: Address): readonly DwarfFunction[] {
     const scope = this.scopeAt(address);
-    return scope ? this.namesDownTo(scope) : [];
+    return scope ? this.inlinedDownTo(scope) : [];
   }
 
-  private namesDownTo(scope: Scope): readonly (string | undefined)[] {
-    scope.inlined ??= scope.parent ? [...this.namesDownTo(scope.parent), this.nameOf(scope.die)] : [];
+  private inlinedDownTo(scope: Scope): readonly DwarfFunction[] {
+    scope.inlined ??= scope.parent ? [...this.inlinedDownTo(scope.parent), this.functionOf(scope.die)] : [];
     return scope.inlined;
   }
 
@@ -67,18 +79,28 @@ export class InlineIndex {
   private describeCall(die: Die): DwarfFrame {
     const file = die.number(At.CallFile);
     return {
-      name: this.nameOf(die),
+      ...this.functionOf(die),
       file: file === undefined ? undefined : die.unit.lines()?.file(file),
       line: die.number(At.CallLine) || undefined,
     };
   }
 
-  /** The copies of an inlined function share one abstract entry, and with it one string. */
-  private nameOf(die: Die): string | undefined {
+  /** The copies of an inlined function share one abstract entry, and with it one object. */
+  private functionOf(die: Die): DwarfFunction {
     const origin = die.tag === Tag.InlinedSubroutine ? (die.reference(At.AbstractOrigin) ?? die) : die;
-    const names = remember(this.names, origin.unit, () => new Map<number, string | undefined>());
-    return remember(names, origin.offset, () => origin.linkageName() ?? origin.name());
+    const known = remember(this.described, origin.unit, () => new Map<number, DwarfFunction>());
+    return remember(known, origin.offset, () => ({
+      name: origin.linkageName() ?? origin.name(),
+      definedAt: definitionOf(origin),
+    }));
   }
+}
+
+function definitionOf(die: Die): Definition | undefined {
+  const holder = die.holderOf(At.DeclFile);
+  const file = holder?.unit.lines()?.file(holder.number(At.DeclFile) ?? -1);
+  // Files that include one header can reach it by different paths.
+  return file ? { file: normalize(file), line: die.holderOf(At.DeclLine)?.number(At.DeclLine) } : undefined;
 }
 
 /** Functions can lie at any depth: in namespaces, in classes, and as lambdas inside other functions. */
