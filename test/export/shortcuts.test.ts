@@ -6,13 +6,15 @@ import { CAUSES } from "../../src/judge/causes/index.ts";
 import { expectStacksAsJudged } from "../support/judged.ts";
 import { perfRefused, ROOT, record, run, scratchFolder } from "../support/tools.ts";
 import { reportOf } from "../verify/support.ts";
-import { parseFolded, samplesOf, stacks, tally } from "./support.ts";
+import { samplesOf, stacks, tally } from "./support.ts";
 
 const folder = scratchFolder();
 
 const nameOf = ({ symbol, module, origin }) =>
-  (symbol ?? (module?.startsWith("[") ? module : `[${basename(module ?? "unknown")}]`)).replaceAll(";", ":") +
-  (["recorded", "unwound"].includes(origin) ? "" : ` [${origin}]`);
+  (
+    symbol?.replace(/(\.(isra|constprop|part|cold)(\.\d+)?| \[clone [^\]]*\])+$/, "") ??
+    (module?.startsWith("[") ? module : `[${basename(module ?? "unknown")}]`)
+  ).replaceAll(";", ":") + (["recorded", "unwound"].includes(origin) ? "" : ` [${origin}]`);
 const counts = (keys) => Object.fromEntries(tally(keys.map((key) => [key, 1])));
 const withoutZeros = (verdicts) => Object.fromEntries(Object.entries(verdicts).filter(([, count]) => count > 0));
 
@@ -50,7 +52,29 @@ describe.skipIf(perfRefused)("a threaded C++ program", () => {
         [comm, ...frames.map(nameOf).reverse()].join(";"),
       );
       expect(new Set(lines).size).toBeGreaterThan(100);
-      expect(Object.fromEntries(parseFolded(stacks(folder, ...args, "--format", "folded")))).toEqual(counts(lines));
+      // Only a flame graph tells two functions of one name apart.
+      const text = stacks(folder, ...args, "--format", "folded").replace(
+        / \((#\d+|global|[^ ;()]+\.\w+(:\d+)?|[^ ;()]+:\d+)\)(?=[; ])/g,
+        "",
+      );
+      const [folded, expected] = [
+        Object.fromEntries(
+          tally(
+            text
+              .trimEnd()
+              .split("\n")
+              .map((each) => /(.*) (\d+)$/.exec(each))
+              .map(([, stack, count]) => [stack, Number(count)]),
+          ),
+        ),
+        counts(lines),
+      ];
+      // A difference of such long lines would take minutes to draw.
+      expect(
+        Object.keys({ ...folded, ...expected })
+          .filter((stack) => folded[stack] !== expected[stack])
+          .slice(0, 2),
+      ).toEqual([]);
     },
   );
 });

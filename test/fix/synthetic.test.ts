@@ -53,14 +53,13 @@ describe("fix", () => {
     expect(shown.map((sample) => sample.trim().split(/\s+/).length - 1)).toEqual([3, 1, 1]);
   });
 
-  it("says so when a chain outgrows a record, and marks that stack broken", () => {
+  it("says so when a chain outgrows a record, and keeps all of it in the profile", () => {
     const sample = event.sample({ mode: 1, chain: [Marker.kernel, ...Array(100).fill(-9000n), Marker.deferred, 1n] });
     const records = [code(event), sample, event.deferredChain(1, userChain(8150), { time: 2 })];
     const { path, stderr } = fix(folder, save("long.data", fileFormat([event], records)));
     expect(stderr).toContain("1 sample had more frames than a record holds");
-    const [{ verdict, causes, frames }] = stacksOf(folder, path);
-    expect([verdict, frames.length]).toEqual(["broken", 8182]);
-    expect(causes).toContain("max-stack");
+    expect(stacksOf(folder, path)).toEqual(stacksOf(folder, join(folder, "long.data"), "--repair"));
+    expect(stacksOf(folder, path)[0].frames).toHaveLength(8250);
   });
 
   it("keeps unknown records, and processor trace with a true index", () => {
@@ -101,7 +100,7 @@ describe("the notes of a fixed file", () => {
   });
 
   it("of a later version are refused", () => {
-    const { status, stderr } = stackproof(folder, ["stacks", save("v2.data", withNote(LINE, 2))]);
+    const { status, stderr } = stackproof(folder, ["stacks", save("v2.data", withNote(LINE, 3))]);
     expect([status, stderr]).toEqual([2, expect.stringContaining("newer version")]);
   });
 

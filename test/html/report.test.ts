@@ -51,7 +51,7 @@ describe.skipIf(perfRefused)("the report in Chromium", () => {
       await finding.locator(".copy").first().click();
       await finding.getByText("Copied").waitFor();
       const copied = await page.evaluate(() => navigator.clipboard.readText());
-      expect(copied).toBe(commands[0]);
+      expect(copied).toBe(commands[0].replace(/ -- .*/, " -- YOUR_COMMAND"));
     }
   });
 

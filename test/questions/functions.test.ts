@@ -35,7 +35,9 @@ describe.skipIf(perfRefused).each([
         .map(({ definedIn }) => definedIn)
         .sort(),
     ).toEqual(["csv.c", "json.c"]);
-    expect(named("parse")[0].self + named("parse")[1].self).toBe(symbols.parse);
+    expect(named("parse")[0].self + named("parse")[1].self).toBe(
+      Object.entries(symbols).reduce((sum, [name, count]) => sum + (/^parse/.test(name) ? count : 0), 0),
+    );
     expect(symbols["recover.cold"]).toBeGreaterThan(0);
     expect(named("recover")).toMatchObject([{ function: "recover", self: symbols.recover + symbols["recover.cold"] }]);
     expect(named("sum_")).toMatchObject([{ function: "sum_prices", otherNames: ["sum_weights"] }]);
