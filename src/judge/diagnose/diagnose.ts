@@ -36,7 +36,11 @@ export function diagnose(results: Results, inEveryScope = false): Diagnosis {
   const findingsIn = (scope: Scope, counted = tally(results, scope)): Finding[] => {
     const concerns = ([, { byEvent }]: [Cause, CauseTally]): boolean =>
       scope.event === undefined || byEvent.size === 0 || byEvent.has(scope.event);
-    const findings = [...counted.causes, ...notices.filter(concerns)]
+    const inScope = ([cause, counts]: [Cause, CauseTally]): [Cause, CauseTally] => [
+      cause,
+      { ...counts, samples: counts.byEvent.get(scope.event ?? -1) ?? counts.samples },
+    ];
+    const findings = [...counted.causes, ...notices.filter(concerns).map(inScope)]
       .sort(([, a], [, b]) => b.samples - a.samples || b.primary - a.primary)
       .map(([cause, counts]) => findingOf(results, facts, scope, cause, counts, shareOf(counts, counted)));
     return results.capture.info.printed ? shapesFirst(findings) : findings;
