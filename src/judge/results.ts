@@ -15,9 +15,12 @@ export interface Results extends Workspace {
   groups(): TraceGroups;
 }
 
-export function resultsOf(file: string, workspace: Workspace, judge: Judge): Results {
-  const { capture, sites, symbolizer } = workspace;
-  const recordedTraces = capture.traces.size;
-  const names = new FrameNames(capture.frames, sites, symbolizer);
+export function resultsOf(
+  file: string,
+  workspace: Workspace,
+  judge: Judge,
+  names = new FrameNames(workspace.capture.frames, workspace.sites, workspace.symbolizer),
+): Results {
+  const recordedTraces = workspace.capture.traces.size;
   return { ...workspace, file, judge, names, recordedTraces, groups: lazy(() => groupTraces(judge, recordedTraces)) };
 }

@@ -21,7 +21,7 @@ export async function finishRecording(
   const workspace = await reading.finish();
   const { status, signal } = ending;
   if (!plan.attaches && (status ?? signal) !== null) workspace.capture.info.exit = { status, signal };
-  const results = resultsOf(output.path, workspace, new Judge(workspace, undefined));
+  const results = resultsOf(output.path, workspace, new Judge(workspace, undefined), reading.lookAhead?.names);
   const profile = writeProfile(results, STORED_DETAIL);
   const packer = reading.hasProcessorTrace ? undefined : given;
   await output.finish(async (file) => {

@@ -18,6 +18,7 @@ import { rejectWrongBinaries } from "../../judge/verify/wrong-binaries.ts";
 import { viewOf } from "../../util/cursor.ts";
 import type { Warn } from "../../util/errors.ts";
 import { HeldSamples } from "./held-samples.ts";
+import { LookAhead, mayHaveChanged } from "./look-ahead.ts";
 import { roomForStack, type Spool } from "./spool.ts";
 
 const ignore = (): void => {};
@@ -35,6 +36,8 @@ export class LiveReading {
   samples = 0;
   /** perf cannot read a processor trace from among compressed records. */
   hasProcessorTrace = false;
+  /** Undefined after a second reading, whose tables are new. */
+  lookAhead: LookAhead | undefined;
   private workspace: Workspace;
   private readonly builder: CaptureBuilder;
   private readonly stored = new StoredStack();
@@ -57,6 +60,7 @@ export class LiveReading {
     this.held = new HeldSamples(packer);
     this.workspace = createWorkspace(this.header.info, options, (text) => this.warnings?.push(text) ?? warn(text));
     this.builder = new CaptureBuilder(this.workspace.capture, this.watched(servicesOf(this.workspace)));
+    this.lookAhead = new LookAhead(this.workspace);
     this.dispatcher = new Dispatcher(
       this.header,
       sinkWith(this.builder, (sample) => this.takeSample(sample)),
@@ -81,7 +85,7 @@ export class LiveReading {
     this.spool.flush();
     const { capture, sites } = this.workspace;
     const wrong = rejectWrongBinaries(capture, sites);
-    if (wrong.size > 0 || this.needsSecondReading) return this.readSpool(wrong);
+    if (wrong.size > 0 || this.needsSecondReading || mayHaveChanged(this.workspace)) return this.readSpool(wrong);
     const { warnings = [] } = this;
     this.warnings = undefined;
     for (const warning of warnings) this.warn(warning);
@@ -101,6 +105,7 @@ export class LiveReading {
 
   private async readSpool(knownWrong: WrongBinaries): Promise<Workspace> {
     this.close();
+    this.lookAhead = undefined;
     const input = new PerfDataInput(this.spool.file, ignore);
     this.workspace = createWorkspace(input.info, { ...this.options, knownWrong }, this.warn);
     const builder = new CaptureBuilder(this.workspace.capture, servicesOf(this.workspace));

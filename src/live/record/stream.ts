@@ -87,6 +87,7 @@ async function follow(
   };
   const ticker = setInterval(() => {
     guarded(() => spool.flushIfDue());
+    guarded(() => reading.lookAhead?.work(TICK_MS / 2));
     recording.onSamples?.(reading.samples);
   }, TICK_MS);
   const end = await thread.run(jobOf(recording), take).finally(() => clearInterval(ticker));

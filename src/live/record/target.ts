@@ -45,7 +45,7 @@ export function requireAlive(plan: Plan): void {
 
 function surveyIfReadable(executable: string): ProgramSurvey {
   try {
-    return surveyProgram(executable);
+    return surveyProgram(executable, true);
   } catch (error) {
     // It may still run: a script with no #! line, or a file that can be executed but not read.
     if (error instanceof InputError) return UNKNOWN_PROGRAM;
