@@ -14,19 +14,21 @@ function parseCpuList(text = ""): number[] {
   );
 }
 
-/** Only the PMUs of cores have a file named `cpus`. Without sysfs, /proc/stat still lists what is online. */
-export function onlineCpus(devices = "/sys/bus/event_source/devices", stat = "/proc/stat"): Cpu[] {
+/** Without sysfs, /proc/stat still lists them. */
+function onlineNumbers(): number[] {
+  return parseCpuList(
+    kernelText("/sys/devices/system/cpu/online") ??
+      kernelText("/proc/stat")
+        ?.match(/^cpu\d+/gm)
+        ?.join(),
+  );
+}
+
+/** Only the PMUs of cores have a file named `cpus`. */
+export function onlineCpus(devices = "/sys/bus/event_source/devices", numbers = onlineNumbers()): Cpu[] {
   const pmus = namesIn(devices)
     .map((name) => ({ name, cpus: parseCpuList(kernelText(`${devices}/${name}/cpus`)) }))
     .filter(({ cpus }) => cpus.length > 0);
-  const listed = stat === "/proc/stat" ? parseCpuList(kernelText("/sys/devices/system/cpu/online")) : [];
-  const numbers = listed.length
-    ? listed
-    : parseCpuList(
-        kernelText(stat)
-          ?.match(/^cpu\d+/gm)
-          ?.join(),
-      );
   return numbers.map((number) => {
     const pmu = pmus.length > 1 ? pmus.find(({ cpus }) => cpus.includes(number)) : undefined;
     return { number, pmuType: pmu && Number(kernelText(`${devices}/${pmu.name}/type`)) };
