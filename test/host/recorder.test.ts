@@ -9,7 +9,7 @@ import { CLI, perfRefused, scratchFolder } from "../support/tools.ts";
 import { compile, started } from "./support.ts";
 
 const folder = scratchFolder();
-let app;
+let app: string;
 beforeAll(() => {
   app = compile(folder, "app", "host-recorded.c", ["gcc", "-O2", "-pthread"]);
 });
