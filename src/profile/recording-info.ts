@@ -42,6 +42,14 @@ export interface Printing {
   tool: "perf" | "bpftrace" | "bcc" | "unknown";
 }
 
+/** What `record` measured of the run as a whole. */
+export interface RunFacts {
+  /** How long it recorded: for a command, from its start to its end. */
+  wallNs: number;
+  /** The command's user and system time, with that of the children that it waited for. Null if we did not start it. */
+  cpuNs: number | null;
+}
+
 /** A pipe delivers these piece by piece, so the reader fills the object in as it goes, always before first use. */
 export interface RecordingInfo {
   /** `perf.data`, or the name of a text form such as `perf script`. */
@@ -54,6 +62,7 @@ export interface RecordingInfo {
   commandLine?: string[];
   /** How the command that `record` ran ended: with a status, or by a signal. */
   exit?: { status: number | null; signal: string | null };
+  run?: RunFacts;
   /** The times of the first and last samples, where the header states them. */
   sampledNs?: { first: number; last: number };
   /** `stackproof fix` wrote the file, so its events no longer say how the stacks were recorded. */

@@ -19,7 +19,8 @@ export async function finishRecording(
   { onProgress, packer: given }: Pick<ReadingOptions, "onProgress"> & { packer: Packer },
 ): Promise<Outcome> {
   const workspace = await reading.finish();
-  const { status, signal } = ending;
+  const { status, signal, wallNs, usage } = ending;
+  workspace.capture.info.run = { wallNs, cpuNs: usage ? usage.userNs + usage.systemNs : null };
   if (!plan.attaches && (status ?? signal) !== null) workspace.capture.info.exit = { status, signal };
   const results = resultsOf(output.path, workspace, new Judge(workspace, undefined), reading.lookAhead?.names);
   const profile = writeProfile(results, STORED_DETAIL);
