@@ -26,6 +26,8 @@ export interface Options {
   tids?: readonly number[];
   /** Thread names. */
   comms?: readonly string[];
+  /** Only this part, in seconds from the first sample or in percent: `1.5-2`, `3-`, `10%-20%`. */
+  time?: string;
   /** Look for the recording's paths under this root. */
   symfs?: string;
   /** The programs that ran, for text that does not name them. */

@@ -15,6 +15,7 @@ export interface ReaderFlags {
   pid?: number[];
   tid?: number[];
   comm?: string[];
+  time?: string;
   exe?: string[];
   symfs?: string;
   buildidDir?: string;
@@ -65,6 +66,7 @@ export function withFilters(command: Command): Command {
     new Option("--pid <list>", "only these processes").argParser(numbers),
     new Option("--tid <list>", "only these threads").argParser(numbers),
     new Option("--comm <list>", "only threads with these names").argParser(names),
+    new Option("--time <range>", "only this part, in seconds from the start or percent: 1.5-2, 3-, 10%-20%"),
   ]);
 }
 

@@ -1,9 +1,10 @@
 /** The way to a profile: straight from the file if it carries one, and otherwise by judging it. */
 import { existsSync } from "node:fs";
 import type { Profile } from "../profile/profile.ts";
-import { checkFilter, isFiltering } from "../profile/sample-filter.ts";
+import { checkFilter, isFiltering, NO_FILTER } from "../profile/sample-filter.ts";
 import { storedProfileIn } from "../profile/stored.ts";
 import { filterProfile, sampleCountOf, selectSamples } from "../profile/subset.ts";
+import { parseTimeRange, requiredTimeAxis, selectTime, timedEvents } from "../profile/time.ts";
 import { type OpenOptions, type OpenRecording, openRecording } from "./open.ts";
 import type { Detail } from "./write/detail.ts";
 
@@ -23,7 +24,8 @@ export async function withProfiles<T>(
   const opened = await openRecording(file, options);
   try {
     const stored = opened.input.kind === "perf.data" ? storedProfileIn(opened.input.file, file) : undefined;
-    return await use(stored ? storedSource(stored, opened, options) : judgingSource(opened, options), opened);
+    const judged = options.time === undefined ? judgingSource : judgingWhole;
+    return await use(stored ? storedSource(stored, opened, options) : judged(opened, options), opened);
   } finally {
     opened.close();
   }
@@ -42,14 +44,37 @@ function judgingSource(opened: OpenRecording, options: OpenOptions): ProfileSour
   };
 }
 
-function storedSource(stored: Profile, opened: OpenRecording, options: OpenOptions): ProfileSource {
-  const filtered = isFiltering(options) ? filterProfile(stored, options) : stored;
-  if (filtered !== stored) {
-    const kept = { samples: sampleCountOf(filtered), filteredOut: filtered.recording.filteredOut };
-    checkFilter(options, stored.events, kept, opened.name, opened.warn);
+/** Times count from the first sample of all, so the filters wait until the input is judged. */
+function judgingWhole(opened: OpenRecording, options: OpenOptions): ProfileSource {
+  const source = judgingSource(opened, { ...options, ...NO_FILTER });
+  return async ({ onlySample, ...detail }) =>
+    withOnly(onlySample, narrowed(await source({ ...detail, samples: "each" }), opened, options));
+}
+
+function narrowed(whole: Profile, { name, warn }: OpenRecording, options: OpenOptions): Profile {
+  let profile = whole;
+  if (options.time !== undefined) {
+    const axis = requiredTimeAxis(whole);
+    profile = selectTime(whole, parseTimeRange(options.time)(axis.length), axis);
+    for (const event of whole.events.filter((_, index) => !timedEvents(whole)[index]))
+      warn(`${name} does not say when the samples of ${event.name} were taken, so they are left out`);
   }
+  if (isFiltering(options)) profile = filterProfile(profile, options);
+  if (profile !== whole) {
+    const kept = { samples: sampleCountOf(profile), filteredOut: profile.recording.filteredOut };
+    checkFilter(options, whole.events, kept, name, warn);
+  }
+  return profile;
+}
+
+function withOnly(sample: number | undefined, profile: Profile): Profile {
+  return sample === undefined ? profile : selectSamples(profile, Int32Array.of(sample));
+}
+
+function storedSource(stored: Profile, opened: OpenRecording, options: OpenOptions): ProfileSource {
+  const filtered = narrowed(stored, opened, options);
   return async ({ onlySample, instructions = false }) => {
-    const profile = onlySample === undefined ? filtered : selectSamples(filtered, Int32Array.of(onlySample));
+    const profile = withOnly(onlySample, filtered);
     const names = mayFindMoreNames(profile, options);
     if (!names && !instructions) return profile;
     const { withBinaries } = await import("./write/with-binaries.ts");

@@ -14,6 +14,8 @@ export interface OpenOptions
   archives?: string[];
   /** For text that names no binary: the programs that ran. */
   exes?: string[];
+  /** A range such as `1.5-2`, as `--time` takes it. */
+  time?: string;
   onWarning?: Warn;
   onProgress?: (bytesDone: number, bytesTotal: number | undefined) => void;
 }

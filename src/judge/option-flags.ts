@@ -6,6 +6,7 @@ export const OPTION_FLAGS = {
   pids: "--pid",
   tids: "--tid",
   comms: "--comm",
+  time: "--time",
   exes: "--exe",
   symfs: "--symfs",
   buildIdDir: "--buildid-dir",

@@ -59,6 +59,19 @@ export interface RecordingFacts extends Omit<RecordingInfo, "events" | "skippedR
   skippedRecords: number;
   /** Samples that filters left out. */
   filteredOut: number;
+  /** Set once a range of time is selected, since the first sample may then be gone. See `timeAxisOf`. */
+  timeAxis?: TimeAxis;
+}
+
+/** Times are nanoseconds since the recording's first sample, whatever the filters. */
+export interface TimeAxis {
+  /** That sample's time by the recording's clock: `high * 2^32 + low`. */
+  start: { high: number; low: number };
+  /** Up to the last sample, or to the end of the last wait. */
+  length: number;
+  /** The part that the profile covers. */
+  from: number;
+  to: number;
 }
 
 export interface ProfileEvent extends EventInfo {

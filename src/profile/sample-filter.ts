@@ -11,6 +11,8 @@ export interface SampleFilter {
   comms?: string[];
 }
 
+export const NO_FILTER: SampleFilter = { events: undefined, pids: undefined, tids: undefined, comms: undefined };
+
 export function isFiltering({ events, pids, tids, comms }: SampleFilter): boolean {
   return Boolean(events ?? pids ?? tids ?? comms);
 }

@@ -1,0 +1,116 @@
+/** When samples were taken, and the part of a profile that lies between two times. */
+import { InputError } from "../util/errors.ts";
+import { printable } from "../util/text.ts";
+import type { Profile, TimeAxis } from "./profile.ts";
+import { selectSamples } from "./subset.ts";
+import { rowsWhere, withParts } from "./tables.ts";
+
+/** Nanoseconds since the recording's first sample. It holds `from`, and ends just before `to`. */
+export interface TimeRange {
+  from: number;
+  to: number;
+}
+
+const HIGH = 2 ** 32;
+const UNITS: Record<string, number> = { "": 1e9, s: 1e9, ms: 1e6, us: 1e3, µs: 1e3 };
+const END = String.raw`\s*(?:(\d+\.?\d*|\.\d+)\s*(%|s|ms|us|µs|))?\s*`;
+const RANGE = new RegExp(`^${END}[-–]${END}$`);
+
+/** By event. Tools that sum up blocked time by stack make up the times of those samples. */
+export function timedEvents({ events }: Profile): boolean[] {
+  return events.map(({ periodIsBlocked }) => !periodIsBlocked);
+}
+
+/** Undefined if the input has no times, as folded stacks have none. */
+export function timeAxisOf(profile: Profile): TimeAxis | undefined {
+  if (profile.recording.timeAxis) return profile.recording.timeAxis;
+  const { trace, timeLow, timeHigh, blocked, runnable, length: count } = profile.samples;
+  const [isTimed, { event }] = [timedEvents(profile), profile.traces];
+  const hasWaits = profile.events.some(({ switches }) => switches);
+  let [first, from, to] = [-1, 0, 0];
+  for (let sample = 0; sample < count; sample++) {
+    if (!isTimed[event[trace[sample]]] || (timeLow[sample] === 0 && timeHigh[sample] === 0)) continue;
+    if (first < 0) first = sample;
+    const time = (timeHigh[sample] - timeHigh[first]) * HIGH + timeLow[sample] - timeLow[first];
+    from = Math.min(from, time);
+    to = Math.max(to, time + 1, hasWaits ? time + blocked[sample] + runnable[sample] : 0);
+  }
+  if (first < 0) return undefined;
+  return { start: { high: timeHigh[first], low: timeLow[first] + from }, length: to - from, from: 0, to: to - from };
+}
+
+export function requiredTimeAxis(profile: Profile): TimeAxis {
+  const axis = timeAxisOf(profile);
+  if (axis) return axis;
+  const what = profile.samples.length === 0 ? "has no samples" : "does not say when its samples were taken";
+  throw new InputError(printable(`${profile.file === "-" ? "standard input" : profile.file} ${what}`));
+}
+
+/** By sample: the nanoseconds since the recording's first. */
+export function sampleTimes({ samples }: Profile, { start }: TimeAxis): Float64Array {
+  const { timeLow, timeHigh, length } = samples;
+  const times = new Float64Array(length);
+  for (let sample = 0; sample < length; sample++)
+    times[sample] = (timeHigh[sample] - start.high) * HIGH + timeLow[sample] - start.low;
+  return times;
+}
+
+/** Only what happened in a range. A wait that crosses an edge is cut there, so one that began earlier begins at `from`. */
+export function selectTime(profile: Profile, range: TimeRange, axis = requiredTimeAxis(profile)): Profile {
+  const [from, to] = [Math.max(Math.round(range.from), axis.from), Math.min(Math.round(range.to), axis.to)];
+  const { samples } = profile;
+  const { trace, blocked, runnable } = samples;
+  const [times, isTimed, { event }] = [sampleTimes(profile, axis), timedEvents(profile), profile.traces];
+  const rows = rowsWhere(samples.length, (sample) => {
+    const time = times[sample];
+    const overlaps = time < to && (time >= from || time + blocked[sample] + runnable[sample] > from);
+    return overlaps && isTimed[event[trace[sample]]];
+  });
+  const inside = (start: number, length: number): number =>
+    Math.max(0, Math.min(start + length, to) - Math.max(start, from));
+  const column = (name: "timeLow" | "timeHigh", atEdge: number) => (): Uint32Array => {
+    const values = samples[name].slice();
+    for (const sample of rows) if (times[sample] < from) values[sample] = atEdge;
+    return values;
+  };
+  const edge = axis.start.low + from;
+  const cut = withParts(profile, {
+    recording: () => ({ ...profile.recording, timeAxis: { ...axis, from, to } }),
+    samples: () =>
+      withParts(samples, {
+        timeLow: column("timeLow", edge >>> 0),
+        timeHigh: column("timeHigh", axis.start.high + Math.floor(edge / HIGH)),
+        blocked: () => blocked.map((length, at) => length && inside(times[at], length)),
+        runnable: () => runnable.map((length, at) => length && inside(times[at] + blocked[at], length)),
+      }),
+  });
+  return selectSamples(cut, rows);
+}
+
+/** `1.5-2`, `300ms-`, `-10%`. A number with no unit takes the other end's, or else is in seconds. */
+export function parseTimeRange(text: string): (length: number) => TimeRange {
+  const [matched, first, firstUnit, last, lastUnit] = RANGE.exec(text) ?? [];
+  if (!matched) throw new InputError(printable(`--time ${text} is no range such as 1.5-2, 300ms-, or 10%-20%`));
+  return (length) => {
+    const inNs = (number: string, unit = ""): number =>
+      Math.round(Number(number) * (unit === "%" ? length / 100 : UNITS[unit]));
+    const from = first ? inNs(first, firstUnit || lastUnit) : 0;
+    const to = last ? inNs(last, lastUnit || firstUnit) : length;
+    if (from >= length)
+      throw new InputError(`--time ${text} lies outside the recording, which lasts ${secondsOf(length)} s`);
+    if (to <= from) throw new InputError(`--time ${text} ends before it begins`);
+    return { from, to };
+  };
+}
+
+/** As `--time` takes it, widened to whole milliseconds, or to less if it is short. */
+export function timeRangeText({ from, to }: TimeRange): string {
+  const digits = Math.min(Math.max(3, 10 - Math.floor(Math.log10(Math.max(to - from, 1)))), 6);
+  const step = 10 ** (9 - digits);
+  const [first, last] = [Math.floor(from / step), Math.ceil(to / step)];
+  return [first, last].map((steps) => ((steps * step) / 1e9).toFixed(digits)).join("-");
+}
+
+function secondsOf(ns: number): string {
+  return (ns / 1e9).toFixed(ns < 1e8 ? 6 : 3);
+}
