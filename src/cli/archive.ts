@@ -4,7 +4,7 @@ import type { ArchiveContents } from "../judge/archive/contents.ts";
 import { gather } from "../judge/archive/gather.ts";
 import { addRecording } from "../judge/archive/recording.ts";
 import { writeArchive } from "../judge/archive/write.ts";
-import { NO_FILTER } from "../judge/fix/fix.ts";
+import { NO_FILTER } from "../profile/sample-filter.ts";
 import { OWNER_ONLY, refuseToOverwrite, writeAtomically } from "../util/atomic-file.ts";
 import { InputError } from "../util/errors.ts";
 import { counted, printable, shellCommand } from "../util/text.ts";

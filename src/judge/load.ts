@@ -1,7 +1,7 @@
 /** The way to a profile: straight from the file if it carries one, and otherwise by judging it. */
 import { existsSync } from "node:fs";
 import type { Profile } from "../profile/profile.ts";
-import { checkFilter, isFiltering, NO_FILTER } from "../profile/sample-filter.ts";
+import { checkFilter, isFiltering, NO_FILTER, type SampleFilter } from "../profile/sample-filter.ts";
 import { storedProfileIn } from "../profile/stored.ts";
 import { filterProfile, sampleCountOf, selectSamples } from "../profile/subset.ts";
 import { parseTimeRange, requiredTimeAxis, selectTime, timedEvents } from "../profile/time.ts";
@@ -24,38 +24,37 @@ export async function withProfiles<T>(
   const opened = await openRecording(file, options);
   try {
     const stored = opened.input.kind === "perf.data" ? storedProfileIn(opened.input.file, file) : undefined;
-    const judged = options.time === undefined ? judgingSource : judgingWhole;
-    return await use(stored ? storedSource(stored, opened, options) : judged(opened, options), opened);
+    return await use(stored ? storedSource(stored, opened, options) : judgingSource(opened, options), opened);
   } finally {
     opened.close();
   }
 }
 
-/** Filters apply while the input is read, so that the binaries of other programs are never opened. */
+/**
+ * Filters apply while the input is read, so that the binaries of other programs are never opened. But times count from
+ * the first sample of all, so where they matter the filters wait until the input is judged.
+ */
 function judgingSource(opened: OpenRecording, options: OpenOptions): ProfileSource {
   let analysis: import("./analyze.ts").Analysis | undefined;
-  return async (detail) => {
+  const judge = async (detail: Detail, filter: SampleFilter): Promise<Profile> => {
     const [{ analyzeOpened }, { writeProfile }] = await Promise.all([
       import("./analyze.ts"),
       import("./write/profile.ts"),
     ]);
-    analysis ??= await analyzeOpened(opened, { ...options, keepSamples: detail.samples !== "none" });
+    analysis ??= await analyzeOpened(opened, { ...options, ...filter, keepSamples: detail.samples !== "none" });
     return writeProfile(analysis, detail);
   };
-}
-
-/** Times count from the first sample of all, so the filters wait until the input is judged. */
-function judgingWhole(opened: OpenRecording, options: OpenOptions): ProfileSource {
-  const source = judgingSource(opened, { ...options, ...NO_FILTER });
-  return async ({ onlySample, ...detail }) =>
-    withOnly(onlySample, narrowed(await source({ ...detail, samples: "each" }), opened, options));
+  return async (detail) => {
+    if (options.time === undefined && !detail.timeAxis) return judge(detail, {});
+    const whole = await judge({ ...detail, samples: "each", onlySample: undefined }, NO_FILTER);
+    return withOnly(detail.onlySample, narrowed(whole, opened, options));
+  };
 }
 
 function narrowed(whole: Profile, { name, warn }: OpenRecording, options: OpenOptions): Profile {
   let profile = whole;
   if (options.time !== undefined) {
-    const axis = requiredTimeAxis(whole);
-    profile = selectTime(whole, parseTimeRange(options.time)(axis.length), axis);
+    profile = selectTime(whole, parseTimeRange(options.time)(requiredTimeAxis(whole).length));
     for (const event of whole.events.filter((_, index) => !timedEvents(whole)[index]))
       warn(`${name} does not say when the samples of ${event.name} were taken, so they are left out`);
   }

@@ -52,6 +52,8 @@ export interface Profile {
   readonly payloads: { readonly length: number; readonly bytes: Uint8Array };
   /** What broke the stacks, and the cures. Undefined if it was not asked for. */
   readonly diagnosis: Diagnosis | undefined;
+  /** If samples were left out of a profile: that profile, and the time that was kept, if one was chosen. Never stored. */
+  readonly selection?: { whole: Profile; time?: TimeRange };
 }
 
 export interface RecordingFacts extends Omit<RecordingInfo, "events" | "skippedRecords"> {
@@ -59,17 +61,10 @@ export interface RecordingFacts extends Omit<RecordingInfo, "events" | "skippedR
   skippedRecords: number;
   /** Samples that filters left out. */
   filteredOut: number;
-  /** Set once a range of time is selected, since the first sample may then be gone. See `timeAxisOf`. */
-  timeAxis?: TimeAxis;
 }
 
-/** Times are nanoseconds since the recording's first sample, whatever the filters. */
-export interface TimeAxis {
-  /** That sample's time by the recording's clock: `high * 2^32 + low`. */
-  start: { high: number; low: number };
-  /** Up to the last sample, or to the end of the last wait. */
-  length: number;
-  /** The part that the profile covers. */
+/** Nanoseconds since the recording's first sample, whatever the filters. It holds `from`, and ends just before `to`. */
+export interface TimeRange {
   from: number;
   to: number;
 }

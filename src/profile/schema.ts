@@ -4,7 +4,7 @@ import { NONE, type Profile } from "./profile.ts";
 import { EVIDENCE, ORIGINS, PROBLEM_KINDS, VERDICTS } from "./verdicts.ts";
 
 export type Numbers = Uint8Array | Uint16Array | Int32Array | Uint32Array | Float64Array;
-export type PartName = Exclude<keyof Profile, "file">;
+export type PartName = Exclude<keyof Profile, "file" | "selection">;
 export type TableName = keyof typeof TABLES;
 /** Gives the number of rows in a part. */
 export type Lengths = (part: PartName) => number;

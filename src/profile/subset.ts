@@ -54,6 +54,7 @@ function withTraces(
   sampleRows: () => Int32Array,
 ): Profile {
   const subset: Profile = withParts(profile, {
+    selection: () => profile.selection ?? { whole: profile },
     traces: () => traces,
     samples: () => {
       const [samples, ids] = [selectRows("samples", profile.samples, sampleRows()), newIds(profile, kept)];

@@ -1,14 +1,16 @@
 /** When samples were taken, and the part of a profile that lies between two times. */
 import { InputError } from "../util/errors.ts";
 import { printable } from "../util/text.ts";
-import type { Profile, TimeAxis } from "./profile.ts";
+import type { Profile, SampleTable, TimeRange } from "./profile.ts";
 import { selectSamples } from "./subset.ts";
 import { rowsWhere, withParts } from "./tables.ts";
 
-/** Nanoseconds since the recording's first sample. It holds `from`, and ends just before `to`. */
-export interface TimeRange {
-  from: number;
-  to: number;
+/** The range is the part that the profile covers. */
+export interface TimeAxis extends TimeRange {
+  /** The first sample's time by the recording's clock: `high * 2^32 + low`. */
+  start: { high: number; low: number };
+  /** Up to the last sample, or to the end of the last wait. */
+  length: number;
 }
 
 const HIGH = 2 ** 32;
@@ -21,9 +23,19 @@ export function timedEvents({ events }: Profile): boolean[] {
   return events.map(({ periodIsBlocked }) => !periodIsBlocked);
 }
 
+/** A page asks again at each drag. */
+const axes = new WeakMap<SampleTable, TimeAxis | undefined>();
+const allTimes = new WeakMap<SampleTable, Float64Array>();
+
 /** Undefined if the input has no times, as folded stacks have none. */
 export function timeAxisOf(profile: Profile): TimeAxis | undefined {
-  if (profile.recording.timeAxis) return profile.recording.timeAxis;
+  const { whole = profile, time } = profile.selection ?? {};
+  if (!axes.has(whole.samples)) axes.set(whole.samples, measureAxis(whole));
+  const axis = axes.get(whole.samples);
+  return axis && { ...axis, ...time };
+}
+
+function measureAxis(profile: Profile): TimeAxis | undefined {
   const { trace, timeLow, timeHigh, blocked, runnable, length: count } = profile.samples;
   const [isTimed, { event }] = [timedEvents(profile), profile.traces];
   const hasWaits = profile.events.some(({ switches }) => switches);
@@ -47,20 +59,25 @@ export function requiredTimeAxis(profile: Profile): TimeAxis {
 }
 
 /** By sample: the nanoseconds since the recording's first. */
-export function sampleTimes({ samples }: Profile, { start }: TimeAxis): Float64Array {
-  const { timeLow, timeHigh, length } = samples;
-  const times = new Float64Array(length);
+export function sampleTimes(profile: Profile): Float64Array {
+  const { samples } = profile;
+  let times = allTimes.get(samples);
+  if (times) return times;
+  const [{ timeLow, timeHigh, length }, { start }] = [samples, requiredTimeAxis(profile)];
+  times = new Float64Array(length);
   for (let sample = 0; sample < length; sample++)
     times[sample] = (timeHigh[sample] - start.high) * HIGH + timeLow[sample] - start.low;
+  allTimes.set(samples, times);
   return times;
 }
 
 /** Only what happened in a range. A wait that crosses an edge is cut there, so one that began earlier begins at `from`. */
-export function selectTime(profile: Profile, range: TimeRange, axis = requiredTimeAxis(profile)): Profile {
+export function selectTime(profile: Profile, range: TimeRange): Profile {
+  const axis = requiredTimeAxis(profile);
   const [from, to] = [Math.max(Math.round(range.from), axis.from), Math.min(Math.round(range.to), axis.to)];
   const { samples } = profile;
   const { trace, blocked, runnable } = samples;
-  const [times, isTimed, { event }] = [sampleTimes(profile, axis), timedEvents(profile), profile.traces];
+  const [times, isTimed, { event }] = [sampleTimes(profile), timedEvents(profile), profile.traces];
   const rows = rowsWhere(samples.length, (sample) => {
     const time = times[sample];
     const overlaps = time < to && (time >= from || time + blocked[sample] + runnable[sample] > from);
@@ -68,6 +85,15 @@ export function selectTime(profile: Profile, range: TimeRange, axis = requiredTi
   });
   const inside = (start: number, length: number): number =>
     Math.max(0, Math.min(start + length, to) - Math.max(start, from));
+  // Only the rows that stay are looked at.
+  const cutWaits = (lengths: Float64Array, before?: Float64Array) => (): Float64Array => {
+    const values = new Float64Array(samples.length);
+    for (let at = 0; at < rows.length; at++) {
+      const sample = rows[at];
+      if (lengths[sample] > 0) values[sample] = inside(times[sample] + (before?.[sample] ?? 0), lengths[sample]);
+    }
+    return values;
+  };
   const column = (name: "timeLow" | "timeHigh", atEdge: number) => (): Uint32Array => {
     const values = samples[name].slice();
     for (const sample of rows) if (times[sample] < from) values[sample] = atEdge;
@@ -75,13 +101,13 @@ export function selectTime(profile: Profile, range: TimeRange, axis = requiredTi
   };
   const edge = axis.start.low + from;
   const cut = withParts(profile, {
-    recording: () => ({ ...profile.recording, timeAxis: { ...axis, from, to } }),
+    selection: () => ({ whole: profile.selection?.whole ?? profile, time: { from, to } }),
     samples: () =>
       withParts(samples, {
         timeLow: column("timeLow", edge >>> 0),
         timeHigh: column("timeHigh", axis.start.high + Math.floor(edge / HIGH)),
-        blocked: () => blocked.map((length, at) => length && inside(times[at], length)),
-        runnable: () => runnable.map((length, at) => length && inside(times[at] + blocked[at], length)),
+        blocked: cutWaits(blocked),
+        runnable: cutWaits(runnable, blocked),
       }),
   });
   return selectSamples(cut, rows);

@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import type { PerfDataInput } from "../../import/open.ts";
 import type { Packer } from "../../import/perf-data/packing.ts";
 import type { Profile } from "../../profile/profile.ts";
-import type { SampleFilter } from "../../profile/sample-filter.ts";
+import { NO_FILTER, type SampleFilter } from "../../profile/sample-filter.ts";
 import { storedBytesOf } from "../../profile/stored.ts";
 import { withRepairedOnly } from "../../profile/subset.ts";
 import { withTailCalls } from "../../profile/tail-calls.ts";
@@ -19,7 +19,7 @@ import { BlockWriter } from "./block-writer.ts";
 import { type ReadInput, writeRecording } from "./file.ts";
 import { RepairedChains } from "./repaired-chains.ts";
 
-export interface FixOptions extends Omit<OpenOptions, keyof SampleFilter> {
+export interface FixOptions extends Omit<OpenOptions, keyof SampleFilter | "time"> {
   tailCalls?: boolean;
 }
 
@@ -32,7 +32,6 @@ export interface FixResult {
 
 /** As perf makes its own: a recording tells much about the machine. */
 const PRIVATE_MODE = 0o600;
-export const NO_FILTER = { events: undefined, pids: undefined, tids: undefined, comms: undefined };
 
 export async function fixRecording(file: string, output: string, options: FixOptions = {}): Promise<FixResult> {
   checkOutput(output, [file, ...(options.archives ?? [])]);

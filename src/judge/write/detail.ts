@@ -8,6 +8,8 @@ export interface Detail {
   names: "functions" | "inlined" | "lines";
   /** `summed` gives the traces, with no row for each sample. `none` gives no stacks either. */
   samples: "none" | "summed" | "each";
+  /** Each sample, with times that count from the recording's start whatever the filters. */
+  timeAxis?: boolean;
   /** Only the sample with this index. */
   onlySample?: number;
   tailCalls?: boolean;
