@@ -4,7 +4,7 @@ set -euo pipefail
 cache=${STACKPROOF_TEST_RUNTIMES:-${XDG_CACHE_HOME:-$HOME/.cache}/stackproof-test-runtimes}
 
 if ! command -v micromamba >/dev/null; then
-  echo "micromamba is not installed, so the tests of Python, current Go, .NET and Erlang will be skipped."
+  echo "micromamba is not installed, so the tests of most versions of Python, Java and Node, of current Go, .NET and Erlang will be skipped."
   exit 0
 fi
 
@@ -18,9 +18,15 @@ install() {
   echo "$*" >"$folder/.installed"
 }
 
+install python-3.10 python=3.10
 install python-3.12 python=3.12 numpy
 install python-3.13 python=3.13
+install python-3.14 python=3.14
 install python-newest 'python>=3.15' numpy
+install jdk-21 openjdk=21
+install jdk-25 openjdk=25
+install node-22 nodejs=22
+install node-24 nodejs=24
 install go 'go-nocgo>=1.26'
 install dotnet dotnet-sdk
 install erlang erlang

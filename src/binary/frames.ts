@@ -2,6 +2,8 @@ import { type Address, fromHalves, hexOfHalves, highHalf, lowHalf } from "../uti
 import { remember } from "../util/memo.ts";
 import { TupleTable } from "../util/tuple-table.ts";
 import type { Module } from "./module.ts";
+import type { ReadFrame } from "./runtimes/memory/reader.ts";
+import type { Runtime } from "./runtimes/runtime.ts";
 
 /** An executable and all that its processes mapped. Calls between modules are resolved within one program. */
 export class Program {
@@ -43,7 +45,7 @@ export type FrameId = number;
 
 const NAME_BIT = 2;
 
-/** What text said of a frame. It names the frame when the binary is not at hand. */
+/** What text, or a runtime's memory, said of a frame. It names the frame when the binary is not at hand. */
 export interface Wording {
   symbol?: string;
   distance?: number;
@@ -51,6 +53,8 @@ export interface Wording {
   line?: number;
   /** Functions printed as inlined at this address, innermost first. */
   inlined?: { name: string; file?: string; line?: number }[];
+  /** It was not printed, but read from this runtime's memory. */
+  read?: ReadFrame & { runtime: Runtime["id"] };
   /**
    * `none`: the frame is only a name, and its offset means nothing.
    * `assumed`: the same, but the offset is a place in that function where it could have been.
@@ -87,7 +91,7 @@ export class FrameTable {
 
   /** A frame with no address: a function's name, with its file and line if they are known. */
   internName(image: Image, role: Role, wording: Omit<Wording, "address">): FrameId {
-    const key = JSON.stringify([wording.symbol, wording.file, wording.line, wording.inlined]);
+    const key = JSON.stringify([wording.symbol, wording.file, wording.line, wording.inlined, wording.read]);
     const frame = this.tuples.intern(
       (image.id << 2) | NAME_BIT | role,
       remember(this.names, key, () => this.names.size),

@@ -17,7 +17,7 @@ import { tuned } from "../live/record/tune.ts";
 import { renderReport } from "../output/terminal/report.ts";
 import { renderTopBriefly } from "../output/terminal/top.ts";
 import type { Diagnosis } from "../profile/diagnosis.ts";
-import type { Profile } from "../profile/profile.ts";
+import { FrameFlag, type Profile } from "../profile/profile.ts";
 import { check } from "../query/check.ts";
 import { top } from "../query/top.ts";
 import { InputError } from "../util/errors.ts";
@@ -64,11 +64,8 @@ function givenPlan(words: string[], { output, pid }: RecordFlags): Plan {
 }
 
 /** The answer, and then the check: in one line, unless it found something that the reader must know. */
-async function summarize(
-  profile: Profile,
-  { say, style }: Voice,
-  { verbose, hideRuntime }: RecordFlags,
-): Promise<void> {
+async function summarize(profile: Profile, { say, style }: Voice, flags: RecordFlags): Promise<void> {
+  const { verbose, hideRuntime = profile.frames.flags.some((flags) => flags & FrameFlag.Read) } = flags;
   const narrow = { ...style, width: Math.min(style.width, PLAIN_WIDTH) };
   const hottest = top(profile, { hideRuntime });
   const asleep = hottest.waits ? [top(profile, { weight: "blocked", hideRuntime })] : [];
@@ -149,6 +146,7 @@ export function registerRecord(program: Command): void {
     .option("--no-children", "with -p, leave out the children that they have already")
     .option("--blocked", "also record where threads sleep, and for how long")
     .addOption(hideRuntimeOption())
+    .option("--no-hide-runtime", "show the frames of Python, the JVM or Node among the program's functions")
     .option("--stderr", "write record's own text to stderr, so that the command's output can be piped")
     .option("--keep-stack-copies", "write the raw stack memory and registers, which can hold secrets")
     .option("--perf", "record with perf, even where our own recorder would do")

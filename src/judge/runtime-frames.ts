@@ -1,6 +1,6 @@
 /** The frames that `--hide-runtime` leaves out. */
 import type { Site, Sites } from "../binary/code/sites.ts";
-import { type FrameId, Role } from "../binary/frames.ts";
+import type { FrameId } from "../binary/frames.ts";
 import { fileNameOf, RUNTIMES } from "../binary/runtimes/index.ts";
 import type { Capture } from "../import/capture/capture.ts";
 import { NO_STACK } from "../import/capture/stacks.ts";
@@ -45,14 +45,11 @@ export class RuntimeFrames {
     return remember(this.kinds, frame, () => this.classify(this.sites.of(frame)));
   }
 
-  private classify({ frame, jit, code, image, role, isJunk }: Site): number {
+  private classify({ frame, jit, code, image, isJunk }: Site): number {
     if (isJunk) return Kind.Other;
     if (jit) {
-      // The time that an interpreter spends on a nameless function is not its compiled caller's.
-      const isNameless = jit.name?.kind === "interpreter" && role === Role.Instruction;
-      return isNameless || (jit.name?.kind !== "stub" && jit.name?.kind !== "interpreter")
-        ? Kind.Program
-        : Kind.Machinery;
+      // An interpreter's frame stands for a function of the program. Without it, its caller would seem to call its callee.
+      return jit.name?.kind === "stub" ? Kind.Machinery : Kind.Program;
     }
     const [fileName, name] = [fileNameOf(image.module.path), this.nameOf(frame)];
     if (RUNTIMES.some((runtime) => runtime.isMachinery(fileName, name))) return Kind.Machinery;

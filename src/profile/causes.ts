@@ -28,6 +28,7 @@ export const CAUSE_IDS = [
   "jit-unmapped",
   "jit-overlap",
   "interpreter-frames",
+  "unread-frames",
   "unwind-stopped",
   "repeated-inline",
   "repeated-address",

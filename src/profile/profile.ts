@@ -232,6 +232,8 @@ export const FrameFlag = {
   CallsNothing: 16,
   /** No symbol covers it. */
   Unnamed: 32,
+  /** It was read from a runtime's memory. What is inlined there changes as the program runs, so that is always shown. */
+  Read: 64,
 } as const;
 
 /** A place in a module's code, the same in every run of a program. */

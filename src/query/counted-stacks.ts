@@ -12,6 +12,8 @@ export interface Place {
   functionId: number;
   function: string;
   module: string;
+  /** Its npm, Python or Java package. */
+  package?: string;
   space: "user" | "kernel";
   file?: string;
   line?: number;
@@ -156,6 +158,7 @@ export class CountedStacks {
       functionId,
       function: name,
       module: homeOf(profile, functionId),
+      package: profile.texts[profile.functions.package[functionId]] || undefined,
       space,
       file,
       line,

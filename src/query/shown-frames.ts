@@ -29,7 +29,7 @@ export function functionsAt(profile: Profile, judged: number, { inline, hideRunt
   const frame = judgedFrames.frame[judged];
   if (hideRuntime && hasFlag(profile, frame, "Runtime")) return [];
   const isExact = inline && !isVague(judgedFrames.origin[judged], judgedFrames.evidence[judged]);
-  const chain = locationsOf(profile, frame).slice(isExact ? 0 : -1);
+  const chain = locationsOf(profile, frame).slice(isExact || hasFlag(profile, frame, "Read") ? 0 : -1);
   return chain.map((at, index) => ({
     id: locations.function[at],
     name: texts[functions.name[locations.function[at]]],

@@ -36,7 +36,7 @@ export function ownStatus(field: string): string | undefined {
   return kernelText("/proc/self/status")?.match(new RegExp(`^${field}:\\s*(.*)$`, "m"))?.[1];
 }
 
-const CAPABILITY_BITS = { ipcLock: 14n, sysAdmin: 21n, perfmon: 38n };
+const CAPABILITY_BITS = { ipcLock: 14n, sysPtrace: 19n, sysAdmin: 21n, perfmon: 38n };
 
 /** Inside a user namespace this says nothing about what the kernel will allow outside it. */
 export function showsCapability(name: keyof typeof CAPABILITY_BITS): boolean {

@@ -68,7 +68,7 @@ describe.skipIf(perfRefused)("under record --stderr, a program writes what it wr
     ["Python", python("3.12") && `${python("3.12")} -c '${PYTHON}'`],
     ["Erlang", ERLANG && `${ERLANG}/erl -noshell -eval '${ERL}'`],
     [".NET", DOTNET && `${DOTNET}/dotnet Echo.dll`, ({ folder }) => buildDotnet(folder, "Echo")],
-  ])("%s", ([, command, setup = ""], { skip }) => {
+  ])("%s", ([name, command, setup = ""], { skip }) => {
     if (!command) skip();
     const shell = shellIn(folder, USERS[0]);
     if (typeof setup === "function") setup(shell);
@@ -81,7 +81,9 @@ describe.skipIf(perfRefused)("under record --stderr, a program writes what it wr
     // What lies between record's plan and its answer is the program's.
     const between = /^perf record [^\n]*\n(?:#[^\n]*\n)+(.*?)[\d.]+ m?s of c/s;
     expect(between.exec(stderr)[1]).toBe(alone.stderr);
-    expect(stderr).toMatch(/NODE_OPTIONS|PreserveFramePointer|PYTHONPERF|JPperf|PerfMapEnabled/);
+    expect(/NODE_OPTIONS|PreserveFramePointer|PYTHONPERF|JPperf|PerfMapEnabled/.test(stderr)).toBe(
+      /Erlang|NET/.test(name),
+    );
   });
 });
 

@@ -89,7 +89,7 @@ describe.skipIf(perfRefused)("record", () => {
   test("names JavaScript functions, and leaves no log file", () => {
     const script =
       "function busyLoop() { let s = 0; for (let i = 0; i < 2e8; i++) s = (s + i) | 0; } busyLoop(); console.error('pid', process.pid)";
-    const { stderr } = stackproof(folder, ["record", "--", process.execPath, "-e", script]);
+    const { stderr } = stackproof(folder, ["record", "--perf", "--", process.execPath, "-e", script]);
     const stacks = stackproof(folder, ["stacks"]).stdout;
     rmSync(`/tmp/perf-${stderr.match(/pid (\d+)/)[1]}.map`);
     expect(stacks).toContain("busyLoop");

@@ -5,11 +5,20 @@ import { readCodeName, runtimeOf } from "../../src/binary/runtimes/index.ts";
 test.each([
   ["py::Cart.total:/srv/my app/cart.py", { name: "Cart.total", file: "/srv/my app/cart.py", kind: "interpreted" }],
   ["py::<module>:/srv/cart.py", { name: "<module> cart.py", file: "/srv/cart.py" }],
-  ["JS:*total /srv/cart.js:12:7", { name: "total", file: "/srv/cart.js", line: 12, kind: "function" }],
-  ["JS:+'get size file:///srv/my app/cart.mjs:3:1", { name: "get size", file: "/srv/my app/cart.mjs", line: 3 }],
+  [
+    "JS:*total /srv/cart.js:12:7",
+    { name: "total", file: "/srv/cart.js", definedAt: { line: 12, column: 7 }, kind: "function" },
+  ],
+  [
+    "JS:+'get size file:///srv/my app/cart.mjs:3:1",
+    { name: "get size", file: "/srv/my app/cart.mjs", definedAt: { line: 3 } },
+  ],
   ["LazyCompile:~read node:fs:600:13", { name: "read", file: "node:fs", kind: "interpreted" }],
   ["JS:^ /srv/cart.js:1:1", { name: "(anonymous) cart.js:1", frame: "by-call" }],
-  ["JS:*spin [eval]:1:14", { name: "spin", file: "[eval]", line: 1 }],
+  ["JS:*spin [eval]:1:14", { name: "spin", file: "[eval]", definedAt: { line: 1 } }],
+  ["JS:*f /srv/node_modules/a/node_modules/@b/c/x.js:1:1", { package: "@b/c" }],
+  ["py::f:/usr/lib/python3/dist-packages/numpy/core/x.py", { package: "numpy" }],
+  ["long App$$Lambda$14/0x00007f3c1c000a00.applyAsLong(long)", { name: "App$$Lambda.applyAsLong(long)" }],
   ["Builtin:ArrayMap", { kind: "stub" }],
   ["int[] shop.Cart$Line.totals(java.lang.String, int)", { name: "shop.Cart$Line.totals(java.lang.String, int)" }],
   ["Interpreter", { kind: "interpreter" }],

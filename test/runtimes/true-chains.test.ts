@@ -12,8 +12,13 @@ const withPython = (version) =>
 
 /** Inlining is switched off for the program's own functions, so that the true chain has every one of them. */
 const PROGRAMS = [
-  { name: "Python 3.12", command: withPython("3.12"), verdict: "whole", machinery: "_PyEval_EvalFrameDefault" },
-  { name: "the newest Python", command: withPython("newest"), verdict: "whole", machinery: "_PyEval_EvalFrameDefault" },
+  { name: "Python 3.12", command: withPython("3.12"), verdict: "plausible", machinery: "_PyEval_EvalFrameDefault" },
+  {
+    name: "the newest Python",
+    command: withPython("newest"),
+    verdict: "plausible",
+    machinery: "_PyEval_EvalFrameDefault",
+  },
   {
     name: "Java",
     build: (shell) => shell.run(`javac -d . ${source("Shop.java")}`),
@@ -24,7 +29,7 @@ const PROGRAMS = [
   {
     name: "Node",
     command: `node --no-turbo-inlining ${source("shop.js")} 3000`,
-    verdict: "whole",
+    verdict: "plausible",
     machinery: "Builtins_JSEntry",
   },
   {

@@ -122,10 +122,14 @@ export class SymbolTable {
 
   /** The values of all symbols of this name, whatever they stand for. */
   addressesOf(name: string): Address[] {
+    return this.allNamed(name).map(({ address }) => address);
+  }
+
+  allNamed(name: string): ElfSymbol[] {
     const places = this.placesOf(name);
-    const found: Address[] = [];
+    const found: ElfSymbol[] = [];
     for (let index = 1; places.size && index < this.count; index++)
-      if (places.has(this.nameAt(index))) found.push(this.address(index));
+      if (places.has(this.nameAt(index))) found.push(this.symbol(index));
     return found;
   }
 

@@ -177,7 +177,12 @@ function isSameFunction(one: JitFunction, other: JitFunction): boolean {
   if (one.name === other.name) return true;
   const [a, b] = [readCodeName(one.name), readCodeName(other.name)];
   if (!a || !b) return false;
-  return a.kind === "stub" ? b.kind === "stub" : a.name === b.name && a.file === b.file && a.line === b.line;
+  return a.kind === "stub"
+    ? b.kind === "stub"
+    : a.name === b.name &&
+        a.file === b.file &&
+        a.definedAt?.line === b.definedAt?.line &&
+        a.definedAt?.column === b.definedAt?.column;
 }
 
 function mapsIn(folder: string): string[] {

@@ -2,9 +2,9 @@ import { basename } from "node:path";
 import { DOTNET } from "./dotnet.ts";
 import { ERLANG } from "./erlang.ts";
 import { GO } from "./go.ts";
-import { JAVA } from "./java.ts";
-import { NODE } from "./node.ts";
-import { PYTHON } from "./python.ts";
+import { JAVA } from "./java/java.ts";
+import { NODE } from "./node/node.ts";
+import { PYTHON } from "./python/python.ts";
 import type { CodeName, Runtime } from "./runtime.ts";
 
 /** Python comes late because other programs embed it. */

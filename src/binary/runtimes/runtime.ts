@@ -1,4 +1,5 @@
-/** What there is to know about a language's runtime. Each one has a file beside this. */
+/** What there is to know about a language's runtime. Each one has a file or a folder beside this. */
+import type { MemoryReading, SourceLine } from "./memory/reader.ts";
 
 export interface Runtime {
   id: "java" | "node" | "dotnet" | "erlang" | "python" | "go";
@@ -9,7 +10,9 @@ export interface Runtime {
   launcher?: RegExp;
   /** Appended to an executable's path, names a file that gives away a runtime which is loaded only later. */
   companion?: string;
-  /** How to record a program with these binaries. */
+  /** How its frames are read from its memory, with no help from it. */
+  reading?: MemoryReading;
+  /** How to record a program with these binaries when its memory is not read. */
   recipe(paths: readonly string[]): Recipe;
   /** Whether a file beside a process's jitdump is a by-product of the recipe. */
   litter?(pid: number, name: string): boolean;
@@ -43,6 +46,8 @@ export interface Recipe {
   modeReason: string;
   environment: Setting[];
   perfOptions: { words: string[]; reason: string }[];
+  /** What is lost by it, beside reading the runtime's memory. */
+  cost?: string;
   /** What the user should know when `environment` is all that can be done. */
   note?: string;
 }
@@ -62,10 +67,7 @@ export interface Setting {
 }
 
 /** What a runtime's name for a piece of code says. */
-export interface CodeName {
-  name: string;
-  file?: string;
-  line?: number;
+export interface CodeName extends Omit<SourceLine, "line"> {
   /**
    * - `function`: a function of the program, compiled.
    * - `interpreted`: a stand-in for a function of the program that the interpreter runs.

@@ -29,6 +29,10 @@ export class FrameNames {
     return this.frames.module(frame).kind === "jit" ? this.sites.of(frame).jit?.name : undefined;
   }
 
+  wasRead(frame: FrameId): boolean {
+    return this.frames.printed.get(frame)?.read !== undefined;
+  }
+
   private symbolAsGiven(frame: FrameId): FoundSymbol | undefined {
     const { module, epoch } = this.frames.image(frame);
     const printed = this.frames.printed.get(frame);
@@ -45,11 +49,13 @@ export class FrameNames {
     return remember(this.sources, frame, () => {
       const { module, epoch } = this.frames.image(frame);
       const printed = this.frames.printed.get(frame);
+      if (printed?.read)
+        return printed.read.lines.map((line, index, all) => ({ ...line, inlined: index < all.length - 1 }));
       const name = this.symbol(frame)?.name;
       const found = this.canLookUp(frame) ? this.symbolizer.frames(module, this.frames.lookupOffset(frame), epoch) : [];
       const physical = found.at(-1);
-      const { file, line } = this.codeName(frame) ?? {};
-      if (file && !physical?.file && !printed?.file) return [{ name, file, line, inlined: false }];
+      const { file } = this.codeName(frame) ?? {};
+      if (file && !physical?.file && !printed?.file) return [{ name, file, inlined: false }];
       if (physical && (!printed || physical.file)) return [...found.slice(0, -1), { ...physical, name }];
       const inlined = (printed?.inlined ?? []).map((source) => ({ ...source, inlined: true }));
       return [...inlined, { name, file: printed?.file, line: printed?.line, inlined: false }];

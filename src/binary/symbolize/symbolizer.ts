@@ -12,6 +12,7 @@ import type { Occupant } from "../locate/jit.ts";
 import type { Locator } from "../locate/locator.ts";
 import { withoutDeleted } from "../locate/recorded-host.ts";
 import type { Module } from "../module.ts";
+import type { SourceLine } from "../runtimes/memory/reader.ts";
 import { KernelNames } from "./kernel-names.ts";
 import { isQuickToOpen, type Language, languageFromMarks, languageOfUnit } from "./language.ts";
 import { ModuleSymbols } from "./module-symbols.ts";

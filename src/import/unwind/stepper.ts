@@ -8,6 +8,7 @@ import { type Site, SiteKind, type Sites } from "../../binary/code/sites.ts";
 import { evaluate } from "../../binary/formats/cfi/expression.ts";
 import { type Row, type Rule, RuleKind, ruleFor } from "../../binary/formats/rules/row.ts";
 import { Role } from "../../binary/frames.ts";
+import type { Caller } from "../../binary/runtimes/memory/reader.ts";
 import type { Address } from "../../util/address.ts";
 import type { Process } from "../capture/process.ts";
 import { Ending } from "../capture/segments.ts";
@@ -18,6 +19,8 @@ import { REGISTER_COUNT, type StackCopy } from "./stack-copy.ts";
 /** No frame is larger than a thread's whole stack usually is. */
 const MAX_FRAME_BYTES = 64 << 20;
 const WORDS_TO_SCAN = 8;
+/** Frames that take no stack at all follow each other only in a loop. */
+export const MAX_EMPTY_FRAMES = 4;
 
 export class Stepper {
   /** Set for each sample. */
@@ -56,6 +59,18 @@ export class Stepper {
       return this.bySignalContext();
     if (site.role === Role.Instruction && this.byLeafReturn(site, process)) return undefined;
     return this.byFramePointer(site, process);
+  }
+
+  /** Moves to a caller that the runtime's own description of a frame gave. */
+  toCaller({ pc, sp, fp }: Caller): Ending | undefined {
+    const { registers, end } = this.copy;
+    const isOutwards = sp >= registers[this.arch.sp];
+    registers.fill(Number.NaN);
+    registers[this.arch.fp] = fp;
+    this.returnTo(pc, sp);
+    [this.role, this.how, this.spIsExact] = [Role.Return, Step.Unwind, true];
+    if (pc > 0 && isOutwards) return undefined;
+    return Number.isNaN(pc) && sp > end ? this.ranOut() : Ending.BadRule;
   }
 
   private byRow(site: Site, row: Row, process: Process, isLeaf: boolean): Ending | undefined {

@@ -8,16 +8,17 @@ import { lazy } from "../../util/memo.ts";
 import type { Capture } from "../capture/capture.ts";
 import { type FrameList, MAX_FRAMES } from "../capture/frame-list.ts";
 import type { Process } from "../capture/process.ts";
+import type { ReadFrames } from "../capture/read-frames.ts";
 import type { SampleRow } from "../capture/sample-log.ts";
 import { Ending } from "../capture/segments.ts";
 import { packStep, Step } from "../capture/stacks.ts";
 import { CpuMode, RegisterAbi, type SampleRecord } from "../records.ts";
+import type { Readings } from "./readings.ts";
+import { RuntimeUnwinder } from "./runtime-unwinder.ts";
 import { Base, RULE_SIZE, SimpleRules } from "./simple-rules.ts";
 import { StackCopy } from "./stack-copy.ts";
-import { Stepper } from "./stepper.ts";
+import { MAX_EMPTY_FRAMES, Stepper } from "./stepper.ts";
 
-/** Frames that take no stack at all follow each other only in a loop. */
-const MAX_EMPTY_FRAMES = 4;
 const ENDED: FrameId = -1;
 
 /** Turns a sample's registers and stack copy into a stack. */
@@ -29,13 +30,17 @@ export class Unwinder {
   /** Why the stack ended, when simple rules took it to the end. */
   private simpleEnding: Ending = Ending.Outermost;
   private readonly rules: SimpleRules;
+  private readonly runtimes: RuntimeUnwinder;
 
   constructor(
     private readonly capture: Capture,
     private readonly sites: Sites,
+    readFrames: ReadFrames,
+    private readonly readings?: Readings,
   ) {
     this.rules = new SimpleRules(sites);
     this.stepper = new Stepper(this.copy, sites);
+    this.runtimes = new RuntimeUnwinder(this.copy, this.stepper, sites, readFrames);
   }
 
   unwind(sample: SampleRecord, process: Process, list: FrameList, row: SampleRow): Ending {
@@ -49,6 +54,11 @@ export class Unwinder {
     }
     row.stackPointer = copy.start;
     stepper.arch = arch;
+    const sources = this.readings?.beginSample(sample);
+    if (sources?.length) {
+      this.restart(list);
+      return this.runtimes.unwind(sources, process, list);
+    }
     const leaf = process.frameAt(pc, Role.Instruction);
     copy.registers[arch.sp] = copy.start;
     copy.registers[arch.fp] = copy.sampled(arch.perfRegisters[arch.fp]);

@@ -37,6 +37,9 @@ function samplesUnderInterpreters(facts: RecordingFacts, programs: Set<Program>)
     const [frame, parent] = [stacks.frame(stack), stacks.parent(stack)];
     innermost[stack] = parent === NO_STACK ? NO_FRAME : innermost[parent];
     const { program } = frames.image(frame);
+    // Frames that were read from memory belong to no program, but their callers do.
+    if (frames.printed.get(frame)?.read && parent !== NO_STACK)
+      programs.delete(frames.image(stacks.frame(parent)).program);
     if (!programs.has(program)) continue;
     const site = facts.sites.of(frame);
     if (isStandIn(site)) programs.delete(program);

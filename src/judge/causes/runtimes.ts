@@ -117,4 +117,14 @@ export const RUNTIME_CAUSES = {
     notice: hiddenByInterpreters,
     cures: (context) => [interpreterCure(context)],
   },
+  "unread-frames": {
+    title: "some of the program's functions had returned before its memory was read",
+    mark: "stands for functions that could not be told",
+    isNoFault: true,
+    cures: () => [
+      {
+        text: "Calls that recur are learnt as the recording goes on, so a longer one has fewer of these. So has one with a core to spare.",
+      },
+    ],
+  },
 } satisfies Record<string, CauseText>;

@@ -40,6 +40,10 @@ export class JitLinks {
     const note = (cause: Cause, verdict: Verdict, suspected: boolean): void => {
       if (!stack.problems.some((problem) => problem.cause === cause)) stack.note(cause, at, verdict, "note", suspected);
     };
+    if (jit.read === "gap") note("unread-frames", "unknown", false);
+    // Its memory was read after the sample.
+    else if (jit.read) stack.limitTo("plausible");
+    if (jit.name?.kind === "interpreter") note("interpreter-frames", "plausible", false);
     if (jit.symbol === undefined) note(jit.candidates.length > 0 ? "jit-overlap" : "jit-unmapped", "plausible", false);
     if (stack.links[at] !== Link.Unseen) return;
     note(this.keptAt(site, jit) === Kept.Yes ? "skipped-caller" : "no-frame-pointer", "unknown", true);

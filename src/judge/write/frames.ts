@@ -39,6 +39,7 @@ export function writeFrames(
       (frames.printed.get(frame)?.address === "unplaced" ? FrameFlag.Unplaced : 0) |
       (runtime.hides(frame) ? FrameFlag.Runtime : 0) |
       (mayLackCallers && callsNothing(frame) ? FrameFlag.CallsNothing : 0) |
+      (names.wasRead(frame) ? FrameFlag.Read : 0) |
       (symbol?.named ? 0 : FrameFlag.Unnamed);
     return {
       module,

@@ -23,8 +23,8 @@ export class OutcomeWriter {
 
   private add({ verdict, causes, mainCause, faults, inKernel }: Assessment, isMended: boolean): number {
     const { frames } = this.results.capture;
-    // A plausible stack lacks nothing, unless it was mended.
-    const user = !isTrusted(verdict) || (verdict === "plausible" && isMended);
+    // A plausible stack lacks nothing, unless it was mended, or an interpreter's frame could be any function.
+    const user = !isTrusted(verdict) || (verdict === "plausible" && isMended) || causes.includes("interpreter-frames");
     const blamesKernel = faults.some(({ frame }) => frame !== undefined && frames.module(frame).kind === "kernel");
     const kernel = user && inKernel && (blamesKernel || causes.includes("no-callchains"));
     const outcome = { verdict, causes, mainCause, mayLack: { user, kernel } };

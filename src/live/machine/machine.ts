@@ -19,6 +19,8 @@ export type Platform = "host" | "docker" | "podman" | "kubernetes";
 /** What was observed about this machine and this process, with no conclusions drawn. */
 export interface HostFacts extends Limits {
   platform: Platform;
+  /** Our own recorder is to record, which can read runtimes' memory. */
+  hasOwnRecorder?: boolean;
   kernelRelease: string;
   root: boolean;
   userNamespace: boolean;

@@ -1,6 +1,6 @@
 /** Fills in what the user's options leave open, from what is known about the machine and the program. */
 
-import type { Recipe, Setting } from "../../binary/runtimes/runtime.ts";
+import type { Recipe, Runtime, Setting } from "../../binary/runtimes/runtime.ts";
 import { isKernelOnly } from "../../judge/plan/events.ts";
 import type { Plan, Stacks } from "../../judge/plan/plan.ts";
 import { USUAL_RATE, usualRing, withUsualRate } from "../../judge/plan/throughput.ts";
@@ -9,6 +9,7 @@ import { atLeast, type HostFacts } from "../machine/machine.ts";
 import { chooseMode } from "../program/mode.ts";
 import { harmlessRecipe } from "../program/settings.ts";
 import type { ProgramSurvey } from "../program/survey.ts";
+import { objectionToReading } from "./readable.ts";
 
 export interface Choice {
   /** Options for perf, or what is added to the command or its environment. */
@@ -20,6 +21,8 @@ export interface Proposal {
   plan: Plan;
   choices: Choice[];
   notes: string[];
+  /** The runtime whose frames will be read from its memory, so that it needs no settings. */
+  readRuntime?: Runtime;
 }
 
 /** The plan with one more thing decided, and why; undefined if that thing is decided already. */
@@ -141,12 +144,22 @@ function notesOn(plan: Plan, { missing }: ProgramSurvey, recipe?: Recipe): strin
 export function planRecording(host: HostFacts, program: ProgramSurvey, given: Plan): Proposal {
   const proposal: Proposal = { plan: given, choices: [], notes: [] };
   const { runtime, paths } = program;
+  const mayRead = runtime?.reading !== undefined && host.hasOwnRecorder;
+  const objection = mayRead ? objectionToReading(runtime, paths, given) : undefined;
+  if (mayRead && !objection) proposal.readRuntime = runtime;
   const recipe =
-    runtime && (given.attaches ? runtime.recipe(paths) : harmlessRecipe(runtime, paths, given.fields.workload));
+    runtime && !proposal.readRuntime
+      ? given.attaches
+        ? runtime.recipe(paths)
+        : harmlessRecipe(runtime, paths, given.fields.workload)
+      : undefined;
   for (const step of STEPS) {
     const [plan, choices] = step(proposal.plan, host, program, recipe) ?? [proposal.plan, []];
     proposal.plan = plan;
     proposal.choices.push(...choices);
   }
-  return { ...proposal, notes: notesOn(proposal.plan, program, recipe) };
+  const notes = notesOn(proposal.plan, program, recipe);
+  if (objection && recipe?.environment.length && !given.attaches)
+    notes.unshift(`${runtime?.name}'s memory will not be read, as ${objection}. It gets flags instead: ${recipe.cost}`);
+  return { ...proposal, notes };
 }

@@ -26,11 +26,11 @@ export function prepare(propose: (host: HostFacts) => Proposal, wishes: Wishes, 
     wishes.blocked ? withBlockedTime(propose(host), host) : propose(host);
   // perf's executable may carry capabilities that this process lacks.
   if (!wishes.perf && hasSystemCalls() && known.access?.via === "system call") {
-    const proposal = completed(known);
+    const proposal = completed({ ...known, hasOwnRecorder: true });
     const events = eventRequests(proposal.plan, known);
-    if (events) return { ...proposal, host: known, events };
+    if (events) return { ...proposal, host: { ...known, hasOwnRecorder: true }, events };
   }
-  const host = withPerf(known);
+  const host = withPerf({ ...known, hasOwnRecorder: false });
   return { ...completed(host), host, events: undefined };
 }
 

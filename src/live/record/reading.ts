@@ -10,6 +10,7 @@ import type { Packer } from "../../import/perf-data/packing.ts";
 import { PerfDataInput } from "../../import/perf-data/recording.ts";
 import type { Sample } from "../../import/perf-data/sample.ts";
 import type { RecordSink } from "../../import/records.ts";
+import { Readings } from "../../import/unwind/readings.ts";
 import { StoredStack } from "../../import/unwind/stored-stack.ts";
 import { createWorkspace, type Workspace, type WorkspaceOptions } from "../../import/workspace.ts";
 import type { ReadInput } from "../../judge/fix/file.ts";
@@ -33,6 +34,7 @@ function sinkWith(builder: CaptureBuilder, sample: (sample: Sample) => void): Re
 export class LiveReading {
   readonly header: Header;
   readonly dispatcher: Dispatcher;
+  readonly readings: Readings;
   samples = 0;
   /** perf cannot read a processor trace from among compressed records. */
   hasProcessorTrace = false;
@@ -58,8 +60,9 @@ export class LiveReading {
   ) {
     this.header = new Header(spool.file, ignore);
     this.held = new HeldSamples(packer);
+    this.readings = new Readings(keepsStackCopies);
     this.workspace = createWorkspace(this.header.info, options, (text) => this.warnings?.push(text) ?? warn(text));
-    this.builder = new CaptureBuilder(this.workspace.capture, this.watched(servicesOf(this.workspace)));
+    this.builder = new CaptureBuilder(this.workspace.capture, this.watched(servicesOf(this.workspace, this.readings)));
     this.lookAhead = new LookAhead(this.workspace);
     this.dispatcher = new Dispatcher(
       this.header,
@@ -84,6 +87,8 @@ export class LiveReading {
     this.builder.finish();
     this.spool.flush();
     const { capture, sites } = this.workspace;
+    for (const [{ name }, objection] of this.readings.objections)
+      this.warn(`${name}'s functions were not read from its memory, as ${objection}`);
     const wrong = rejectWrongBinaries(capture, sites);
     if (wrong.size > 0 || this.needsSecondReading || mayHaveChanged(this.workspace)) return this.readSpool(wrong);
     const { warnings = [] } = this;
@@ -108,7 +113,7 @@ export class LiveReading {
     this.lookAhead = undefined;
     const input = new PerfDataInput(this.spool.file, ignore);
     this.workspace = createWorkspace(input.info, { ...this.options, knownWrong }, this.warn);
-    const builder = new CaptureBuilder(this.workspace.capture, servicesOf(this.workspace));
+    const builder = new CaptureBuilder(this.workspace.capture, servicesOf(this.workspace, this.readings.again()));
     const whole = this.held.replay(input.header.events);
     await input.read(sinkWith(builder, (sample) => builder.sample(whole(sample))));
     builder.finish();
@@ -133,7 +138,9 @@ export class LiveReading {
     if (this.keepsStackCopies || hasNoSecret) spool.wholeSample(sample);
     else {
       spool.strippedSample(sample, event, stored);
-      if (stored.size > 0 && (this.metUnknownCode || copies.offered > offered)) this.held.hold(number, sample);
+      // Unwound again, it would lack what was read from its runtime's memory.
+      const isWorthHolding = !this.readings.wasRead && (this.metUnknownCode || copies.offered > offered);
+      if (stored.size > 0 && isWorthHolding) this.held.hold(number, sample);
     }
   }
 
@@ -149,7 +156,7 @@ export class LiveReading {
         const ending = services.unwind(sample, process, list, row);
         const room = roomForStack(sample as Sample, this.header.events.all[sample.event]);
         this.stored.store(this.workspace.capture.frames, process, list, ending, row.stackPointer, room);
-        this.metUnknownCode ||= this.meetsUnknownCode(list);
+        this.metUnknownCode ||= !this.readings.wasRead && this.meetsUnknownCode(list);
         return ending;
       },
       linkedCaller: (sample, process, leaf) => {

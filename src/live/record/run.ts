@@ -4,6 +4,7 @@ import { basename, dirname, join } from "node:path";
 import { runtimeOf } from "../../binary/runtimes/index.ts";
 import type { Results } from "../../judge/results.ts";
 import { namesIn, unlessFileProblem } from "../../util/files.ts";
+import { runtimesRunningIn } from "../runtimes/running.ts";
 import { HeldFiles } from "./held-files.ts";
 import { requestJvmMaps } from "./jvm-map.ts";
 import { keepFiles, writeMapsForPerf } from "./keep.ts";
@@ -34,7 +35,10 @@ export async function withRecording<T>(
   const moments: Moments = {
     started: (pid = INIT) => held.watch(plan.isSystemWide ? [INIT] : plan.attaches ? tasksOf(plan) : [pid]),
     stopped: async () => {
-      await requestJvmMaps(tasksOf(plan), warn);
+      await requestJvmMaps(
+        tasksOf(plan).filter((task) => !recording.readRuntime || isUnread(task)),
+        warn,
+      );
       held.stopWatching();
     },
   };
@@ -57,6 +61,10 @@ export async function withRecording<T>(
   } finally {
     held.close();
   }
+}
+
+function isUnread(task: number): boolean {
+  return runtimesRunningIn(task).some(({ objection }) => objection);
 }
 
 /** A server's children come and go, and perf refuses a list of processes if one has gone. */

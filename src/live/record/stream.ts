@@ -81,6 +81,7 @@ async function follow(
     if (message.kind === "failed") throw explainRefusal(message, recording);
     if (message.kind === "started") moments.started(message.pid);
     if (message.kind === "header" && !isCommandLine(message.record)) guarded(() => reading.takeHeader(message.record));
+    if (message.kind === "readings" && !failure) for (const news of message.news) reading.readings.add(news);
     if (message.kind !== "records") return;
     guarded(() => rounds.add(message.block, message.start, message.end, message.isBlockDone));
     if (failure && message.isBlockDone) queue.release(message.block);
@@ -96,7 +97,7 @@ async function follow(
   return end;
 }
 
-function jobOf({ plan, host, events, descriptors, keepsStackCopies }: Recording): Job {
+function jobOf({ plan, host, events, descriptors, keepsStackCopies, readRuntime }: Recording): Job {
   if (!events) return perfJob(plan, descriptors);
   // To unwind a copy, perf must know where the tables are mapped, and those are not code.
   new Attribute(events[0].attribute).set({
@@ -105,6 +106,7 @@ function jobOf({ plan, host, events, descriptors, keepsStackCopies }: Recording)
   const { workload: words, ringBytes = usualRing(plan, host), pids } = plan.fields;
   return {
     ...{ kind: "own", events, pageSize: host.pageSize },
+    isUrgent: readRuntime?.reading?.isUrgent,
     ringBytes: 2 ** Math.ceil(Math.log2(Math.max(ringBytes, host.pageSize))),
     command: words.length > 0 ? { path: requireExecutable(words[0]), words, descriptors } : undefined,
     attach: plan.attaches ? { ids: tasksOf(plan), withThreads: pids.length > 0 } : undefined,

@@ -33,6 +33,9 @@ function forRuntime({ host, program, given, plan }: FirstTry, results: Results):
   const started = runtimesIn(capture, leavesOf(results)).filter(
     ({ samples }) => samples > WORTHWHILE * capture.samples,
   );
+  // Their memory was read, whatever started them.
+  if (host.hasOwnRecorder && plan.fields.stacks?.mode === "dwarf" && started.every(({ runtime }) => runtime.reading))
+    return undefined;
   if (given.attaches || started.every(({ runtime }) => runtime === program.runtime)) return undefined;
   const [busiest, ...others] = started;
   const proposal = planRecording(host, { ...program, ...busiest }, given);

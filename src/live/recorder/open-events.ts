@@ -57,7 +57,7 @@ export class OpenEvents {
   mapRings(size = this.job.ringBytes): void {
     const owner = Attribute.of(EventType.Software, softwareEvent("dummy"));
     owner.set({ disabled: true, excludeKernel: true, excludeHypervisor: true, watermark: true });
-    owner.view.setUint32(WATERMARK_AT, size * WAKING_SHARE, true);
+    owner.view.setUint32(WATERMARK_AT, this.job.isUrgent ? 1 : size * WAKING_SHARE, true);
     for (const cpu of this.cpus) {
       const descriptor = system().perfEventOpen(owner.bytes, THIS_THREAD, cpu.number, CLOSE_ON_EXEC);
       if (descriptor < 0) throw new EventRefused("the kernel refuses perf_event_open", lastError());

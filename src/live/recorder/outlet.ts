@@ -17,6 +17,8 @@ export interface Observer {
   sample?(sample: Sample, event: PerfEvent): void;
   otherRecord?(type: number, record: DataView): void;
   roundEnded?(): void;
+  /** What it sends now reaches the other thread before the records that it has seen. */
+  beforeSending?(): void;
   /** How long records may wait in the rings. */
   readonly longestWaitMs?: number;
 }
@@ -104,6 +106,7 @@ export class Outlet {
 
   flush(isBlockDone: boolean): void {
     const { block, sent: start, used: end } = this;
+    for (const observer of this.observers) observer.beforeSending?.();
     if (end > start || (isBlockDone && block >= 0)) this.send({ kind: "records", block, start, end, isBlockDone });
     this.sent = end;
     this.stride = 2 ** Math.max(0, Math.ceil((this.queue.fullness - THINNING_STARTS) / THINNING_STEP));

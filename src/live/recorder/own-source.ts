@@ -10,6 +10,7 @@ import type { OwnJob, RunEnd } from "./protocol.ts";
 import { PollSet } from "./system.ts";
 
 const LIVENESS_CHECK_MS = 100;
+const SHORTEST_ROUND_MS = 15;
 const EXIT_CHECK_MS = 20;
 
 export function recordOwn(job: OwnJob, outlet: Outlet): RunEnd {
@@ -51,7 +52,7 @@ function describeEvents({ events }: OpenEvents, outlet: Outlet): MadeRecords {
 /** An event hangs up when its task, and all that inherited from it, have ended. */
 function drainUntilEnd(events: OpenEvents, outlet: Outlet, child: Child | undefined, attached?: PollSet): void {
   const wakers = new PollSet([...events.rings.map(({ descriptor }) => descriptor), child?.descriptor ?? -1]);
-  let nextCheck = 0;
+  let [nextCheck, nextRound] = [0, 0];
   for (let isOver = false; !isOver; ) {
     wakers.wait(outlet.longestWaitMs);
     isOver = outlet.queue.stopRequests > 0 || Boolean(child?.hasEnded());
@@ -61,7 +62,10 @@ function drainUntilEnd(events: OpenEvents, outlet: Outlet, child: Child | undefi
     }
     if (isOver) events.disable();
     for (const ring of events.rings) ring.drain(outlet);
+    // An observer may have it drained for each sample, but the other thread need not wake so often.
+    if (!isOver && performance.now() < nextRound) continue;
     outlet.endRound();
+    nextRound = performance.now() + SHORTEST_ROUND_MS;
   }
 }
 

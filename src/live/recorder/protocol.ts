@@ -1,5 +1,6 @@
 /** What the draining thread is asked to do, and what it says. */
 import type { MessagePort } from "node:worker_threads";
+import type { ReadingNews } from "../../import/unwind/readings.ts";
 
 /** One event, which is opened on every CPU. */
 export interface EventRequest {
@@ -22,6 +23,8 @@ export interface OwnJob {
   /** For each CPU. */
   ringBytes: number;
   pageSize: number;
+  /** Drain each record as soon as it is written. */
+  isUrgent?: boolean;
   /** With tasks to attach to, it only says for how long. */
   command?: Command;
   attach?: { ids: readonly number[]; withThreads: boolean };
@@ -79,6 +82,8 @@ export type Message =
   | { kind: "header"; record: Uint8Array }
   /** The kernel's records and the ends of rounds, in a block of the queue. */
   | { kind: "records"; block: number; start: number; end: number; isBlockDone: boolean }
+  /** What was read from runtimes' memory, for samples that are yet to be sent. */
+  | { kind: "readings"; news: ReadingNews[] }
   | { kind: "ended"; end: RunEnd }
   /** `errno` is set if the kernel refused an event. */
   | { kind: "failed"; message: string; errno?: string };

@@ -1,7 +1,10 @@
 # Calls: serve > handle > parse > scan, handle > index > mix, handle > order. Argument: requests to serve.
 import sys
 
-import numpy
+try:
+    import numpy
+except ImportError:
+    numpy = None
 
 
 def scan(seed):
@@ -26,6 +29,8 @@ def index(seed):
 
 
 def order(seed):
+    if not numpy:
+        return sorted([step * (7919 + seed) % 10007 for step in range(3000)])[0]
     return int(numpy.sort(numpy.arange(40000) * (7919 + seed) % 10007)[0])
 
 

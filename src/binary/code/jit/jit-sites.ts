@@ -9,7 +9,8 @@ import type { JitFunction } from "../../formats/jit-code.ts";
 import type { Row } from "../../formats/rules/row.ts";
 import { type Image, type Program, Role, type Wording } from "../../frames.ts";
 import type { Occupant } from "../../locate/jit.ts";
-import { fileNameOf, readCodeName, runtimeOf } from "../../runtimes/index.ts";
+import { fileNameOf, readCodeName, runtimeById, runtimeOf } from "../../runtimes/index.ts";
+import type { ReadFrame } from "../../runtimes/memory/reader.ts";
 import type { CodeName, Runtime } from "../../runtimes/runtime.ts";
 import type { Binaries } from "../binaries.ts";
 import { FrameState, stateByRow } from "../frame-state.ts";
@@ -31,6 +32,8 @@ export interface JitSite {
   call: CallInstruction | undefined;
   state: FrameState;
   isJunk: boolean;
+  /** What it is, if it was read from the runtime's memory. */
+  read?: ReadFrame["kind"];
 }
 
 const MAX_TEMPLATE_BYTES = 256;
@@ -45,6 +48,7 @@ export class JitSites {
   constructor(private readonly binaries: Binaries) {}
 
   read({ module, program, epoch }: Image, address: Address, role: Role, printed: Wording | undefined): JitSite {
+    if (printed?.read) return siteOfRead(printed.read);
     // The code in a text was another machine's, or another moment's.
     const found = printed ? undefined : this.binaries.locator.jit.occupantOf(module, address - role, epoch);
     const occupant = found?.rivals.length ? undefined : found;
@@ -127,6 +131,15 @@ export class JitSites {
     }
     return undefined;
   }
+}
+
+function siteOfRead({ runtime, kind, lines }: NonNullable<Wording["read"]>): JitSite {
+  const { name, file } = lines[lines.length - 1];
+  return {
+    ...{ runtime: runtimeById(runtime), symbol: name, read: kind, candidates: [] },
+    name: { name, file, kind: kind === "stub" ? "stub" : "function" },
+    ...{ body: undefined, row: undefined, call: undefined, state: FrameState.Framed, isJunk: false },
+  };
 }
 
 function templateIn(code: ModuleCode, { template = ["", ""] }: Runtime): Uint8Array | undefined {

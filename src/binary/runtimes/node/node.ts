@@ -1,6 +1,11 @@
 /** Node and V8. V8 reuses the addresses of dead code, so only its jitdump, which has times, names samples reliably. */
-import { basename } from "node:path";
-import { type CodeName, MONOTONIC_CLOCK, type Recipe, type Runtime } from "./runtime.ts";
+
+import type { MemoryReading } from "../memory/reader.ts";
+import { type CodeName, MONOTONIC_CLOCK, type Recipe, type Runtime } from "../runtime.ts";
+import { layoutOf } from "./layout.ts";
+import { describeFunction, pathOf } from "./names.ts";
+import { NodePlacer } from "./placer.ts";
+import { NodeReader, type NodeReading } from "./reader.ts";
 
 const BINARY = /^(node(js)?[\d.-]*|libnode\.so[\d.]*)$/;
 
@@ -22,6 +27,7 @@ const RECIPE: Recipe = {
     },
   ],
   perfOptions: [MONOTONIC_CLOCK],
+  cost: "inlined functions will count in their callers, and few lines will be known",
 };
 
 const SCRIPT_CODE = /^(JS|LazyCompile|Function|InterpretedFunction|Script|Eval):(?:o?([~^+*])'?)?(.*)$/s;
@@ -40,21 +46,31 @@ function readName(symbol: string): CodeName | undefined {
   if (!tag) return undefined;
   const kind = tier === "~" || tag === "InterpretedFunction" ? "interpreted" : "function";
   const frame = tier === "^" ? "by-call" : "always";
-  const place = /:(\d{1,10}):\d+$/.exec(rest);
+  const place = /:(\d{1,10}):(\d{1,10})$/.exec(rest);
   if (!place) return { name: rest.trim() || "(anonymous)", kind, frame };
-  const [named, line] = [rest.slice(0, place.index), place[1]];
+  const [named, line, column] = [rest.slice(0, place.index), Number(place[1]), Number(place[2])];
   const space = BEFORE_PATH.exec(named)?.index ?? named.lastIndexOf(" ");
   const [name, path] = [named.slice(0, Math.max(space, 0)), named.slice(space + 1)];
-  const file = path.replace(/^file:\/\//, "");
-  const shown = name || `(anonymous) ${basename(file)}:${line}`;
-  return { name: shown, ...(file && { file, line: Number(line) }), kind, frame };
+  return { ...describeFunction(name, pathOf(path), { line, column }), kind, frame };
 }
+
+const READING: MemoryReading<NodeReading> = {
+  symbol: "v8dbg_SmiTag",
+  objection(binary) {
+    const layout = layoutOf(binary);
+    return typeof layout === "string" ? layout : undefined;
+  },
+  open: (binary, code) => new NodeReader(binary, code),
+  newPlacer: (sourceMaps) => new NodePlacer(sourceMaps),
+  patienceMs: 2,
+};
 
 export const NODE: Runtime = {
   id: "node",
   name: "Node",
   binary: BINARY,
   launcher: /^(node|npm|npx|yarn|pnpm)$/,
+  reading: READING,
   recipe: () => RECIPE,
   litter: (pid, name) => new RegExp(`^isolate-0x[\\da-f]+-${pid}-v8\\.log$`).test(name),
   readName,

@@ -1,5 +1,9 @@
 /** HotSpot. Its perf map has no code bytes, and lists only the methods that are compiled when it is written. */
-import type { CodeName, Recipe, Runtime } from "./runtime.ts";
+import { GeneratedPlacer, type GeneratedReading } from "../memory/generated.ts";
+import type { MemoryReading } from "../memory/reader.ts";
+import type { CodeName, Recipe, Runtime } from "../runtime.ts";
+import { withoutRunTimeParts } from "./names.ts";
+import { JavaReader } from "./reader.ts";
 
 const KEEP_FRAME_POINTERS = "-XX:+PreserveFramePointer";
 const FLAGS = [
@@ -25,6 +29,7 @@ const RECIPE: Recipe = {
     },
   ],
   perfOptions: [],
+  cost: "interpreted and inlined methods will be missing, and there will be no lines",
   note: 'the JVM will say "Picked up JAVA_TOOL_OPTIONS" on stderr',
 };
 
@@ -36,17 +41,28 @@ const STUB =
 /** A method is `int shop.Cart.total(int, boolean)`. */
 function readName(symbol: string): CodeName | undefined {
   const method = METHOD.exec(symbol)?.[1];
-  if (method) return { name: method, kind: "function" };
+  if (method) return { name: withoutRunTimeParts(method), kind: "function" };
   if (symbol === "Interpreter") return { name: symbol, kind: "interpreter", frame: "always" };
   if (FRAMELESS_STUB.test(symbol)) return { name: symbol, kind: "stub", frame: "none" };
   return STUB.test(symbol) ? { name: symbol, kind: "stub", frame: "always" } : undefined;
 }
+
+const READING: MemoryReading<GeneratedReading> = {
+  symbol: "gHotSpotVMStructs",
+  // Sealed classes, and with them this function, were previewed in JDK 16.
+  objection: ({ symbol }) => (symbol("JVM_GetPermittedSubclasses") ? undefined : "it is older than JDK 17"),
+  open: (binary) => new JavaReader(binary),
+  newPlacer: () => new GeneratedPlacer(),
+  patienceMs: 5,
+  loadedBy: (path) => (path.endsWith("/libjli.so") ? path.replace(/libjli.so$/, "server/libjvm.so") : undefined),
+};
 
 export const JAVA: Runtime = {
   id: "java",
   name: "Java",
   binary: /^lib(jli|jvm)\.so$/,
   launcher: /^(java|mvnw?|gradlew?|ant|sbt|kotlinc?|scala|groovy|clojure|lein)$/,
+  reading: READING,
   recipe: () => RECIPE,
   mapRequest: (pid) => ["jcmd", String(pid), "Compiler.perfmap"],
   readName,
