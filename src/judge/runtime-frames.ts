@@ -2,6 +2,7 @@
 import type { Site, Sites } from "../binary/code/sites.ts";
 import type { FrameId } from "../binary/frames.ts";
 import { fileNameOf, RUNTIMES } from "../binary/runtimes/index.ts";
+import type { Activity } from "../binary/runtimes/runtime.ts";
 import type { Capture } from "../import/capture/capture.ts";
 import { NO_STACK } from "../import/capture/stacks.ts";
 import { lazy, remember } from "../util/memo.ts";
@@ -11,6 +12,7 @@ const Seen = { Never: 0, Apart: 1, WithProgram: 2 } as const;
 
 export class RuntimeFrames {
   private readonly kinds = new Map<FrameId, number>();
+  private readonly activities = new Map<FrameId, Activity | undefined>();
 
   constructor(
     private readonly capture: Capture,
@@ -18,17 +20,28 @@ export class RuntimeFrames {
     private readonly nameOf: (frame: FrameId) => string,
   ) {}
 
-  /** What the runtime does by itself, as in a collector's thread, stays: there is no function to charge it to. */
+  /** The runtime's frames stay where there is neither a function of the program nor an activity to charge them to. */
   hides(frame: FrameId): boolean {
     return this.kindOf(frame) === Kind.Machinery && this.seen()[frame] !== Seen.Apart;
   }
 
-  /** By frame: whether any of its stacks holds a function of the program. */
+  /** The row that stands for this frame and for the hidden ones that it calls. */
+  activityBegunBy(frame: FrameId): Activity | undefined {
+    if (this.kindOf(frame) !== Kind.Machinery) return undefined;
+    return remember(this.activities, frame, () => {
+      const name = this.nameOf(frame);
+      const patterns = RUNTIMES.flatMap(({ activities = {} }) => Object.entries<RegExp>(activities));
+      return patterns.find(([, pattern]) => pattern.test(name))?.[0] as Activity | undefined;
+    });
+  }
+
+  /** By frame: whether any of its stacks holds a function of the program, or an activity. */
   private readonly seen = lazy((): Uint8Array => {
     const { stacks, frames } = this.capture;
     const isWithProgram = new Uint8Array(stacks.size);
     for (let stack = 0; stack < stacks.size; stack++) {
-      const isOwn = this.kindOf(stacks.frame(stack)) === Kind.Program;
+      const frame = stacks.frame(stack);
+      const isOwn = this.kindOf(frame) === Kind.Program || this.activityBegunBy(frame);
       isWithProgram[stack] = isOwn ? 1 : (isWithProgram[stacks.parent(stack)] ?? 0);
     }
     const seen = new Uint8Array(frames.size);

@@ -249,6 +249,8 @@ export interface FrameTable {
   readonly flags: Uint8Array;
   /** The innermost. */
   readonly location: Int32Array;
+  /** The location that stands for it when the runtime's frames are hidden, such as `(garbage collector)`, or 0. */
+  readonly activity: Int32Array;
   /** Bytes from its function's start to the instruction: for a return address, to the call's last byte. */
   readonly distance: Float64Array;
   /** Texts: a JIT compiler's own name for the code, the unwind rule, what the frame pointer holds, and the call. */
@@ -280,9 +282,12 @@ export interface FunctionTable {
   readonly module: Int32Array;
   /** A text: the script that it is from, which is the same in every process and stands in for the module. */
   readonly script: Int32Array;
+  /** A text: the npm, Python or Java package that the script is part of. */
+  readonly package: Int32Array;
   /** Where it is defined, as far as that was looked into: always enough to tell it from another of its name. */
   readonly file: Int32Array;
   readonly line: Uint32Array;
+  readonly column: Uint32Array;
   /** A text, with a line for each function whose code the linker folded into this one's. */
   readonly otherNames: Int32Array;
 }

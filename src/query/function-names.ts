@@ -42,7 +42,7 @@ export function functionNames({ profile, places }: CountedStacks): (place: Place
 /** By function, for those of these that share a name and a module: what tells them apart, such as `json.c`. */
 export function namesakeMarks(profile: Profile, ids: Iterable<number>): Map<number, string> {
   const {
-    functions: { name, file, line },
+    functions: { name, file, line, column },
     texts,
   } = profile;
   const groups = new Map<string, number[]>();
@@ -51,6 +51,7 @@ export function namesakeMarks(profile: Profile, ids: Iterable<number>): Map<numb
     (id: number) => basename(texts[file[id]]),
     (id: number) => `${basename(texts[file[id]])}:${line[id]}`,
     (id: number) => `${texts[file[id]]}:${line[id]}`,
+    (id: number) => `${basename(texts[file[id]])}:${line[id]}:${column[id]}`,
   ];
   const marks = new Map<number, string>();
   for (const group of groups.values()) {

@@ -23,11 +23,14 @@ export interface ShownFunction {
   inlined: boolean;
 }
 
-/** Innermost first. A hidden frame has none. */
+/** Innermost first. A hidden frame has none, unless it begins one of the runtime's activities. */
 export function functionsAt(profile: Profile, judged: number, { inline, hideRuntime }: Showing): ShownFunction[] {
   const { judgedFrames, locations, functions, texts } = profile;
   const frame = judgedFrames.frame[judged];
-  if (hideRuntime && hasFlag(profile, frame, "Runtime")) return [];
+  if (hideRuntime && hasFlag(profile, frame, "Runtime")) {
+    const id = locations.function[profile.frames.activity[frame]];
+    return id === 0 ? [] : [{ id, name: texts[functions.name[id]], symbol: texts[functions.name[id]], inlined: false }];
+  }
   const isExact = inline && !isVague(judgedFrames.origin[judged], judgedFrames.evidence[judged]);
   const chain = locationsOf(profile, frame).slice(isExact || hasFlag(profile, frame, "Read") ? 0 : -1);
   return chain.map((at, index) => ({

@@ -23,7 +23,7 @@ export type Key = string | number;
 export type KeyOf = (place: Place) => Key;
 
 export const byFunction: KeyOf = ({ functionId }) => functionId;
-export const byModule: KeyOf = (place) => place.package ?? place.module;
+export const byModule = (place: Place): string => place.package ?? place.module;
 export const byLine: KeyOf = ({ functionId, file, line }) => `${functionId} ${line} ${file}`;
 
 /** Where the running sums are: the weight, its variance, and the weight of the stacks that may lack functions in a space. */

@@ -91,7 +91,7 @@ export function top(profile: Profile, question: TopQuestion): TopReport {
     ...(waits && { waits }),
     warnings: subject.warnings,
     functions: ranked(named).map(functionRow),
-    modules: ranked(modules).map((sums) => ({ module: sums.place.module, ...sharesOf(sums, whole) })),
+    modules: ranked(modules).map((sums) => ({ module: byModule(sums.place), ...sharesOf(sums, whole) })),
     ...(by === "line" && {
       lines: ranked(lines).map((sums) => ({
         file: sums.place.file ?? null,

@@ -39,7 +39,11 @@ export interface Runtime {
   interpreterAdvice?: string;
   /** Whether a native function is part of its machinery, as opposed to a library that the program uses. */
   isMachinery(fileName: string, name: string): boolean;
+  /** Matches the functions of its machinery with which it begins work of its own. Those are shown as one row each. */
+  activities?: Partial<Record<Activity, RegExp>>;
 }
+
+export type Activity = "(garbage collector)" | "(JIT compiler)";
 
 export interface Recipe {
   mode: "fp" | "dwarf";

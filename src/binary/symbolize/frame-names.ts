@@ -2,6 +2,7 @@ import { basename } from "node:path";
 import { remember } from "../../util/memo.ts";
 import type { Sites } from "../code/sites.ts";
 import { type FrameId, type FrameTable, Role } from "../frames.ts";
+import type { SourceLine } from "../runtimes/memory/reader.ts";
 import type { CodeName } from "../runtimes/runtime.ts";
 import type { Definition, FoundSymbol, SourceFrame, Symbolizer } from "./symbolizer.ts";
 
@@ -50,20 +51,22 @@ export class FrameNames {
       const { module, epoch } = this.frames.image(frame);
       const printed = this.frames.printed.get(frame);
       if (printed?.read)
-        return printed.read.lines.map((line, index, all) => ({ ...line, inlined: index < all.length - 1 }));
-      const name = this.symbol(frame)?.name;
+        return printed.read.lines.map((source, index, all) => ({
+          ...{ ...identityOf(source), file: source.file, line: source.line },
+          inlined: index < all.length - 1,
+        }));
       const found = this.canLookUp(frame) ? this.symbolizer.frames(module, this.frames.lookupOffset(frame), epoch) : [];
       const physical = found.at(-1);
-      const { file } = this.codeName(frame) ?? {};
-      if (file && !physical?.file && !printed?.file) return [{ name, file, inlined: false }];
-      if (physical && (!printed || physical.file)) return [...found.slice(0, -1), { ...physical, name }];
+      const own = this.physicalFunction(frame);
+      if (own.script && !physical?.file && !printed?.file) return [{ ...own, file: own.script, inlined: false }];
+      if (physical && (!printed || physical.file)) return [...found.slice(0, -1), { ...physical, ...own }];
       const inlined = (printed?.inlined ?? []).map((source) => ({ ...source, inlined: true }));
-      return [...inlined, { name, file: printed?.file, line: printed?.line, inlined: false }];
+      return [...inlined, { ...own, file: printed?.file, line: printed?.line, inlined: false }];
     });
   }
 
   /** The `sourceFrames` that are inlined, outermost first, without the cost of finding lines. */
-  inlinedFunctions(frame: FrameId): Pick<SourceFrame, "name" | "definedAt">[] {
+  inlinedFunctions(frame: FrameId): Omit<SourceFrame, "inlined">[] {
     const { frames } = this;
     if (frames.printed.has(frame) || frames.module(frame).kind === "jit")
       return this.sourceFrames(frame).slice(0, -1).reverse();
@@ -71,11 +74,15 @@ export class FrameNames {
     return this.symbolizer.inlinedFunctions(frames.module(frame), frames.lookupOffset(frame));
   }
 
-  /** Of the physical function. For a runtime's code it costs nothing; otherwise it takes the debug information. */
-  definition(frame: FrameId, mayOpenDebugFile: boolean): Definition | undefined {
-    return mayOpenDebugFile || this.frames.module(frame).kind === "jit"
-      ? this.sourceFrames(frame).at(-1)?.definedAt
-      : undefined;
+  /** What is known of the physical function without its debug information. */
+  physicalFunction(frame: FrameId): Omit<SourceFrame, "inlined"> {
+    const source = this.codeName(frame);
+    return source ? identityOf(source) : { name: this.symbol(frame)?.name };
+  }
+
+  /** Of the physical function, by the debug information. */
+  definition(frame: FrameId): Definition | undefined {
+    return this.sourceFrames(frame).at(-1)?.definedAt;
   }
 
   /** The function's name, or else the module's in brackets, so that nameless samples still group together. */
@@ -112,4 +119,8 @@ export class FrameNames {
     const binary = this.sites.binaries.of(module);
     return binary.status !== "wrong" || binary.reason === undefined;
   }
+}
+
+function identityOf({ name, file, definedAt, package: home }: SourceLine): Omit<SourceFrame, "inlined"> {
+  return { name, script: file, package: home, definedAt: file && definedAt ? { file, ...definedAt } : undefined };
 }

@@ -12,7 +12,6 @@ import type { Occupant } from "../locate/jit.ts";
 import type { Locator } from "../locate/locator.ts";
 import { withoutDeleted } from "../locate/recorded-host.ts";
 import type { Module } from "../module.ts";
-import type { SourceLine } from "../runtimes/memory/reader.ts";
 import { KernelNames } from "./kernel-names.ts";
 import { isQuickToOpen, type Language, languageFromMarks, languageOfUnit } from "./language.ts";
 import { ModuleSymbols } from "./module-symbols.ts";
@@ -26,6 +25,9 @@ export interface SourceFrame {
   definedAt?: Definition;
   file?: string;
   line?: number;
+  /** For a runtime's function: the file that stands in for its module, and its npm, Python or Java package. */
+  script?: string;
+  package?: string;
   inlined: boolean;
 }
 

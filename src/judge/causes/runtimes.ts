@@ -8,7 +8,6 @@ import type { CauseContext, CauseText } from "./cause.ts";
 import { recordAfterCure, recordCure } from "./cures.ts";
 import { hiddenByInterpreters } from "./interpreters.ts";
 import { keepingCure } from "./keeping.ts";
-import { framePointerCure } from "./modes.ts";
 
 export interface BlamedRuntime {
   runtime: Runtime;
@@ -41,14 +40,6 @@ export function recipeCure(context: CauseContext, purpose: string, isUnset: bool
     text: `To ${purpose}, start the ${runtime.name} process with this in its environment${then}:`,
     command: recipe.environment.map(({ variable, value }) => `${variable}=${shellWord(value)}`).join(" "),
   };
-}
-
-/** Frame pointers would mend these stacks and break others, which is a gain only where these are many. */
-export function goStackCure(context: CauseContext): Cure {
-  const reason =
-    "Go runs its collector, its page allocator and C code on the thread's own stack, so the goroutine's is not copied.";
-  const cure = context.tally.samples > context.capture.samples / 3 ? framePointerCure(context, reason) : undefined;
-  return cure ?? { text: `${reason} Frame pointers reach across, but would skip the caller of every leaf function.` };
 }
 
 function namingCures(context: CauseContext): (Cure | undefined)[] {

@@ -41,13 +41,15 @@ export function writeFrames(
       (mayLackCallers && callsNothing(frame) ? FrameFlag.CallsNothing : 0) |
       (names.wasRead(frame) ? FrameFlag.Read : 0) |
       (symbol?.named ? 0 : FrameFlag.Unnamed);
+    const [home, activity] = [{ module, path: image.module.path }, runtime.activityBegunBy(frame)];
     return {
       module,
       image: image.id,
       offsetLow,
       offsetHigh,
       flags,
-      location: profileNames.locate(frame, { module, path: image.module.path }, names, detail.names),
+      location: profileNames.locate(frame, home, names, detail.names),
+      activity: activity ? profileNames.locateGroup(activity, home) : 0,
       distance: symbol?.distance ?? 0,
       jitSymbol: profileNames.textId(names.codeName(frame) && sites.of(frame).jit?.symbol),
       rule: profileNames.textId(rule),

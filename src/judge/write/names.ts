@@ -17,7 +17,7 @@ export interface Home {
 
 /** All the code with one name in one module or script. */
 interface Namesakes {
-  row: Pick<Row<"functions">, "name" | "module" | "script">;
+  row: Pick<Row<"functions">, "name" | "module" | "script" | "package">;
   /** By where a symbol starts, or where inlined code was defined. */
   bodies: Map<number | string, NumberedBody>;
 }
@@ -57,18 +57,22 @@ export class ProfileNames {
   /** A frame's innermost location. */
   locate(frame: FrameId, home: Home, names: FrameNames, detail: Detail["names"]): number {
     const label = names.label(frame);
-    const script = names.codeName(frame)?.file;
     let [location, body] = [NONE, NONE];
     for (const source of sourcesOf(frame, names, detail)) {
       // Inlined code with no name counts in the function around it.
       if (location === NONE || source.name) {
-        const namesakes = this.namesakesOf(source.name || label, home, script);
+        const namesakes = this.namesakesOf(source.name || label, home, source);
         body = (location === NONE ? this.physicalBody(namesakes, frame, names) : this.inlinedBody(namesakes, source))
           .id;
       }
       location = this.locationOf(body, source, location);
     }
     return location;
+  }
+
+  /** The location of a row that stands for many functions, such as `(garbage collector)`. */
+  locateGroup(name: string, home: Home): number {
+    return this.locationOf(this.inlinedBody(this.namesakesOf(name, home, {}), {}).id, { name }, NONE);
   }
 
   /** Call it once, when all frames are located. */
@@ -83,6 +87,7 @@ export class ProfileNames {
         functionOfBody[all[at].id] = id;
         functions[id].file ||= this.textId(definedAt?.file);
         functions[id].line ||= definedAt?.line;
+        functions[id].column ||= definedAt?.column;
         functions[id].otherNames ||= this.textId(all[at].otherNames.join("\n"));
       }
     }
@@ -95,22 +100,30 @@ export class ProfileNames {
     };
   }
 
-  private namesakesOf(fullName: string, { module, path }: Home, script: string | undefined): Namesakes {
+  private namesakesOf(
+    fullName: string,
+    { module, path }: Home,
+    source: Pick<SourceFrame, "script" | "package">,
+  ): Namesakes {
+    const { script } = source;
     const name = this.textId(script ? fullName : withoutCloneSuffix(fullName));
     const id = this.namesakeIds.intern(name, this.textId(script ?? path), 0);
-    this.namesakes[id] ??= { row: { name, module, script: this.textId(script) }, bodies: new Map() };
+    this.namesakes[id] ??= {
+      row: { name, module, script: this.textId(script), package: this.textId(source.package) },
+      bodies: new Map(),
+    };
     return this.namesakes[id];
   }
 
   private physicalBody({ bodies }: Namesakes, frame: FrameId, names: FrameNames): NumberedBody {
     const found = names.symbol(frame);
-    if (!found?.stored) return this.inlinedBody({ bodies }, { definedAt: names.definition(frame, false) });
+    if (!found?.stored) return this.inlinedBody({ bodies }, names.physicalFunction(frame));
     const { start, otherNames, ...symbol } = found.stored;
     return remember(bodies, start, () => ({
       id: this.bodies++,
       symbol,
       otherNames,
-      definition: () => names.definition(frame, true),
+      definition: () => names.definition(frame),
     }));
   }
 
@@ -135,5 +148,6 @@ export class ProfileNames {
 /** Outermost first. */
 function sourcesOf(frame: FrameId, names: FrameNames, detail: Detail["names"]): Omit<SourceFrame, "inlined">[] {
   if (detail === "lines") return names.sourceFrames(frame).toReversed();
-  return [{ name: names.symbol(frame)?.name }, ...(detail === "inlined" ? names.inlinedFunctions(frame) : [])];
+  const hasInlined = detail === "inlined" || names.wasRead(frame);
+  return [names.physicalFunction(frame), ...(hasInlined ? names.inlinedFunctions(frame) : [])];
 }

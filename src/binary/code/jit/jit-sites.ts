@@ -134,10 +134,10 @@ export class JitSites {
 }
 
 function siteOfRead({ runtime, kind, lines }: NonNullable<Wording["read"]>): JitSite {
-  const { name, file } = lines[lines.length - 1];
+  const { line, ...source } = lines[lines.length - 1];
   return {
-    ...{ runtime: runtimeById(runtime), symbol: name, read: kind, candidates: [] },
-    name: { name, file, kind: kind === "stub" ? "stub" : "function" },
+    ...{ runtime: runtimeById(runtime), symbol: source.name, read: kind, candidates: [] },
+    name: { ...source, kind: kind === "stub" ? "stub" : "function" },
     ...{ body: undefined, row: undefined, call: undefined, state: FrameState.Framed, isJunk: false },
   };
 }

@@ -73,4 +73,9 @@ export const JAVA: Runtime = {
   entersByStub: true,
   alignsFrames: true,
   isMachinery: (fileName) => /^lib(jli|jvm)\.so$/.test(fileName),
+  activities: {
+    "(garbage collector)":
+      /^((Gang|Worker|ConcurrentGC)(Worker|Thread)::run|VM_(G1|Gen|Serial|Parallel|Shenandoah|[XZ]|GC_|CollectFor)\w*::doit)\b/,
+    "(JIT compiler)": /^(CompileBroker::compiler_thread_loop|NMethodSweeper::sweeper_loop)\b/,
+  },
 };

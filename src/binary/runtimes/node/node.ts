@@ -54,6 +54,12 @@ function readName(symbol: string): CodeName | undefined {
   return { ...describeFunction(name, pathOf(path), { line, column }), kind, frame };
 }
 
+/** Collecting and compiling are done in steps on the program's thread, and in jobs on others. */
+const COLLECTOR =
+  /^v8::internal::(Heap::CollectGarbage|IncrementalMarking::Advance|(Concurrent(Marking|Minor\w+)|Scavenger\w*|\w*Sweeper|MemoryAllocator::Unmapper)::\w*(Job|Task)\w*::Run|(PageEvacuation|PointersUpdating|ParallelClearing|YoungGenerationMarking)Job::Run)/;
+const COMPILER =
+  /^v8::internal::(Compiler::(CompileOptimized|FinalizeTurbofan|FinalizeMaglev|CompileSharedWithBaseline)|(OptimizingCompile\w+|maglev::MaglevConcurrentDispatcher|baseline::ConcurrentBaselineCompiler)::\w+::Run|wasm::.*CompileJob::Run)/;
+
 const READING: MemoryReading<NodeReading> = {
   symbol: "v8dbg_SmiTag",
   objection(binary) {
@@ -79,4 +85,5 @@ export const NODE: Runtime = {
   interpreter: /^Builtins_InterpreterEntryTrampoline$/,
   // Node's binary also holds libraries that programs call on purpose, such as OpenSSL, zlib and libuv.
   isMachinery: (fileName, name) => BINARY.test(fileName) && /^(Builtins_|std::)|\b(v8|node|cppgc|heap)::/.test(name),
+  activities: { "(garbage collector)": COLLECTOR, "(JIT compiler)": COMPILER },
 };

@@ -57,7 +57,8 @@ export class CallerSearch {
   /** During a call or a return, the evaluator has moved to the other frame while its instruction pointer has not. */
   private seenBeside(code: PythonCode, address: Address): Call | undefined {
     const returnedTo = this.history.framesAt(address).map(endOf);
-    const isRecent = (place: Address): boolean => (this.history.lastSeen(code, place)?.age ?? Infinity) <= RECENT_READINGS;
+    const isRecent = (place: Address): boolean =>
+      (this.history.lastSeen(code, place)?.age ?? Infinity) <= RECENT_READINGS;
     const place = [address - code.frameBytes, ...returnedTo].find(isRecent);
     return place === undefined ? undefined : this.seenAt(code, place);
   }
