@@ -17,13 +17,18 @@ export function withCountingOptions(command: Command): Command {
   command
     .option("--json", "print every row as JSON")
     .option("-n, --limit <rows>", "show this many rows", wholeNumber, DEFAULT_ROWS)
+    .option("--inline", "count inlined functions too");
+  return withWeighingOptions(command);
+}
+
+export function withWeighingOptions(command: Command): Command {
+  command
     .addOption(
       new Option("--weight <weight>", "what to count; blocked is time asleep, and runnable time waiting for a CPU")
         .choices(WEIGHTS)
         .default("period"),
     )
     .option("--no-repair", "count the stacks as they were recorded")
-    .option("--inline", "count inlined functions too")
     .addOption(hideRuntimeOption());
   return withReaderOptions(command);
 }

@@ -11,6 +11,7 @@ const COMMANDS: Record<string, Record<string, () => Promise<(program: Command) =
   "Find what is slow:": {
     record: async () => (await import("./record.ts")).registerRecord,
     top: async () => (await import("./top.ts")).registerTop,
+    annotate: async () => (await import("./annotate.ts")).registerAnnotate,
     diff: async () => (await import("./diff.ts")).registerDiff,
   },
   "Know whether stacks are true:": {

@@ -56,6 +56,11 @@ export function debugDirOption(): Option {
   );
 }
 
+export function sourceDirOption(): Option {
+  const help = "search here for source, or with OLD=NEW replace the start of its paths; can be repeated";
+  return new Option("--source-dir <dir>", help).argParser(repeated);
+}
+
 export function hideRuntimeOption(): Option {
   return new Option("--hide-runtime", "leave out a language runtime's own frames among the program's functions");
 }

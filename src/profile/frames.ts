@@ -37,3 +37,8 @@ export function halvesOf(profile: Profile, frame: number, bias: number): [low: n
   const address = offsetOf(profile, frame) + bias;
   return [lowHalf(address), highHalf(address)];
 }
+
+/** An offset inside the frame's instruction, which for a caller is the call. */
+export function instructionOffsetOf(profile: Profile, frame: number): number {
+  return offsetOf(profile, frame) - Number(hasFlag(profile, frame, "Return"));
+}

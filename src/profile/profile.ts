@@ -52,6 +52,8 @@ export interface Profile {
   readonly payloads: { readonly length: number; readonly bytes: Uint8Array };
   /** What broke the stacks, and the cures. Undefined if it was not asked for. */
   readonly diagnosis: Diagnosis | undefined;
+  /** By path: the MD5 of each source file that was at hand when it was stored, or "" if it was newer than its code. */
+  readonly sourceChecksums?: Readonly<Record<string, string>>;
   /** If samples were left out of a profile: that profile, and the time that was kept, if one was chosen. Never stored. */
   readonly selection?: { whole: Profile; time?: TimeRange };
 }

@@ -161,4 +161,5 @@ export const OBJECTS: Record<Exclude<PartName, TableName>, Shape> = {
   blames: listOf(listOf(having({ cause, verdict, kind: oneOf(PROBLEM_KINDS), mark: text }))),
   loadBiases: listOf(valuesOf(number)),
   diagnosis: optional(diagnosis),
+  sourceChecksums: optional(valuesOf(text)),
 };

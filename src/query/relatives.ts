@@ -106,7 +106,11 @@ class MergedTree {
 }
 
 /** By the whole name, else by the name without its scope and parameters, else by a part that only one name has. */
-function choose(all: readonly Named[], wanted: string): Set<Named> {
+export function choose<Row extends Named>(
+  all: readonly Row[],
+  wanted: string,
+  hint = "; if it was inlined, add --inline",
+): Set<Row> {
   const tests = [
     (name: string) => name === wanted,
     (name: string) =>
@@ -123,5 +127,5 @@ function choose(all: readonly Named[], wanted: string): Set<Named> {
     const more = names.length > NAMES_TO_OFFER ? `, and ${names.length - NAMES_TO_OFFER} more` : "";
     throw new InputError(printable(`${wanted} could be any of: ${names.slice(0, NAMES_TO_OFFER).join(", ")}${more}`));
   }
-  throw new InputError(printable(`no sample has a function called ${wanted}; if it was inlined, add --inline`));
+  throw new InputError(printable(`no sample has a function called ${wanted}${hint}`));
 }

@@ -59,6 +59,12 @@ export interface CodeRange {
   readonly gotBase: Address;
 }
 
+export interface Instruction {
+  address: Address;
+  size: number;
+  text: string;
+}
+
 /** Where a signal handler's saved registers are: `base` plus a word index for each DWARF register. */
 export interface SignalContext {
   base: Address;
@@ -134,6 +140,7 @@ export interface Arch {
   confirmsSignalContext(context: SignalContext, fp: Address, readWord: (address: Address) => number): boolean;
   /** The first instruction of `code`, in assembly. */
   format(code: CodeRange): string;
+  disassemble(code: CodeRange): Promise<Instruction[]>;
 }
 
 export const INDIRECT: Destination = { target: undefined, slot: undefined, certain: true };

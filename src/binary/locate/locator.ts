@@ -33,6 +33,7 @@ export class Locator {
   readonly recordedHost: RecordedHost;
   readonly jit: JitFiles;
   readonly kernelFiles: KernelFiles;
+  readonly debuginfod: Debuginfod;
   private readonly binaries: BinaryFiles;
   private readonly debugFiles: DebugFiles;
   private readonly foundBinaries = new Map<Module, Located>();
@@ -48,7 +49,7 @@ export class Locator {
     for (const folder of [options.symfs ?? [], places.debugDirs].flat()) {
       if (!unlessFileProblem(() => statSync(folder).isDirectory())) warn(`${printable(folder)} is not a folder`);
     }
-    const debuginfod = new Debuginfod(warn);
+    this.debuginfod = new Debuginfod(warn);
     this.recordedHost = new RecordedHost(info, places, warn);
     this.jit = new JitFiles(this.recordedHost);
     this.kernelFiles = new KernelFiles(this.recordedHost, {
@@ -56,8 +57,8 @@ export class Locator {
       vmlinux: () => this.binary(this.kernelModule),
       kallsyms: () => this.kallsyms(this.kernelModule).table,
     });
-    this.binaries = new BinaryFiles(this.recordedHost, debuginfod);
-    this.debugFiles = new DebugFiles(places, debuginfod);
+    this.binaries = new BinaryFiles(this.recordedHost, this.debuginfod);
+    this.debugFiles = new DebugFiles(places, this.debuginfod);
   }
 
   /** The module's code. For the kernel that is a vmlinux file, which is rarely there. */

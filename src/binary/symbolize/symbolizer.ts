@@ -98,6 +98,11 @@ export class Symbolizer {
     return found.map(({ name, definedAt }) => ({ name: name && this.shown(name), definedAt }));
   }
 
+  /** The MD5 that the compiler stated for one of the source files of the code at an offset. */
+  sourceChecksum(module: Module, offset: number, file: string): string | undefined {
+    return this.fromDwarf(module, offset, ({ dwarf }, address) => dwarf.unitsAt(address)[0]?.lines()?.md5Of(file));
+  }
+
   language(module: Module, offset: number): Language {
     const address = this.linkAddress(module, offset);
     const symbol = address === undefined ? undefined : this.symbolsOf(module).covering(address);

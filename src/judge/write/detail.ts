@@ -18,6 +18,7 @@ export interface Detail {
   /** Each caller's call instruction, where its binary is at hand. */
   instructions?: boolean;
   diagnosis?: boolean;
+  sourceChecksums?: boolean;
 }
 
 export const STORED_DETAIL: Detail = {
@@ -26,6 +27,7 @@ export const STORED_DETAIL: Detail = {
   tailCalls: true,
   evidence: true,
   diagnosis: true,
+  sourceChecksums: true,
 };
 
 /** Of the stacks, `check` reads only what they amount to. */

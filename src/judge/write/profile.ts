@@ -14,6 +14,7 @@ import { JudgedFrames } from "./judged-frames.ts";
 import { ProfileNames } from "./names.ts";
 import { OutcomeWriter } from "./outcomes.ts";
 import { SampleWriter } from "./samples.ts";
+import { sourceChecksumsOf } from "./source-checksums.ts";
 import { StackWriter } from "./stacks.ts";
 import { findTailCalls } from "./tail-calls.ts";
 
@@ -67,6 +68,7 @@ export function writeProfile(results: Results, detail: Detail): Profile {
     causeTitles: Object.fromEntries(outcomes.list.flatMap(({ causes }) => causes.map((id) => [id, CAUSES[id].title]))),
     blames: judged.blames,
     diagnosis,
+    sourceChecksums: detail.sourceChecksums ? sourceChecksumsOf(results, judged.capturedFrames) : undefined,
   };
 }
 

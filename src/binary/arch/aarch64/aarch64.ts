@@ -14,6 +14,7 @@ import {
   throughSlot,
   toAddress,
 } from "../arch.ts";
+import { disassemble } from "./assembly.ts";
 import * as a64 from "./instructions.ts";
 import { stackEffects } from "./stack-effects.ts";
 
@@ -140,6 +141,7 @@ export const AARCH64: Arch = {
     [...words(code)].flatMap(([word, at]) => (a64.branchTarget(word, at) === target ? [at] : [])),
   clearsFramePointer: (bytes) => bytes.length >= 4 && CLEARS_X29.includes(viewOf(bytes).getUint32(0, true)),
   format,
+  disassemble,
   stubSlot: (code) => scan(code).find(({ kind }) => kind === OpKind.Jump)?.slot,
   isSignalReturn: (bytes) =>
     bytes.length >= 8 &&

@@ -1,6 +1,6 @@
 import { bufferOf } from "../../../util/cursor.ts";
 import type { Arch, CodeRange } from "../arch.ts";
-import { format } from "./assembly.ts";
+import { disassemble } from "./assembly.ts";
 import { callsEnding, listReferences, shortJumpsTo, stubSlot } from "./calls.ts";
 import { Decoder } from "./decoder.ts";
 import { stepsOf } from "./effects.ts";
@@ -38,7 +38,8 @@ function shared(wordSize: 4 | 8, probeNames: string) {
     clearsFramePointer: (bytes) =>
       /^(48)?(3[13]ed|2[9b]ed|bd0{8}|c7c50{8})/.test(bufferOf(bytes).toString("hex", 0, 7)),
     stubSlot: (code) => stubSlot(code, wordSize),
-    format: (code) => format(code, wordSize),
+    format: (code) => disassemble(code, wordSize, 1)[0]?.text ?? "",
+    disassemble: async (code) => disassemble(code, wordSize),
   } satisfies Partial<Arch>;
 }
 

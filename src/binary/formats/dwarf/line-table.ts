@@ -13,9 +13,10 @@ import type { UnitContext } from "./unit-context.ts";
 interface FileEntry {
   name: string | undefined;
   directory: number;
+  md5?: Uint8Array;
 }
 
-const [CONTENT_PATH, CONTENT_DIRECTORY] = [1, 2];
+const [CONTENT_PATH, CONTENT_DIRECTORY, CONTENT_MD5] = [1, 2, 5];
 const MAX_FILES = 1 << 18;
 
 /** A unit's table from addresses to source lines. Its rows are decoded on first use. */
@@ -64,6 +65,12 @@ export class LineTable {
     });
   }
 
+  /** In hex, if the compiler stated it, as Clang does. */
+  md5Of(path: string): string | undefined {
+    const md5 = this.files.find((entry, index) => entry.md5?.some(Boolean) && this.file(index) === path)?.md5;
+    return md5 && Buffer.from(md5).toString("hex");
+  }
+
   /** Each run of consecutive code, without those that the linker dropped. */
   readonly sequences = lazy((): LineSequence[] =>
     runLineProgram(this.program).filter(({ addresses }) => this.unit.dwarf.isCode(addresses[0])),
@@ -93,6 +100,7 @@ export class LineTable {
         const value = readForm(cursor, form, sizeOfForm(form, encoding));
         if (content === CONTENT_PATH) entry.name = this.unit.string(form, value);
         if (content === CONTENT_DIRECTORY) entry.directory = Number(value);
+        if (content === CONTENT_MD5 && value instanceof Uint8Array) entry.md5 = value;
       }
       return entry;
     });

@@ -1,4 +1,5 @@
 import { spawnSync } from "node:child_process";
+import { createHash } from "node:crypto";
 import { appendFileSync, existsSync, mkdirSync, statSync, utimesSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
@@ -21,8 +22,14 @@ export class Debuginfod {
   /** The place in the cache at which the file now is, if a server has it. No path when debuginfod is not in use. */
   fetch(buildId: string, kind: Request["kind"]): string[] {
     if (this.words.length === 0 || !/^[0-9a-f]{2,128}$/.test(buildId)) return [];
-    const target = join(cacheFolder(), buildId, kind);
-    if (isRecentMiss(target) || isWholeBuild(target, buildId)) return [target];
+    const isSource = kind.startsWith("source/");
+    const target = join(
+      cacheFolder(),
+      buildId,
+      isSource ? `source-${createHash("md5").update(kind).digest("hex")}` : kind,
+    );
+    const isCached = isSource ? smallFile(target)?.length : isWholeBuild(target, buildId);
+    if (isRecentMiss(target) || isCached) return [target];
     const servers = [...this.servers()];
     const answer = servers.length > 0 ? download({ servers, buildId, kind, target }) : [];
     for (const [index, outcome] of answer.entries()) {

@@ -95,7 +95,7 @@ async function save(reply: Reply, timer: NodeJS.Timeout): Promise<DownloadResult
       mark = size;
       timer.refresh();
     }
-    if (!isWholeBuild(partial, buildId))
+    if (!kind.startsWith("source/") && !isWholeBuild(partial, buildId))
       return { status: "refused", reason: "it is not a whole ELF file with that build id" };
     renameSync(partial, target);
     return { status: "found" };

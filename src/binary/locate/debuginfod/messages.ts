@@ -5,7 +5,7 @@ import { sameBuildId } from "../search.ts";
 export interface Request {
   servers: string[];
   buildId: string;
-  kind: "debuginfo" | "executable";
+  kind: "debuginfo" | "executable" | `source/${string}`;
   /** Where the file goes once it has been verified. */
   target: string;
 }

@@ -1,0 +1,65 @@
+import type { Command } from "commander";
+import { CodeReader } from "../judge/code/reader.ts";
+import { withProfiles } from "../judge/load.ts";
+import { countingDetail } from "../judge/write/detail.ts";
+import { type AnnotationView, renderAnnotation, sourceWarnings } from "../output/terminal/annotation.ts";
+import { annotate, functionsNamed } from "../query/annotation.ts";
+import { Subject } from "../query/subject.ts";
+import { printableJson } from "../util/text.ts";
+import { type CountingFlags, tableStyle, withWeighingOptions } from "./counting.ts";
+import { DEFAULT_FILE, openOptions, sourceDirOption } from "./options.ts";
+import { print, warn } from "./terminal.ts";
+
+interface AnnotateFlags extends CountingFlags, AnnotationView {
+  asm?: boolean;
+  sourceDir?: string[];
+}
+
+const EXAMPLES = `
+Examples:
+  stackproof annotate parse
+  stackproof annotate parse --asm
+  stackproof annotate parse --source-dir /build/app=.`;
+
+export function registerAnnotate(program: Command): void {
+  const command = program
+    .command("annotate")
+    .description("show a function's source or instructions, with what each line costs")
+    .argument("<function>", "its name, or a part that no other has")
+    .argument("[file]", "a recording, text or an archive; - is standard input", DEFAULT_FILE)
+    .option("--asm", "show its instructions too")
+    .option("--full", "leave nothing out of a long function")
+    .addOption(sourceDirOption())
+    .option("--json", "print every line and instruction as JSON")
+    .addHelpText("after", EXAMPLES);
+  withWeighingOptions(command).action(show);
+}
+
+function show(name: string, file: string, flags: AnnotateFlags): Promise<void> {
+  const options = { ...openOptions(file, flags), sourceDirs: flags.sourceDir };
+  return withProfiles(file, options, async (source, opened) => {
+    // The evidence says which binaries were found to be wrong.
+    const profile = await source({ ...countingDetail({ ...flags, by: "line" }), evidence: true });
+    const subject = new Subject(profile, { ...flags, inline: true });
+    const [{ functionId, module }, ...others] = functionsNamed(subject.stacks, name);
+    const code = await new CodeReader(profile.selection?.whole ?? profile, opened, options).read(
+      functionId,
+      flags.asm ?? false,
+    );
+    const annotation = annotate(subject, functionId, code);
+    const { warnings, lines, instructions } = annotation;
+    if (others.length > 0)
+      warnings.push(
+        `this is the one in ${module}; a function of that name is also in ${others.map((other) => other.module).join(", ")}`,
+      );
+    warnings.push(...sourceWarnings(annotation));
+    if (lines.length === 0)
+      warnings.push(`there are no source lines for it in ${module}, which takes debug information (-g)`);
+    if (code.whyNoInstructions && instructions.length === 0)
+      warnings.push(`its instructions cannot be shown: ${code.whyNoInstructions}`);
+    warnings.forEach(warn);
+    await print(
+      flags.json ? `${printableJson(annotation)}\n` : renderAnnotation(annotation, flags, tableStyle(process.stdout)),
+    );
+  });
+}
