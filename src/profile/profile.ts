@@ -10,6 +10,7 @@
 import type { Cause } from "./causes.ts";
 import type { Diagnosis, ModuleSummary } from "./diagnosis.ts";
 import type { EventInfo, MappingRecord, RecordingInfo } from "./recording-info.ts";
+import type { SampleFilter } from "./sample-filter.ts";
 import type { ProblemKind, Verdict } from "./verdicts.ts";
 
 /** Each stack is there twice: as it was recorded, and with false frames cut and missing ones put back. */
@@ -63,6 +64,10 @@ export interface RecordingFacts extends Omit<RecordingInfo, "events" | "skippedR
   skippedRecords: number;
   /** Samples that filters left out. */
   filteredOut: number;
+  /** The filters that chose its threads. */
+  threadFilters?: SampleFilter[];
+  /** Its samples were chosen one by one, as for a range of time. */
+  isExcerpt?: boolean;
 }
 
 /** Nanoseconds since the recording's first sample, whatever the filters. It holds `from`, and ends just before `to`. */

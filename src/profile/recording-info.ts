@@ -48,6 +48,40 @@ export interface RunFacts {
   wallNs: number;
   /** The command's user and system time, with that of the children that it waited for. Null if we did not start it. */
   cpuNs: number | null;
+  /** The rest is known only to our own recorder. These two are from the same source as `cpuNs`. */
+  systemNs?: number;
+  switches?: number;
+  /** How long all tasks ran while they could be sampled. That ends when a task begins to exit. */
+  observedNs?: number;
+  /** By event: all that it counted, and for how long it had a counter. */
+  counts?: { value: number; runningNs: number }[];
+  /** The rate rose while tasks were short-lived. */
+  isPaced?: boolean;
+}
+
+export interface TaskTime {
+  pid: number;
+  tid: number;
+  /** Its last name. */
+  comm: string;
+  cpuNs: number;
+}
+
+/** What the records say of the time that no sample covers, whatever the filters. */
+export interface Coverage {
+  /** By event. `countedShare` is under 1 if it took turns at a counter with others. */
+  events: { samples: number; period: number; throttledNs: number; countedShare: number }[];
+  /** All that were seen. */
+  tasks: number;
+  /** An estimate of how long the tasks that ended ran after their last sample of a clock. */
+  remainderNs: number;
+  /** Those that the kernel counted, or whose switches were recorded. `isWhole` if no task lacks one. */
+  times: TaskTime[];
+  isWhole: boolean;
+  /** Programs that the kernel stopped following as they began, since they are setuid or unreadable. */
+  privileged: string[];
+  /** Processes that were still there when the command had ended. */
+  survivors: { pid: number; comm: string }[];
 }
 
 /** A pipe delivers these piece by piece, so the reader fills the object in as it goes, always before first use. */
@@ -63,6 +97,7 @@ export interface RecordingInfo {
   /** How the command that `record` ran ended: with a status, or by a signal. */
   exit?: { status: number | null; signal: string | null };
   run?: RunFacts;
+  coverage?: Coverage;
   /** The times of the first and last samples, where the header states them. */
   sampledNs?: { first: number; last: number };
   /** `stackproof fix` wrote the file, so its events no longer say how the stacks were recorded. */

@@ -17,6 +17,11 @@ export function isFiltering({ events, pids, tids, comms }: SampleFilter): boolea
   return Boolean(events ?? pids ?? tids ?? comms);
 }
 
+/** The part of a filter that chooses threads, if it has one. */
+export function threadFiltersOf({ pids, tids, comms }: SampleFilter): SampleFilter[] {
+  return isFiltering({ pids, tids, comms }) ? [{ pids, tids, comms }] : [];
+}
+
 export function passesFilter(
   { events, pids, tids, comms }: SampleFilter,
   event: string,

@@ -149,9 +149,36 @@ const diagnosis: Shape = having({
   asRepaired: optional((value, lengths) => diagnosis(value, lengths)),
 });
 
+const runFacts = having({
+  wallNs: number,
+  cpuNs: (value, lengths) => value === null || number(value, lengths),
+  ...{ systemNs: optional(number), switches: optional(number), observedNs: optional(number) },
+  counts: optional(listOf(having({ value: number, runningNs: number }))),
+});
+
+export const isRunFacts = (value: unknown): boolean => runFacts(value, () => 0);
+
+const coverage = having({
+  events: listOf(having({ samples: number, period: number, throttledNs: number, countedShare: number })),
+  tasks: number,
+  remainderNs: number,
+  times: listOf(having({ pid: number, tid: number, comm: text, cpuNs: number })),
+  privileged: listOf(text),
+  survivors: listOf(having({ pid: number, comm: text })),
+});
+
+const threadFilter = having({
+  pids: optional(listOf(number)),
+  tids: optional(listOf(number)),
+  comms: optional(listOf(text)),
+});
+
 /** The parts that are not tables. */
 export const OBJECTS: Record<Exclude<PartName, TableName>, Shape> = {
-  recording: having({ format: text, lostSamples: number, skippedRecords: number, filteredOut: number }),
+  recording: having({
+    ...{ format: text, lostSamples: number, skippedRecords: number, filteredOut: number },
+    ...{ run: optional(runFacts), coverage: optional(coverage), threadFilters: optional(listOf(threadFilter)) },
+  }),
   events: listOf(having({ name: text, quantity: text, userStacks: text })),
   threads: listOf(having({ pid: number, tid: number, comm: text, addressSpace: indexIn("loadBiases") })),
   modules: listOf(having({ kind: text, path: text, buildId: optional(text) })),

@@ -1,6 +1,6 @@
 /** Profiles with fewer samples, or with one view. Stacks and names keep their ids. */
 import { NONE, type Profile } from "./profile.ts";
-import { passesFilter, type SampleFilter } from "./sample-filter.ts";
+import { passesFilter, type SampleFilter, threadFiltersOf } from "./sample-filter.ts";
 import { emptyTable, rowsWhere, selectRows, withParts } from "./tables.ts";
 
 export function sampleCountOf({ traces }: Profile): number {
@@ -13,7 +13,8 @@ export function filterProfile(profile: Profile, filter: SampleFilter): Profile {
   const { event, thread } = traces;
   const passes = events.map(({ name }) => threads.map((each) => passesFilter(filter, name, each)));
   const kept = rowsWhere(traces.length, (trace) => passes[event[trace]][thread[trace]]);
-  return withTraces(profile, kept, selectRows("traces", traces, kept), () => {
+  const threadFilters = [...(profile.recording.threadFilters ?? []), ...threadFiltersOf(filter)];
+  return withTraces(profile, kept, selectRows("traces", traces, kept), { threadFilters }, () => {
     const { trace, length } = profile.samples;
     return rowsWhere(length, (sample) => passes[event[trace[sample]]][thread[trace[sample]]]);
   });
@@ -38,7 +39,7 @@ export function selectSamples(profile: Profile, rows: Int32Array): Profile {
     blocked: sumOf((sample) => blocked[sample]),
     runnable: sumOf((sample) => runnable[sample]),
   });
-  return withTraces(profile, kept, traces, () => rows);
+  return withTraces(profile, kept, traces, { isExcerpt: true }, () => rows);
 }
 
 function newIds({ traces }: Profile, kept: Int32Array): Int32Array {
@@ -51,6 +52,7 @@ function withTraces(
   profile: Profile,
   kept: Int32Array,
   traces: Profile["traces"],
+  facts: Partial<Profile["recording"]>,
   sampleRows: () => Int32Array,
 ): Profile {
   const subset: Profile = withParts(profile, {
@@ -62,7 +64,7 @@ function withTraces(
     },
     recording: () => {
       const filteredOut = profile.recording.filteredOut + sampleCountOf(profile) - sampleCountOf(subset);
-      return { ...profile.recording, filteredOut };
+      return { ...profile.recording, ...facts, filteredOut };
     },
     diagnosis: () => profile.diagnosis && { ...profile.diagnosis, isOutdated: true },
   });

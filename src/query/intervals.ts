@@ -9,6 +9,8 @@ const Z = 1.96;
 export interface Sampled {
   weight: number;
   variance: number;
+  /** Of a whole: the weight that has no sample, though it was spent like the rest. */
+  missed?: number;
 }
 
 /**
@@ -25,7 +27,8 @@ export function samplingInterval(part: Sampled, whole: Sampled): Interval {
   const margin = (Z * Math.sqrt(samples * share * (1 - share) + Z ** 2 / 4)) / (samples + Z ** 2);
   // What ran after the last sample is in no sample.
   const remainder = whole.variance / whole.weight;
-  const [low, high] = [(centre - margin) * whole.weight, (centre + margin) * whole.weight + share * remainder];
+  const low = (centre - margin) * whole.weight;
+  const high = (centre + margin) * whole.weight + share * Math.max(remainder, whole.missed ?? 0);
   return [Math.max(Math.min(Math.floor(low), part.weight), 0), Math.max(Math.ceil(high), part.weight)];
 }
 

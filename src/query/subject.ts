@@ -2,9 +2,11 @@ import type { Profile, ProfileEvent } from "../profile/profile.ts";
 import { isTrusted } from "../profile/verdicts.ts";
 import { InputError } from "../util/errors.ts";
 import { printable } from "../util/text.ts";
+import { type Accounting, accountFor } from "./accounting.ts";
 import { CountedStacks } from "./counted-stacks.ts";
 import type { Sampled } from "./intervals.ts";
 import { type Key, type KeyOf, type Sums, sumBy } from "./sums.ts";
+import { missedByFunctions } from "./unsampled.ts";
 import {
   byMeasurement,
   eventsFor,
@@ -49,6 +51,7 @@ export class Subject {
   /** The weight of the whole and plausible stacks. */
   readonly trusted: number;
   readonly lostSamples: number;
+  readonly accounting: Accounting;
   readonly warnings: string[];
   /** Repair knows best where the truth lies, so ranges come from its stacks even when the counts do not. */
   private readonly repaired: CountedStacks;
@@ -78,6 +81,8 @@ export class Subject {
     this.unit = lacksPeriods ? "samples" : REPORT_UNITS[unitOf(this.event, weight)];
     this.lostSamples = recording.lostSamples;
     this.warnings = this.events.flatMap((event) => weightWarnings(profile, event, weight));
+    this.accounting = accountFor(profile, this.events, weight);
+    this.warnings.push(...this.accounting.warnings);
     if (names.length > 1) this.warnings.push(`only ${names[0]} is counted; choose with --event: ${names.join(", ")}`);
   }
 
@@ -91,6 +96,7 @@ export class Subject {
     const isCensus = this.unit !== "ns" && this.event?.commonPeriod === 1 && this.event.opened?.isFrequency === false;
     return {
       weight: this.total,
+      missed: missedByFunctions(this.accounting.unsampled),
       variance: isCensus ? 0 : this.stacks.selfVariances.reduce((sum, part) => sum + part, 0),
     };
   }

@@ -9,6 +9,7 @@ import { type Relative, relativesOf } from "./relatives.ts";
 import { threadKey, threadName } from "./shown-frames.ts";
 import { type CountingOptions, type ReportUnit, Subject } from "./subject.ts";
 import { byFunction, byLine, byModule, type Sums } from "./sums.ts";
+import type { Unsampled } from "./unsampled.ts";
 import { amountsOf, sampledEvents, timesWaits, type Weight } from "./weights.ts";
 
 export const GROUPINGS = ["function", "module", "line", "thread"] as const;
@@ -44,6 +45,10 @@ export interface TopReport {
   unit: ReportUnit;
   total: number;
   samples: number;
+  /** The CPU time that the kernel counted, in nanoseconds: `total` and all of `unsampled`. Null if the input cannot say. */
+  measured: number | null;
+  /** What no sample covers. Shares are of `total` and these together. */
+  unsampled: Unsampled[];
   repaired: boolean;
   /** The weight of the whole and plausible stacks. */
   trusted: number;
@@ -84,6 +89,8 @@ export function top(profile: Profile, question: TopQuestion): TopReport {
     unit: subject.unit,
     total: subject.total,
     samples: stacks.samples,
+    measured: subject.accounting.measured,
+    unsampled: subject.accounting.unsampled,
     repaired: subject.repair,
     trusted: subject.trusted,
     order,

@@ -50,7 +50,7 @@ export class Capture {
 
   constructor(
     readonly info: RecordingInfo,
-    private readonly filter: SampleFilter,
+    readonly filter: SampleFilter,
     readonly keepSamples: boolean,
   ) {
     this.hasFilter = isFiltering(filter);

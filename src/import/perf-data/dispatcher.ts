@@ -7,6 +7,7 @@ import { stringAt, viewOf } from "../../util/cursor.ts";
 import type { DataFile } from "../../util/data-file.ts";
 import { CpuMode, type RecordSink } from "../records.ts";
 import { CounterReads } from "./counter-reads.ts";
+import { CoverageTally } from "./coverage.ts";
 import { awaitsUserChain, DeferredChains } from "./deferred.ts";
 import type { PerfEvent } from "./event.ts";
 import { UNTIMED } from "./event-table.ts";
@@ -58,6 +59,9 @@ const MINIMUM_SIZES = new Map<number, number>([
   [RecordType.Comm, 17],
   [RecordType.Fork, 24],
   [RecordType.Exit, 24],
+  [RecordType.Throttle, 32],
+  [RecordType.Unthrottle, 32],
+  [RecordType.Read, 24],
   [RecordType.Lost, 24],
   [RecordType.LostSamples, 16],
   [RecordType.Switch, 8],
@@ -83,6 +87,7 @@ export class Dispatcher implements RecordHandler {
   samplesWithLostNotes = 0;
   readonly deferred: DeferredChains;
   private readonly counters: CounterReads;
+  private readonly coverage: CoverageTally;
   private readonly sample = new Sample();
   private readonly traces: [DataFile, Section][] = [];
   private lostInRing = 0;
@@ -95,7 +100,15 @@ export class Dispatcher implements RecordHandler {
     private readonly raw?: RawRecordSink,
   ) {
     this.deferred = new DeferredChains((sample) => this.deliver(header.events.all[sample.event], sample));
-    this.counters = new CounterReads(header.events, (sample) => sink.sample(sample));
+    this.coverage = new CoverageTally(header.events);
+    this.counters = new CounterReads(header.events, (sample) => this.take(sample));
+  }
+
+  /** After the last record. */
+  finish(): void {
+    const { info } = this.header;
+    this.deferred.giveUpDownTo(0);
+    info.coverage = this.coverage.result(info, (event) => this.counters.countedShare(event));
   }
 
   record(view: DataView, at: number, size: number): void {
@@ -116,7 +129,12 @@ export class Dispatcher implements RecordHandler {
 
   private deliver(event: PerfEvent, sample: Sample): void {
     if (event.readsCounters) this.counters.split(event, sample);
-    else this.sink.sample(sample);
+    else this.take(sample);
+  }
+
+  private take(sample: Sample): void {
+    this.coverage.sample(sample);
+    this.sink.sample(sample);
   }
 
   private otherRecord(type: number, view: DataView, at: number, size: number): void {
@@ -148,6 +166,7 @@ export class Dispatcher implements RecordHandler {
     const view = viewOf(record);
     const misc = view.getUint16(4, true);
     const word = (at: number): number => view.getInt32(at, true);
+    this.coverage.record(type, record);
     switch (type) {
       case RecordType.Mmap:
       case RecordType.Mmap2:
@@ -179,7 +198,8 @@ export class Dispatcher implements RecordHandler {
       case RecordType.DeferredChain:
         if (!this.deferred.answer(record)) this.damagedRecords++;
         break;
-      default:
+      case RecordType.Lost:
+      case RecordType.LostSamples:
         this.countLoss(type, view, misc);
     }
   }

@@ -1,6 +1,7 @@
 /** The header's optional sections. */
 
 import type { BuildIdEntry, RecordingInfo } from "../../profile/recording-info.ts";
+import { isRunFacts } from "../../profile/schema.ts";
 import { bufferOf, Cursor, stringAt, viewOf } from "../../util/cursor.ts";
 import { FormatError } from "../../util/errors.ts";
 import { CpuMode } from "../records.ts";
@@ -27,6 +28,17 @@ export function readCommandLine(cursor: Cursor): string[] {
 export function readSampleTimes(cursor: Cursor): RecordingInfo["sampledNs"] {
   const [first, last] = [cursor.word(8), cursor.word(8)];
   return first > 0 && last >= first ? { first, last } : undefined;
+}
+
+export function readRun(cursor: Cursor): Pick<RecordingInfo, "run" | "exit"> {
+  const text = readString(cursor);
+  try {
+    const { run, exit } = JSON.parse(text);
+    if (isRunFacts(run)) return { run, ...(exit && { exit: { status: exit.status, signal: exit.signal } }) };
+  } catch {
+    // Said below.
+  }
+  throw new FormatError("the facts of the run are damaged");
 }
 
 export interface EventDescription {

@@ -16,7 +16,10 @@ export const RecordType = {
   Lost: 2,
   Comm: 3,
   Exit: 4,
+  Throttle: 5,
+  Unthrottle: 6,
   Fork: 7,
+  Read: 8,
   Sample: 9,
   Mmap2: 10,
   LostSamples: 13,
@@ -72,6 +75,8 @@ export const Feature = {
   SampleTime: 21,
   Directory: 24,
   Compressed: 27,
+  /** Ours: what `record` measured of the run and how the command ended, as JSON. */
+  Run: 254,
   /** Ours: `record` was still writing the file. */
   Unfinished: 255,
 } as const;

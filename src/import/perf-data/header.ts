@@ -11,6 +11,7 @@ import {
   readBuildId,
   readCommandLine,
   readEventDescriptions,
+  readRun,
   readSampleTimes,
   readString,
 } from "./features.ts";
@@ -216,6 +217,7 @@ export class Header {
     else if (feature === Feature.EventDescriptions) this.readNames(bytes());
     else if (feature === Feature.TracingData) this.addTracepoints(readTracepoints(bytes()));
     else if (feature === Feature.SampleTime) this.info.sampledNs = readSampleTimes(new Cursor(bytes()));
+    else if (feature === Feature.Run) Object.assign(this.info, readRun(new Cursor(bytes())));
     else if (feature === Feature.Unfinished)
       this.warn(
         `${this.file.name} is unfinished: stackproof record was killed, or is still recording. Reading what it holds`,

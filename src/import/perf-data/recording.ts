@@ -89,7 +89,7 @@ export class PerfDataInput {
     } finally {
       order.chunks.close();
     }
-    dispatcher.deferred.giveUpDownTo(0);
+    dispatcher.finish();
     pace.report();
     if (header.events.all.length === 0) throw new InputError(`${this.file.name} is cut short: it describes no event`);
     for (const trouble of troubles(dispatcher, order)) warn(`${this.file.name}: ${trouble}`);

@@ -9,6 +9,7 @@ import type { Plan } from "./plan.ts";
  */
 const RATES = [9371, 4673, 2341, 1171, 587, 293, 149, 73, 41, 19, 7];
 export const USUAL_RATE = 1171;
+const FASTEST_RATE = 12 * USUAL_RATE + 1;
 const PERFS_RATE = 4000;
 const PERFS_RING = 512 << 10;
 /** A ring buffer should take this long to fill, since perf may wait for a CPU or the disk. */
@@ -67,6 +68,11 @@ export function usualRing({ fields: { stacks } }: Plan, limits: Limits): number 
 export function withUsualRate(plan: Plan, limits: Limits): Plan {
   const isOpen = !plan.fields.rate && !plan.has("freq") && hertzOf(plan, limits) === PERFS_RATE;
   return isOpen ? atMost(plan, Math.min(USUAL_RATE, sustainableHertz(plan), limits.maxSampleRate)) : plan;
+}
+
+/** For short-lived tasks. Our own recorder drains a ring far sooner than perf does. */
+export function fastestHertz(plan: Plan, limits: Limits): number {
+  return Math.min(FASTEST_RATE, 10 * sustainableHertz(plan), limits.maxSampleRate / 2);
 }
 
 /** For a plan whose samples have grown: a larger ring buffer, and a lower rate only if that is not enough. */

@@ -2,6 +2,7 @@ import { DEFAULT_MAX_STACK } from "../../import/capture/depth-limits.ts";
 import { StackTable } from "../../import/capture/stacks.ts";
 import type { Profile, ProfileEvent, RecordingFacts, View } from "../../profile/profile.ts";
 import { isSwitchEvent, measurementOf } from "../../profile/recording-info.ts";
+import { threadFiltersOf } from "../../profile/sample-filter.ts";
 import { emptyTable, tableOfRows } from "../../profile/tables.ts";
 import { remember } from "../../util/memo.ts";
 import { CAUSES } from "../causes/index.ts";
@@ -72,9 +73,10 @@ export function writeProfile(results: Results, detail: Detail): Profile {
   };
 }
 
-function recordingFactsOf({ capture: { info, filteredOut } }: Results): RecordingFacts {
+function recordingFactsOf({ capture: { info, filteredOut, filter } }: Results): RecordingFacts {
   const { events, skippedRecords, ...facts } = info;
-  return { ...facts, skippedRecords: [...skippedRecords.values()].reduce((sum, count) => sum + count, 0), filteredOut };
+  const skipped = [...skippedRecords.values()].reduce((sum, count) => sum + count, 0);
+  return { ...facts, skippedRecords: skipped, filteredOut, threadFilters: threadFiltersOf(filter) };
 }
 
 function eventsOf(results: Results, { commonPeriods, periods }: SampleWriter): ProfileEvent[] {

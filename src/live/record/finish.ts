@@ -7,6 +7,7 @@ import { Judge } from "../../judge/judge.ts";
 import { resultsOf } from "../../judge/results.ts";
 import { STORED_DETAIL } from "../../judge/write/detail.ts";
 import { writeProfile } from "../../judge/write/profile.ts";
+import { runFeature } from "./features.ts";
 import type { Output } from "./output.ts";
 import type { LiveReading } from "./reading.ts";
 import type { Ending, Outcome, ReadingOptions, Recording } from "./recording.ts";
@@ -18,10 +19,8 @@ export async function finishRecording(
   ending: Ending,
   { onProgress, packer: given }: Pick<ReadingOptions, "onProgress"> & { packer: Packer },
 ): Promise<Outcome> {
+  reading.takeHeader(runFeature(plan, ending));
   const workspace = await reading.finish();
-  const { status, signal, wallNs, usage } = ending;
-  workspace.capture.info.run = { wallNs, cpuNs: usage ? usage.userNs + usage.systemNs : null };
-  if (!plan.attaches && (status ?? signal) !== null) workspace.capture.info.exit = { status, signal };
   const results = resultsOf(output.path, workspace, new Judge(workspace, undefined), reading.lookAhead?.names);
   const profile = writeProfile(results, STORED_DETAIL);
   const packer = reading.hasProcessorTrace ? undefined : given;

@@ -23,6 +23,8 @@ export interface Proposal {
   notes: string[];
   /** The runtime whose frames will be read from its memory, so that it needs no settings. */
   readRuntime?: Runtime;
+  /** The user chose no rate, so it may rise while tasks are short-lived. */
+  isRateOpen?: boolean;
 }
 
 /** The plan with one more thing decided, and why; undefined if that thing is decided already. */
@@ -161,5 +163,5 @@ export function planRecording(host: HostFacts, program: ProgramSurvey, given: Pl
   const notes = notesOn(proposal.plan, program, recipe);
   if (objection && recipe?.environment.length && !given.attaches)
     notes.unshift(`${runtime?.name}'s memory will not be read, as ${objection}. It gets flags instead: ${recipe.cost}`);
-  return { ...proposal, notes };
+  return { ...proposal, notes, isRateOpen: !given.fields.rate && proposal.plan.fields.rate !== undefined };
 }

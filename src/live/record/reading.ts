@@ -83,7 +83,7 @@ export class LiveReading {
 
   /** The tables of all that was recorded. They last until `close`. */
   async finish(): Promise<Workspace> {
-    this.dispatcher.deferred.giveUpDownTo(0);
+    this.dispatcher.finish();
     this.builder.finish();
     this.spool.flush();
     const { capture, sites } = this.workspace;

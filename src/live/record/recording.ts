@@ -7,7 +7,7 @@ import type { Command, RunEnd } from "../recorder/protocol.ts";
 import type { DrainingThread } from "./draining.ts";
 import type { Prepared } from "./prepare.ts";
 
-export interface Recording extends Pick<Prepared, "plan" | "host" | "events" | "readRuntime"> {
+export interface Recording extends Pick<Prepared, "plan" | "host" | "events" | "readRuntime" | "isRateOpen"> {
   file: string;
   /** For each of the command's descriptors, which of ours it is a copy of. */
   descriptors: Command["descriptors"];

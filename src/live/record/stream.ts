@@ -1,7 +1,7 @@
 /** Records through the draining thread, reads the records as they come, and then writes the finished file. */
 import { Feature, RECORD_HEADER_BYTES, RecordType } from "../../import/perf-data/format.ts";
 import { loadPacker } from "../../import/perf-data/packing.ts";
-import { usualRing } from "../../judge/plan/throughput.ts";
+import { fastestHertz, usualRing } from "../../judge/plan/throughput.ts";
 import { viewOf } from "../../util/cursor.ts";
 import { InputError, systemReason } from "../../util/errors.ts";
 import { printable } from "../../util/text.ts";
@@ -97,7 +97,7 @@ async function follow(
   return end;
 }
 
-function jobOf({ plan, host, events, descriptors, keepsStackCopies, readRuntime }: Recording): Job {
+function jobOf({ plan, host, events, descriptors, keepsStackCopies, readRuntime, isRateOpen }: Recording): Job {
   if (!events) return perfJob(plan, descriptors);
   // To unwind a copy, perf must know where the tables are mapped, and those are not code.
   new Attribute(events[0].attribute).set({
@@ -106,6 +106,7 @@ function jobOf({ plan, host, events, descriptors, keepsStackCopies, readRuntime 
   const { workload: words, ringBytes = usualRing(plan, host), pids } = plan.fields;
   return {
     ...{ kind: "own", events, pageSize: host.pageSize },
+    fastestHertz: isRateOpen ? fastestHertz(plan, host) : undefined,
     isUrgent: readRuntime?.reading?.isUrgent,
     ringBytes: 2 ** Math.ceil(Math.log2(Math.max(ringBytes, host.pageSize))),
     command: words.length > 0 ? { path: requireExecutable(words[0]), words, descriptors } : undefined,

@@ -16,6 +16,7 @@ const FLAG_BITS = {
   mmap: 8,
   comm: 9,
   frequency: 10,
+  countsEachTask: 11,
   enableOnExec: 12,
   task: 13,
   watermark: 14,

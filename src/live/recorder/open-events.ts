@@ -10,8 +10,8 @@ import { Ring, RingRefused } from "./ring.ts";
 import { lastError, system } from "./system.ts";
 
 export const THIS_THREAD = 0;
-const CLOSE_ON_EXEC = 8;
-const Ioctl = { Disable: 0x2401, Period: 0x4008_2404, SetOutput: 0x2405, Id: 0x8008_2407 } as const;
+export const CLOSE_ON_EXEC = 8;
+export const Ioctl = { Disable: 0x2401, Period: 0x4008_2404, SetOutput: 0x2405, Id: 0x8008_2407 } as const;
 /** Older kernels refuse these, newest first, and a recording can do without them. */
 const OPTIONAL_FLAGS: Flag[] = ["buildId", "kernelSymbols", "excludeGuest"];
 /** It still holds the largest sample. */

@@ -5,9 +5,11 @@ import { Child } from "./child.ts";
 import { describeKernel } from "./existing-code.ts";
 import { OpenEvents, THIS_THREAD } from "./open-events.ts";
 import type { Outlet } from "./outlet.ts";
+import { Pace } from "./pace.ts";
 import { takePrecedence } from "./precedence.ts";
 import type { OwnJob, RunEnd } from "./protocol.ts";
 import { PollSet } from "./system.ts";
+import { TaskClock } from "./task-clock.ts";
 
 const LIVENESS_CHECK_MS = 100;
 const SHORTEST_ROUND_MS = 15;
@@ -15,29 +17,36 @@ const EXIT_CHECK_MS = 20;
 
 export function recordOwn(job: OwnJob, outlet: Outlet): RunEnd {
   const events = new OpenEvents(job);
+  const clock = new TaskClock(events.events[0]);
   let child: Child | undefined;
   try {
     events.mapRings();
     // This thread's own events stay disabled. The command inherits them, and its exec enables them.
     if (!job.attach) events.openOn(THIS_THREAD);
     const threads = job.attach ? attach(job.attach, events) : [];
+    if (!job.attach) clock.openForCommand(job.pageSize);
+    for (const { tid } of threads) clock.openOn(tid);
     const startedAt = process.hrtime.bigint();
     const made = describeEvents(events, outlet);
     describeThreads(threads, made, outlet);
+    const pace = paceFor(job, events, outlet);
+    if (pace) outlet.observers.push(pace);
     child = job.command && new Child(job.command);
     takePrecedence();
     outlet.send({ kind: "started", pid: child?.pid });
-    drainUntilEnd(events, outlet, child, job.attach && new PollSet(events.descriptors));
+    drainUntilEnd(events, clock, outlet, child, job.attach && new PollSet(events.descriptors));
     const wallNs = Number(process.hrtime.bigint() - startedAt);
-    const counts = events.counts();
+    const counted = { counts: events.counts(), observedNs: clock.totalNs(), isPaced: pace?.wasRaised };
     if (child) endCommand(child, outlet);
     const { thinnedSamples } = outlet;
     const { status = null, signal = null, usage } = child?.ending ?? {};
-    if (!job.attach) return { status, signal, wallNs: child?.ending?.wallNs ?? wallNs, usage, counts, thinnedSamples };
+    if (!job.attach)
+      return { status, signal, wallNs: child?.ending?.wallNs ?? wallNs, usage, ...counted, thinnedSamples };
     // A command that only says for how long has not failed if we ended it.
-    return { status, signal: signal === "SIGTERM" ? null : signal, wallNs, counts, thinnedSamples };
+    return { status, signal: signal === "SIGTERM" ? null : signal, wallNs, ...counted, thinnedSamples };
   } finally {
     child?.close();
+    clock.close();
     events.close();
   }
 }
@@ -49,8 +58,23 @@ function describeEvents({ events }: OpenEvents, outlet: Outlet): MadeRecords {
   return made;
 }
 
+/** A counter of cycles needs none: under a frequency, the kernel starts each task with a short period. */
+function paceFor({ fastestHertz }: OwnJob, events: OpenEvents, outlet: Outlet): Pace | undefined {
+  const clock = outlet.events.all.find(({ info }) => info.periodUnit === "nanoseconds" && info.opened?.isFrequency);
+  if (!clock || !fastestHertz) return undefined;
+  const { index, defaultPeriod } = clock;
+  const mostFactor = Math.floor((fastestHertz * defaultPeriod) / 1e9);
+  return new Pace(index, defaultPeriod, mostFactor, (period) => events.setPeriod(events.events[index], period));
+}
+
 /** An event hangs up when its task, and all that inherited from it, have ended. */
-function drainUntilEnd(events: OpenEvents, outlet: Outlet, child: Child | undefined, attached?: PollSet): void {
+function drainUntilEnd(
+  events: OpenEvents,
+  clock: TaskClock,
+  outlet: Outlet,
+  child: Child | undefined,
+  attached?: PollSet,
+): void {
   const wakers = new PollSet([...events.rings.map(({ descriptor }) => descriptor), child?.descriptor ?? -1]);
   let [nextCheck, nextRound] = [0, 0];
   for (let isOver = false; !isOver; ) {
@@ -60,10 +84,11 @@ function drainUntilEnd(events: OpenEvents, outlet: Outlet, child: Child | undefi
       isOver ||= attached.haveAllHungUp();
       nextCheck = performance.now() + LIVENESS_CHECK_MS;
     }
-    if (isOver) events.disable();
+    if (isOver) for (const each of [events, clock]) each.disable();
     for (const ring of events.rings) ring.drain(outlet);
     // An observer may have it drained for each sample, but the other thread need not wake so often.
     if (!isOver && performance.now() < nextRound) continue;
+    clock.drain(outlet);
     outlet.endRound();
     nextRound = performance.now() + SHORTEST_ROUND_MS;
   }

@@ -23,6 +23,8 @@ export interface OwnJob {
   /** For each CPU. */
   ringBytes: number;
   pageSize: number;
+  /** How many samples a second a clock may take of short-lived tasks. Without it the rate stands. */
+  fastestHertz?: number;
   /** Drain each record as soon as it is written. */
   isUrgent?: boolean;
   /** With tasks to attach to, it only says for how long. */
@@ -67,9 +69,12 @@ export interface RunEnd {
   status: number | null;
   signal: NodeJS.Signals | null;
   wallNs: number;
-  /** Only our own recorder knows these two. */
+  /** Only our own recorder knows these. */
   usage?: Usage;
   counts?: EventCount[];
+  /** How long all tasks ran while they could be sampled. */
+  observedNs?: number;
+  isPaced?: boolean;
   /** Samples that were left out because they could not be unwound in time. Those kept stand for them. */
   thinnedSamples: number;
 }

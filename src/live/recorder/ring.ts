@@ -37,7 +37,7 @@ export class Ring {
   }
 
   /** The atomic accesses are the barriers that aarch64 needs: data is read after the head, and before the tail moves. */
-  drain(outlet: Outlet): void {
+  drain(outlet: Pick<Outlet, "record">): void {
     const { positions, bytes, view, size } = this;
     const tail = positions[TAIL];
     const waiting = Number(Atomics.load(positions, HEAD) - tail);
