@@ -5,7 +5,7 @@ import { renderHtml } from "../output/html/render.ts";
 import { renderModules } from "../output/terminal/modules.ts";
 import { renderReport } from "../output/terminal/report.ts";
 import { styleFor } from "../output/terminal/style.ts";
-import { check, modulesOf, withoutArguments } from "../query/check.ts";
+import { check, modulesOf, trustedShare, withoutArguments } from "../query/check.ts";
 import type { Report } from "../query/check-report.ts";
 import { WEIGHTS, type Weight } from "../query/weights.ts";
 import { refuseToOverwrite, writeAtomically } from "../util/atomic-file.ts";
@@ -75,6 +75,7 @@ export async function printCheck(file: string, flags: CheckFlags = {}): Promise<
   if (html) refuseToOverwrite(html, [file]);
   const profile = await readProfile(file, flags, detailFor(flags));
   const report = check(profile, flagsFor(openOptions(file, flags)));
+  report.warnings.forEach(warn);
   const modules = verbose ? modulesOf(profile) : undefined;
   if (html) {
     const page = renderHtml(profile, flags.withArguments ? report : withoutArguments(report), flags);
@@ -91,9 +92,12 @@ function detailFor({ html, verbose }: CheckFlags): Detail {
   return html ? { ...withStacks, names: "lines", instructions: true } : verbose ? withStacks : CHECK_DETAIL;
 }
 
-function passesGate({ file, samples, verdicts }: Report, least: number | undefined): boolean {
-  const trusted = verdicts.whole + verdicts.plausible;
-  if (least === undefined || (100 * trusted >= least * samples && (samples > 0 || least === 0))) return true;
-  printError(`${file}: ${percent(trusted, samples)} of samples are whole or plausible, which is under ${least}%`);
+function passesGate(report: Report, least: number | undefined): boolean {
+  const { trusted, of } = trustedShare(report);
+  if (least === undefined || (100 * trusted >= least * of && (of > 0 || least === 0))) return true;
+  const lost = of > report.samples ? ", counting the lost ones," : "";
+  printError(
+    `${report.file}: ${percent(trusted, of)} of samples${lost} are whole or plausible, which is under ${least}%`,
+  );
   return false;
 }

@@ -73,7 +73,10 @@ async function summarize(profile: Profile, { say, style }: Voice, flags: RecordF
     if (rows.total > 0) await say(`${renderTopBriefly(rows, { limit: HOT_ROWS }, narrow)}\n`);
   }
   const report = check(profile);
-  await say(verbose || hasTrouble(report) ? renderReport(report, style) : renderAllWell(report, style));
+  report.warnings.forEach(warn);
+  // The table has shown what is unsampled.
+  const rest = verbose ? report : { ...report, unsampled: [] };
+  await say(verbose || hasTrouble(report) ? renderReport(rest, style) : renderAllWell(report, style));
 }
 
 async function record(words: string[], flags: RecordFlags): Promise<void> {

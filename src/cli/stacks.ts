@@ -10,10 +10,13 @@ import {
   formatOfPath,
 } from "../output/export/formats.ts";
 import type { ExportSettings } from "../output/export/settings.ts";
+import type { Profile } from "../profile/profile.ts";
 import { withTailCalls } from "../profile/tail-calls.ts";
-import { eventsFor, WEIGHTS, type Weight, weightWarnings } from "../query/weights.ts";
+import { accountForRecording, notableParts, unsampledTotal } from "../query/accounting.ts";
+import { eventsFor, isWait, WEIGHTS, type Weight, weightWarnings } from "../query/weights.ts";
 import { refuseToOverwrite, writeAtomically } from "../util/atomic-file.ts";
 import { InputError } from "../util/errors.ts";
+import { percent } from "../util/text.ts";
 import { DEFAULT_FILE, hideRuntimeOption, type ReaderFlags, readProfile, withReaderOptions } from "./options.ts";
 import { warn } from "./terminal.ts";
 
@@ -23,6 +26,7 @@ interface StacksFlags extends ReaderFlags, Pick<ExportSettings, "inline" | "caus
   output?: string;
   repair?: boolean;
   tailCalls?: boolean;
+  unsampled: boolean;
 }
 
 const EXAMPLES = `
@@ -45,6 +49,7 @@ export function registerStacks(program: Command): void {
     .option("--full-names", "in folded output, keep the template arguments of very long names")
     .option("--no-marks", "do not mark added frames, so that a repaired function is one row")
     .option("--no-cause-root", "do not hang stacks that repair leaves incomplete under [broken: CAUSE]")
+    .option("--no-unsampled", "do not add stacks such as [unsampled: kernel] for the time that has no sample")
     .addOption(
       new Option("--weight <weight>", "what widths count; period for svg and speedscope, samples for folded").choices(
         WEIGHTS,
@@ -71,8 +76,26 @@ async function exportStacks(file: string, flags: StacksFlags): Promise<void> {
   const profile = tailCalls ? withTailCalls(read) : read;
   const { weight, checksWeight } = flags.weight ? { weight: flags.weight } : defaultWeight(FORMATS[format], profile);
   if (namesOnly) for (const event of eventsFor(profile, weight)) weightWarnings(profile, event, weight).forEach(warn);
-  const chunks = write(profile, { ...flags, view, weight, checksWeight, warn, causeRoot: repair && flags.causeRoot });
+  warnOfUnsampled(profile, weight);
+  const chunks = write(profile, {
+    ...flags,
+    omitsUnsampled: !flags.unsampled,
+    view,
+    weight,
+    checksWeight,
+    warn,
+    causeRoot: repair && flags.causeRoot,
+  });
   await (output === undefined ? printChunks(chunks) : saveChunks(chunks, output));
+}
+
+/** Not every format has room for it, and none for its cure. */
+function warnOfUnsampled(profile: Profile, weight: Weight): void {
+  const { unsampled, warnings, sampled } = accountForRecording(profile);
+  const all = sampled.period + unsampledTotal(unsampled);
+  warnings.forEach(warn);
+  for (const { total, title, cure } of isWait(weight) ? [] : notableParts(unsampled, sampled.period, sampled.samples))
+    warn(`${percent(total, all)} of the run has no sample: ${title}. ${cure}`);
 }
 
 function chooseFormat(given: FormatName | undefined, output: string | undefined): FormatName {

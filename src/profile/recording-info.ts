@@ -71,6 +71,8 @@ export interface TaskTime {
 export interface Coverage {
   /** By event. `countedShare` is under 1 if it took turns at a counter with others. */
   events: { samples: number; period: number; throttledNs: number; countedShare: number }[];
+  /** From the first record to the last. */
+  spanNs: number;
   /** All that were seen. */
   tasks: number;
   /** An estimate of how long the tasks that ended ran after their last sample of a clock. */

@@ -1,6 +1,5 @@
 import { InputError, type Warn } from "../util/errors.ts";
 import { counted, printable } from "../util/text.ts";
-import type { Thread } from "./profile.ts";
 import { measurementOf } from "./recording-info.ts";
 
 /** Each list that is given keeps the samples that match any of its entries. */
@@ -25,7 +24,7 @@ export function threadFiltersOf({ pids, tids, comms }: SampleFilter): SampleFilt
 export function passesFilter(
   { events, pids, tids, comms }: SampleFilter,
   event: string,
-  thread: Pick<Thread, "pid" | "tid" | "comm">,
+  thread: { pid: number; tid: number; comm: string },
 ): boolean {
   return (
     (!events || events.some((name) => namesEvent(name, event))) &&

@@ -160,6 +160,7 @@ export const isRunFacts = (value: unknown): boolean => runFacts(value, () => 0);
 
 const coverage = having({
   events: listOf(having({ samples: number, period: number, throttledNs: number, countedShare: number })),
+  spanNs: number,
   tasks: number,
   remainderNs: number,
   times: listOf(having({ pid: number, tid: number, comm: text, cpuNs: number })),

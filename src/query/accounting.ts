@@ -7,11 +7,11 @@
  */
 
 import type { Profile, ProfileEvent } from "../profile/profile.ts";
-import type { Coverage } from "../profile/recording-info.ts";
+import { type Coverage, isSwitchEvent } from "../profile/recording-info.ts";
 import { passesFilter } from "../profile/sample-filter.ts";
 import { counted, percent } from "../util/text.ts";
 import { type Reason, type Unsampled, worded } from "./unsampled.ts";
-import { amountsOf, isWait, type Weight } from "./weights.ts";
+import { amountsOf, byMeasurement, isWait, type Weight } from "./weights.ts";
 
 export interface Accounting {
   /** The CPU time in nanoseconds, which is the samples' weight and all of `unsampled`. Null if the input cannot say. */
@@ -23,6 +23,7 @@ export interface Accounting {
 
 /** Less than this share, or than this many samples' worth, changes no conclusion. */
 const [NOTABLE_SHARE, NOTABLE_SAMPLES] = [0.03, 5];
+const TRIFLING_SHARE = 0.005;
 /** About what a switch takes before the task's events are running again. */
 const SWITCH_NS = 2000;
 /** Two counters of the same time differ by less. */
@@ -54,36 +55,85 @@ export function isNotable(unsampled: readonly Unsampled[], total: number, sample
   return missing > NOTABLE_SHARE * (total + missing) && missing * samples >= NOTABLE_SAMPLES * total;
 }
 
-/** For the events of one measurement. A profile that was written without its samples is weighed by period. */
+/** Those to show: none unless a reader must be told, and then all but the trifles. */
+export function notableParts(unsampled: readonly Unsampled[], total: number, samples: number): Unsampled[] {
+  const least = TRIFLING_SHARE * (total + unsampledTotal(unsampled));
+  return isNotable(unsampled, total, samples) ? unsampled.filter((part) => part.total >= least) : [];
+}
+
+/** For the events of one measurement, in the threads and the time that the profile holds. */
 export function accountFor(profile: Profile, events: readonly number[], weight: Weight = "period"): Accounting {
   const { recording, traces } = profile;
-  const { coverage } = recording;
-  const event: ProfileEvent | undefined = profile.events[events[0]];
-  const warnings = survivorWarnings(coverage);
-  if (!event || isWait(weight) || event.periodIsBlocked || event.switches)
-    return { measured: null, unsampled: [], warnings };
+  const warnings = survivorWarnings(recording.coverage);
+  if (!isSampledAtWork(profile, events) || isWait(weight)) return { measured: null, unsampled: [], warnings };
   const weigh = (amounts: Float64Array): number =>
     amounts.reduce((sum, amount, trace) => sum + (events.includes(traces.event[trace]) ? amount : 0), 0);
   const own = { samples: weigh(traces.count), period: weigh(traces.period) };
-  const all = coverage ? recorded(coverage, events) : own;
+  const all = recording.coverage ? recorded(recording.coverage, events) : own;
   const whole = splitOf(profile, events, all);
   const isPart = recording.isExcerpt || (recording.threadFilters?.length && own.samples < all.samples);
   const split = isPart ? splitOfPart(profile, events, own, whole) : whole;
-  if (!split) {
-    const missing = worded(whole.parts, profile);
-    const share = percent(unsampledTotal(missing), whole.sampled + unsampledTotal(missing));
-    if (isNotable(missing, whole.sampled, all.samples))
-      warnings.push(
-        `${share} of the whole recording has no sample (${missing[0].reason}), and some of that may be in this part`,
-      );
-    return { measured: null, unsampled: [], warnings };
-  }
-  const total = traces.length > 0 ? weigh(amountsOf(traces, weight)) : all.period;
+  if (split) return { ...inUnitOf(profile, events, split, weigh(amountsOf(traces, weight)), weight), warnings };
+  const missing = worded(whole.parts, profile);
+  const share = percent(unsampledTotal(missing), whole.sampled + unsampledTotal(missing));
+  if (isNotable(missing, whole.sampled, all.samples))
+    warnings.push(`${share} of the whole recording has no sample (${missing[0].reason}), and some may be in this part`);
+  return { measured: null, unsampled: [], warnings };
+}
+
+/** The same by period for the whole recording, whatever the filters. It reads no samples. */
+export function accountForRecording(profile: Profile): Accounting & { sampled: Sum } {
+  const { coverage } = profile.recording;
+  const warnings = survivorWarnings(coverage);
+  const atWork = [...profile.events.keys()].filter(
+    (event) => coverage?.events[event]?.samples && isSampledAtWork(profile, [event]),
+  );
+  const [events] = byMeasurement(profile, atWork).values();
+  if (!coverage || !events) return { measured: null, unsampled: [], warnings, sampled: { samples: 0, period: 0 } };
+  const sampled = recorded(coverage, events);
+  return {
+    ...inUnitOf(profile, events, splitOf(profile, events, sampled), sampled.period, "period"),
+    warnings,
+    sampled,
+  };
+}
+
+/** Nothing says how long the kernel ran, and the samples leave room for that to be most of the time. */
+export function mayLackKernelTime({ recording: { coverage, run }, events }: Profile): boolean {
+  if (!coverage || coverage.isWhole || run?.observedNs !== undefined) return false;
+  return events.some(({ omitsKernel, periodUnit }, event) => {
+    const sampledNs = periodUnit === "nanoseconds" ? (coverage.events[event]?.period ?? 0) : 0;
+    return omitsKernel && sampledNs > 0 && sampledNs < coverage.spanNs / 3;
+  });
+}
+
+/** What shares are of. A trifle that is only an estimate is left out. */
+export function wholeOf(
+  report: Pick<Accounting, "measured" | "unsampled"> & { total: number; samples: number },
+): number {
+  const { measured, unsampled, total, samples } = report;
+  return measured ?? total + (isNotable(unsampled, total, samples) ? unsampledTotal(unsampled) : 0);
+}
+
+/** And not as their threads wait. */
+function isSampledAtWork(profile: Profile, [first]: readonly number[]): boolean {
+  const event: ProfileEvent | undefined = profile.events[first];
+  return event !== undefined && !event.periodIsBlocked && !isSwitchEvent(event);
+}
+
+/** `total` is the samples' weight. */
+function inUnitOf(
+  profile: Profile,
+  events: readonly number[],
+  split: Split,
+  total: number,
+  weight: Weight,
+): Omit<Accounting, "warnings"> {
   const scale = total / (split.sampled || 1);
   const scaled = Object.entries(split.parts).map(([reason, part]) => [reason, Math.round(part * scale)]);
   const unsampled = worded(Object.fromEntries(scaled), profile);
-  const isTime = weight === "period" && event.periodUnit === "nanoseconds";
-  return { measured: split.isMeasured && isTime ? total + unsampledTotal(unsampled) : null, unsampled, warnings };
+  const isTime = weight === "period" && profile.events[events[0]].periodUnit === "nanoseconds";
+  return { measured: split.isMeasured && isTime ? total + unsampledTotal(unsampled) : null, unsampled };
 }
 
 function recorded(coverage: Coverage, events: readonly number[]): Sum {

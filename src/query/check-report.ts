@@ -1,6 +1,7 @@
 /** The shape of `check --json`. Fields may be added; none may change its meaning or go. */
 
 import type { ModuleSummary, Shift, Finding as StoredFinding, VerdictCounts } from "../profile/diagnosis.ts";
+import type { Unsampled } from "./unsampled.ts";
 
 export interface Finding extends Omit<StoredFinding, "mended"> {
   /** The cures as one text. */
@@ -46,5 +47,15 @@ export interface Report {
   repair: { verdicts: VerdictCounts; shifts: Shift[] };
   filteredOut: number;
   lostSamples: number;
+  /** As `top` gives them, for the whole recording. Only the parts that matter are listed, each with its share of all. */
+  measured: number | null;
+  unsampled: (Unsampled & { share: number })[];
+  /** The kernel was neither sampled nor measured, and may have had most of the time. */
+  mayLackKernelTime: boolean;
+  warnings: string[];
   skippedRecords: number;
+}
+
+export function isAllWell({ samples, findings, verdicts, unsampled, warnings }: Report): boolean {
+  return samples > 0 && findings.length + verdicts.unknown + unsampled.length + warnings.length === 0;
 }

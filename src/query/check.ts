@@ -1,4 +1,5 @@
 /** Which stacks are true, what broke the rest, and how to cure it. */
+
 import {
   type Cure,
   type Diagnosis,
@@ -9,6 +10,7 @@ import {
 import { judgedFramesOf } from "../profile/frames.ts";
 import { Position, type Profile, type ProfileEvent } from "../profile/profile.ts";
 import { percent, shellCommand } from "../util/text.ts";
+import { accountForRecording, mayLackKernelTime, notableParts, unsampledTotal } from "./accounting.ts";
 import type { EventSummary, Finding, ModuleReport, Report } from "./check-report.ts";
 import { recount } from "./recount.ts";
 
@@ -18,6 +20,8 @@ export function check(profile: Profile, readerFlags: readonly string[] = []): Re
   const stored = profile.diagnosis as Diagnosis;
   const { samplesByEvent, verdicts, findings, repair } = stored.isOutdated ? recount(profile, stored) : stored;
   const input = [...(file === "perf.data" ? [] : [file.replace(/^-(?=.)/, "./-")]), ...readerFlags];
+  const { measured, unsampled, warnings, sampled } = accountForRecording(profile);
+  const all = sampled.period + unsampledTotal(unsampled);
   return {
     schemaVersion: 1,
     file,
@@ -34,6 +38,13 @@ export function check(profile: Profile, readerFlags: readonly string[] = []): Re
     repair,
     filteredOut: recording.filteredOut,
     lostSamples: recording.lostSamples,
+    measured,
+    unsampled: notableParts(unsampled, sampled.period, sampled.samples).map((part) => ({
+      ...part,
+      share: part.total / all,
+    })),
+    mayLackKernelTime: mayLackKernelTime(profile),
+    warnings,
     skippedRecords: recording.skippedRecords,
   };
 }
@@ -95,4 +106,10 @@ export function modulesOf(profile: Profile): ModuleReport[] {
       return summary && samples + broken > 0 ? { path, buildId: buildId ?? null, ...summary, samples, broken } : [];
     })
     .sort((a, b) => b.samples - a.samples);
+}
+
+/** Nothing is known of a lost sample's stack, so it counts against the share. Filters take their part of those. */
+export function trustedShare({ samples, verdicts, lostSamples, filteredOut }: Report): { trusted: number; of: number } {
+  const lost = samples > 0 ? (lostSamples * samples) / (samples + filteredOut) : 0;
+  return { trusted: verdicts.whole + verdicts.plausible, of: samples + lost };
 }

@@ -55,6 +55,8 @@ export interface TopReport {
   /** Rows are in order of `self`, or of `total` for time off the CPU. */
   order: "self" | "total";
   spaces: { user: number; kernel: number };
+  /** The event takes no samples in the kernel. */
+  omitsKernel: boolean;
   /** In nanoseconds, if the input times them: how long its threads slept, and how long they waited for a CPU. */
   waits?: { blocked: number; runnable?: number };
   warnings: string[];
@@ -95,6 +97,7 @@ export function top(profile: Profile, question: TopQuestion): TopReport {
     trusted: subject.trusted,
     order,
     spaces: { user: selfIn("user"), kernel: selfIn("kernel") },
+    omitsKernel: subject.event?.omitsKernel ?? false,
     ...(waits && { waits }),
     warnings: subject.warnings,
     functions: ranked(named).map(functionRow),

@@ -39,7 +39,7 @@ const WORDS: Record<Reason, (recording: Profile["recording"]) => [title: string,
   other: ({ coverage }) =>
     coverage?.privileged.length
       ? [
-          `the kernel does not follow a program that is setuid or unreadable: ${coverage.privileged.join(", ")}`,
+          `the kernel does not follow a program that is setuid or unreadable: ${coverage.privileged.join(", ")}. This includes all exits`,
           "Record as the user that it runs as",
         ]
       : [

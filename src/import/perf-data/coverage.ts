@@ -89,6 +89,7 @@ export class CoverageTally {
         throttledNs: this.throttledNs[event] ?? 0,
         countedShare: countedShare(event),
       })),
+      spanNs: this.now - this.start,
       tasks: tasks.length,
       remainderNs: target === "cpus" ? 0 : Math.round(this.remainderNs),
       times,

@@ -46,7 +46,9 @@ export function defaultWeight(
 ): Pick<ExportSettings, "weight" | "checksWeight"> {
   const periods = byPeriod ? sampledEvents(profile).map((event) => profile.events[event].commonPeriod) : [];
   const isUneven = periods.includes(undefined);
-  const usesPeriod = byPeriod === "always" ? periods.some((period) => period !== 1) : byPeriod === "uneven" && isUneven;
+  // Where `record` itself has changed the rate, the user has no reason to doubt a count.
+  const mayUsePeriod = byPeriod === "uneven" || profile.recording.run?.isPaced;
+  const usesPeriod = byPeriod === "always" ? periods.some((period) => period !== 1) : mayUsePeriod && isUneven;
   return usesPeriod ? { weight: "period" } : { weight: "samples", checksWeight: isUneven };
 }
 

@@ -5,11 +5,13 @@ import { CallTree, type NodeId, ROOT } from "../../query/call-tree.ts";
 import { fullName, namesakeMarks } from "../../query/function-names.ts";
 import { causeRootOf, functionsAt, threadName } from "../../query/shown-frames.ts";
 import { StackPlacer } from "../../query/stack-placer.ts";
+import { type Unsampled, unsampledName } from "../../query/unsampled.ts";
 import { amountsOf } from "../../query/weights.ts";
 import { Column } from "../../util/column.ts";
 import { remember } from "../../util/memo.ts";
 import { printable } from "../../util/text.ts";
 import { type ExportSettings, marked } from "./settings.ts";
+import { notableUnsampled, unsampledStacks } from "./unsampled.ts";
 
 /** Stacks merged by the names that a flame graph shows. */
 export class NameTree {
@@ -69,7 +71,16 @@ export class NameTree {
       tree.self.add(leaf, weightOf[trace]);
       if (this.settings.checksWeight) periods.add(leaf, period[trace]);
     });
+    const unsampled = unsampledStacks(this.profile, events, this.settings);
+    for (const part of unsampled) tree.self.add(this.leafOfUnsampled(part), part.total);
+    if (this.settings.checksWeight && unsampled.length > 0)
+      for (const part of notableUnsampled(this.profile, events, "period"))
+        periods.add(this.leafOfUnsampled(part), part.total);
     return this;
+  }
+
+  leafOfUnsampled(part: Unsampled): NodeId {
+    return this.tree.child(ROOT, this.labelOf(unsampledName(part)));
   }
 
   leafOf(trace: number): NodeId {

@@ -4,6 +4,7 @@ import { judgedFramesOf } from "../../profile/frames.ts";
 import { NO_STACK_NAME, type Outcome, type Profile, type Thread } from "../../profile/profile.ts";
 import { isAdded, ORIGINS } from "../../profile/verdicts.ts";
 import { causeRootOf, threadName } from "../../query/shown-frames.ts";
+import { unsampledName } from "../../query/unsampled.ts";
 import {
   amountsOf,
   byMeasurement,
@@ -18,6 +19,7 @@ import {
 import { remember } from "../../util/memo.ts";
 import { PprofTables } from "./pprof-tables.ts";
 import type { ExportSettings } from "./settings.ts";
+import { unsampledStacks } from "./unsampled.ts";
 
 const SAMPLES_PER_MESSAGE = 1000;
 
@@ -58,6 +60,12 @@ function* messages(format: typeof Format, profile: Profile, settings: ExportSett
     if (batch.length < SAMPLES_PER_MESSAGE) continue;
     yield new format.Profile({ sample: batch, stringTable: new StringTable(format.emptyTableToken) }).encode();
     batch = [];
+  }
+  for (const column of columns) {
+    for (const part of unsampledStacks(profile, column.events, { ...settings, weight: column.weight })) {
+      const value = columns.map((each) => (each === column ? part.total : 0));
+      batch.push({ locationId: [tables.synthetic(unsampledName(part))], value });
+    }
   }
   const types = columns.map((column) => typeOf(profile, column, events.size === 1));
   const sampleType = (types.length > 0 ? types : [["samples", "count"]]).map(([type, unit]) => ({

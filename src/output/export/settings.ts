@@ -10,6 +10,8 @@ export interface ExportSettings extends Showing {
   /** Show which frames repair added. */
   marks: boolean;
   weight: Weight;
+  /** Leave out the stacks that stand for time with no sample. */
+  omitsUnsampled?: boolean;
   /** Nobody asked to count samples, and their periods differ: warn if that misleads. */
   checksWeight?: boolean;
   warn(message: string): void;

@@ -1,14 +1,16 @@
 import { basename } from "node:path";
 import type { Profile, ProfileEvent } from "../../profile/profile.ts";
+import { unsampledTotal } from "../../query/accounting.ts";
 import { type NodeId, ROOT } from "../../query/call-tree.ts";
 import { threadName } from "../../query/shown-frames.ts";
-import { amountsOf, eventsFor, isWait, unitOf } from "../../query/weights.ts";
+import { amountsOf, byMeasurement, eventsFor, isWait, unitOf } from "../../query/weights.ts";
 import { Column } from "../../util/column.ts";
 import { remember } from "../../util/memo.ts";
 import { printable, printableJson } from "../../util/text.ts";
 import { chunksOfText } from "./chunks.ts";
 import { NameTree } from "./name-tree.ts";
 import type { ExportSettings } from "./settings.ts";
+import { unsampledStacks } from "./unsampled.ts";
 
 /** One thread's samples of one event, in time order. Neighbours with the same stack are merged. */
 interface Timeline {
@@ -27,6 +29,7 @@ function* document(profile: Profile, settings: ExportSettings): Generator<string
   const names = new NameTree(profile, settings);
   const timelines = timelinesOf(profile, names, settings);
   const heaviest = timelines.reduce((best, { total }, index) => (total > timelines[best].total ? index : best), 0);
+  timelines.push(...unsampledTimelines(profile, names, settings));
   yield opened({
     $schema: "https://www.speedscope.app/file-format-schema.json",
     exporter: "stackproof",
@@ -76,4 +79,19 @@ function timelinesOf(profile: Profile, names: NameTree, settings: ExportSettings
     }
   }
   return [...timelines.values()];
+}
+
+/** It belongs to no thread, so it is a profile of its own. */
+function unsampledTimelines(profile: Profile, names: NameTree, settings: ExportSettings): Timeline[] {
+  return [...byMeasurement(profile, eventsFor(profile, settings.weight))].flatMap(([name, events]) => {
+    const parts = unsampledStacks(profile, events, settings);
+    if (parts.length === 0) return [];
+    return {
+      name: printable(`unsampled: ${name} ${settings.weight}`),
+      event: profile.events[events[0]],
+      stacks: parts.map((part) => names.leafOfUnsampled(part)),
+      weights: parts.map(({ total }) => total),
+      total: unsampledTotal(parts),
+    };
+  });
 }

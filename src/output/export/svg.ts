@@ -13,7 +13,7 @@ import type { ExportSettings } from "./settings.ts";
 const HEADER = 62;
 const ADDED_COLOUR = "#bda6f7";
 const CAUSE_COLOUR = "#c9ccd1";
-const CAUSE_ROOT = /^\[(broken|unknown): /;
+const CAUSE_ROOT = /^\[(broken|unknown|unsampled): /;
 
 /** A flame graph with no script in it. A function keeps one box, and the part that repair added is violet. */
 export function svg(profile: Profile, settings: ExportSettings): Iterable<Uint8Array> {

@@ -1,5 +1,5 @@
 import type { Verdict } from "../../profile/verdicts.ts";
-import { type Finding, type Report, STACK_KINDS } from "../../query/check-report.ts";
+import { type Finding, isAllWell, type Report, STACK_KINDS } from "../../query/check-report.ts";
 import { counted, grouped, percent, printable } from "../../util/text.ts";
 import { joinBlocks, shortModule, shortName, table } from "./layout.ts";
 import { type Style, wrap } from "./style.ts";
@@ -13,6 +13,10 @@ const CULPRITS_SHOWN = 3;
 const SHIFTS_SHOWN = 3;
 const GUTTER = 10;
 const HAS_OWN_CURE = ["jit-unmapped", "no-symbols", "no-kernel-symbols"];
+
+const WITHOUT_KERNEL =
+  "These stacks are sound, but time in the kernel was neither sampled nor measured. `stackproof record` measures it.";
+const FINDING_OF: Record<string, string> = { lost: "lost-samples", kernel: "kernel-not-sampled" };
 
 /** It is about samples that were never taken. */
 const isUncounted = ({ samples }: Finding): boolean => samples === 0;
@@ -42,8 +46,9 @@ export function renderReport(report: Report, style: Style, verbose = false): str
       style,
     ),
     repairLines(report, style),
-    samples > 0 && findings.length === 0 && report.verdicts.unknown === 0
-      ? ["Nothing is wrong with these stacks."]
+    ...report.unsampled.map((part) => unsampledLines(part, report, style)),
+    isAllWell(report)
+      ? wrap(report.mayLackKernelTime ? WITHOUT_KERNEL : "Nothing is wrong with these stacks.", style.width)
       : [],
   ];
   return joinBlocks(blocks);
@@ -88,10 +93,27 @@ function tagOf(
   return { text: `${suspected ? "suspected" : severity}[${cause}]`, paint: (text) => style.bold(paint(text)) };
 }
 
+function withGutter(label: string, lines: string[], style: Style): string[] {
+  return lines.map(
+    (line, index) => `${style.blue((index ? "" : label).padStart(GUTTER - 3))} ${style.blue("|")} ${line}`,
+  );
+}
+
+function unsampledLines(
+  { reason, share, title, cure }: Report["unsampled"][number],
+  { findings }: Report,
+  style: Style,
+): string[] {
+  const heading = `${style.bold(style.yellow(`unsampled[${reason}]`))}: ${style.bold(`${percent(share, 1)} of the run`)}`;
+  // That finding's cure is a command for this very recording.
+  if (findings.some(({ cause }) => cause === FINDING_OF[reason])) return [heading];
+  const lines = (text: string): string[] => wrap(printable(text), style.width - GUTTER);
+  return [heading, ...withGutter("what", lines(title), style), ...withGutter("cure", lines(cure), style)];
+}
+
 function findingLines(finding: Finding, total: number, style: Style, verbose: boolean): string[] {
   const room = style.width - GUTTER;
-  const labelled = (label: string, lines: string[]): string[] =>
-    lines.map((line, index) => `${style.blue((index ? "" : label).padStart(GUTTER - 3))} ${style.blue("|")} ${line}`);
+  const labelled = (label: string, lines: string[]): string[] => withGutter(label, lines, style);
   const culprits = finding.culprits
     .filter(
       ({ samples }, index) => verbose || index === 0 || (index < CULPRITS_SHOWN && samples >= finding.samples / 100),

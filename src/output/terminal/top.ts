@@ -1,6 +1,9 @@
 import { basename } from "node:path";
+import { notableParts, unsampledTotal, wholeOf } from "../../query/accounting.ts";
+import type { Interval } from "../../query/intervals.ts";
 import type { Relative } from "../../query/relatives.ts";
 import type { FunctionRow, Shares, TopQuestion, TopReport } from "../../query/top.ts";
+import { missedByFunctions, unsampledName } from "../../query/unsampled.ts";
 import { counted, grouped, percent } from "../../util/text.ts";
 import { shareWithMargin } from "../export/amounts.ts";
 import { amountIn, moduleLabel, type NamedRow, namedTable, prose, suffixOf } from "./figures.ts";
@@ -12,6 +15,7 @@ const MODULES_IN_SPLIT = 4;
 const LEAST_SHARE_IN_SPLIT = 0.01;
 const LEAST_SHARE_IN_TREE = 0.01;
 const RANGES = "Ranges allow for stacks that lack callers; `stackproof check` says why.";
+const UNSAMPLED_RANGES = "Ranges allow for the time that has no sample.";
 const MARGINS = "± is the 95% margin of sampling, in points; a longer run narrows it.";
 
 export interface TopView {
@@ -33,32 +37,62 @@ export function renderTop(report: TopReport, view: TopView, style: Style): strin
   return joinBlocks([
     [...prose(`${name}: ${summaryOf(report)}`, style), ...splitLines(report, style), ...trustLines(report)],
     ...body,
+    unsampledNotes(report, style),
   ]);
 }
 
 /** The same without the file's name, for under a report that has given it. */
 export function renderTopBriefly(report: TopReport, view: TopView, style: Style): string {
   const [rows] = tableBlocks(report, view, style);
-  return joinBlocks([[...prose(summaryOf(report), style).map(style.bold), ...splitLines(report, style), ...rows]]);
+  return joinBlocks([
+    [...prose(summaryOf(report), style).map(style.bold), ...splitLines(report, style), ...rows],
+    unsampledNotes(report, style),
+  ]);
 }
 
-function summaryOf({ unit, total, samples, event, weight, order }: TopReport): string {
+function summaryOf(report: TopReport): string {
+  const { unit, total, samples, event, weight, order } = report;
   const what = weight === "runnable" ? "waiting for a CPU" : order === "total" ? "blocked" : `of ${event}`;
   // Samples off the CPU are no count of waits: they mix sleeps with preemptions, or are a tracer's microseconds.
   const count = unit === "samples" || order === "total" ? "" : ` in ${counted(samples, "sample")}`;
-  return `${amountIn(unit, total)} ${what}${count}`;
+  if (shownUnsampled(report).length === 0) return `${amountIn(unit, wholeOf(report))} ${what}${count}`;
+  const about = report.measured === null ? "about " : "";
+  return `${about}${amountIn(unit, wholeOf(report))} ${what}, of which ${amountIn(unit, total)}${count || " were taken"}`;
 }
 
-function trustLines({ trusted, total, repaired }: TopReport): string[] {
-  return [`${percent(trusted, total)} is on whole or plausible stacks, ${repaired ? "after repair" : "as recorded"}`];
+const shownUnsampled = ({ unsampled, total, samples }: TopReport) => notableParts(unsampled, total, samples);
+
+function unsampledNotes(report: TopReport, style: Style): string[] {
+  return shownUnsampled(report).flatMap((part) => prose(`${unsampledName(part)} ${part.title}. ${part.cure}.`, style));
 }
 
-function splitLines({ spaces, modules, total, order, waits, weight }: TopReport, style: Style): string[] {
+function trustLines(report: TopReport): string[] {
+  const { trusted, total, repaired } = report;
+  const ofWhat = shownUnsampled(report).length > 0 ? " of what was sampled" : "";
+  return [
+    `${percent(trusted, total)}${ofWhat} is on whole or plausible stacks, ${repaired ? "after repair" : "as recorded"}`,
+  ];
+}
+
+function spacesOf(report: TopReport): string {
+  const { spaces, unsampled, omitsKernel } = report;
+  const whole = wholeOf(report);
+  const inKernel = unsampledTotal(unsampled.filter(({ reason }) => reason === "kernel" || reason === "exit"));
+  const rest = whole - report.total - inKernel;
+  const isKnown = !omitsKernel || report.measured !== null || inKernel > 0;
+  const kernel = `kernel ${isKnown ? percent(spaces.kernel + inKernel, whole) : "not sampled"}`;
+  const others = rest >= LEAST_SHARE_IN_SPLIT * whole ? `, unknown ${percent(rest, whole)}` : "";
+  return `user ${percent(spaces.user, whole)}, ${kernel}${others}`;
+}
+
+function splitLines(report: TopReport, style: Style): string[] {
+  const { modules, order, waits, weight } = report;
+  const total = wholeOf(report);
   const largest = modules
     .slice(0, MODULES_IN_SPLIT)
     .filter(({ self, module }) => self >= LEAST_SHARE_IN_SPLIT * total && module !== "[kernel.kallsyms]");
   const parts = largest.map(({ module, self }) => `${moduleLabel(module) || "unknown"} ${percent(self, total)}`);
-  const split = `user ${percent(spaces.user, total)}, kernel ${percent(spaces.kernel, total)}${parts.length ? `; ${parts.join(", ")}` : ""}`;
+  const split = `${spacesOf(report)}${parts.length ? `; ${parts.join(", ")}` : ""}`;
   const others = (["blocked", "runnable"] as const).flatMap((kind) => {
     const time = waits?.[kind];
     if (time === undefined || kind === weight || (kind === "blocked" && order === "total" && weight !== "runnable"))
@@ -73,26 +107,45 @@ function splitLines({ spaces, modules, total, order, waits, weight }: TopReport,
 
 function tableBlocks(report: TopReport, { by = "function", limit }: TopView, style: Style): string[][] {
   const all = rowsOf(report, by, style);
-  const rows = all.slice(0, limit);
+  const rows = withUnsampled(all.slice(0, limit), report, by, style);
   const figures =
     by === "thread" ? ["share", "amount"] : report.order === "self" ? ["self", "total"] : ["time", "total"];
   const where = { function: "module", module: "", line: "function", thread: "pid/tid" }[by];
   const notes = [
-    ...(rows.length < all.length ? [`${grouped(all.length - rows.length)} more with --limit.`] : []),
-    ...(rows.some(({ figures }) => figures[1].text.includes("–")) ? [RANGES] : []),
+    ...(limit < all.length ? [`${grouped(all.length - limit)} more with --limit.`] : []),
+    ...(rows.some(({ figures }) => figures[0].text.includes("–")) ? [UNSAMPLED_RANGES] : []),
+    ...(rows.some(({ figures }) => figures[1].text.includes("–")) && hasDoubtfulTotals(report) ? [RANGES] : []),
     ...(rows.some(({ figures }) => figures.some(({ text }) => text.includes("±"))) ? [MARGINS] : []),
   ];
   return [namedTable([...figures, by, where], rows, style), notes.flatMap((note) => prose(note, style)).map(style.dim)];
 }
 
+function hasDoubtfulTotals({ functions }: TopReport): boolean {
+  return functions.some(({ totalRange: [least, most] }) => least < most);
+}
+
+/** They are shown whatever the limit, below the rows that have samples. */
+function withUnsampled(rows: NamedRow[], report: TopReport, by: TopView["by"], style: Style): NamedRow[] {
+  const unsampled = shownUnsampled(report).map((part) => {
+    const share = `${Math.max(Math.round((100 * part.total) / wholeOf(report)), 1)}%`;
+    const second = by === "thread" ? amountIn(report.unit, part.total) : share;
+    return { figures: [{ text: share, paint: style.yellow }, { text: second }], name: unsampledName(part), where: "" };
+  });
+  return [...rows, ...unsampled];
+}
+
 function rowsOf(report: TopReport, by: NonNullable<TopView["by"]>, style: Style): NamedRow[] {
-  const { order, unit, total } = report;
+  const { order, unit } = report;
+  const total = wholeOf(report);
+  const growth = shownUnsampled(report).length > 0 ? 1 + missedByFunctions(report.unsampled) / report.total : 1;
+  const share = (weight: number, interval: Interval, [least, most] = [weight, weight]): string =>
+    shareWithMargin(weight, interval, total, [least, most * growth]);
   const figuresOf = (shares: Shares): Cell[] => [
     {
-      text: order === "self" ? shareWithMargin(shares.self, shares.selfInterval, total) : amountIn(unit, shares.total),
+      text: order === "self" ? share(shares.self, shares.selfInterval) : amountIn(unit, shares.total),
       paint: style.bold,
     },
-    { text: shareWithMargin(shares.total, shares.totalInterval, total, shares.totalRange) },
+    { text: share(shares.total, shares.totalInterval, shares.totalRange) },
   ];
   if (by === "thread") {
     return (report.threads ?? []).map(({ pid, tid, comm, total: own }) => ({
@@ -132,7 +185,8 @@ function worthShowing<Row extends FunctionRow>({ order }: TopReport, rows: Row[]
   );
 }
 
-function treeLines({ total, unit }: TopReport, root: Relative, heading: string, style: Style): string[] {
+function treeLines(report: TopReport, root: Relative, heading: string, style: Style): string[] {
+  const [total, { unit }] = [wholeOf(report), report];
   const rows: NamedRow[] = [];
   const add = (relative: Relative, prefix: string, indent: string): void => {
     const { added, total: weight, children } = relative;
