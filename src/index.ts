@@ -49,7 +49,9 @@ export interface Options {
 }
 
 export interface StacksOptions extends Options {
-  /** Leave out a language runtime's own frames among the program's functions. The default is false. */
+  /** Charge the functions or modules that match to their callers. Each is a name, or a regular expression. */
+  hide?: readonly string[];
+  /** Leave out the frames of language runtimes, schedulers and other plumbing. The default is false. */
   hideRuntime?: boolean;
   /** Cut false frames and put back missing ones. The default is false. */
   repair?: boolean;
@@ -75,13 +77,15 @@ export async function check(file: string, options: Options = {}): Promise<Report
 
 /** Gives each sample as `stacks --format jsonl` prints it. */
 export async function* stacks(file: string, options: StacksOptions = {}): AsyncIterable<Sample> {
-  const { repair = false, tailCalls = false, inline = true, hideRuntime } = options;
+  const { repair = false, tailCalls = false, inline = true, hide, hideRuntime } = options;
   const view = repair || tailCalls ? "repaired" : "recorded";
   const read = await load(file, options, {
     names: inline ? "lines" : "functions",
     samples: "each",
     onlyView: view,
     tailCalls,
+    hide,
+    hideRuntime,
   });
   const profile = tailCalls ? withTailCalls(read) : read;
   for (let sample = 0; sample < profile.samples.length; sample++) {

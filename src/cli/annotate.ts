@@ -42,10 +42,7 @@ function show(name: string, file: string, flags: AnnotateFlags): Promise<void> {
     const profile = await source({ ...countingDetail({ ...flags, by: "line" }), evidence: true });
     const subject = new Subject(profile, { ...flags, inline: true });
     const [{ functionId, module }, ...others] = functionsNamed(subject.stacks, name);
-    const code = await new CodeReader(profile.selection?.whole ?? profile, opened, options).read(
-      functionId,
-      flags.asm ?? false,
-    );
+    const code = await new CodeReader(profile, opened, options).read(functionId, flags.asm ?? false);
     const annotation = annotate(subject, functionId, code);
     const { warnings, lines, instructions } = annotation;
     if (others.length > 0)

@@ -3,7 +3,7 @@ import { type Command, Option } from "commander";
 import { type Style, styleFor } from "../output/terminal/style.ts";
 import type { CountingOptions } from "../query/subject.ts";
 import { WEIGHTS } from "../query/weights.ts";
-import { hideRuntimeOption, type ReaderFlags, wholeNumber, withReaderOptions } from "./options.ts";
+import { hideOption, hideRuntimeOption, type ReaderFlags, wholeNumber, withReaderOptions } from "./options.ts";
 
 export interface CountingFlags extends ReaderFlags, CountingOptions {
   json?: boolean;
@@ -29,6 +29,7 @@ export function withWeighingOptions(command: Command): Command {
         .default("period"),
     )
     .option("--no-repair", "count the stacks as they were recorded")
+    .addOption(hideOption())
     .addOption(hideRuntimeOption());
   return withReaderOptions(command);
 }

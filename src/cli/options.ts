@@ -24,6 +24,7 @@ export interface ReaderFlags {
   vmlinux?: string;
   archive?: string[];
   mmapMinAddr?: number;
+  hide?: readonly string[];
   hideRuntime?: boolean;
 }
 
@@ -61,8 +62,13 @@ export function sourceDirOption(): Option {
   return new Option("--source-dir <dir>", help).argParser(repeated);
 }
 
+export function hideOption(): Option {
+  const help = "charge the functions or modules that match to their callers; can be repeated";
+  return new Option("--hide <pattern>", help).argParser(repeated);
+}
+
 export function hideRuntimeOption(): Option {
-  return new Option("--hide-runtime", "leave out a language runtime's own frames among the program's functions");
+  return new Option("--hide-runtime", "leave out the frames of language runtimes, schedulers and other plumbing");
 }
 
 export function withFilters(command: Command): Command {

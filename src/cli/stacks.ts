@@ -17,7 +17,14 @@ import { eventsFor, isWait, WEIGHTS, type Weight, weightWarnings } from "../quer
 import { refuseToOverwrite, writeAtomically } from "../util/atomic-file.ts";
 import { InputError } from "../util/errors.ts";
 import { percent } from "../util/text.ts";
-import { DEFAULT_FILE, hideRuntimeOption, type ReaderFlags, readProfile, withReaderOptions } from "./options.ts";
+import {
+  DEFAULT_FILE,
+  hideOption,
+  hideRuntimeOption,
+  type ReaderFlags,
+  readProfile,
+  withReaderOptions,
+} from "./options.ts";
 import { warn } from "./terminal.ts";
 
 interface StacksFlags extends ReaderFlags, Pick<ExportSettings, "inline" | "causeRoot" | "marks" | "fullNames"> {
@@ -45,6 +52,7 @@ export function registerStacks(program: Command): void {
     .option("--repair", "cut false frames and put back missing ones")
     .addOption(new Option("--tail-calls", "repair, and also add tail-called functions").implies({ repair: true }))
     .option("--no-inline", "leave out inlined frames")
+    .addOption(hideOption())
     .addOption(hideRuntimeOption())
     .option("--full-names", "in folded output, keep the template arguments of very long names")
     .option("--no-marks", "do not mark added frames, so that a repaired function is one row")
@@ -60,7 +68,7 @@ export function registerStacks(program: Command): void {
 }
 
 async function exportStacks(file: string, flags: StacksFlags): Promise<void> {
-  const { repair = false, tailCalls, inline } = flags;
+  const { repair = false, tailCalls, inline, hide, hideRuntime } = flags;
   const output = flags.output === "-" ? undefined : flags.output;
   if (output !== undefined) refuseToOverwrite(output, [file, ...(flags.archive ?? [])]);
   const format = chooseFormat(flags.format, output);
@@ -72,6 +80,8 @@ async function exportStacks(file: string, flags: StacksFlags): Promise<void> {
     samples: eachSample ? "each" : "summed",
     onlyView: view,
     tailCalls,
+    hide,
+    hideRuntime,
   });
   const profile = tailCalls ? withTailCalls(read) : read;
   const { weight, checksWeight } = flags.weight ? { weight: flags.weight } : defaultWeight(FORMATS[format], profile);

@@ -1,5 +1,6 @@
 /** The way to a profile: straight from the file if it carries one, and otherwise by judging it. */
 import { existsSync } from "node:fs";
+import { withHidden } from "../profile/hiding.ts";
 import type { Profile } from "../profile/profile.ts";
 import { checkFilter, isFiltering, NO_FILTER, type SampleFilter } from "../profile/sample-filter.ts";
 import { storedProfileIn } from "../profile/stored.ts";
@@ -24,10 +25,17 @@ export async function withProfiles<T>(
   const opened = await openRecording(file, options);
   try {
     const stored = opened.input.kind === "perf.data" ? storedProfileIn(opened.input.file, file) : undefined;
-    return await use(stored ? storedSource(stored, opened, options) : judgingSource(opened, options), opened);
+    const source = stored ? storedSource(stored, opened, options) : judgingSource(opened, options);
+    return await use((detail) => shownPart(source, detail, opened), opened);
   } finally {
     opened.close();
   }
+}
+
+async function shownPart(source: ProfileSource, detail: Detail, { warn }: OpenRecording): Promise<Profile> {
+  const inline = detail.names !== "functions";
+  const profile = await source(detail.hideRuntime && !inline ? { ...detail, names: "inlined" } : detail);
+  return withHidden(profile, detail, inline, warn);
 }
 
 /**

@@ -26,7 +26,9 @@ export interface CountingOptions {
   inline?: boolean;
   /** The default is `period`: time, or the number of events. */
   weight?: Weight;
-  /** Leave out a language runtime's own frames among the program's functions. The default is false. */
+  /** Charge the functions or modules that match to their callers. Each is a name, or a regular expression. */
+  hide?: readonly string[];
+  /** Leave out the frames of language runtimes, schedulers and other plumbing. The default is false. */
   hideRuntime?: boolean;
 }
 

@@ -1,7 +1,8 @@
+import type { Hiding } from "../../profile/hiding.ts";
 import type { View } from "../../profile/profile.ts";
 
 /** How much of a profile a question needs. The rest is left empty, or 0. A stored profile has everything. */
-export interface Detail {
+export interface Detail extends Hiding {
   /** Only this view's stacks, which then stand in for the other's too. */
   onlyView?: View;
   /** Each costs more than the one before. */
@@ -38,11 +39,13 @@ export function countingDetail({
   repair = true,
   inline,
   by,
-}: {
+  hide,
+  hideRuntime,
+}: Hiding & {
   repair?: boolean;
   inline?: boolean;
   by?: string;
 }): Detail {
   const names = by === "line" ? "lines" : inline ? "inlined" : "functions";
-  return { names, samples: "summed", onlyView: repair ? "repaired" : undefined };
+  return { names, samples: "summed", onlyView: repair ? "repaired" : undefined, hide, hideRuntime };
 }
