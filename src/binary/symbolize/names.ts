@@ -39,7 +39,8 @@ export function otherFunctions(shown: Alias, aliases: readonly Alias[]): string[
   const others = new Map<string, string>();
   for (const { name, binding } of aliases.length > 1 ? aliases : []) {
     // In C, a weak or an old name is an alias. In C++ every template and inline function is weak.
-    if (name && !/[^@]@[^@]/.test(name) && (binding !== "weak" || name.startsWith("_Z")))
+    // So is a name that is reserved for a library's own use.
+    if (name && !/^__|[^@]@[^@]/.test(name) && (binding !== "weak" || name.startsWith("_Z")))
       others.set(stemOf(name), displayName(name));
   }
   if (others.size > 0) others.delete(stemOf(shown.name));

@@ -11,9 +11,26 @@ import { lastError, system } from "./system.ts";
 
 export const THIS_THREAD = 0;
 export const CLOSE_ON_EXEC = 8;
-export const Ioctl = { Disable: 0x2401, Period: 0x4008_2404, SetOutput: 0x2405, Id: 0x8008_2407 } as const;
+export const Ioctl = {
+  Enable: 0x2400,
+  Disable: 0x2401,
+  Period: 0x4008_2404,
+  SetOutput: 0x2405,
+  Id: 0x8008_2407,
+} as const;
 /** Older kernels refuse these, newest first, and a recording can do without them. */
 const OPTIONAL_FLAGS: Flag[] = ["buildId", "kernelSymbols", "excludeGuest"];
+const TRACKING_FLAGS = [
+  "mmap",
+  "mmap2",
+  "mmapData",
+  "buildId",
+  "comm",
+  "commExec",
+  "task",
+  "contextSwitch",
+  "kernelSymbols",
+];
 /** It still holds the largest sample. */
 const SMALLEST_RING = 128 << 10;
 /** The draining thread is woken when a ring is this full. */
@@ -33,6 +50,8 @@ export interface OpenEvent {
   attribute: Attribute;
   descriptors: number[];
   ids: bigint[];
+  /** The same event once more, switched off. See `Pace`. */
+  twin?: OpenEvent;
 }
 
 export class OpenEvents {
@@ -50,7 +69,25 @@ export class OpenEvents {
   }
 
   get descriptors(): number[] {
-    return this.events.flatMap(({ descriptors }) => descriptors);
+    return this.withTwins.flatMap(({ descriptors }) => descriptors);
+  }
+
+  private get withTwins(): OpenEvent[] {
+    return this.events.flatMap((event) => (event.twin ? [event, event.twin] : [event]));
+  }
+
+  /** Before any is opened. It only takes samples, and they pass for the event's own. */
+  addTwin(event: OpenEvent, period: number): OpenEvent {
+    const attribute = event.attribute.copy().setWord(AttrField.Period, period);
+    attribute.set({ frequency: false, disabled: true, enableOnExec: false });
+    for (const flag of TRACKING_FLAGS) attribute.set({ [flag]: false });
+    event.twin = { name: event.name, attribute, descriptors: [], ids: [] };
+    return event.twin;
+  }
+
+  /** In all its tasks. */
+  setEnabled({ descriptors }: OpenEvent, isEnabled: boolean): void {
+    for (const descriptor of descriptors) system().ioctl(descriptor, isEnabled ? Ioctl.Enable : Ioctl.Disable, 0);
   }
 
   /** Each belongs to an event of this thread that never counts, so it lasts whichever tasks come and go. */
@@ -78,7 +115,7 @@ export class OpenEvents {
   openOn(task: number): boolean {
     const { ioctl, ioctlWithBytes } = system();
     const id = new BigUint64Array(1);
-    for (const event of this.events) {
+    for (const event of this.withTwins) {
       for (const [index, cpu] of this.cpus.entries()) {
         const descriptor = openEvent(event, task, cpu);
         if (descriptor === undefined) return false;
@@ -119,7 +156,8 @@ export class OpenEvents {
   }
 
   close(): void {
-    for (const event of this.events) for (const descriptor of event.descriptors.splice(0)) system().close(descriptor);
+    for (const event of this.withTwins)
+      for (const descriptor of event.descriptors.splice(0)) system().close(descriptor);
     this.closeRings();
   }
 

@@ -15,8 +15,8 @@ import { BLOCK_BYTES, type Queue } from "./queue.ts";
 export interface Observer {
   /** It may put a record of its own before the sample, with `Outlet.append`. */
   sample?(sample: Sample, event: PerfEvent): void;
-  /** For how many samples this one is to stand: 0 to leave it out. Asked first. */
-  weightOf?(sample: Sample, event: PerfEvent): number;
+  /** False leaves the sample out, unobserved. */
+  keeps?(sample: Sample, event: PerfEvent): boolean;
   otherRecord?(type: number, record: DataView): void;
   roundEnded?(): void;
   /** What it sends now reaches the other thread before the records that it has seen. */
@@ -116,11 +116,9 @@ export class Outlet {
 
   private takeSample(bytes: Uint8Array, event: PerfEvent): void {
     const { sample, queue } = this;
+    for (const observer of this.observers) if (observer.keeps?.(sample, event) === false) return;
     // A new period would not reach the tasks that exist. The choice is random, so that it favours no thread.
     const stride = event.periodAt === 0 ? 1 : this.stride;
-    let weight = stride;
-    for (const observer of this.observers) weight *= observer.weightOf?.(sample, event) ?? 1;
-    if (weight === 0) return;
     if (stride > 1 && Math.random() * stride >= 1) {
       this.thinnedSamples++;
       return;
@@ -139,7 +137,7 @@ export class Outlet {
       queue.view.setUint32(at + stackAt - 8 - start, capacity, true);
     }
     if (this.firstIds.length > 1) queue.view.setBigUint64(at + event.idAt, this.firstIds[event.index], true);
-    if (weight > 1) queue.view.setBigUint64(at + event.periodAt, BigInt(sample.period * weight), true);
+    if (stride > 1) queue.view.setBigUint64(at + event.periodAt, BigInt(sample.period * stride), true);
   }
 
   private reserve(size: number): number {

@@ -1,11 +1,13 @@
 /** Our own recorder: opens the events, starts the command, and drains the rings until the end. */
+
+import { PerfEvent } from "../../import/perf-data/event.ts";
 import { MadeRecords } from "../../import/perf-data/made-records.ts";
 import { attach, describeThreads } from "./attach.ts";
 import { Child } from "./child.ts";
 import { describeKernel } from "./existing-code.ts";
 import { OpenEvents, THIS_THREAD } from "./open-events.ts";
 import type { Outlet } from "./outlet.ts";
-import { Pace } from "./pace.ts";
+import { Pace, twinPeriod } from "./pace.ts";
 import { takePrecedence } from "./precedence.ts";
 import type { OwnJob, RunEnd } from "./protocol.ts";
 import { PollSet } from "./system.ts";
@@ -20,6 +22,7 @@ export function recordOwn(job: OwnJob, outlet: Outlet): RunEnd {
   const clock = new TaskClock(events.events[0]);
   let child: Child | undefined;
   try {
+    const pace = paceFor(job, events);
     events.mapRings();
     // This thread's own events stay disabled. The command inherits them, and its exec enables them.
     if (!job.attach) events.openOn(THIS_THREAD);
@@ -29,7 +32,6 @@ export function recordOwn(job: OwnJob, outlet: Outlet): RunEnd {
     const startedAt = process.hrtime.bigint();
     const made = describeEvents(events, outlet);
     describeThreads(threads, made, outlet);
-    const pace = paceFor(job, events, outlet);
     if (pace) outlet.observers.push(pace);
     child = job.command && new Child(job.command);
     takePrecedence();
@@ -52,19 +54,26 @@ export function recordOwn(job: OwnJob, outlet: Outlet): RunEnd {
 }
 
 function describeEvents({ events }: OpenEvents, outlet: Outlet): MadeRecords {
-  for (const { name, attribute, ids } of events) outlet.describe(name, attribute.bytes, ids);
+  for (const { name, attribute, ids, twin } of events)
+    outlet.describe(name, attribute.bytes, [...ids, ...(twin?.ids ?? [])]);
   const made = new MadeRecords(outlet.events.all[0]);
   if (events.some(({ attribute }) => !attribute.has("excludeKernel"))) describeKernel(made, outlet);
   return made;
 }
 
 /** A counter of cycles needs none: under a frequency, the kernel starts each task with a short period. */
-function paceFor({ fastestHertz }: OwnJob, events: OpenEvents, outlet: Outlet): Pace | undefined {
-  const clock = outlet.events.all.find(({ info }) => info.periodUnit === "nanoseconds" && info.opened?.isFrequency);
-  if (!clock || !fastestHertz) return undefined;
-  const { index, defaultPeriod } = clock;
-  const mostFactor = Math.floor((fastestHertz * defaultPeriod) / 1e9);
-  return new Pace(index, defaultPeriod, mostFactor, (period) => events.setPeriod(events.events[index], period));
+function paceFor({ fastestHertz = 0 }: OwnJob, events: OpenEvents): Pace | undefined {
+  const described = events.events.map(
+    ({ attribute }, index) => new PerfEvent(index, attribute.bytes, new Uint8Array()),
+  );
+  const clock = described.find(({ info }) => info.periodUnit === "nanoseconds" && info.opened?.isFrequency);
+  const mostFactor = Math.floor((fastestHertz * (clock?.defaultPeriod ?? 0)) / 1e9);
+  if (!clock?.isInherited || mostFactor < 2) return undefined;
+  const twin = events.addTwin(events.events[clock.index], twinPeriod(clock.defaultPeriod));
+  return new Pace(clock.index, clock.defaultPeriod, mostFactor, {
+    setPeriod: (period) => events.setPeriod(twin, period),
+    setEnabled: (isEnabled) => events.setEnabled(twin, isEnabled),
+  });
 }
 
 /** An event hangs up when its task, and all that inherited from it, have ended. */
@@ -75,7 +84,10 @@ function drainUntilEnd(
   child: Child | undefined,
   attached?: PollSet,
 ): void {
-  const wakers = new PollSet([...events.rings.map(({ descriptor }) => descriptor), child?.descriptor ?? -1]);
+  const wakers = new PollSet([
+    ...[...events.rings, ...clock.rings].map(({ descriptor }) => descriptor),
+    child?.descriptor ?? -1,
+  ]);
   let [nextCheck, nextRound] = [0, 0];
   for (let isOver = false; !isOver; ) {
     wakers.wait(outlet.longestWaitMs);

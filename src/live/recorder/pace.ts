@@ -1,6 +1,10 @@
 /**
  * Samples faster while tasks are short-lived. Each new task starts a period afresh, so it loses what it runs after its last
  * sample: half a period on average, and all of a life that is shorter than one.
+ *
+ * A new period reaches only the tasks that are born later, and they keep it for life. So that a long program is not slowed
+ * for having been started after many short ones, the short periods belong to a twin of the clock, which is switched on and
+ * off in all tasks at once. While it is on, its samples are kept in place of the clock's.
  */
 
 import type { PerfEvent } from "../../import/perf-data/event.ts";
@@ -10,88 +14,100 @@ import type { Observer } from "./outlet.ts";
 
 /** Of the CPU time of the tasks that end. */
 const TOLERATED_LOSS = 0.02;
-/** A task that is born fast stays so, and the few commands that start a long program must not do that to it. */
-const FEWEST_EXITS = 12;
+/** Fewer lose too little to matter. */
+const FEWEST_EXITS = 4;
 /** What was seen counts half as much after this long. */
-const HALF_LIFE_MS = 150;
-/** After this many usual periods a task is not short-lived, and its samples are merged to the usual rate again. */
-const YOUTH_PERIODS = 100;
+const HALF_LIFE_MS = 100;
+/** With no exit for this long, the short tasks are over. */
+const QUIET_MS = 60;
 const WAIT_MS = 5;
+/** A task that is being born at that moment can miss a switch, and would hand that on. */
+const REPEATS = 2;
 
-interface Task {
-  cpuNs: number;
-  /** The samples since the last that was kept. */
-  skipped: number;
+export interface Twin {
+  setPeriod(period: number): void;
+  setEnabled(isEnabled: boolean): void;
 }
+
+/** Samples of the twin are told by their period, which is never the clock's. */
+export const twinPeriod = (usualPeriod: number, factor = 1): number => Math.round(usualPeriod / factor) + 1;
 
 export class Pace implements Observer {
   wasRaised = false;
-  private readonly tasks = new Map<number, Task>();
-  private ending: number[] = [];
+  /** By thread: the time that its samples stand for. */
+  private readonly sampledNs = new Map<number, number>();
+  private readonly ending: number[] = [];
   /** Both decay. */
   private exits = 0;
   private exitedNs = 0;
   private decayedAt = performance.now();
-  /** The period is the usual one divided by this. */
+  private lastExitAt = 0;
+  /** The twin's period is the usual one divided by this. It is off at 1. */
   private factor = 1;
+  private switchedAtNs = 0;
+  private repeatsLeft = 0;
 
   constructor(
     private readonly event: number,
     private readonly usualPeriod: number,
     private mostFactor: number,
-    private readonly setPeriod: (period: number) => void,
+    private readonly twin: Twin,
   ) {}
 
   get longestWaitMs(): number | undefined {
     return this.exits >= 1 ? WAIT_MS : undefined;
   }
 
-  /** For how many samples this one is to stand: 0 if it is left out. */
-  weightOf({ tid, period }: Sample, { index }: PerfEvent): number {
-    if (index !== this.event) return 1;
-    const task = this.tasks.get(tid) ?? { cpuNs: 0, skipped: 0 };
-    if (task.cpuNs === 0) this.tasks.set(tid, task);
-    task.cpuNs += period;
-    if (task.cpuNs < YOUTH_PERIODS * this.usualPeriod) return 1;
-    // Tasks swap their events as they take turns on a CPU, so one task's periods can differ.
-    const merged = Math.max(Math.round(this.usualPeriod / period), 1);
-    task.skipped += 1 / merged;
-    if (task.skipped < 0.999) return 0;
-    task.skipped = Math.max(task.skipped - 1, 0);
-    return merged;
+  keeps({ pid, tid, period, timeLow, timeHigh }: Sample, { index }: PerfEvent): boolean {
+    if (index !== this.event) return true;
+    const isOn = this.factor > 1;
+    const wasOn = timeHigh * 2 ** 32 + timeLow >= this.switchedAtNs ? isOn : !isOn;
+    // The command inherits the twin from this thread, so it is switched on here too.
+    if (wasOn === (period === this.usualPeriod) || pid === process.pid) return false;
+    this.sampledNs.set(tid, (this.sampledNs.get(tid) ?? 0) + period);
+    return true;
   }
 
   otherRecord(type: number, record: DataView): void {
     if (type === RecordType.Exit) this.ending.push(record.getInt32(16, true));
-    if (type === RecordType.Lost || type === RecordType.Throttle)
-      this.mostFactor = Math.max(
-        Math.min(this.mostFactor, Math.floor(0.75 * this.factor)),
-        Math.min(this.mostFactor, 2),
-      );
+    if ((type === RecordType.Lost || type === RecordType.Throttle) && this.factor > 2)
+      this.mostFactor = Math.min(this.mostFactor, this.factor - 1);
   }
 
   roundEnded(): void {
-    const now = performance.now();
-    const kept = 0.5 ** ((now - this.decayedAt) / HALF_LIFE_MS);
-    this.decayedAt = now;
-    this.exits = kept * this.exits + this.ending.length;
-    this.exitedNs *= kept;
-    for (const tid of this.ending) {
-      this.exitedNs += this.tasks.get(tid)?.cpuNs ?? 0;
-      this.tasks.delete(tid);
-    }
-    this.ending = [];
+    this.countExits();
     const factor = this.wantedFactor();
-    if (factor !== this.factor) this.setPeriod(Math.round(this.usualPeriod / factor));
+    if (factor > 1 && factor !== this.factor) this.twin.setPeriod(twinPeriod(this.usualPeriod, factor));
+    if (factor > 1 !== this.factor > 1) {
+      this.switchedAtNs = Number(process.hrtime.bigint());
+      this.repeatsLeft = 1 + REPEATS;
+    }
+    if (this.repeatsLeft-- > 0) this.twin.setEnabled(factor > 1);
     this.factor = factor;
     this.wasRaised ||= factor > 1;
   }
 
+  private countExits(): void {
+    const now = performance.now();
+    const kept = 0.5 ** ((now - this.decayedAt) / HALF_LIFE_MS);
+    this.decayedAt = now;
+    if (this.ending.length > 0) this.lastExitAt = now;
+    this.exits = kept * this.exits + this.ending.length;
+    this.exitedNs *= kept;
+    for (const tid of this.ending.splice(0)) {
+      this.exitedNs += this.sampledNs.get(tid) ?? 0;
+      this.sampledNs.delete(tid);
+    }
+  }
+
   private wantedFactor(): number {
-    if (this.exits < FEWEST_EXITS) return 1;
+    if (this.decayedAt - this.lastExitAt > QUIET_MS) return 1;
+    const isOn = this.factor > 1;
     const loss = (this.exits * this.usualPeriod) / 2;
     const factor = Math.min(loss / (TOLERATED_LOSS * this.exitedNs), this.mostFactor);
+    // It is easier to stay on than to come on, so that it does not flap.
+    if (isOn ? this.exits < FEWEST_EXITS / 2 || factor < 1 : this.exits < FEWEST_EXITS || factor < 2) return 1;
     // Under one period, tasks that all do the same would all be sampled at the same points.
-    return Math.max(Math.round(factor * (1 - Math.random() / 3)), 1);
+    return Math.max(Math.round(factor * (1 - Math.random() / 3)), 2);
   }
 }

@@ -4,25 +4,25 @@ import { readSync } from "node:fs";
 import { EventType, softwareEvent } from "../../import/perf-data/event-names.ts";
 import { AttrField, ReadFormat, RecordType, SampleField } from "../../import/perf-data/format.ts";
 import { Attribute } from "./attribute.ts";
+import { onlineCpus } from "./cpus.ts";
 import { CLOSE_ON_EXEC, Ioctl, type OpenEvent, THIS_THREAD } from "./open-events.ts";
 import type { Outlet } from "./outlet.ts";
 import { Ring, RingRefused } from "./ring.ts";
 import { lastError, system } from "./system.ts";
 
 const ANY_CPU = -1;
-/** Room for some 2,500 exits between two rounds. */
-const RING_BYTES = 128 << 10;
+/** Room for over a thousand exits. The draining thread is woken when it is half full. */
+const RING_BYTES = 64 << 10;
+/** Each fork makes an event for each CPU, so on a larger machine only the sum is counted. */
+const MOST_CPUS = 32;
 const { Tid, Time, Id, StreamId, Cpu, Identifier } = SampleField;
-const COUNT_AT = 16;
+const [COUNT_AT, RUNNING_AT] = [16, 24];
 
-/**
- * It is one event for all CPUs, with a ring of its own. An event for each CPU would make an ending task write into other
- * CPUs' rings, which is not safe. These reports are written under one lock.
- */
+/** It has rings of its own: an ending task reports into every CPU's, which is not safe beside that CPU's samples. */
 export class TaskClock {
+  readonly rings: Ring[] = [];
   private readonly descriptors: number[] = [];
   private readonly attribute = Attribute.of(EventType.Software, softwareEvent("task-clock"));
-  private ring: Ring | undefined;
   private isComplete = true;
 
   /** Its reports have the layout of the first event's, and pass for those. */
@@ -37,40 +37,37 @@ export class TaskClock {
       this.attribute.set({ [flag]: attribute.has(flag) });
   }
 
-  openOn(task: number): void {
-    const descriptor = system().perfEventOpen(this.attribute.bytes, task, ANY_CPU, CLOSE_ON_EXEC);
+  openOn(task: number, cpu = ANY_CPU): void {
+    const descriptor = system().perfEventOpen(this.attribute.bytes, task, cpu, CLOSE_ON_EXEC);
     if (descriptor >= 0) this.descriptors.push(descriptor);
     else this.isComplete &&= lastError() === "ESRCH";
   }
 
   /** For the command that this thread will start. Where no more memory may be locked, there is only the sum. */
   openForCommand(pageSize: number): void {
-    this.attribute.set({ countsEachTask: true });
-    this.openOn(THIS_THREAD);
-    // An inherited event for all CPUs can have no ring, but can write to another's.
-    const owner = Attribute.of(EventType.Software, softwareEvent("dummy"));
-    owner.set({ disabled: true, excludeKernel: true, excludeHypervisor: true });
-    const descriptor = system().perfEventOpen(owner.bytes, THIS_THREAD, ANY_CPU, CLOSE_ON_EXEC);
+    const cpus = onlineCpus().map(({ number }) => number);
+    const countsEachTask = cpus.length <= MOST_CPUS;
+    this.attribute.set({ countsEachTask });
+    for (const cpu of countsEachTask ? cpus : [ANY_CPU]) this.openOn(THIS_THREAD, cpu);
     try {
-      this.ring = new Ring(descriptor, Math.max(RING_BYTES, pageSize), pageSize);
-      system().ioctl(this.descriptors[0] ?? -1, Ioctl.SetOutput, descriptor);
+      for (const descriptor of countsEachTask && this.isComplete ? this.descriptors : [])
+        this.rings.push(new Ring(descriptor, Math.max(RING_BYTES, pageSize), pageSize));
     } catch (error) {
-      system().close(descriptor);
       if (!(error instanceof RingRefused)) throw error;
+      for (const ring of this.rings.splice(0)) ring.close();
     }
   }
 
   drain(outlet: Outlet): void {
     const { idFromEnd, info } = outlet.events.all[0];
-    this.ring?.drain({
-      record: (bytes, view, at, size) => {
-        if (view.getUint32(at, true) !== RecordType.Read) return;
-        const report = Buffer.from(bytes.subarray(at, at + size));
-        if (idFromEnd > 0) report.writeBigUInt64LE(this.first.ids[0], size - idFromEnd);
-        if (info.periodUnit !== "nanoseconds") report.writeBigUInt64LE(0n, COUNT_AT);
-        outlet.append(report);
-      },
-    });
+    const record = (bytes: Uint8Array, view: DataView, at: number, size: number): void => {
+      if (view.getUint32(at, true) !== RecordType.Read || view.getBigUint64(at + RUNNING_AT, true) === 0n) return;
+      const report = Buffer.from(bytes.subarray(at, at + size));
+      if (idFromEnd > 0) report.writeBigUInt64LE(this.first.ids[0], size - idFromEnd);
+      if (info.periodUnit !== "nanoseconds") report.writeBigUInt64LE(0n, COUNT_AT);
+      outlet.append(report);
+    };
+    for (const ring of this.rings) ring.drain({ record });
   }
 
   disable(): void {
@@ -87,7 +84,7 @@ export class TaskClock {
   }
 
   close(): void {
-    this.ring?.close();
-    for (const descriptor of [...this.descriptors, this.ring?.descriptor ?? -1]) system().close(descriptor);
+    for (const ring of this.rings) ring.close();
+    for (const descriptor of this.descriptors) system().close(descriptor);
   }
 }

@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import { notableParts, unsampledTotal, wholeOf } from "../../query/accounting.ts";
+import { isNotable, notableParts, unsampledTotal, wholeOf } from "../../query/accounting.ts";
 import type { Interval } from "../../query/intervals.ts";
 import type { Relative } from "../../query/relatives.ts";
 import type { FunctionRow, Shares, TopQuestion, TopReport } from "../../query/top.ts";
@@ -62,8 +62,11 @@ function summaryOf(report: TopReport): string {
 
 const shownUnsampled = ({ unsampled, total, samples }: TopReport) => notableParts(unsampled, total, samples);
 
+/** The largest part is explained, and any other that matters by itself. */
 function unsampledNotes(report: TopReport, style: Style): string[] {
-  return shownUnsampled(report).flatMap((part) => prose(`${unsampledName(part)} ${part.title}. ${part.cure}.`, style));
+  return shownUnsampled(report)
+    .filter((part, index) => index === 0 || isNotable([part], report.total, report.samples))
+    .flatMap((part) => prose(`${unsampledName(part)} ${part.title}. ${part.cure}.`, style));
 }
 
 function trustLines(report: TopReport): string[] {
