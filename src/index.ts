@@ -3,6 +3,7 @@
 import { setImmediate } from "node:timers/promises";
 import { loadProfile } from "./judge/load.ts";
 import { flagsFor, readerOptions } from "./judge/option-flags.ts";
+import { runsIn } from "./judge/runs.ts";
 import { CHECK_DETAIL, countingDetail, type Detail } from "./judge/write/detail.ts";
 import type { Cause } from "./profile/causes.ts";
 import type { Profile } from "./profile/profile.ts";
@@ -10,7 +11,9 @@ import { withTailCalls } from "./profile/tail-calls.ts";
 import type { Verdict } from "./profile/verdicts.ts";
 import { check as report } from "./query/check.ts";
 import type { Finding, Report } from "./query/check-report.ts";
-import { Comparison, type DiffReport } from "./query/diff.ts";
+import { Comparison } from "./query/diff/comparison.ts";
+import type { DiffReport } from "./query/diff/report.ts";
+import type { Side } from "./query/diff/sides.ts";
 import { describeSample, type Frame, type Sample } from "./query/samples.ts";
 import { type CountingOptions, Subject } from "./query/subject.ts";
 import { top as rank, type TopQuestion, type TopReport } from "./query/top.ts";
@@ -64,7 +67,7 @@ export interface StacksOptions extends Options {
 export interface TopOptions extends Options, TopQuestion {}
 
 export interface DiffOptions extends Options, CountingOptions {
-  /** The percentage by which a function may vary between runs, beyond sampling noise. The default is 10. */
+  /** The percentage by which a figure may vary beyond what was measured. The default is 10 with one run a side, else 0.5. */
   noise?: number;
 }
 
@@ -100,10 +103,13 @@ export async function top(file: string, options: TopOptions = {}): Promise<TopRe
   return rank(await load(file, options, countingDetail(options)), options);
 }
 
-/** What changed between two recordings. The result is what `diff --json` prints. */
+/** What changed between two recordings, or two folders with one for each run. The result is what `diff --json` prints. */
 export async function diff(before: string, after: string, options: DiffOptions = {}): Promise<DiffReport> {
-  const count = async (file: string): Promise<Subject> =>
-    new Subject(await load(file, options, countingDetail(options)), options);
+  const count = async (file: string): Promise<Side> => {
+    const runs: Subject[] = [];
+    for (const run of runsIn(file)) runs.push(new Subject(await load(run, options, countingDetail(options)), options));
+    return { file, runs };
+  };
   return new Comparison(await count(before), await count(after), options.noise).report;
 }
 

@@ -14,7 +14,12 @@ const DEFAULT_ROWS = 20;
 export const PLAIN_WIDTH = 80;
 
 export function withCountingOptions(command: Command): Command {
-  command
+  return withReaderOptions(withShowingOptions(command));
+}
+
+/** Those that say what to count and show, and not what to read. */
+export function withShowingOptions(command: Command): Command {
+  return command
     .option("--json", "print every row as JSON")
     .option("-n, --limit <rows>", "show this many rows", wholeNumber, DEFAULT_ROWS)
     .option("--inline", "count inlined functions too");
@@ -31,7 +36,6 @@ export function withWeighingOptions(command: Command): Command {
     .option("--no-repair", "count the stacks as they were recorded")
     .addOption(hideOption())
     .addOption(hideRuntimeOption());
-  return withReaderOptions(command);
 }
 
 /** Where no terminal says how wide it is, tables fit the narrowest. */

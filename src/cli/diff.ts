@@ -1,79 +1,69 @@
 import type { Command } from "commander";
+import { runsIn } from "../judge/runs.ts";
 import { countingDetail } from "../judge/write/detail.ts";
 import { relative } from "../output/export/amounts.ts";
-import { diffSvg } from "../output/export/diff-svg.ts";
-import { renderDiffHtml } from "../output/html/render.ts";
-import { renderDiff } from "../output/terminal/diff.ts";
-import { Comparison, DEFAULT_NOISE_PERCENT, type DiffReport } from "../query/diff.ts";
+import { Comparison } from "../query/diff/comparison.ts";
+import type { DiffReport } from "../query/diff/report.ts";
+import { exitInWords, type Side } from "../query/diff/sides.ts";
 import { Subject } from "../query/subject.ts";
-import { refuseToOverwrite, writeAtomically } from "../util/atomic-file.ts";
+import { refuseToOverwrite } from "../util/atomic-file.ts";
 import { InputError } from "../util/errors.ts";
-import { lazy } from "../util/memo.ts";
-import { printableJson } from "../util/text.ts";
-import { type CountingFlags, tableStyle, withCountingOptions } from "./counting.ts";
-import { percentage, readProfile } from "./options.ts";
-import { print, printError, warn } from "./terminal.ts";
-
-interface DiffFlags extends CountingFlags {
-  failOver?: number;
-  noise: number;
-  html?: string;
-  output?: string;
-}
+import {
+  bothSides,
+  type ComparingFlags,
+  filesToWrite,
+  showComparison,
+  withComparingOptions,
+  withPictureOutput,
+} from "./comparing.ts";
+import { withCountingOptions } from "./counting.ts";
+import { readProfile } from "./options.ts";
+import { printError } from "./terminal.ts";
 
 const EXAMPLES = `
 Examples:
   stackproof diff perf.data.old perf.data --html diff.html
-  stackproof diff main.data branch.data --fail-over 15`;
+  stackproof diff runs/before runs/after --fail-over 5`;
 
 export function registerDiff(program: Command): void {
   const command = program
     .command("diff")
-    .description("show which functions take more or less than before, beyond noise")
-    .argument("<before>", "a recording, text or an archive; - is standard input")
-    .argument("<after>", "another, of the same work")
-    .option("--html <out>", "also write a differential flame graph to explore")
-    .option("-o, --output <file.svg>", "also draw both flame graphs, coloured by the change")
-    .option("--fail-over <percent>", "exit 1 if the total grew by more than this", percentage())
-    .option(
-      "--noise <percent>",
-      "how much a function may vary between runs, beyond sampling",
-      percentage(100),
-      DEFAULT_NOISE_PERCENT,
-    )
+    .description("show what got slower or faster between recordings")
+    .usage("[options] <before> <after>")
+    .argument("<before>", "a recording, text or an archive, or a folder with one for each run")
+    .argument("[after]", "the same, of the same work")
     .addHelpText("after", EXAMPLES);
-  withCountingOptions(command).action(compare);
+  withComparingOptions(command, "exit 1 if the total grew by more, or the later command ended otherwise");
+  command.option("-o, --output <file>", "as --svg or --html, by its ending");
+  withCountingOptions(command).action(diff);
 }
 
-async function compare(before: string, after: string, flags: DiffFlags): Promise<void> {
+async function diff(first: string, second: string | undefined, given: ComparingFlags, command: Command): Promise<void> {
+  const [before, after] = bothSides(first, second, given, command);
   if (before === "-" && after === "-") throw new InputError("only one of the two can come from standard input");
-  const pictures = picturesOf(flags);
-  for (const { path } of pictures) refuseToOverwrite(path, [before, after, ...(flags.archive ?? [])]);
-  const count = async (file: string): Promise<Subject> =>
-    new Subject(await readProfile(file, flags, countingDetail(flags)), flags);
-  const comparison = new Comparison(await count(before), await count(after), flags.noise);
-  const { report } = comparison;
-  const tree = lazy(() => comparison.tree());
-  for (const { path, draw } of pictures) await writeAtomically(path, (file) => file.write(draw(report, tree())));
-  report.warnings.forEach(warn);
-  await print(flags.json ? `${printableJson(report)}\n` : renderDiff(report, flags.limit, tableStyle(process.stdout)));
-  if (!passesGate(report, flags.failOver)) process.exitCode = 1;
-}
-
-function picturesOf({ html, output }: DiffFlags): { path: string; draw: typeof diffSvg }[] {
-  if (output !== undefined && !/\.(svg|html?)$/i.test(output))
+  const flags = withPictureOutput(given);
+  if (flags.output !== undefined)
     throw new InputError(
-      `-o draws a picture, so ${output} must end in .svg or .html. For the figures, redirect the output`,
+      `-o draws a picture, so ${flags.output} must end in .svg or .html. For the figures, redirect the output`,
     );
-  return [
-    ...(html === undefined ? [] : [{ path: html, draw: renderDiffHtml }]),
-    ...(output === undefined ? [] : [{ path: output, draw: /\.svg$/i.test(output) ? diffSvg : renderDiffHtml }]),
-  ];
+  for (const path of filesToWrite(flags))
+    refuseToOverwrite(path, [...[before, after].flatMap(runsIn), ...(flags.archive ?? [])]);
+  const read = async (file: string): Promise<Side> => {
+    const runs: Subject[] = [];
+    for (const run of runsIn(file)) runs.push(new Subject(await readProfile(run, flags, countingDetail(flags)), flags));
+    return { file, runs };
+  };
+  const comparison = new Comparison(await read(before), await read(after), flags.noise);
+  await showComparison(comparison, flags);
+  const failure = flags.failOver === undefined ? undefined : failureOf(comparison.report, flags.failOver);
+  if (failure === undefined) return;
+  printError(failure);
+  process.exitCode = 1;
 }
 
-function passesGate({ before, after }: DiffReport, most: number | undefined): boolean {
-  if (most === undefined || 100 * (after.total - before.total) <= most * before.total) return true;
+function failureOf({ before, after, endedOtherwise }: DiffReport, most: number): string | undefined {
+  if (endedOtherwise && after.exit) return `the later command ${exitInWords(after.exit)}`;
+  if (100 * (after.total - before.total) <= most * before.total) return undefined;
   const change = before.total === 0 ? "grew from nothing" : `changed by ${relative(before.total, after.total)}`;
-  printError(`the total ${change}, which is over ${most}%`);
-  return false;
+  return `the total ${change}, which is over ${most}%`;
 }

@@ -41,7 +41,7 @@ export function percentage(most = Number.POSITIVE_INFINITY): (text: string) => n
   };
 }
 
-const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 const numbers = (list: string, earlier: number[] = []): number[] => [...earlier, ...list.split(",").map(wholeNumber)];
 /** A name may hold commas itself, so the whole text counts as a name too. */
 const names = (list: string, earlier: string[] = []): string[] => [...earlier, list, ...list.split(",")];

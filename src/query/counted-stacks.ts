@@ -22,7 +22,7 @@ export interface Place {
 }
 
 /** It is called after its module, or after its offset there. */
-export function isUnnamed({ function: name }: Place): boolean {
+export function isUnnamed({ function: name }: Pick<Place, "function">): boolean {
   return /^\[|(^|\+)0x[\da-f]+$/.test(name);
 }
 

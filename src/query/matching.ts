@@ -1,6 +1,5 @@
 /** Which functions of two recordings are the same, although the program was rebuilt, renamed or run again. */
 
-import type { Profile } from "../profile/profile.ts";
 import { remember } from "../util/memo.ts";
 import { basename } from "../util/text.ts";
 import { type CountedStacks, isUnnamed, type Place } from "./counted-stacks.ts";
@@ -23,9 +22,9 @@ function plainName({ function: name }: Place): string {
   return name.replace(/\$\$Lambda(\$\d+)?[/.]0x[\da-f]+/g, "$$$$Lambda");
 }
 
-function namesByStem({ places }: CountedStacks): Map<string, Set<string>> {
+function namesByStem(runs: readonly CountedStacks[]): Map<string, Set<string>> {
   const names = new Map<string, Set<string>>();
-  for (const place of places) {
+  for (const place of runs.flatMap(({ places }) => places)) {
     const known = remember(names, stemOf(place.module), () => new Set<string>());
     if (!isUnnamed(place)) known.add(plainName(place));
   }
@@ -33,7 +32,7 @@ function namesByStem({ places }: CountedStacks): Map<string, Set<string>> {
 }
 
 /** For the modules that only the first recording has: the one that only the second has with the same functions. */
-function renamedModules(before: CountedStacks, after: CountedStacks): Map<string, string> {
+function renamedModules(before: readonly CountedStacks[], after: readonly CountedStacks[]): Map<string, string> {
   const [old, current] = [namesByStem(before), namesByStem(after)];
   const gone = new Map([...old].filter(([stem]) => !current.has(stem)));
   const renamed = new Map<string, string>();
@@ -51,41 +50,59 @@ function renamedModules(before: CountedStacks, after: CountedStacks): Map<string
   return renamed;
 }
 
+function unchangedModules(before: readonly CountedStacks[], after: readonly CountedStacks[]): Set<string> {
+  const [old, current] = [before, after].map((runs) => runs.flatMap(({ profile }) => profile.modules));
+  const builds = new Map<string, Set<string | undefined>>();
+  for (const { path, buildId } of [...old, ...current]) remember(builds, path, () => new Set()).add(buildId);
+  const inBoth = new Set(old.map(({ path }) => path));
+  const same = current.filter(
+    ({ path, buildId }) => buildId !== undefined && inBoth.has(path) && builds.get(path)?.size === 1,
+  );
+  return new Set(same.map(({ path }) => path));
+}
+
+/** A function of one side, with its place in each run that has it. */
+interface Definition {
+  file: string;
+  line: number;
+  places: Place[];
+}
+
 export class Matching {
-  /** For each side, a key that a function shares with its counterpart. */
-  readonly keys: [KeyOf, KeyOf];
-  /** The modules that are the same build in both. */
+  private readonly keys = new Map<Place, string>();
+  /** A key that a function shares with its counterparts in every run. */
+  readonly keyOf: KeyOf = (place) => this.keys.get(place) as string;
+  /** The modules that are the same build in all. */
   private readonly unchanged: Set<string>;
   private readonly marks = new Map<Place, string>();
 
-  constructor(before: CountedStacks, after: CountedStacks) {
+  constructor(before: readonly CountedStacks[], after: readonly CountedStacks[]) {
     const renamed = renamedModules(before, after);
-    const idsBefore = new Map(before.profile.modules.map(({ path, buildId }) => [path, buildId]));
-    const same = after.profile.modules.filter(
-      ({ path, buildId }) => buildId !== undefined && idsBefore.get(path) === buildId,
-    );
-    this.unchanged = new Set(same.map(({ path }) => path));
-    const stems = [
-      (place: Place) => renamed.get(stemOf(place.module)) ?? stemOf(place.module),
-      (place: Place) => stemOf(place.module),
-    ];
-    const groups = new Map<string, [Place[], Place[]]>();
-    for (const [side, { places }] of [before, after].entries()) {
-      for (const place of places)
-        remember(groups, `${stems[side](place)}\0${this.commonName(place) ?? ""}`, (): [Place[], Place[]] => [[], []])[
-          side
-        ].push(place);
-    }
-    const keys = new Map<Place, string>();
-    for (const [key, sides] of groups) {
-      const marks = matchNamesakes(sides, [before.profile, after.profile]);
-      for (const place of sides.flat()) {
-        keys.set(place, `${key}\0${marks?.get(place) ?? ""}`);
-        if (marks) this.marks.set(place, marks.get(place) as string);
+    this.unchanged = unchangedModules(before, after);
+    const groups = new Map<string, [Definition[], Definition[]]>();
+    for (const [side, runs] of [before, after].entries()) {
+      for (const { places, profile } of runs) {
+        for (const place of places) {
+          const stem = (side === 0 && renamed.get(stemOf(place.module))) || stemOf(place.module);
+          const name = this.commonName(place);
+          const known = remember(groups, `${stem}\0${name ?? ""}`, (): [Definition[], Definition[]] => [[], []])[side];
+          const file = basename(profile.texts[profile.functions.file[place.functionId]]);
+          const line = profile.functions.line[place.functionId];
+          const same = known.find((each) => name === undefined || (each.file === file && each.line === line));
+          if (same) same.places.push(place);
+          else known.push({ file, line, places: [place] });
+        }
       }
     }
-    const keyOf = (place: Place): string => keys.get(place) as string;
-    this.keys = [keyOf, keyOf];
+    for (const [key, sides] of groups) {
+      const marks = matchNamesakes(sides);
+      for (const definition of sides.flat()) {
+        for (const place of definition.places) {
+          this.keys.set(place, `${key}\0${marks?.get(definition) ?? ""}`);
+          if (marks) this.marks.set(place, marks.get(definition) as string);
+        }
+      }
+    }
   }
 
   namesOf(place: Place): { function: string; definedIn?: string } {
@@ -104,17 +121,9 @@ export class Matching {
  * For the functions of one name: a mark that each shares with its counterpart. Undefined if they cannot be told apart, or
  * need not be. Lines move between builds, so those of one file are matched in their order.
  */
-function matchNamesakes(sides: [Place[], Place[]], profiles: [Profile, Profile]): Map<Place, string> | undefined {
-  if (sides.every((places) => places.length < 2)) return undefined;
-  const [before, after] = sides.map((places, side) => {
-    const {
-      functions: { file, line },
-      texts,
-    } = profiles[side];
-    return places
-      .map((place) => ({ place, file: basename(texts[file[place.functionId]]), line: line[place.functionId] }))
-      .sort((a, b) => a.line - b.line);
-  });
+function matchNamesakes(sides: [Definition[], Definition[]]): Map<Definition, string> | undefined {
+  if (sides.every((definitions) => definitions.length < 2)) return undefined;
+  const [before, after] = sides.map((definitions) => definitions.sort((a, b) => a.line - b.line));
   const all = [...before, ...after];
   if (all.every(({ file }) => file === "")) return undefined;
   // Only debug information says where a global function is, and it is read only where the name is in doubt.
@@ -125,16 +134,16 @@ function matchNamesakes(sides: [Place[], Place[]], profiles: [Profile, Profile])
     const unmatched = other.filter(({ file }) => !own.some((each) => each.file === file));
     for (const each of own) if (each.file === "" && unmatched.length === 1) each.file = unmatched[0].file;
   }
-  const marks = new Map<Place, string>();
+  const marks = new Map<Definition, string>();
   for (const file of new Set(all.map((each) => each.file))) {
     const [old, current] = [before, after].map((side) => side.filter((each) => each.file === file));
     const [fewer, more] = old.length <= current.length ? [old, current] : [current, old];
     const markOf = ({ line }: { line: number }): string => (more.length > 1 ? `${file}:${line}` : file || "global");
     const nearest = (line: number) =>
       more.reduce((best, each) => (Math.abs(each.line - line) < Math.abs(best.line - line) ? each : best));
-    for (const each of more) marks.set(each.place, markOf(each));
-    for (const [at, { place, line }] of fewer.entries())
-      marks.set(place, markOf(fewer.length === more.length ? more[at] : nearest(line)));
+    for (const each of more) marks.set(each, markOf(each));
+    for (const [at, each] of fewer.entries())
+      marks.set(each, markOf(fewer.length === more.length ? more[at] : nearest(each.line)));
   }
   return marks;
 }

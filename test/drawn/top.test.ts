@@ -128,9 +128,9 @@ test("diff matches a renamed build, and marks only what changed in absolute term
   expect(report.warnings).toEqual([]);
 });
 
-test("a machine that runs a quarter slower marks nothing, and a program that runs at half the speed marks all", async () => {
+test("drift excuses functions but never the total, and a program that runs at half the speed marks all", async () => {
   const drifted = await compare(USUAL, scaled(1.25));
-  expect([marked(drifted), drifted.significant, drifted.noise.drift]).toEqual([[], false, 1.25]);
+  expect([marked(drifted), drifted.verdict, drifted.noise.drift]).toEqual([[], "slower", 1.25]);
   const halved = await compare(USUAL, scaled(2));
   expect([marked(halved).sort(), halved.significant]).toEqual([["left", "other", "right", "walk"], true]);
 });

@@ -32,13 +32,13 @@ describe.skipIf(perfRefused)("record, rebuild, record", () => {
     expect(before.self / after.self).toBeGreaterThan(2.3);
     expect(before.self / after.self).toBeLessThan(4);
     const { stdout } = output("diff", "before.data", "after.data");
-    expect(stdout).toMatch(/-\d+ ms +-\d+% +parse/);
-    expect(stdout).toMatch(/noise +layout/);
+    expect(stdout).toMatch(/ms +-\d+% ±\d+ +faster +parse/);
+    expect(stdout).toMatch(/undecided +layout/);
     expect(widest(stdout)).toBeLessThanOrEqual(80);
   });
 
   test("two runs of one build differ in nothing", () => {
-    expect(output("diff", "before.data", "again.data").stdout).toContain("No function changed by more than noise.");
+    expect(output("diff", "before.data", "again.data").stdout).toContain("No function is shown to have changed.");
   });
 
   test("--fail-over gates on growth alone", () => {

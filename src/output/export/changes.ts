@@ -1,7 +1,9 @@
 /** How the differential pictures colour and word a change. The page runs this too. */
 
-import type { DiffReport, DiffRow } from "../../query/diff.ts";
-import { isExceeded, type Measured, type NoiseBounds } from "../../query/noise.ts";
+import { type BoxMargins, excludesZero, intervalOf, type Measured } from "../../query/diff/margins.ts";
+import type { DiffReport, DiffRow } from "../../query/diff/report.ts";
+import { hasCrashed } from "../../query/diff/sides.ts";
+import { unitFromReport } from "../../query/subject.ts";
 import type { Unit } from "../../query/weights.ts";
 import { amountOf, relative } from "./amounts.ts";
 
@@ -23,9 +25,9 @@ export type Shade = keyof typeof SHADES | keyof typeof STRIPES;
 const STEPS = [1.5, 3];
 
 export const SHADES_IN_WORDS =
-  "Red grew and blue shrank, darker from 1.5 and from 3 times. Grey is within noise. Incomplete stacks could explain what is striped.";
+  "Red got slower and blue faster, darker from 1.5 and from 3 times. Grey is not shown to have changed. Incomplete stacks could explain what is striped.";
 
-export interface Change {
+export interface BoxChange {
   shade: Shade;
   /** "1.20 s → 400 ms, -67%" */
   words: string;
@@ -33,15 +35,17 @@ export interface Change {
 
 export type Sides = Pick<DiffReport, "before" | "after">;
 
-/** `row` is the box's function, if it is not the root. */
-export function changeOf(
+const UNPROVEN = "not shown to have changed";
+
+/** `row` is the box's function, if it is not the root. A box agrees with the verdicts in the report. */
+export function boxChange(
   measured: Measured,
   row: DiffRow | undefined,
-  sides: Sides,
-  noise: NoiseBounds,
-  unit: Unit,
-): Change {
+  report: DiffReport,
+  margins: BoxMargins,
+): BoxChange {
   const { before, after } = measured;
+  const unit = unitFromReport(report.unit);
   // One caller that is renamed, inlined or not recorded makes every place above it new, although nothing there changed.
   if (row && (before === 0 || after === 0) && row.before.total > 0 && row.after.total > 0) {
     const { shade, words } = changeOfFunction(row, unit);
@@ -51,19 +55,23 @@ export function changeOf(
     };
   }
   const words = inWords(before, after, unit);
-  if (!isExceeded(noise, measured)) return { shade: "same", words: `${words}, within noise` };
-  const isSure = !row || row.significant || row.totalSignificant || isExceeded(noise, nearest(measured, sides));
-  if (isSure) return { shade: shadeOf(before, after), words };
+  const changed = { shade: shadeOf(before, after), words: `${words}, ${after > before ? "slower" : "faster"}` };
+  const unchanged = { shade: "same", words: `${words}, ${UNPROVEN}` } as const;
+  if (!row) return report.significant && (report.verdict === "slower") === after > before ? changed : unchanged;
+  if (row.totalSignificant && (after - before) / row.totalChange.amount >= 0.5) return changed;
+  const standsOut = (figures: Measured): boolean => excludesZero(intervalOf(margins, figures));
+  if (!standsOut(measured) || hasCrashed(report.before.exit) !== hasCrashed(report.after.exit)) return unchanged;
+  if (row.significant || row.totalSignificant || standsOut(nearest(measured, report))) return changed;
   return {
     shade: after > before ? "more-unsure" : "less-unsure",
     words: `${words}, which incomplete stacks could explain`,
   };
 }
 
-function changeOfFunction({ before, after, significant, totalSignificant }: DiffRow, unit: Unit): Change {
+function changeOfFunction({ before, after, significant, totalSignificant }: DiffRow, unit: Unit): BoxChange {
   const column = significant && !totalSignificant ? "self" : "total";
   const words = `${column === "self" ? "itself, " : ""}everywhere ${inWords(before[column], after[column], unit)}`;
-  if (!significant && !totalSignificant) return { shade: "same", words: `${words}, within noise` };
+  if (!significant && !totalSignificant) return { shade: "same", words: `${words}, ${UNPROVEN}` };
   return { shade: shadeOf(before[column], after[column]), words };
 }
 
@@ -73,6 +81,7 @@ function inWords(before: number, after: number, unit: Unit): string {
 
 /** "old/perf.data → new/perf.data", without the folders that the two share. */
 export function titleOf({ before, after }: Sides): string {
+  if (before.command !== undefined) return `${before.command} → ${after.command}`;
   const paths = [before.file.split("/"), after.file.split("/")];
   while (paths.every((path) => path.length > 1 && path[0] === paths[0][0])) for (const path of paths) path.shift();
   return paths.map((path) => path.join("/")).join(" → ");
@@ -90,10 +99,14 @@ function nearest({ before, after, variance }: Measured, sides: Sides): Measured 
   return { before: grown(before, sides.before), after: grown(after, sides.after), variance };
 }
 
-export function noiseNote({ noise: { percent, drift } }: DiffReport): string {
-  const common = drift === 1 ? "" : `, and the ${relative(1, drift)} by which most functions moved`;
-  return (
-    `Noise here is that of sampling, plus ${percent}% (--noise)${common}. Two recordings cannot show how much load, ` +
-    "clock speed, caches and input vary between runs: record the same build twice to see that."
-  );
+/** Pages and summaries are made to be shared, and a command's arguments can hold secrets. */
+export function withoutCommandArguments(report: DiffReport): DiffReport {
+  const [before, after] = [report.before, report.after].map((side) => {
+    if (side.command === undefined) return side;
+    const words = side.command.trim().split(/\s+/);
+    // A value that is set before the program can be a secret too, and can hold spaces.
+    const program = /^[\w./+-]+$/.test(words[0]) ? words[0] : "sh";
+    return { ...side, command: words.length > 1 || program !== words[0] ? `${program} …` : program };
+  });
+  return { ...report, before, after };
 }

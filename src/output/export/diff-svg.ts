@@ -1,11 +1,13 @@
 import { type NodeId, ROOT } from "../../query/call-tree.ts";
-import type { DiffReport, DiffTree } from "../../query/diff.ts";
+import type { DiffTree } from "../../query/diff/comparison.ts";
+import type { DiffReport } from "../../query/diff/report.ts";
 import { unitFromReport } from "../../query/subject.ts";
 import { percent, printable } from "../../util/text.ts";
 import { wrap } from "../terminal/style.ts";
 import { amountOf } from "./amounts.ts";
-import { type Change, changeOf, SHADES, SHADES_IN_WORDS, type Shade, STRIPES, titleOf } from "./changes.ts";
+import { type BoxChange, boxChange, SHADES, SHADES_IN_WORDS, type Shade, STRIPES, titleOf } from "./changes.ts";
 import { caption, drawn, heightOf, layOut, MARGIN, opening } from "./drawing.ts";
+import { conclusionOf } from "./verdict-words.ts";
 
 const TITLE = 28;
 const LINE = 18;
@@ -21,16 +23,17 @@ const FILLS: Record<Shade, string> = {
 };
 
 /** Both recordings at one scale, since a single graph cannot show code that is gone. Colours give the change. */
-export function diffSvg(report: DiffReport, { tree, own, noise }: DiffTree): string {
+export function diffSvg(report: DiffReport, { tree, own, margins }: DiffTree): string {
   const [before, after, variance] = [own.before, own.after, own.variance].map((self) => tree.totals(self));
   const unit = unitFromReport(report.unit);
   const names = report.functions.map((row) => printable(row.function));
-  const changeAt = (node: NodeId): Change => {
+  const changeAt = (node: NodeId): BoxChange => {
     const measured = { before: before[node], after: after[node], variance: variance[node] };
-    return changeOf(measured, node === ROOT ? undefined : report.functions[tree.label(node)], report, noise, unit);
+    return boxChange(measured, node === ROOT ? undefined : report.functions[tree.label(node)], report, margins);
   };
   const lines = [
-    `${report.weight === "period" ? report.event : report.weight}: ${changeAt(ROOT).words}. ${SHADES_IN_WORDS}`,
+    conclusionOf(report),
+    SHADES_IN_WORDS,
     ...report.warnings.map((warning) => `Warning: ${warning}`),
   ].flatMap((line) => wrap(line, CHARACTERS_IN_A_LINE));
   const parts = lines.map((line, at) => caption(line, TITLE + LINE * (at + 1)));
@@ -41,7 +44,7 @@ export function diffSvg(report: DiffReport, { tree, own, noise }: DiffTree): str
   ] as const) {
     const boxes = layOut(tree, names, totals, Math.max(before[ROOT], after[ROOT])).filter(({ width }) => width >= SEAM);
     const facts = `${amountOf(side.total, unit)}, ${percent(side.trusted, side.total)} on whole or plausible stacks`;
-    parts.push(caption(`${label}: ${side.file}, ${facts}`, y + GRAPH_HEADING - MARGIN, "bold 13px"));
+    parts.push(caption(`${label}: ${side.command ?? side.file}, ${facts}`, y + GRAPH_HEADING - MARGIN, "bold 13px"));
     y += GRAPH_HEADING + heightOf(boxes);
     for (const box of boxes) {
       const { shade, words } = changeAt(box.node);

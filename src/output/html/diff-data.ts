@@ -1,14 +1,14 @@
 /** What a comparison carries for its page. */
 
-import type { DiffReport } from "../../query/diff.ts";
-import type { NoiseBounds } from "../../query/noise.ts";
+import type { BoxMargins } from "../../query/diff/margins.ts";
+import type { DiffReport } from "../../query/diff/report.ts";
 import type { Unit } from "../../query/weights.ts";
 import type { PageFunction } from "./data.ts";
 
 export interface DiffPageData {
   report: DiffReport;
   unit: Unit;
-  noise: NoiseBounds;
+  margins: BoxMargins;
   /** The whole profile, then one for each of the report's rows. */
   functions: PageFunction[];
   /** Parallel columns. Node 0 is the root, a node's parent is `backToParent` before it, and weights are its own. */

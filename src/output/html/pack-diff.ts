@@ -1,11 +1,12 @@
-import type { DiffReport, DiffTree } from "../../query/diff.ts";
+import type { DiffTree } from "../../query/diff/comparison.ts";
+import type { DiffReport } from "../../query/diff/report.ts";
 import { unitFromReport } from "../../query/subject.ts";
 import { printable } from "../../util/text.ts";
 import type { PageFunction } from "./data.ts";
 import type { DiffPageData } from "./diff-data.ts";
 import { WHOLE_PROFILE } from "./functions.ts";
 
-export function packDiff(report: DiffReport, { tree, own, noise }: DiffTree): DiffPageData {
+export function packDiff(report: DiffReport, { tree, own, margins }: DiffTree): DiffPageData {
   const column = (value: (node: number) => number): number[] =>
     Array.from({ length: tree.size }, (_, node) => value(node));
   const functions = report.functions.map(
@@ -14,7 +15,7 @@ export function packDiff(report: DiffReport, { tree, own, noise }: DiffTree): Di
   return {
     report,
     unit: unitFromReport(report.unit),
-    noise,
+    margins,
     functions: [WHOLE_PROFILE, ...functions],
     nodes: {
       backToParent: column((node) => node - tree.parent(node)),

@@ -1,59 +1,94 @@
-import type { DiffReport, DiffRow } from "../../query/diff.ts";
+import { type DiffReport, type DiffRow, type DiffSide, hasChanged, verdictIn } from "../../query/diff/report.ts";
 import { counted, grouped, percent } from "../../util/text.ts";
-import { relative } from "../export/amounts.ts";
-import { noiseNote } from "../export/changes.ts";
+import { amountOf, relative } from "../export/amounts.ts";
+import {
+  changedRows,
+  conclusionOf,
+  functionsInWords,
+  headlinesOf,
+  intervalInWords,
+  listedRows,
+  methodInWords,
+  waitingNote,
+} from "../export/verdict-words.ts";
 import { amountIn, moduleLabel, type NamedRow, namedTable, prose, suffixOf } from "./figures.ts";
-import type { Cell } from "./layout.ts";
-import { joinBlocks } from "./layout.ts";
+import { type Cell, joinBlocks, table } from "./layout.ts";
 import type { Style } from "./style.ts";
 
-/** The heaviest rows within noise are shown, only to give the others a scale. */
+/** The heaviest rows that are not shown to have changed, only to give the others a scale. */
 const QUIET_ROWS = 5;
-const CALLER_ROWS = 5;
+const CALLER_ROWS = 8;
 
 export function renderDiff(report: DiffReport, limit: number, style: Style): string {
-  const { before, after, unit, order, functions } = report;
-  const sides = Object.entries({ before, after }).flatMap(([label, { file, total, samples, trusted }]) =>
-    prose(`${label}: ${file}, ${counted(samples, "sample")}, ${percent(trusted, total)} whole or plausible`, style),
-  );
-  const verdict = report.significant ? "" : ", within noise";
-  const totals = `${amountIn(unit, before.total)} → ${amountIn(unit, after.total)}: ${relative(before.total, after.total)}${verdict}`;
-  const hasUser = functions.some(({ space }) => space === "user");
-  const shown = functions.filter(({ space }) => order === "self" || space === "user" || !hasUser);
-  const changed = shown.filter(({ significant }) => significant);
+  const { before, after, order } = report;
+  const { own, callers, callersFirst } = changedRows(report);
   const sizeOf = (row: DiffRow): number => row.before[order] + row.after[order];
-  const quiet = shown.filter((row) => !row.significant && sizeOf(row) > 0).sort((a, b) => sizeOf(b) - sizeOf(a));
-  const callers = functions
-    .filter(({ significant, totalSignificant }) => totalSignificant && !significant)
-    .sort((a, b) => Math.abs(b.after.total - b.before.total) - Math.abs(a.after.total - a.before.total));
-  const rows = [...changed, ...quiet.slice(0, QUIET_ROWS)].slice(0, limit);
-  const more = changed.length > limit ? `${grouped(changed.length - limit)} more changed; see --limit. ` : "";
-  return joinBlocks([
-    [
-      ...sides,
-      ...prose(`${report.weight === "period" ? report.event : report.weight}: ${totals}`, style).map(style.bold),
-    ],
-    changed.length === 0 ? ["No function changed by more than noise."] : [],
-    tableOf(report, rows, order, style),
+  const quiet = listedRows(report)
+    .filter((row) => !row.significant && sizeOf(row) > 0)
+    .sort((a, b) => sizeOf(b) - sizeOf(a));
+  const tables = [
+    tableOf(report, [...own, ...quiet.slice(0, QUIET_ROWS)].slice(0, limit), order, style),
     tableOf(report, callers.slice(0, Math.min(CALLER_ROWS, limit)), "total", style),
-    prose(more + noiseNote(report), style).map(style.dim),
+  ];
+  const more = own.length > limit ? `${grouped(own.length - limit)} more changed; see --limit. ` : "";
+  return joinBlocks([
+    [...sideLines("before:", before, style), ...sideLines("after: ", after, style)],
+    headlineTable(report, style),
+    [
+      ...prose(conclusionOf(report), style).map(style.bold),
+      ...[waitingNote(report) ?? [], functionsInWords(report)].flat().flatMap((text) => prose(text, style)),
+    ],
+    ...(callersFirst ? tables.reverse() : tables),
+    prose(more + methodInWords(report), style).map(style.dim),
   ]);
 }
 
-function tableOf({ unit, order }: DiffReport, rows: DiffRow[], column: "self" | "total", style: Style): string[] {
+function sideLines(label: string, { file, command, runs, total, samples, trusted }: DiffSide, style: Style): string[] {
+  const size = `${runs > 1 ? `${runs} runs of ` : ""}${counted(samples, "sample")}`;
+  return prose(`${label} ${command ?? file}, ${size}, ${percent(trusted, total)} whole or plausible`, style);
+}
+
+function paintOf(verdict: DiffRow["verdict"], style: Style): Cell["paint"] {
+  return !hasChanged(verdict) ? style.dim : verdict === "slower" ? style.red : style.green;
+}
+
+function headlineTable(report: DiffReport, style: Style): string[] {
+  return table(
+    headlinesOf(report).map(({ label, unit, before, after, change, verdict }) => [
+      { text: label },
+      { text: amountOf(before, unit), right: true },
+      { text: `→ ${amountOf(after, unit)}` },
+      { text: relative(before, after), right: true, paint: paintOf(verdict, style) },
+      { text: `(${intervalInWords(change, unit)})`, paint: style.dim },
+      { text: verdict, paint: paintOf(verdict, style) },
+    ]),
+  );
+}
+
+function tableOf(report: DiffReport, rows: DiffRow[], column: "self" | "total", style: Style): string[] {
+  // The heading has named the unit.
+  const amount = (weight: number): string =>
+    weight ? amountIn(report.unit, weight).replace(/ (sample|event)s?$/, "") : "-";
   const named = rows.map((row): NamedRow => {
     const [was, is] = [row.before[column], row.after[column]];
-    const isReal = column === order ? row.significant : row.totalSignificant;
-    const paint = !isReal ? style.dim : is > was ? style.red : style.green;
+    const { verdict, change } = verdictIn(row, column, report);
+    const paint = paintOf(verdict, style);
+    const margin =
+      change.low === null || change.high === null || is === 0 ? "" : ` ±${marginOf(change.low, change.high)}`;
     const figures: Cell[] = [
-      { text: was ? amountIn(unit, was) : "-" },
-      { text: is ? amountIn(unit, is) : "-" },
-      { text: `${is < was ? "-" : "+"}${amountIn(unit, Math.abs(is - was))}`, paint },
-      { text: isReal ? relative(was, is) : "noise", paint },
+      { text: amount(was) },
+      { text: amount(is) },
+      { text: relative(was, is) + margin, paint },
+      { text: verdict, paint, right: false },
     ];
-    // The heading has named the unit.
-    for (const cell of figures) cell.text = cell.text.replace(/ (sample|event)s?$/, "");
     return { figures, name: row.function, suffix: suffixOf(row), where: moduleLabel(row.module) };
   });
-  return rows.length > 0 ? namedTable(["before", "after", column, "", "function", "module"], named, style) : [];
+  const heading = column === "self" ? "function itself" : "function with its callees";
+  return rows.length > 0 ? namedTable(["before", "after", "change", "", heading, "module"], named, style) : [];
+}
+
+/** In percentage points. */
+function marginOf(low: number, high: number): string {
+  const margin = (high - low) / 2;
+  return margin.toFixed(margin < 10 ? 1 : 0);
 }

@@ -5,7 +5,7 @@ import type { FunctionNames } from "../../query/function-names.ts";
 import { type ReportUnit, unitFromReport } from "../../query/subject.ts";
 import { printable } from "../../util/text.ts";
 import { amountOf } from "../export/amounts.ts";
-import { type Cell, shortName, table } from "./layout.ts";
+import { type Cell, distinctShortName, shortName, table } from "./layout.ts";
 import { type Style, wrap } from "./style.ts";
 
 const MODULE_WIDTH = 16;
@@ -58,11 +58,13 @@ export function namedTable(headings: string[], rows: NamedRow[], style: Style): 
   const columns = Array.from({ length: count }, (_, column) => alignMargins(rows, column));
   let room = style.width - widest([headings[count + 1], ...wheres]) - 2;
   for (let at = 0; at < count; at++) room -= widest([headings[at], ...columns[at].map(({ text }) => text)]) + 2;
+  const names = rows.map(({ name }) => name);
   return table([
     headings.map((text, at) => ({ text, right: at < count, paint: style.dim })),
     ...rows.map(({ prefix = "", name, suffix = "" }, at) => {
       const branches = prefix.slice(-Math.max(room - LEAST_NAME_WIDTH, 1));
-      const text = branches + shortName(name, Math.max(room - branches.length - suffix.length, 2)) + suffix;
+      const text =
+        branches + distinctShortName(name, names, Math.max(room - branches.length - suffix.length, 2)) + suffix;
       return [
         ...columns.map((cells) => ({ right: true, ...cells[at] })),
         { text },

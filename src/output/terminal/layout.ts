@@ -13,6 +13,29 @@ export function shortName(name: string, width: number): string {
   return text.length <= width ? text : `…${text.slice(1 - width).replace(/^\p{Cs}/u, "")}`;
 }
 
+/**
+ * As `shortName`, but two names never get the same short form. Where they would, each shows where it differs:
+ *
+ *     sort<std::vector<Order>::iterator, ByPrice>   →   sort…ByPrice>
+ */
+export function distinctShortName(name: string, others: readonly string[], width: number): string {
+  const short = shortName(name, width);
+  const alike = short === name ? [] : others.filter((other) => other !== name && shortName(other, width) === short);
+  if (alike.length === 0) return short;
+  const sharedWith = (other: string): number => name.split("").findIndex((unit, at) => unit !== other[at]);
+  const differsAt = Math.max(...alike.map(sharedWith));
+  if (differsAt < 0) return short;
+  const part = printable(name.slice(name.slice(0, differsAt).search(/\w{0,12}$/)));
+  const plain = withoutArguments(name);
+  // A scope that differs comes before the function's own name.
+  if (differsAt < name.search(/[<(]|$/) && width > 8) {
+    const last = shortName(plain, Math.floor(width / 2)).replace(/^…/, "");
+    return `${part.slice(0, width - last.length - 1)}…${last}`;
+  }
+  const head = `${shortName(plain.split("::").at(-1) as string, Math.floor(width / 2))}…`;
+  return head + (head.length + part.length > width ? `${part.slice(0, width - head.length - 1)}…` : part);
+}
+
 export function shortModule(path: string): string {
   if (path === "[unknown]") return "";
   return shortName(path.startsWith("[") ? path : basename(path), 28);

@@ -1,8 +1,8 @@
-import type { Measured } from "../../../../query/noise.ts";
+import type { Measured } from "../../../../query/diff/margins.ts";
 import { remember } from "../../../../util/memo.ts";
 import { percent } from "../../../../util/text.ts";
 import { amountOf } from "../../../export/amounts.ts";
-import { type Change, changeOf } from "../../../export/changes.ts";
+import { type BoxChange, boxChange } from "../../../export/changes.ts";
 import type { DiffPageData } from "../../diff-data.ts";
 import { type Content, el, swatch } from "../dom.ts";
 import type { Narrator } from "../flame/explorer.ts";
@@ -18,7 +18,7 @@ export class Changes implements Narrator {
   readonly amount: string;
   private readonly spreads: Float64Array[];
   private readonly twins = new Map<Box, Box>();
-  private readonly changes = new Map<Box, Change>();
+  private readonly changes = new Map<Box, BoxChange>();
 
   constructor(
     private readonly data: DiffPageData,
@@ -73,11 +73,11 @@ export class Changes implements Narrator {
     return this.twins.get(box) as Box;
   }
 
-  private changeAt(twin: Box): Change {
+  private changeAt(twin: Box): BoxChange {
     return remember(this.changes, twin, () => {
-      const { report, noise, unit } = this.data;
+      const { report, margins } = this.data;
       const [before, after, variance] = this.spreads.map((spread) => twin.sumOf(spread));
-      return changeOf({ before, after, variance }, report.functions[twin.fn - 1], report, noise, unit);
+      return boxChange({ before, after, variance }, report.functions[twin.fn - 1], report, margins);
     });
   }
 }

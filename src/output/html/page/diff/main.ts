@@ -1,7 +1,8 @@
-import type { DiffSide } from "../../../../query/diff.ts";
+import type { DiffSide } from "../../../../query/diff/report.ts";
 import { counted, percent } from "../../../../util/text.ts";
 import { amountOf, relative } from "../../../export/amounts.ts";
-import { noiseNote, SHADES, SHADES_IN_WORDS, STRIPES, titleOf } from "../../../export/changes.ts";
+import { SHADES, SHADES_IN_WORDS, STRIPES, titleOf } from "../../../export/changes.ts";
+import { methodInWords } from "../../../export/verdict-words.ts";
 import type { DiffPageData } from "../../diff-data.ts";
 import { bar, el, swatch } from "../dom.ts";
 import { Explorer } from "../flame/explorer.ts";
@@ -69,7 +70,7 @@ start((data: DiffPageData) => {
   const guide = [
     el("h3", "", "What changed"),
     el("p", "meaning", `${SHADES_IN_WORDS} Code that is gone appears only under Before.`),
-    el("p", "meaning", noiseNote(data.report)),
+    el("p", "meaning", methodInWords(data.report)),
     keyList(),
   ];
   const tables = tabs(store, changeTabs(store, data));

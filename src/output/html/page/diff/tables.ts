@@ -1,4 +1,4 @@
-import type { DiffRow } from "../../../../query/diff.ts";
+import type { DiffRow } from "../../../../query/diff/report.ts";
 import { amountOf, relative } from "../../../export/amounts.ts";
 import { shadeOf } from "../../../export/changes.ts";
 import type { DiffPageData } from "../../diff-data.ts";

@@ -1,9 +1,9 @@
 /** Differences between two recordings that would pass for changes in the program. */
 
-import { counted, percent } from "../util/text.ts";
-import { STACK_KINDS } from "./check-report.ts";
-import { isUnnamed } from "./counted-stacks.ts";
-import type { Subject } from "./subject.ts";
+import { counted, percent } from "../../util/text.ts";
+import { STACK_KINDS } from "../check-report.ts";
+import { isUnnamed } from "../counted-stacks.ts";
+import type { Subject } from "../subject.ts";
 
 const LARGE_SHARE = 0.05;
 const LARGE_RATE_RATIO = 2;
@@ -75,17 +75,21 @@ const CHECKS: Check[] = [
   },
 ];
 
-export function confounders(before: Subject, after: Subject): string[] {
-  return [...CHECKS.flatMap((check) => check(before, after) ?? []), ...[before, after].flatMap(shortfalls)];
+/** Each is a typical one of its side's `runs`. */
+export function confounders(before: Subject, after: Subject, runs: number): string[] {
+  return [
+    ...CHECKS.flatMap((check) => check(before, after) ?? []),
+    ...[before, after].flatMap((run) => shortfalls(run, runs)),
+  ];
 }
 
-function shortfalls({ file, lostSamples, stacks: { samples }, total, isOffCpu }: Subject): string[] {
+function shortfalls({ file, lostSamples, stacks: { samples }, total, isOffCpu }: Subject, runs: number): string[] {
   return [
     ...(total === 0 ? [`the samples of ${file} have no weight; --weight samples compares their number`] : []),
     ...(lostSamples >= 0.01 * samples
       ? [`${file} lost ${counted(lostSamples, "sample")}, so its weights are too low`]
       : []),
-    ...(samples < FEW_SAMPLES && !isOffCpu
+    ...(runs * samples < FEW_SAMPLES && !isOffCpu
       ? [`${file} has only ${counted(samples, "sample")}, which hides all but large changes`]
       : []),
   ];
