@@ -7,7 +7,7 @@ import { annotate, functionsNamed } from "../query/annotation.ts";
 import { Subject } from "../query/subject.ts";
 import { printableJson } from "../util/text.ts";
 import { type CountingFlags, tableStyle, withWeighingOptions } from "./counting.ts";
-import { DEFAULT_FILE, openOptions, sourceDirOption } from "./options.ts";
+import { DEFAULT_FILE, openOptions, sourceDirOption, withReaderOptions } from "./options.ts";
 import { print, warn } from "./terminal.ts";
 
 interface AnnotateFlags extends CountingFlags, AnnotationView {
@@ -32,7 +32,7 @@ export function registerAnnotate(program: Command): void {
     .addOption(sourceDirOption())
     .option("--json", "print every line and instruction as JSON")
     .addHelpText("after", EXAMPLES);
-  withWeighingOptions(command).action(show);
+  withReaderOptions(withWeighingOptions(command)).action(show);
 }
 
 function show(name: string, file: string, flags: AnnotateFlags): Promise<void> {

@@ -19,7 +19,7 @@ export function withCountingOptions(command: Command): Command {
 
 /** Those that say what to count and show, and not what to read. */
 export function withShowingOptions(command: Command): Command {
-  return command
+  command
     .option("--json", "print every row as JSON")
     .option("-n, --limit <rows>", "show this many rows", wholeNumber, DEFAULT_ROWS)
     .option("--inline", "count inlined functions too");
@@ -27,7 +27,7 @@ export function withShowingOptions(command: Command): Command {
 }
 
 export function withWeighingOptions(command: Command): Command {
-  command
+  return command
     .addOption(
       new Option("--weight <weight>", "what to count; blocked is time asleep, and runnable time waiting for a CPU")
         .choices(WEIGHTS)

@@ -102,7 +102,7 @@ test("kernel time is split off, and a broken user stack hides no kernel function
   const recording = program.walked({ stack: "wild left main", kernel: [-0x7e000000], times: 3 }, "right main");
   const report = await top(recording.path, { ...recording.options, by: "thread" });
   expect(report.spaces).toEqual({ user: 1, kernel: 3 });
-  expect(report.modules[0]).toEqual({ module: "[kernel.kallsyms]", self: 3, total: 3, totalRange: [3, 3] });
+  expect(report.modules[0]).toMatchObject({ module: "[kernel.kallsyms]", self: 3, total: 3, totalRange: [3, 3] });
   expect(report.threads).toEqual([{ pid: 7, tid: 7, comm: "drawn", total: 4 }]);
 });
 

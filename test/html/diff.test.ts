@@ -62,7 +62,7 @@ test("the SVG draws both recordings at one scale, and colours only what changed"
     undefined,
     "more-3",
   ]);
-  expect(after.log).toMatchObject({ shade: "same", words: "100 ms → 110 ms, +10%, within noise" });
+  expect(after.log).toMatchObject({ shade: "same", words: "100 ms → 110 ms, +10%, not shown to have changed" });
   // Without their binaries, these stacks cannot be shown to be whole.
   expect(after.load).toMatchObject({ shade: "url(#less-unsure)", words: expect.stringContaining("incomplete stacks") });
   expect(after.render).toEqual(before.render);

@@ -13,7 +13,7 @@ import {
   headlinesOf,
   intervalInWords,
   methodInWords,
-  waitingNote,
+  unseenChanges,
 } from "./verdict-words.ts";
 
 const FIGURES = ["Before", "After", "Change", "95% interval", "Verdict"];
@@ -39,7 +39,7 @@ export function diffMarkdown(report: DiffReport, limit: number): string {
     sides.join(" → "),
     tableOf("", headlines),
     ...report.warnings.map((warning) => `> Warning: ${plain(warning)}`),
-    waitingNote(report),
+    ...unseenChanges(report),
     functionsInWords(report),
     ...(callersFirst ? tables.reverse() : tables),
     `<sub>${methodInWords(report)}</sub>`,

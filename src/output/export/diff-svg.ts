@@ -1,5 +1,5 @@
 import { type NodeId, ROOT } from "../../query/call-tree.ts";
-import type { DiffTree } from "../../query/diff/comparison.ts";
+import type { DiffTree } from "../../query/diff/margins.ts";
 import type { DiffReport } from "../../query/diff/report.ts";
 import { unitFromReport } from "../../query/subject.ts";
 import { percent, printable } from "../../util/text.ts";

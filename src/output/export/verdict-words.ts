@@ -65,14 +65,19 @@ export function conclusionOf(report: DiffReport): string {
   return `Undecided: these ${report.runs} runs cannot show a change${least}. ${cure}`;
 }
 
-/** Said only if the waiting changed by enough to matter. */
-export function waitingNote({ waiting, wall, sameWithin }: DiffReport): string | undefined {
-  if (!waiting || !wall || !hasChanged(waiting.verdict)) return undefined;
-  if (100 * Math.abs(waiting.change.amount) < sameWithin.whole * wall.before) return undefined;
-  const amounts = `${amountOf(waiting.before, "nanoseconds")} → ${amountOf(waiting.after, "nanoseconds")}`;
-  return waiting.verdict === "slower"
-    ? `Time moved into waiting (${amounts}), which no function's CPU time shows. stackproof compare --weight blocked shows where.`
-    : `The command waits less (${amounts}), which no function's CPU time shows.`;
+/** The parts of a run that no function's figure shows, if they changed by enough to matter. */
+export function unseenChanges({ waiting, wall, unsampled, cpu, sameWithin, weight }: DiffReport): string[] {
+  const amountsOf = (part: Overall | null, whole: Overall | null): string | undefined =>
+    part && whole && hasChanged(part.verdict) && 100 * Math.abs(part.change.amount) >= sameWithin.whole * whole.before
+      ? `${amountOf(part.before, "nanoseconds")} → ${amountOf(part.after, "nanoseconds")}`
+      : undefined;
+  const [waits, uncovered] = [amountsOf(waiting, wall), amountsOf(unsampled, cpu)];
+  const cure = weight === "period" ? " stackproof compare --weight blocked shows where." : "";
+  return [
+    waits &&
+      `${waiting?.verdict === "slower" ? "Time moved into waiting" : "The command waits less"}: ${waits}.${cure}`,
+    uncovered && `CPU time that no sample covers changed: ${uncovered}. stackproof top on one run says what that is.`,
+  ].filter((note) => note !== undefined);
 }
 
 /** Time off the CPU always passes through the same kernel functions. */
@@ -112,7 +117,7 @@ export function functionsInWords(report: DiffReport): string {
   });
   if (counts.length > 0) return `${counts.join(", and ")}.`;
   if (callers.length > 0) return "The change is spread over many functions, under the callers below.";
-  return report.significant
+  return report.significant && unseenChanges(report).length === 0
     ? "No one function stands out: the change is spread over many."
     : "No function is shown to have changed.";
 }

@@ -1,4 +1,4 @@
-import type { DiffTree } from "../../query/diff/comparison.ts";
+import type { DiffTree } from "../../query/diff/margins.ts";
 import type { DiffReport } from "../../query/diff/report.ts";
 import { unitFromReport } from "../../query/subject.ts";
 import { printable } from "../../util/text.ts";

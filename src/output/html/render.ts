@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import type { Profile } from "../../profile/profile.ts";
 import type { Report } from "../../query/check-report.ts";
-import type { DiffTree } from "../../query/diff/comparison.ts";
+import type { DiffTree } from "../../query/diff/margins.ts";
 import type { DiffReport } from "../../query/diff/report.ts";
 import { printable } from "../../util/text.ts";
 import { titleOf } from "../export/changes.ts";

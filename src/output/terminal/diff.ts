@@ -9,7 +9,7 @@ import {
   intervalInWords,
   listedRows,
   methodInWords,
-  waitingNote,
+  unseenChanges,
 } from "../export/verdict-words.ts";
 import { amountIn, moduleLabel, type NamedRow, namedTable, prose, suffixOf } from "./figures.ts";
 import { type Cell, joinBlocks, table } from "./layout.ts";
@@ -36,7 +36,7 @@ export function renderDiff(report: DiffReport, limit: number, style: Style): str
     headlineTable(report, style),
     [
       ...prose(conclusionOf(report), style).map(style.bold),
-      ...[waitingNote(report) ?? [], functionsInWords(report)].flat().flatMap((text) => prose(text, style)),
+      ...[...unseenChanges(report), functionsInWords(report)].flatMap((text) => prose(text, style)),
     ],
     ...(callersFirst ? tables.reverse() : tables),
     prose(more + methodInWords(report), style).map(style.dim),

@@ -14,7 +14,7 @@ import { isWait } from "../weights.ts";
 import { confounders } from "./confounders.ts";
 import { explainingCallers } from "./explain.ts";
 import { BIAS_PERCENT, ManyRunMargins } from "./many-runs.ts";
-import { type BoxMargins, type Margins, type Measured, mean, type Series } from "./margins.ts";
+import { type DiffTree, type Margins, mean, type Series } from "./margins.ts";
 import { ASSUMED_PERCENT, OneRunMargins } from "./one-run.ts";
 import { type ChangeVerdict, type DiffReport, type DiffRow, hasChanged, type Overall } from "./report.ts";
 import {
@@ -30,14 +30,6 @@ import { changeOf, FUNCTION_SAME_WITHIN_PERCENT, overallOf, SAME_WITHIN_PERCENT,
 
 /** Waits are timed and not sampled, so only this share of the total keeps the jitter of short ones from being marked. */
 const LEAST_SHARE_OF_WAITS = 0.01;
-
-/** Both sides' stacks as one tree, whose labels are indexes into `DiffReport.functions`. */
-export interface DiffTree {
-  tree: CallTree;
-  /** By node: the mean figures of the stacks that end there. */
-  own: Record<keyof Measured, CallTree["self"]>;
-  margins: BoxMargins;
-}
 
 /** One function on both sides. */
 interface Matched {
@@ -147,19 +139,23 @@ export class Comparison {
   private timesOf(
     overall: (series: Series, scale?: number) => Overall,
     wantsCpu: boolean,
-  ): Pick<DiffReport, "cpu" | "wall" | "waiting"> {
+  ): Pick<DiffReport, "cpu" | "wall" | "waiting" | "unsampled"> {
     const clocksOf = ({ profile: { recording } }: Subject) => (recording.filteredOut > 0 ? undefined : recording.run);
     const cpu = this.seriesOf((run) => clocksOf(run)?.cpuNs);
     // Without a CPU time, the recording attached to a process, and its length is the user's choice.
     const wall = cpu && this.seriesOf((run) => clocksOf(run)?.wallNs);
-    if (!cpu || !wall) return { cpu: null, wall: null, waiting: null };
-    const [before, after] = (["before", "after"] as const).map((side) =>
-      wall[side].map((time, run) => Math.max(time - cpu[side][run], 0)),
-    );
+    if (!cpu || !wall) return { cpu: null, wall: null, waiting: null, unsampled: null };
+    const rest = (whole: Series, partOf: (run: Subject, side: "before" | "after", at: number) => number): Overall => {
+      const [before, after] = (["before", "after"] as const).map((side) =>
+        this[side].runs.map((run, at) => Math.max(whole[side][at] - partOf(run, side, at), 0)),
+      );
+      return overall({ ...whole, before, after }, mean(whole.before));
+    };
     return {
       cpu: wantsCpu ? overall(cpu) : null,
       wall: overall(wall),
-      waiting: overall({ ...wall, before, after }, mean(wall.before)),
+      waiting: rest(wall, (_, side, at) => cpu[side][at]),
+      unsampled: wantsCpu && typicalRun(this.after.runs).unit === "ns" ? rest(cpu, ({ total }) => total) : null,
     };
   }
 

@@ -9,7 +9,7 @@
 
 import { type CallTree, ROOT } from "../call-tree.ts";
 import { isUnnamed } from "../counted-stacks.ts";
-import type { DiffTree } from "./comparison.ts";
+import type { DiffTree } from "./margins.ts";
 import type { DiffRow } from "./report.ts";
 
 /** Of the largest change of any function. */

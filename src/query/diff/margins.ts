@@ -1,5 +1,6 @@
 /** How far a difference between two sides can be off. `one-run.ts` and `many-runs.ts` each know a way to tell. */
 
+import type { CallTree } from "../call-tree.ts";
 import type { Interval } from "../intervals.ts";
 
 /** One figure in each run of the two sides. */
@@ -61,4 +62,12 @@ export function intervalOf(
 
 export function excludesZero([low, high]: Interval): boolean {
   return low > 0 || high < 0;
+}
+
+/** Both sides' stacks as one tree, whose labels are indexes into `DiffReport.functions`. */
+export interface DiffTree {
+  tree: CallTree;
+  /** By node: the mean figures of the stacks that end there. */
+  own: Record<keyof Measured, CallTree["self"]>;
+  margins: BoxMargins;
 }

@@ -84,6 +84,8 @@ export interface DiffReport extends Omit<Overall, "before" | "after"> {
   cpu: Overall | null;
   wall: Overall | null;
   waiting: Overall | null;
+  /** The part of `cpu` that no sample covers, where weights are time. */
+  unsampled: Overall | null;
   /** The later command crashed, or ended otherwise than the earlier. */
   endedOtherwise: boolean;
   /** Rows are in order of the change in `self`, or in `total` for time off the CPU. */
