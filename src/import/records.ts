@@ -69,11 +69,23 @@ export function rawDataOf({ view, rawAt, rawSize }: SampleRecord): Uint8Array {
   return new Uint8Array(view.buffer, view.byteOffset + (rawSize > 0 ? rawAt : 0), rawSize);
 }
 
-/** A thread leaves a CPU, or comes back to one. */
-export interface SwitchRecord {
+export type Moment = Pick<SampleRecord, "timeLow" | "timeHigh">;
+
+/** What our recorder read of a thread in /proc. */
+export interface ThreadState {
+  pid: number;
+  /** 0 stands for the recorder. */
   tid: number;
-  timeLow: number;
-  timeHigh: number;
+  /** The nanoseconds that the thread has waited for a CPU in its life. For the recorder: 1 while it samples waits, else 0. */
+  value: number;
+  /** Empty, unless the thread is asleep and its stack follows. */
+  syscall: string;
+}
+
+/** A thread leaves a CPU, or comes back to one. */
+export interface SwitchRecord extends Moment {
+  pid: number;
+  tid: number;
   isOut: boolean;
   /** It left although it could have gone on. Kernels before 4.17 never say so. */
   isPreempted: boolean;
@@ -90,4 +102,7 @@ export interface RecordSink {
   sample(record: SampleRecord): void;
   switch?(record: SwitchRecord): void;
   exit?(tid: number): void;
+  threadState?(state: ThreadState): void;
+  /** The time of the fork, exit, new name or thread's state that comes next. */
+  moment?(moment: Moment): void;
 }

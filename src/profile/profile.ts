@@ -2,8 +2,8 @@
  * A judged recording as plain data. Judging writes it, and every answer is read from it.
  *
  *     samples ─▶ traces ─▶ stacks ─▶ judgedFrames ─▶ frames ─▶ locations ─▶ functions ─▶ modules
- *                  ├─▶ threads, events
- *                  └─▶ outcomes
+ *       waits ─────▲ ├─▶ threads, events
+ *         └─▶ wakers └─▶ outcomes
  *
  * A table is a set of parallel columns, and an id is a row's index. `schema.ts` checks what is promised here.
  */
@@ -33,6 +33,8 @@ export interface Profile {
   readonly outcomes: readonly Outcome[];
 
   readonly samples: SampleTable;
+  readonly waits: WaitTable;
+  readonly wakers: WakerTable;
   readonly traces: TraceTable;
   readonly stacks: StackTable;
   readonly judgedFrames: JudgedFrameTable;
@@ -94,11 +96,17 @@ export interface SwitchCounts {
   /** The switches whose end was seen, and those whose end was not, or that had no sample. */
   timed: number;
   untimed: number;
-  /** Sleeps whose wake-up was seen. The others last until the thread has a CPU again. */
+  /** The waits that are told apart into sleep and queue. The others count as sleep until the thread has a CPU again. */
   wakeUps: number;
   /** The nanoseconds of all the timed waits. */
   blocked: number;
   runnable: number;
+  /** Those of the waits whose end was not seen, up to the next sign of their threads. */
+  unknown: number;
+  /** `perf record -C` left out some CPUs. */
+  onlySomeCpus: boolean;
+  /** All in all, the lengths of the waits can be believed. Otherwise the profile has none. */
+  isTimed: boolean;
 }
 
 /** A thread under one name and one program: an exec or a new name makes another. An id is -1 if it was not recorded. */
@@ -108,6 +116,8 @@ export interface Thread {
   comm: string;
   /** An index into `loadBiases`. */
   addressSpace: number;
+  /** Where waits are timed: the part of the recording that it lived through, by the recording's clock. */
+  life?: { start: number; end: number };
 }
 
 /**
@@ -164,9 +174,54 @@ export interface SampleTable {
   /** For a sample that a thread left the CPU with: the nanoseconds that it slept, and that it then waited for a CPU. */
   readonly blocked: Float64Array;
   readonly runnable: Float64Array;
+  /** Where waits are timed: the nanoseconds on a CPU that it stands for. */
+  readonly running: Float64Array;
   /** Where its data lies in `payloads`. */
   readonly payloadStart: Uint32Array;
   readonly payloadSize: Uint16Array;
+}
+
+export const WaitFlag = {
+  /** The thread could have gone on running. */
+  Preempted: 1,
+  /** A new thread's wait for its first CPU. */
+  First: 2,
+  /** It outlasted the recording. */
+  Unfinished: 4,
+  /** Its end was not seen, so all its time is `unknown`. */
+  Lost: 8,
+  /** It had no sample, and has the trace of a like wait that had one. */
+  Borrowed: 16,
+  /** Wake-ups were not being sampled when it ended. */
+  Unwatched: 32,
+  /** The end of its sleep is known, from the wake-up or from `schedstat`. */
+  Split: 64,
+} as const;
+
+/** Every time that a thread was off the CPU: asleep from `start`, and then runnable. An event's are in order of `start`. */
+export interface WaitTable {
+  readonly length: number;
+  readonly trace: Int32Array;
+  /** Nanoseconds. `start` is by the recording's clock, and not exact beyond 2^53. */
+  readonly start: Float64Array;
+  readonly blocked: Float64Array;
+  readonly runnable: Float64Array;
+  readonly unknown: Float64Array;
+  /** Bits of `WaitFlag`. */
+  readonly flags: Uint8Array;
+  /** `NONE` if no wake-up was seen. */
+  readonly waker: Int32Array;
+  /** A text, for a stack that was read while the thread slept, and so has no kernel frames. */
+  readonly syscall: Int32Array;
+}
+
+/** What was running when waits were ended. No filter removes a row. */
+export interface WakerTable {
+  readonly length: number;
+  readonly thread: Int32Array;
+  /** As repaired. `NONE` if there is none. */
+  readonly stack: Int32Array;
+  readonly outcome: Int32Array;
 }
 
 /** The samples that share an event, a thread and a stack, with their sums. Most questions need no more than these. */
@@ -183,6 +238,8 @@ export interface TraceTable {
   readonly period: Float64Array;
   /** The sum of the squares of the periods, which is the variance that sampling gives `period`. */
   readonly periodVariance: Float64Array;
+  readonly running: Float64Array;
+  /** The sums of its waits. A thread's waits that have no stack have a trace with no samples. */
   readonly blocked: Float64Array;
   readonly runnable: Float64Array;
 }

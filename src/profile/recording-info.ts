@@ -93,6 +93,8 @@ export interface RecordingInfo {
   /** `uname -m` of the machine that recorded. */
   arch?: string;
   hostname?: string;
+  /** How many CPUs were online. */
+  cpuCount?: number;
   kernelRelease?: string;
   perfVersion?: string;
   commandLine?: string[];
@@ -123,6 +125,18 @@ export function emptyInfo(format: string): RecordingInfo {
 /** Its samples are taken as a thread leaves the CPU. */
 export function isSwitchEvent({ name, isOnlyCounted }: EventInfo): boolean {
   return !isOnlyCounted && /^(sched:sched_switch|context-switches|cs)([:/]|$)/.test(name);
+}
+
+/** The stacks that `record --blocked` read from threads that were asleep already. */
+export const SLEEPER_EVENT = "sleeping-threads";
+
+export function isSleeperEvent({ name }: Pick<EventInfo, "name">): boolean {
+  return name === SLEEPER_EVENT;
+}
+
+/** Its samples are taken as one thread makes another runnable. */
+export function isWakeUpEvent({ name }: Pick<EventInfo, "name">): boolean {
+  return /^sched:sched_wak(eup|ing)(\/|$)/.test(name);
 }
 
 export interface MappingRecord {

@@ -20,26 +20,31 @@ export function filterProfile(profile: Profile, filter: SampleFilter): Profile {
   });
 }
 
-/** Only these samples, in time order. The traces are summed afresh. */
-export function selectSamples(profile: Profile, rows: Int32Array): Profile {
-  const { trace, count, period, blocked, runnable } = profile.samples;
+/** Only these samples, in time order, and these waits. The traces are summed afresh. */
+export function selectSamples(profile: Profile, rows: Int32Array, waits = emptyTable("waits", 0)): Profile {
+  const { trace, count, period, running, blocked } = profile.samples;
   const isKept = new Uint8Array(profile.traces.length);
   for (const sample of rows) isKept[trace[sample]] = 1;
+  for (const id of waits.trace) isKept[id] = 1;
   const kept = rowsWhere(isKept.length, (id) => isKept[id] === 1);
   const ids = newIds(profile, kept);
-  const sumOf = (amountOf: (sample: number) => number) => (): Float64Array => {
+  const sumOf = (amountOf: (sample: number) => number, ofWaits?: "blocked" | "runnable") => (): Float64Array => {
     const sums = emptyTable("traces", kept.length).count;
     for (const sample of rows) sums[ids[trace[sample]]] += amountOf(sample);
+    const [traceOf, lengths] = [waits.trace, ofWaits ? waits[ofWaits] : []];
+    for (let wait = 0; wait < lengths.length; wait++) sums[ids[traceOf[wait]]] += lengths[wait];
     return sums;
   };
+  const { event } = profile.traces;
   const traces = withParts(selectRows("traces", profile.traces, kept), {
     count: sumOf((sample) => count[sample]),
     period: sumOf((sample) => period[sample]),
     periodVariance: sumOf((sample) => period[sample] ** 2 / (count[sample] || 1)),
-    blocked: sumOf((sample) => blocked[sample]),
-    runnable: sumOf((sample) => runnable[sample]),
+    running: sumOf((sample) => running[sample]),
+    blocked: sumOf((sample) => (profile.events[event[trace[sample]]].periodIsBlocked ? blocked[sample] : 0), "blocked"),
+    runnable: sumOf(() => 0, "runnable"),
   });
-  return withTraces(profile, kept, traces, { isExcerpt: true }, () => rows);
+  return withTraces(withParts(profile, { waits: () => waits }), kept, traces, { isExcerpt: true }, () => rows);
 }
 
 function newIds({ traces }: Profile, kept: Int32Array): Int32Array {
@@ -61,6 +66,11 @@ function withTraces(
     samples: () => {
       const [samples, ids] = [selectRows("samples", profile.samples, sampleRows()), newIds(profile, kept)];
       return withParts(samples, { trace: () => samples.trace.map((trace) => ids[trace]) });
+    },
+    waits: () => {
+      const [{ trace, length }, ids] = [profile.waits, newIds(profile, kept)];
+      const waits = selectRows("waits", profile.waits, rowsWhere(length, (wait) => ids[trace[wait]] !== NONE));
+      return withParts(waits, { trace: () => waits.trace.map((id) => ids[id]) });
     },
     recording: () => {
       const filteredOut = profile.recording.filteredOut + sampleCountOf(profile) - sampleCountOf(subset);

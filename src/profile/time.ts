@@ -2,12 +2,14 @@
 import { InputError } from "../util/errors.ts";
 import { printable } from "../util/text.ts";
 import type { Profile, SampleTable, TimeRange } from "./profile.ts";
+import type { Thread, WaitTable } from "./profile.ts";
+import { selectRows } from "./tables.ts";
 import { selectSamples } from "./subset.ts";
 import { rowsWhere, withParts } from "./tables.ts";
 
 /** The range is the part that the profile covers. */
 export interface TimeAxis extends TimeRange {
-  /** The first sample's time by the recording's clock: `high * 2^32 + low`. */
+  /** The time of the first sample, or where waits are timed of the first sign of a thread, by the recording's clock: `high * 2^32 + low`. */
   start: { high: number; low: number };
   /** Up to the last sample, or to the end of the last wait. */
   length: number;
@@ -36,18 +38,20 @@ export function timeAxisOf(profile: Profile): TimeAxis | undefined {
 }
 
 function measureAxis(profile: Profile): TimeAxis | undefined {
-  const { trace, timeLow, timeHigh, blocked, runnable, length: count } = profile.samples;
+  const { trace, timeLow, timeHigh, length: count } = profile.samples;
   const [isTimed, { event }] = [timedEvents(profile), profile.traces];
-  const hasWaits = profile.events.some(({ switches }) => switches);
   let [first, from, to] = [-1, 0, 0];
   for (let sample = 0; sample < count; sample++) {
     if (!isTimed[event[trace[sample]]] || (timeLow[sample] === 0 && timeHigh[sample] === 0)) continue;
     if (first < 0) first = sample;
     const time = (timeHigh[sample] - timeHigh[first]) * HIGH + timeLow[sample] - timeLow[first];
     from = Math.min(from, time);
-    to = Math.max(to, time + 1, hasWaits ? time + blocked[sample] + runnable[sample] : 0);
+    to = Math.max(to, time + 1);
   }
   if (first < 0) return undefined;
+  const origin = timeHigh[first] * HIGH + timeLow[first];
+  for (const { life } of profile.threads)
+    if (life) [from, to] = [Math.min(from, life.start - origin), Math.max(to, life.end - origin)];
   return { start: { high: timeHigh[first], low: timeLow[first] + from }, length: to - from, from: 0, to: to - from };
 }
 
@@ -69,6 +73,11 @@ export function sampleTimes(profile: Profile): Float64Array {
     times[sample] = (timeHigh[sample] - start.high) * HIGH + timeLow[sample] - start.low;
   allTimes.set(samples, times);
   return times;
+}
+
+/** The axis's 0 by the recording's clock, which waits and threads' lives go by. */
+export function originOf({ start }: TimeAxis): number {
+  return start.high * HIGH + start.low;
 }
 
 /** Only what happened in a range. A wait that crosses an edge is cut there, so one that began earlier begins at `from`. */
@@ -99,9 +108,10 @@ export function selectTime(profile: Profile, range: TimeRange): Profile {
     for (const sample of rows) if (times[sample] < from) values[sample] = atEdge;
     return values;
   };
-  const edge = axis.start.low + from;
+  const [edge, origin] = [axis.start.low + from, originOf(axis)];
   const cut = withParts(profile, {
     selection: () => ({ whole: profile.selection?.whole ?? profile, time: { from, to } }),
+    threads: () => profile.threads.map((thread) => livingBetween(thread, origin + from, origin + to)),
     samples: () =>
       withParts(samples, {
         timeLow: column("timeLow", edge >>> 0),
@@ -110,7 +120,28 @@ export function selectTime(profile: Profile, range: TimeRange): Profile {
         runnable: cutWaits(runnable, blocked),
       }),
   });
-  return selectSamples(cut, rows);
+  return selectSamples(cut, rows, waitsBetween(profile.waits, origin + from, origin + to));
+}
+
+function livingBetween(thread: Thread, from: number, to: number): Thread {
+  const inside = (time: number): number => Math.min(Math.max(time, from), to);
+  return thread.life ? { ...thread, life: { start: inside(thread.life.start), end: inside(thread.life.end) } } : thread;
+}
+
+function waitsBetween(all: WaitTable, from: number, to: number): WaitTable {
+  const { start, blocked, runnable, unknown } = all;
+  const rows = rowsWhere(all.length, (wait) => start[wait] < to && start[wait] + blocked[wait] + runnable[wait] + unknown[wait] > from);
+  const cut = (lengths: Float64Array, before?: Float64Array) => (): Float64Array =>
+    Float64Array.from(rows, (wait) => {
+      const since = start[wait] + (before?.[wait] ?? 0);
+      return Math.max(0, Math.min(lengths[wait], to - since) - Math.max(0, from - since));
+    });
+  return withParts(selectRows("waits", all, rows), {
+    start: () => Float64Array.from(rows, (wait) => Math.max(start[wait], from)),
+    blocked: cut(blocked),
+    runnable: cut(runnable, blocked),
+    unknown: cut(unknown),
+  });
 }
 
 /** `1.5-2`, `300ms-`, `-10%`. A number with no unit takes the other end's, or else is in seconds. */

@@ -4,6 +4,8 @@ import { requiredTimeAxis, sampleTimes } from "../profile/time.ts";
 import { remember } from "../util/memo.ts";
 import { type Running, runningOf } from "./running.ts";
 import { threadName } from "./shown-frames.ts";
+import { originOf } from "../profile/time.ts";
+import { waitEvents } from "./weights.ts";
 
 export const STATES = ["running", "queued", "asleep"] as const;
 export type State = (typeof STATES)[number];
@@ -43,7 +45,7 @@ export function lanesOf(profile: Profile, { by, buckets, range = requiredTimeAxi
   const { from, to } = range;
   const bucketNs = (to - from) / buckets;
   const { basis, ns, waitEvent } = runningOf(profile);
-  const [{ trace, blocked, runnable, length }, { thread, event }] = [profile.samples, profile.traces];
+  const [{ trace, length }, { thread, event }] = [profile.samples, profile.traces];
   const times = sampleTimes(profile);
   const lanes = new Map<string, Lane>();
   const laneOfThread = new Array<Lane | undefined>(profile.threads.length).fill(undefined);
@@ -78,10 +80,15 @@ export function lanesOf(profile: Profile, { by, buckets, range = requiredTimeAxi
       const start = Math.max(time + 1 - ns[sample], begin);
       spread(id, "running", start, time + 1, ns[sample] / (time + 1 - start));
     }
-    if (event[trace[sample]] !== waitEvent) continue;
-    const woken = time + blocked[sample];
-    spread(id, "asleep", time, woken, 1);
-    spread(id, "queued", woken, woken + runnable[sample], 1);
+  }
+  const { waits } = profile;
+  const [{ start, blocked, runnable }, timing] = [waits, waitEvents(profile)];
+  const origin = originOf(requiredTimeAxis(profile));
+  for (const [wait, id] of waits.trace.entries()) {
+    if (!timing.includes(event[id])) continue;
+    const woken = start[wait] - origin + blocked[wait];
+    spread(thread[id], "asleep", start[wait] - origin, woken, 1);
+    spread(thread[id], "queued", woken, woken + runnable[wait], 1);
   }
   return { range: { from, to }, bucketNs, basis, hasWaits: waitEvent !== undefined, lanes: [...lanes.values()] };
 }

@@ -1,6 +1,6 @@
 /** For how long each sample says that its thread ran. */
 import type { Profile, ProfileEvent } from "../profile/profile.ts";
-import { isSwitchEvent } from "../profile/recording-info.ts";
+import { isSleeperEvent, isSwitchEvent } from "../profile/recording-info.ts";
 import { sampleTimes, timedEvents } from "../profile/time.ts";
 import { byMeasurement, sampledEvents, timesWaits } from "./weights.ts";
 
@@ -43,7 +43,7 @@ function measure(profile: Profile): Running {
     const ns = period.map((length, sample) => (isClock[event[trace[sample]]] ? length : 0));
     return { basis: "clock", events: clock, waitEvent, ns };
   }
-  const others = firstOf((event) => !isSwitchEvent(event) && !event.name.startsWith("sched:") && !event.isOnlyCounted);
+  const others = firstOf((event) => !isSwitchEvent(event) && !isSleeperEvent(event) && !event.name.startsWith("sched:") && !event.isOnlyCounted);
   if (!others && waitEvent !== undefined)
     return { basis: "switches", events: [waitEvent], waitEvent, ns: gapsBefore(profile, [waitEvent]) };
   const events = others ?? firstOf(() => true) ?? [];

@@ -9,7 +9,8 @@ import { type Key, type KeyOf, type Sums, sumBy } from "./sums.ts";
 import { missedByFunctions } from "./unsampled.ts";
 import {
   byMeasurement,
-  eventsFor,
+  measurementsFor,
+  needsWaits,
   isWait,
   type Unit,
   unitOf,
@@ -67,7 +68,7 @@ export class Subject {
     if (!WEIGHTS.includes(weight))
       throw new InputError(printable(`the weight ${weight} is none of ${WEIGHTS.join(", ")}`));
     const { events, recording } = profile;
-    const measurements = byMeasurement(profile, eventsFor(profile, weight));
+    const measurements = measurementsFor(profile, weight);
     const names = [...measurements.keys()];
     this.file = profile.file;
     this.events = measurements.get(names[0]) ?? [];
@@ -90,7 +91,7 @@ export class Subject {
 
   /** Time off the CPU always ends in the scheduler, so only totals say anything. */
   get isOffCpu(): boolean {
-    return isWait(this.weight) || this.event?.periodIsBlocked === true;
+    return needsWaits(this.weight) || this.event?.periodIsBlocked === true;
   }
 
   /** All of it, for the margins of its parts. An event that is recorded each time it happens has none. */

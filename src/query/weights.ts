@@ -1,13 +1,13 @@
 /** What a stack's width counts, and which samples can be weighed that way. */
 
 import type { Profile, ProfileEvent, SampleTable, TraceTable } from "../profile/profile.ts";
-import { isSwitchEvent, measurementOf } from "../profile/recording-info.ts";
+import { isSleeperEvent, isSwitchEvent, isWakeUpEvent, measurementOf } from "../profile/recording-info.ts";
 import { InputError } from "../util/errors.ts";
 import { remember } from "../util/memo.ts";
 import { counted, grouped, printable } from "../util/text.ts";
 
-/** `blocked` is the time that a thread slept, and `runnable` the time that it waited for a CPU. */
-export const WEIGHTS = ["samples", "period", "blocked", "runnable"] as const;
+/** `blocked` is the time that a thread slept, `runnable` the time that it waited for a CPU, and `wall` both with its time on one. */
+export const WEIGHTS = ["samples", "period", "blocked", "runnable", "wall"] as const;
 export type Weight = (typeof WEIGHTS)[number];
 export type Unit = "samples" | "nanoseconds" | "events";
 
@@ -15,58 +15,103 @@ const RECORD_WAITS = "Record with: stackproof record --blocked -- COMMAND";
 const SHARE_WORTH_A_WARNING = 0.01;
 /** Of the blocked time. With this much runnable time, a thread that wakes is likely to wait for a CPU too. */
 const BUSY_SHARE = 0.2;
+/** With this share of the waits told apart into sleep and queue, the rest do not mislead. */
+const SPLIT_SHARE = 0.75;
 
 export function isWait(weight: Weight): boolean {
   return weight === "blocked" || weight === "runnable";
 }
 
-/** The column that holds a weight. */
+/** Such a weight is one measurement, however many events it is made from. */
+export function needsWaits(weight: Weight): boolean {
+  return isWait(weight) || weight === "wall";
+}
+
+const wallTimes = new WeakMap<SampleTable | TraceTable, Float64Array>();
+
+/** The column that holds a weight. Only the traces have the waits that had no sample. */
 export function amountsOf(table: SampleTable | TraceTable, weight: Weight): Float64Array {
-  return table[weight === "samples" ? "count" : weight];
+  if (weight !== "wall") return table[weight === "samples" ? "count" : weight];
+  const { running, blocked, runnable } = table;
+  const wall = wallTimes.get(table) ?? running.map((ns, row) => ns + blocked[row] + runnable[row]);
+  wallTimes.set(table, wall);
+  return wall;
 }
 
 /** What sampling makes of each trace's weight. Waits are timed, and not sampled. */
 export function variancesOf(traces: TraceTable, weight: Weight): Float64Array {
-  return isWait(weight) ? new Float64Array(traces.length) : weight === "period" ? traces.periodVariance : traces.count;
+  const { period, periodVariance } = traces;
+  if (weight === "wall") return traces.running.map((ns, trace) => ns && periodVariance[trace] * (ns / period[trace]) ** 2);
+  return isWait(weight) ? new Float64Array(traces.length) : weight === "period" ? periodVariance : traces.count;
 }
 
 export function unitOf(event: ProfileEvent | undefined, weight: Weight): Unit {
-  return weight === "samples" ? weight : isWait(weight) ? "nanoseconds" : (event?.periodUnit ?? "events");
+  return weight === "samples" ? weight : needsWaits(weight) ? "nanoseconds" : (event?.periodUnit ?? "events");
 }
 
-/** The indexes of the events that have samples. */
+/** The indexes of the events that have samples, or waits. */
 export function sampledEvents({ traces, events }: Profile): number[] {
   const { event, count } = traces;
   const isSampled = new Uint8Array(events.length);
-  for (let trace = 0; trace < traces.length; trace++) if (count[trace] > 0) isSampled[event[trace]] = 1;
+  for (let trace = 0; trace < traces.length; trace++)
+    if (count[trace] > 0 || events[event[trace]].switches) isSampled[event[trace]] = 1;
   return [...isSampled.keys()].filter((index) => isSampled[index]);
 }
 
 /** Whether an event's samples say how long their threads waited in this way. */
-export function timesWaits({ periodIsBlocked, switches }: ProfileEvent, weight: Weight): boolean {
-  if (periodIsBlocked) return weight === "blocked";
-  return isWait(weight) && switches !== undefined && switches.timed > switches.untimed;
+export function timesWaits(event: ProfileEvent, weight: Weight): boolean {
+  if (event.periodIsBlocked) return weight === "blocked";
+  return needsWaits(weight) && (isSleeperEvent(event) || event.switches?.isTimed === true);
 }
 
-/** The sampled events that suit a weight. Those that only time waits give way to a profile of the CPU. */
-export function eventsFor(profile: Profile, weight: Weight): number[] {
+/** The events that time the waits, of those that the filters left. Empty if there are none. */
+export function waitEvents(profile: Profile, weight: Weight = "blocked"): number[] {
+  const timing = [...profile.events.keys()].filter((event) => timesWaits(profile.events[event], weight));
+  if (timing.length === 0) return timing;
   const sampled = sampledEvents(profile);
-  if (!isWait(weight)) {
-    const others = sampled.filter((event) => !timesWaits(profile.events[event], "blocked"));
-    return others.some((event) => !profile.events[event].name.startsWith("sched:")) ? others : sampled;
+  const isSleeper = (event: number): boolean => isSleeperEvent(profile.events[event]);
+  const own = timing.filter((event) => !isSleeper(event));
+  // A second switch event would give the same time again.
+  const first = own.find((event) => sampled.includes(event)) ?? own[0];
+  return timing.filter((event) => event === first || isSleeper(event));
+}
+
+/** The sampled events that suit a weight. Those that only serve to time waits give way to a profile of the CPU. */
+export function eventsFor(profile: Profile, weight: Weight): number[] {
+  const { events, traces } = profile;
+  const sampled = sampledEvents(profile);
+  if (!needsWaits(weight)) {
+    const isTimed = events.some((event) => timesWaits(event, "blocked"));
+    const others = sampled.filter((event) => !timesWaits(events[event], "blocked") && !(isTimed && isWakeUpEvent(events[event])));
+    return others.some((event) => !events[event].name.startsWith("sched:")) ? others : sampled;
   }
-  const timed = sampled.filter((event) => timesWaits(profile.events[event], weight));
+  const timed = waitEvents(profile, weight);
   if (timed.length === 0) throw new InputError(`${whyUntimed(profile, sampled, weight)}. ${RECORD_WAITS}`);
-  // Each would give the same time again.
-  return timed.slice(0, 1);
+  if (weight !== "wall") return timed;
+  if (!events.some(({ periodUnit, name }) => periodUnit === "nanoseconds" || name.includes("cycles")))
+    throw new InputError(`the recording has no samples of time on a CPU. ${RECORD_WAITS}`);
+  const { running, event } = traces;
+  const onCpu = new Set<number>();
+  for (let trace = 0; trace < traces.length; trace++) if (running[trace] > 0) onCpu.add(event[trace]);
+  return [...onCpu, ...timed];
 }
 
 function whyUntimed({ recording, events }: Profile, sampled: number[], weight: Weight): string {
-  if (!sampled.some((event) => isSwitchEvent(events[event]))) return `there is no ${weight} time in this input`;
+  const event = events[sampled.find((each) => isSwitchEvent(events[each])) ?? -1];
+  if (!event) return `there is no ${weight} time in this input`;
   if (recording.printed) return "text shows where threads left the CPU, and only the perf.data shows for how long";
+  if (event.switches?.onlySomeCpus)
+    return "only some CPUs were recorded (-C), so a thread that seems to wait may have been running on another";
   return recording.hasSwitchRecords
     ? "most context switches have no sample, or their end was lost"
     : "the recording has no switch events (--switch-events), so it does not say when threads ran again";
+}
+
+/** The events that suit a weight, by what they measure. */
+export function measurementsFor(profile: Profile, weight: Weight): Map<string, number[]> {
+  const events = eventsFor(profile, weight);
+  if (!needsWaits(weight)) return byMeasurement(profile, events);
+  return new Map([[weight === "wall" ? "wall time" : profile.events[events[0]].name, events]]);
 }
 
 /** Some events by what they measure. One that is alone in that keeps its full name. */
@@ -79,9 +124,9 @@ export function byMeasurement(profile: Profile, events: readonly number[]): Map<
 
 /** For a format with room for one measurement. */
 export function onlyEvents(profile: Profile, weight: Weight, format: string): number[] {
-  const events = eventsFor(profile, weight);
-  const names = [...byMeasurement(profile, events).keys()];
-  if (names.length <= 1) return events;
+  const measurements = measurementsFor(profile, weight);
+  const names = [...measurements.keys()];
+  if (names.length <= 1) return measurements.get(names[0]) ?? [];
   throw new InputError(printable(`${format} holds one event, so choose one with --event: ${names.join(", ")}`));
 }
 
@@ -94,19 +139,20 @@ export function weightWarnings(profile: Profile, event: number, weight: Weight):
     ];
   }
   if (!switches) return [];
-  if (!isWait(weight)) {
+  if (!needsWaits(weight)) {
     const cure = timesWaits(profile.events[event], "blocked") ? "For time, add --weight blocked" : RECORD_WAITS;
     return [`widths count context switches, not time: a long sleep weighs as much as a short one. ${cure}`];
   }
   const warnings: string[] = [];
   const [untimed, all] = [switches.untimed, switches.untimed + switches.timed];
-  if (untimed >= SHARE_WORTH_A_WARNING * all) {
+  const time = switches.blocked + switches.runnable;
+  if (untimed > 0 && (untimed >= SHARE_WORTH_A_WARNING * all || switches.unknown >= SHARE_WORTH_A_WARNING * time)) {
     warnings.push(
       `the time of ${grouped(untimed)} of ${grouped(all)} context switches is missing, since they have no sample or no end`,
     );
   }
   const wasBusy = switches.runnable > BUSY_SHARE * switches.blocked;
-  if (weight === "blocked" && wasBusy && switches.wakeUps < all / 2) {
+  if (weight === "blocked" && wasBusy && switches.wakeUps < SPLIT_SHARE * all) {
     warnings.push(
       "CPUs were scarce, and a sleep counts until its thread had one again, so short sleeps look longer than they were",
     );

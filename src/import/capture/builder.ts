@@ -10,7 +10,7 @@ import {
   RegisterAbi,
   rawDataOf,
   type SampleRecord,
-  type SwitchRecord,
+  type Moment, type SwitchRecord, type ThreadState,
 } from "../records.ts";
 import type { Capture, Task } from "./capture.ts";
 import { FrameList } from "./frame-list.ts";
@@ -64,6 +64,7 @@ export class CaptureBuilder implements RecordSink {
     private readonly services: BuilderServices,
   ) {
     this.machine = new Machine(capture, (record) => services.wasRewritten(record));
+    capture.waits.taskOf = (pid, tid) => this.machine.task(this.machine.process(pid), tid).id;
     this.batch = new SampleBatch(capture);
     this.chains = new SampleChains(capture, this.machine, services.kernelRoleAfter, this.batch);
   }
@@ -78,12 +79,15 @@ export class CaptureBuilder implements RecordSink {
   comm(pid: number, tid: number, name: string, isExec: boolean): void {
     this.threads.fill(undefined);
     this.machine.comm(pid, tid, name, isExec);
+    if (!this.capture.keepSamples) return;
+    if (isExec) this.capture.waits.exec(pid);
+    this.capture.waits.rename(tid);
   }
 
   fork(pid: number, tid: number, parentPid: number, parentTid: number, existing: boolean): void {
     this.threads.fill(undefined);
-    this.capture.waits.fork(tid);
     this.machine.fork(pid, tid, parentPid, parentTid, existing);
+    if (this.capture.keepSamples && !existing) this.capture.waits.fork(pid, tid);
   }
 
   exit(tid: number): void {
@@ -91,7 +95,15 @@ export class CaptureBuilder implements RecordSink {
   }
 
   switch(record: SwitchRecord): void {
-    this.capture.waits.switch(record);
+    if (this.capture.keepSamples) this.capture.waits.switch(record);
+  }
+
+  threadState(state: ThreadState): void {
+    if (this.capture.keepSamples) this.capture.waits.state(state);
+  }
+
+  moment(moment: Moment): void {
+    this.capture.waits.advance(moment);
   }
 
   kernelSymbol(start: Address, size: number, name: string | undefined): void {

@@ -78,9 +78,13 @@ export class Capture {
     return task;
   }
 
+  passes(event: number, task: Task): boolean {
+    return passesFilter(this.filter, this.info.events[event].name, task);
+  }
+
   /** Whether the filter keeps a sample. One that it does not keep is counted. */
   admits(event: number, task: Task, weight = 1): boolean {
-    const kept = passesFilter(this.filter, this.info.events[event].name, task);
+    const kept = this.passes(event, task);
     if (!kept) this.filteredOut += weight;
     return kept;
   }

@@ -2,7 +2,7 @@ import type { Address } from "../../util/address.ts";
 import { DataFile } from "../../util/data-file.ts";
 import { NO_PAYLOAD } from "./payloads.ts";
 import type { TraceId } from "./traces.ts";
-import { NO_WAIT, type WaitId } from "./waits.ts";
+import { NO_WAIT, type WaitId } from "./wait-log.ts";
 
 export interface SampleRow {
   trace: TraceId;
@@ -18,7 +18,7 @@ export interface SampleRow {
   period: number;
   /** The leaf's stack pointer, in samples with a stack copy; otherwise 0. */
   stackPointer: Address;
-  /** The time off the CPU that the sample begins. */
+  /** The time off the CPU that the sample begins, or ends as a wake-up. */
   wait: WaitId;
   /** Its own data in `Capture.payloads`. */
   payload: number;

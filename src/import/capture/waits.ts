@@ -1,144 +1,319 @@
-/** How long each thread stayed off the CPU, from the sample that it left with to the record of its return. */
-
-import type { EventInfo, RecordingInfo } from "../../profile/recording-info.ts";
-import { isSwitchEvent } from "../../profile/recording-info.ts";
+/**
+ * Follows each thread on and off the CPU.
+ *
+ *     ── running ──┬───── blocked ─────┬── runnable ──┬── running ──
+ *          sample, switch out       wake-up       switch in
+ *
+ * The switch records give the times. A wait need not have a sample, and its wake-up need not be seen.
+ */
+import { type EventInfo, isSleeperEvent, isSwitchEvent, isWakeUpEvent } from "../../profile/recording-info.ts";
+import type { RecordingInfo } from "../../profile/recording-info.ts";
 import { decodeField } from "../../profile/tracepoint-fields.ts";
-import { Column } from "../../util/column.ts";
-import { rawDataOf, type SampleRecord, type SwitchRecord } from "../records.ts";
-
-export type WaitId = number;
-export const NO_WAIT: WaitId = -1;
+import { type Moment, rawDataOf, type SampleRecord, type SwitchRecord, type ThreadState } from "../records.ts";
+import { QueueTime } from "./queue-time.ts";
+import { NO_WAIT, type WaitId, WaitLog } from "./wait-log.ts";
 
 /** A thread that leaves the CPU with none of these bits in its state could have gone on running. */
 const SLEEP_STATES = 0xff;
+/** In every tracepoint's data: the running thread's id, and then the tracepoint's own fields. */
+const [COMMON_PID_AT, OWN_FIELDS_AT] = [4, 8];
+/** With no more of the waits' time in doubt than this, threads' returns are being seen. */
+export const TOLERABLE_UNKNOWN = 0.1;
 
-type Role = "switch" | "wake-up" | "other";
+type Role = "switch" | "sleeper" | "wake-up" | "other";
 
 function roleOf(event: EventInfo): Role {
-  return isSwitchEvent(event) ? "switch" : /^sched:sched_wak(eup|ing)(\/|$)/.test(event.name) ? "wake-up" : "other";
+  if (isSwitchEvent(event)) return "switch";
+  return isSleeperEvent(event) ? "sleeper" : isWakeUpEvent(event) ? "wake-up" : "other";
 }
 
-/** A thread's time off the CPU that has not ended yet. */
-interface Absence {
-  since: number;
+interface LiveThread {
+  pid: number;
+  task: number;
+  lastSeen: number;
+  /** The rest is about the wait that it is in, if any. */
+  wait: WaitId;
   /** From when it wanted a CPU again, if that is known. */
   runnableSince: number | undefined;
-  /** By event, since each kind of switch event samples the same departure. */
-  waits: WaitId[];
+  /** The events that have sampled this departure. Each kind of switch event does. */
+  sampledBy: number[];
+  /** The record of its departure has come. */
+  hasLeft: boolean;
+  /** It was there before the recording, and nothing has shown yet whether it runs. */
+  isAssumedAway: boolean;
+  queue: QueueTime | undefined;
 }
 
 export class Waits {
-  /** By event: the switches whose end was seen, and those whose end was not, or that had no sample. */
-  readonly timed = new Column(Float64Array);
-  readonly untimed = new Column(Float64Array);
-  /** By event: the nanoseconds of all the timed waits. */
-  readonly totals = { blocked: new Column(Float64Array), runnable: new Column(Float64Array) };
-  /** Sleeps whose wake-up was seen. The others last until the thread has a CPU again. */
-  wakeUps = 0;
-  private count = 0;
-  private readonly blocked = new Column(Float64Array);
-  private readonly runnable = new Column(Float64Array);
+  readonly log = new WaitLog();
+  /** By task. */
+  readonly lives = new Map<number, { start: number; end: number }>();
+  /** By event: departures that only a sample's period tells of. */
+  readonly passedOver: number[] = [];
+  /** Our own recorder made the recording: it says when it ended, and leaves out samples without regard to their stacks. */
+  hasThreadStates = false;
+  /** Gives a thread's task as it is now. */
+  taskOf: (pid: number, tid: number) => number = () => 0;
   private readonly roles: Role[] = [];
-  private readonly absent = new Map<number, Absence>();
+  private readonly threads = new Map<number, LiveThread>();
   private readonly exited = new Set<number>();
-  /** Tracepoints name a thread by its id outside every namespace, and samples by its id in perf's. */
+  /** Tracepoints name a thread by its id outside every namespace, and samples by its id in the recorder's. */
   private readonly tidOfGlobal = new Map<number, number>();
+  private isInNamespace = false;
+  private isSampling = true;
+  private hasSwitchEvent = false;
   /** The high half of the first time. Times relative to it are exact in a double. */
   private epoch: number | undefined;
   private now = 0;
 
   constructor(private readonly info: RecordingInfo) {}
 
-  blockedNs(wait: WaitId): number {
-    return wait === NO_WAIT ? 0 : this.blocked.get(wait);
+  /** What to add to these times to get the recording's. */
+  get origin(): number {
+    return (this.epoch ?? 0) * 2 ** 32;
   }
 
-  runnableNs(wait: WaitId): number {
-    return wait === NO_WAIT ? 0 : this.runnable.get(wait);
+  /** Whether there is anything to follow. A pipe describes its events one by one. */
+  get isActive(): boolean {
+    const { events } = this.info;
+    if (this.roles.length < events.length) {
+      for (const event of events.slice(this.roles.length)) this.roles.push(roleOf(event));
+      this.hasSwitchEvent = this.roles.includes("switch");
+    }
+    return this.hasSwitchEvent;
   }
 
-  /** The wait that a sample begins, if any. */
-  sample(sample: SampleRecord): WaitId {
-    const { event } = sample;
-    this.roles[event] ??= roleOf(this.info.events[event]);
-    // Such samples are written last, with times that are made up.
-    if (this.info.events[event].periodIsBlocked) return NO_WAIT;
-    this.advance(sample);
-    if (this.roles[event] === "wake-up") this.wake(this.threadIn(sample, "pid"));
-    return this.roles[event] === "switch" ? this.leave(sample) : NO_WAIT;
-  }
-
-  switch(record: SwitchRecord): void {
-    this.advance(record);
-    const absence = this.absent.get(record.tid);
-    if (!record.isOut) this.arrive(record.tid);
-    else if (absence && record.isPreempted) absence.runnableSince = absence.since;
-  }
-
-  fork(tid: number): void {
-    this.exited.delete(tid);
-  }
-
-  exit(tid: number): void {
-    this.exited.add(tid);
-    this.abandon(tid);
-  }
-
-  /** A thread that is still away has waited until the end, provided that its return would have been seen. */
-  finish(): void {
-    if (this.info.hasSwitchRecords) for (const tid of this.absent.keys()) this.arrive(tid);
-  }
-
-  private leave(sample: SampleRecord): WaitId {
-    const { tid, event } = sample;
-    if (!this.info.hasSwitchRecords) this.arrive(this.threadIn(sample, "next_pid"));
-    // The idle task waits for nothing, and a thread that has exited never returns.
-    if (tid <= 0 || this.exited.has(tid)) return NO_WAIT;
-    if (this.absent.get(tid)?.waits[event] !== undefined) this.abandon(tid);
-    const absence = this.absent.get(tid) ?? { since: this.now, runnableSince: undefined, waits: [] };
-    this.absent.set(tid, absence);
-    const [state, global] = [this.fieldOf(sample, "prev_state"), this.fieldOf(sample, "prev_pid")];
-    if (state !== undefined && (state & SLEEP_STATES) === 0) absence.runnableSince = absence.since;
-    if (global !== undefined) this.tidOfGlobal.set(global, tid);
-    this.untimed.add(event, Math.max(sample.period - 1, 0));
-    absence.waits[event] = this.count;
-    return this.count++;
-  }
-
-  private wake(tid: number | undefined): void {
-    const absence = tid === undefined ? undefined : this.absent.get(tid);
-    if (!absence || absence.runnableSince !== undefined) return;
-    absence.runnableSince = this.now;
-    this.wakeUps++;
-  }
-
-  private arrive(tid: number | undefined): void {
-    const absence = tid === undefined ? undefined : this.absent.get(tid);
-    if (tid === undefined || !absence) return;
-    const { since, runnableSince = this.now, waits } = absence;
-    waits.forEach((wait, event) => {
-      this.blocked.set(wait, runnableSince - since);
-      this.runnable.set(wait, this.now - runnableSince);
-      this.timed.add(event, 1);
-      this.totals.blocked.add(event, this.blocked.get(wait));
-      this.totals.runnable.add(event, this.runnable.get(wait));
-    });
-    this.absent.delete(tid);
-  }
-
-  /** The thread has run since it left, so the record of its return is missing. */
-  private abandon(tid: number): void {
-    this.absent.get(tid)?.waits.forEach((_, event) => void this.untimed.add(event, 1));
-    this.absent.delete(tid);
-  }
-
-  private advance({ timeLow, timeHigh }: { timeLow: number; timeHigh: number }): void {
+  advance({ timeLow, timeHigh }: Moment): void {
+    if (timeLow === 0 && timeHigh === 0) return;
     this.epoch ??= timeHigh;
     this.now = Math.max(this.now, (timeHigh - this.epoch) * 2 ** 32 + timeLow);
   }
 
-  private threadIn(sample: SampleRecord, name: string): number | undefined {
-    return this.tidOfGlobal.get(this.fieldOf(sample, name) ?? 0);
+  /** The wait that a sample has the stack of, or that it ends as a wake-up. */
+  sample(sample: SampleRecord): WaitId {
+    // Samples of blocked time are written last, with times that are made up.
+    if (!this.isActive || this.info.events[sample.event].periodIsBlocked) return NO_WAIT;
+    this.advance(sample);
+    const role = this.roles[sample.event];
+    if (role === "wake-up") return this.wakeUp(sample);
+    if (role === "switch" && !this.info.hasSwitchRecords) this.arrive(this.threadIn(sample, "next_pid"));
+    const thread = this.threadOf(sample);
+    if (!thread) return NO_WAIT;
+    if (role === "switch") return this.sampleDeparture(thread, sample);
+    if (role === "sleeper") return this.findAsleep(thread);
+    this.seeRunning(thread);
+    return NO_WAIT;
+  }
+
+  switch(record: SwitchRecord): void {
+    this.advance(record);
+    const thread = this.isActive ? this.threadOf(record) : undefined;
+    if (!thread) return;
+    if (!record.isOut) {
+      if (thread.wait === NO_WAIT) this.skipUnseen(thread);
+      this.arrive(thread);
+      return;
+    }
+    if (thread.wait === NO_WAIT || thread.hasLeft) this.leave(thread, record.tid);
+    thread.hasLeft = true;
+    if (record.isPreempted) this.preempt(thread);
+  }
+
+  state(state: ThreadState): void {
+    this.hasThreadStates = true;
+    if (state.tid === 0) this.isSampling = state.value !== 0;
+    const isNew = !this.threads.has(state.tid);
+    const thread = this.isActive ? this.threadOf(state) : undefined;
+    if (!thread) return;
+    if (isNew) {
+      this.begin(thread);
+      thread.isAssumedAway = thread.hasLeft = true;
+    }
+    if (state.syscall && thread.wait !== NO_WAIT) this.log.syscalls.set(thread.wait, state.syscall);
+    if (thread.queue) thread.queue.settle(state.value);
+    else thread.queue = new QueueTime(this.log, state.value);
+  }
+
+  /** A new thread waits for its first CPU. */
+  fork(pid: number, tid: number): void {
+    this.exited.delete(tid);
+    if (!this.isActive || this.now === 0) return;
+    this.end(tid);
+    const thread = this.info.hasSwitchRecords ? this.threadOf({ pid, tid }) : undefined;
+    if (!thread) return;
+    this.begin(thread);
+    this.log.mark(thread.wait, "First");
+    this.preempt(thread);
+    thread.hasLeft = true;
+    if (this.hasThreadStates) thread.queue = new QueueTime(this.log, 0);
+  }
+
+  /** The thread that calls exec takes over the id of its process's first thread, and all the others have ended. */
+  exec(pid: number): void {
+    if (!this.isActive || this.now === 0) return;
+    if (this.exited.delete(pid)) for (const [tid, thread] of this.threads) if (thread.pid === pid) this.end(tid);
+    const thread = this.threadOf({ pid, tid: pid });
+    if (thread) this.seeRunning(thread);
+  }
+
+  /** A thread that is renamed while it waits keeps its name until it leaves the CPU again. */
+  rename(tid: number): void {
+    const thread = this.threads.get(tid);
+    if (thread?.wait === NO_WAIT) this.followTask(thread, tid);
+  }
+
+  exit(tid: number): void {
+    if (!this.isActive) return;
+    this.end(tid);
+    this.exited.add(tid);
+  }
+
+  /** A thread that is still away has waited until the end, provided that its return would have been seen. */
+  finish(): void {
+    const { blocked, runnable, unknown } = this.log.totals();
+    const seesReturns = this.info.hasSwitchRecords || (blocked > 0 && unknown < TOLERABLE_UNKNOWN * (blocked + runnable));
+    for (const [tid, thread] of this.threads) {
+      if (seesReturns && thread.wait !== NO_WAIT) {
+        this.log.mark(thread.wait, "Unfinished");
+        this.arrive(thread);
+      }
+      this.end(tid);
+    }
+  }
+
+  /** Undefined for the idle task, which waits for nothing, and for a thread that has exited and so never returns. */
+  private threadOf({ pid, tid }: { pid: number; tid: number }): LiveThread | undefined {
+    let thread = this.threads.get(tid);
+    if (thread || tid <= 0 || this.exited.has(tid)) return thread;
+    thread = {
+      ...{ pid, task: this.taskOf(pid, tid), lastSeen: this.now, wait: NO_WAIT, runnableSince: undefined },
+      ...{ sampledBy: [], hasLeft: false, isAssumedAway: false, queue: undefined },
+    };
+    this.threads.set(tid, thread);
+    this.lives.set(thread.task, { start: this.now, end: this.now });
+    return thread;
+  }
+
+  private followTask(thread: LiveThread, tid: number): void {
+    const task = this.taskOf(thread.pid, tid);
+    if (task === thread.task) return;
+    this.endLife(thread);
+    thread.task = task;
+    this.lives.set(task, { start: this.now, end: this.now });
+  }
+
+  private endLife({ task }: LiveThread): void {
+    const life = this.lives.get(task);
+    if (life) life.end = this.now;
+  }
+
+  private end(tid: number): void {
+    const thread = this.threads.get(tid);
+    if (!thread) return;
+    this.abandon(thread);
+    this.endLife(thread);
+    this.threads.delete(tid);
+  }
+
+  private seeRunning(thread: LiveThread): void {
+    if (thread.isAssumedAway) this.abandon(thread);
+    thread.lastSeen = this.now;
+  }
+
+  private sampleDeparture(thread: LiveThread, sample: SampleRecord): WaitId {
+    const { tid, event } = sample;
+    if (thread.wait === NO_WAIT || thread.hasLeft || thread.sampledBy.includes(event)) this.leave(thread, tid);
+    thread.sampledBy.push(event);
+    const [state, global] = [this.fieldOf(sample, "prev_state"), this.fieldOf(sample, "prev_pid")];
+    if (state !== undefined && (state & SLEEP_STATES) === 0) this.preempt(thread);
+    if (global !== undefined) this.learnGlobalId(global, tid);
+    if (!this.info.hasSwitchRecords)
+      this.passedOver[event] = (this.passedOver[event] ?? 0) + Math.max(sample.period - 1, 0);
+    return thread.wait;
+  }
+
+  private findAsleep(thread: LiveThread): WaitId {
+    if (thread.wait === NO_WAIT) {
+      this.skipUnseen(thread);
+      this.begin(thread);
+    }
+    thread.isAssumedAway = false;
+    thread.hasLeft = true;
+    return thread.wait;
+  }
+
+  private leave(thread: LiveThread, tid: number): void {
+    this.abandon(thread);
+    this.followTask(thread, tid);
+    this.begin(thread);
+  }
+
+  private begin(thread: LiveThread, since = this.now): void {
+    thread.wait = this.log.add(thread.task, since);
+    thread.runnableSince = undefined;
+    thread.sampledBy.length = 0;
+    thread.hasLeft = thread.isAssumedAway = false;
+  }
+
+  private preempt(thread: LiveThread): void {
+    thread.runnableSince = this.log.start.get(thread.wait);
+    this.log.mark(thread.wait, "Preempted");
+  }
+
+  private wakeUp(sample: SampleRecord): WaitId {
+    const { view, rawAt, rawSize, pid, tid, event } = sample;
+    const hasCommonFields = rawSize >= OWN_FIELDS_AT && (this.info.events[event].fields?.[0]?.offset ?? 0) >= OWN_FIELDS_AT;
+    if (hasCommonFields && tid > 0) this.learnGlobalId(view.getInt32(rawAt + COMMON_PID_AT, true), tid);
+    const thread = this.threadIn(sample, "pid");
+    if (!thread || thread.wait === NO_WAIT || thread.runnableSince !== undefined) return NO_WAIT;
+    thread.runnableSince = this.now;
+    this.log.wokenBy(thread.wait, this.taskOf(pid, tid));
+    return thread.wait;
+  }
+
+  private arrive(thread: LiveThread | undefined): void {
+    if (!thread || thread.wait === NO_WAIT) return;
+    const { log, now } = this;
+    const { wait, runnableSince = now } = thread;
+    log.blocked.set(wait, runnableSince - log.start.get(wait));
+    log.runnable.set(wait, now - runnableSince);
+    if (!this.isSampling) log.mark(wait, "Unwatched");
+    thread.queue?.add(wait);
+    thread.wait = NO_WAIT;
+    thread.isAssumedAway = false;
+    thread.lastSeen = now;
+  }
+
+  /** The thread has run since it left, so the record of its return is missing. */
+  private abandon(thread: LiveThread): void {
+    const { log } = this;
+    const { wait } = thread;
+    if (wait === NO_WAIT) return;
+    if (!thread.isAssumedAway) {
+      log.unknown.set(wait, this.now - log.start.get(wait));
+      log.mark(wait, "Lost");
+      thread.queue = undefined;
+    }
+    thread.wait = NO_WAIT;
+    thread.isAssumedAway = false;
+  }
+
+  /** The thread has been away, so the record of its departure is missing. */
+  private skipUnseen(thread: LiveThread): void {
+    if (thread.lastSeen === this.now) return;
+    this.begin(thread, thread.lastSeen);
+    this.abandon(thread);
+    thread.lastSeen = this.now;
+  }
+
+  private learnGlobalId(global: number, tid: number): void {
+    this.tidOfGlobal.set(global, tid);
+    this.isInNamespace ||= global !== tid;
+  }
+
+  private threadIn(sample: SampleRecord, name: string): LiveThread | undefined {
+    const global = this.fieldOf(sample, name) ?? 0;
+    return this.threads.get(this.isInNamespace ? (this.tidOfGlobal.get(global) ?? 0) : global);
   }
 
   private fieldOf(sample: SampleRecord, name: string): number | undefined {

@@ -17,6 +17,8 @@ import { bytesAt, isKnownType, Misc, ReadFormat, RecordType, readUnsigned } from
 import type { Header, Section } from "./header.ts";
 import { Sample } from "./sample.ts";
 import type { RecordHandler } from "./time-order.ts";
+import type { SwitchRecord } from "../records.ts";
+import { readThreadState, THREAD_STATE_BYTES, THREAD_STATE_FLAG } from "./thread-states.ts";
 
 const PROT_WRITE = 2;
 const PROT_EXEC = 4;
@@ -69,6 +71,8 @@ const MINIMUM_SIZES = new Map<number, number>([
   [RecordType.KernelSymbol, 25],
   [RecordType.DeferredChain, 24],
 ]);
+
+const DATED_TYPES = new Set<number>([RecordType.Comm, RecordType.Fork, RecordType.Exit, RecordType.Read]);
 
 /** For a reader that copies the recording, and so needs its records whole. Their bytes are reused. */
 export interface RawRecordSink {
@@ -166,7 +170,12 @@ export class Dispatcher implements RecordHandler {
     const view = viewOf(record);
     const misc = view.getUint16(4, true);
     const word = (at: number): number => view.getInt32(at, true);
-    this.coverage.record(type, record);
+    const isThreadState = type === RecordType.Read && (misc & THREAD_STATE_FLAG) !== 0;
+    if (!isThreadState) this.coverage.record(type, record);
+    if (DATED_TYPES.has(type)) {
+      const trailer = this.trailerOf(view);
+      if (trailer) sink.moment?.(trailer);
+    }
     switch (type) {
       case RecordType.Mmap:
       case RecordType.Mmap2:
@@ -188,6 +197,10 @@ export class Dispatcher implements RecordHandler {
       case RecordType.CpuWideSwitch:
         this.dispatchSwitch(view, misc);
         break;
+      case RecordType.Read:
+        if (isThreadState && record.length >= THREAD_STATE_BYTES)
+          sink.threadState?.(readThreadState(record, view));
+        break;
       case RecordType.KernelSymbol:
         sink.kernelSymbol(
           readAddress(view, 8),
@@ -205,17 +218,27 @@ export class Dispatcher implements RecordHandler {
   }
 
   private dispatchSwitch(view: DataView, misc: number): void {
+    const record = this.trailerOf(view);
+    if (!record) return;
+    record.isOut = (misc & Misc.SwitchOut) !== 0;
+    record.isPreempted = (misc & Misc.SwitchPreempted) !== 0;
+    this.sink.switch?.(record);
+  }
+
+  /** The thread and the time that end a record, if it has them. */
+  private trailerOf(view: DataView): SwitchRecord | undefined {
     const { events } = this.header;
     const size = view.byteLength;
     const event = events.all.length > 0 ? events.ofOtherRecord(view, 0, size) : undefined;
-    if (!event?.timeFromEnd || !event.tidFromEnd || event.tidFromEnd > size) return;
-    this.sink.switch?.({
+    if (!event?.timeFromEnd || !event.tidFromEnd || event.tidFromEnd > size) return undefined;
+    return {
+      pid: view.getInt32(size - event.tidFromEnd, true),
       tid: view.getInt32(size - event.tidFromEnd + 4, true),
       timeLow: view.getUint32(size - event.timeFromEnd, true),
       timeHigh: view.getUint32(size - event.timeFromEnd + 4, true),
-      isOut: (misc & Misc.SwitchOut) !== 0,
-      isPreempted: (misc & Misc.SwitchPreempted) !== 0,
-    });
+      isOut: false,
+      isPreempted: false,
+    };
   }
 
   /**

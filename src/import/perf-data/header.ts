@@ -216,6 +216,7 @@ export class Header {
     else if (feature === Feature.BuildId) for (const record of buildIdRecords(bytes())) this.addBuildId(record);
     else if (feature === Feature.EventDescriptions) this.readNames(bytes());
     else if (feature === Feature.TracingData) this.addTracepoints(readTracepoints(bytes()));
+    else if (feature === Feature.CpuCount) this.info.cpuCount = new Cursor(bytes(), 4).u32();
     else if (feature === Feature.SampleTime) this.info.sampledNs = readSampleTimes(new Cursor(bytes()));
     else if (feature === Feature.Run) Object.assign(this.info, readRun(new Cursor(bytes())));
     else if (feature === Feature.Unfinished)

@@ -10,7 +10,7 @@ import type { Plan } from "./plan.ts";
 export const UNKNOWN_COMMAND = "YOUR_COMMAND";
 const UNKNOWN_DURATION = ["sleep", "10"];
 /** perf's own helper event, and the names that we make up for events that a cut file does not describe. */
-const NOT_TO_ASK_FOR = /^(dummy|type-\d|tracepoint-\d|breakpoint)/;
+const NOT_TO_ASK_FOR = /^(dummy|sleeping-threads|type-\d|tracepoint-\d|breakpoint)/;
 
 export function recordedPlan(capture: Pick<Capture, "info" | "modules">, pageSize: number): Plan {
   const { commandLine = [] } = capture.info;

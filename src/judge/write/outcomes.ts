@@ -21,6 +21,12 @@ export class OutcomeWriter {
     return known.get(group[view]) ?? remember(known, group[view], (assessment) => this.add(assessment, isMended));
   }
 
+  /** For time that no sample stands for. Any function could have been on its stack. */
+  ofNoStack(): number {
+    const outcome: Outcome = { verdict: "unknown", causes: [], mayLack: { user: true, kernel: true } };
+    return remember(this.ids, JSON.stringify(outcome), () => this.list.push(outcome) - 1);
+  }
+
   private add({ verdict, causes, mainCause, faults, inKernel }: Assessment, isMended: boolean): number {
     const { frames } = this.results.capture;
     // A plausible stack lacks nothing, unless it was mended, or an interpreter's frame could be any function.

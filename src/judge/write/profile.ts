@@ -1,3 +1,4 @@
+import { NONE, type Thread } from "../../profile/profile.ts";
 import { DEFAULT_MAX_STACK } from "../../import/capture/depth-limits.ts";
 import { StackTable } from "../../import/capture/stacks.ts";
 import type { Profile, ProfileEvent, RecordingFacts, View } from "../../profile/profile.ts";
@@ -31,11 +32,14 @@ export function writeProfile(results: Results, detail: Detail): Profile {
   const writeView = (view: View, shown: View): void => {
     const stacks = new StackWriter(results, shown, trie, judged);
     const [stackOf, outcomeOf] = [traces[`${view}Stack`], traces[`${view}Outcome`]];
-    for (let row = 0; row < traces.length; row++) {
+    for (let row = 0; row < samples.sampledTraces; row++) {
       const trace = samples.capturedTrace(row, shown);
       stackOf[row] = stacks.stackOf(trace);
       outcomeOf[row] = outcomes.idOf(trace, shown);
     }
+    if (samples.sampledTraces === traces.length) return;
+    stackOf.fill(NONE, samples.sampledTraces);
+    outcomeOf.fill(outcomes.ofNoStack(), samples.sampledTraces);
   };
   writeView("repaired", detail.onlyView ?? "repaired");
   if (detail.onlyView) {
@@ -56,10 +60,11 @@ export function writeProfile(results: Results, detail: Detail): Profile {
     file: results.file,
     recording: recordingFactsOf(results),
     events: eventsOf(results, samples),
-    ...threadsOf(results),
+    ...threadsOf(results, samples.waits.hasWaits),
     modules,
     outcomes: outcomes.list,
     ...samples.sampleTables(),
+    ...samples.waits.tables(traces, () => outcomes.ofNoStack(), (text) => names.textId(text)),
     traces,
     stacks,
     judgedFrames: tableOfRows("judgedFrames", judged.rows),
@@ -79,17 +84,10 @@ function recordingFactsOf({ capture: { info, filteredOut, filter } }: Results): 
   return { ...facts, skippedRecords: skipped, filteredOut, threadFilters: threadFiltersOf(filter) };
 }
 
-function eventsOf(results: Results, { commonPeriods, periods }: SampleWriter): ProfileEvent[] {
-  const { info, waits } = results.capture;
+function eventsOf(results: Results, { commonPeriods, periods, waits }: SampleWriter): ProfileEvent[] {
+  const { info } = results.capture;
   return info.events.map((event, index) => {
     const parsed = parseEvents(measurementOf(event.name));
-    const switches = {
-      timed: waits.timed.get(index),
-      untimed: waits.untimed.get(index),
-      wakeUps: waits.wakeUps,
-      blocked: waits.totals.blocked.get(index),
-      runnable: waits.totals.runnable.get(index),
-    };
     return {
       ...event,
       quantity: [parsed[0]?.name, ...(parsed[0]?.terms ?? []).filter((term) => !term.includes("="))].join(),
@@ -97,7 +95,7 @@ function eventsOf(results: Results, { commonPeriods, periods }: SampleWriter): P
       commonPeriod: Number.isNaN(commonPeriods[index]) ? undefined : commonPeriods[index],
       impossiblePeriods: periods.impossible[index],
       depthLimit: depthLimitOf(results, index),
-      switches: isSwitchEvent(event) ? switches : undefined,
+      switches: waits.countsOf(index),
     };
   });
 }
@@ -109,13 +107,18 @@ function depthLimitOf({ capture, judge }: Results, event: number): ProfileEvent[
   return couldBeDefault ? { depth: DEFAULT_MAX_STACK, assumed: true } : undefined;
 }
 
-function threadsOf({ capture: { tasks } }: Results): Pick<Profile, "threads" | "loadBiases"> {
+function threadsOf({ capture: { tasks, waits } }: Results, hasWaits: boolean): Pick<Profile, "threads" | "loadBiases"> {
   const spaces = new Map<(typeof tasks)[number]["biases"], number>();
-  const threads = tasks.map(({ pid, tid, comm, biases }) => ({
+  const lifeOf = (task: number): Pick<Thread, "life"> | undefined => {
+    const life = waits.lives.get(task);
+    return life && { life: { start: waits.origin + life.start, end: waits.origin + life.end } };
+  };
+  const threads = tasks.map(({ id, pid, tid, comm, biases }) => ({
     pid,
     tid,
     comm,
     addressSpace: remember(spaces, biases, () => spaces.size),
+    ...(hasWaits && lifeOf(id)),
   }));
   const loadBiases = [...spaces.keys()].map((biases) =>
     Object.fromEntries([...biases].map(([{ id }, bias]) => [id, bias])),

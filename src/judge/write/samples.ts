@@ -9,6 +9,10 @@ import { TupleTable } from "../../util/tuple-table.ts";
 import type { Results } from "../results.ts";
 import type { Detail } from "./detail.ts";
 import { Periods } from "./periods.ts";
+import { NO_WAIT } from "../../import/capture/wait-log.ts";
+import { isWakeUpEvent } from "../../profile/recording-info.ts";
+import { runningRates } from "./running.ts";
+import { WaitWriter } from "./waits.ts";
 
 const MAX_PAYLOAD_BYTES = 2 ** 31;
 
@@ -18,6 +22,11 @@ export class SampleWriter {
   /** By event; NaN where the periods differ. */
   readonly commonPeriods: number[] = [];
   readonly periods: Periods;
+  readonly waits: WaitWriter;
+  /** The traces below this have samples. */
+  readonly sampledTraces: number;
+  /** By event: the nanoseconds on a CPU that one of a period stands for. */
+  private readonly runningRates: number[];
   /** By row: the captured trace, what joining made of it, and the task. */
   private readonly keys = {
     recorded: new Column(Int32Array),
@@ -38,12 +47,19 @@ export class SampleWriter {
     const { traces } = results.capture;
     this.periods = new Periods(results.capture);
     this.firstRows = new Int32Array(traces.size);
+    this.waits = new WaitWriter(results.capture);
+    const periodSums = results.capture.info.events.map(() => 0);
     this.visit((sample) => {
-      this.rowOf(sample);
+      const [row, event] = [this.rowOf(sample), traces.event(sample.trace)];
+      if (sample.wait !== NO_WAIT) this.waits.noteSample(sample.wait, event, row);
+      periodSums[event] += sample.period;
       this.samples++;
     });
-    this.traces = emptyTable("traces", this.rows);
-    const { event, thread, count, period, periodVariance, blocked, runnable } = this.traces;
+    this.sampledTraces = this.rows;
+    if (detail.samples !== "none") this.waits.place(this.rows, detail.onlySample === undefined);
+    this.runningRates = this.waits.hasWaits ? runningRates(results.capture, periodSums) : [];
+    this.traces = emptyTable("traces", this.rows + this.waits.stackless.length);
+    const { event, thread, count, period, periodVariance, running, blocked } = this.traces;
     const { commonPeriods } = this;
     this.visit((sample) => {
       const row = this.rowOf(sample);
@@ -55,10 +71,10 @@ export class SampleWriter {
       periodVariance[row] += each * sample.period;
       commonPeriods[event[row]] = (commonPeriods[event[row]] ?? each) === each ? each : Number.NaN;
       // A column that is never written takes no memory.
-      if (!this.waited(sample)) return;
-      blocked[row] += this.blockedNs(sample);
-      runnable[row] += results.capture.waits.runnableNs(sample.wait);
+      if (this.runningRates[event[row]]) running[row] += sample.period * this.runningRates[event[row]];
+      if (results.capture.info.events[event[row]].periodIsBlocked) blocked[row] += sample.period;
     });
+    this.waits.fill(this.traces, this.rows);
   }
 
   capturedTrace(row: number, view: View): TraceId {
@@ -66,9 +82,11 @@ export class SampleWriter {
   }
 
   sampleTables(): Pick<Profile, "samples" | "payloads"> {
-    const { waits, payloads } = this.results.capture;
+    const { waits, payloads, info } = this.results.capture;
+    const [{ event }, { runningRates }] = [this.traces, this];
+    const beginsWaits = info.events.map((each) => !isWakeUpEvent(each));
     const samples = emptyTable("samples", this.detail.samples === "each" ? this.samples : 0);
-    const { trace, timeLow, timeHigh, cpu, count, period, blocked, runnable, payloadStart, payloadSize } = samples;
+    const { trace, timeLow, timeHigh, cpu, count, period, running, blocked, runnable, payloadStart, payloadSize } = samples;
     const data = new Column(Uint8Array);
     let [at, length] = [0, 0];
     const write = (sample: SampleRow): void => {
@@ -78,9 +96,12 @@ export class SampleWriter {
       cpu[at] = sample.cpu;
       count[at] = sample.weight;
       period[at] = sample.period;
-      if (this.waited(sample)) {
-        blocked[at] = this.blockedNs(sample);
-        runnable[at] = waits.runnableNs(sample.wait);
+      const own = event[trace[at]];
+      if (runningRates[own]) running[at] = sample.period * runningRates[own];
+      if (info.events[own].periodIsBlocked) blocked[at] = sample.period;
+      else if (sample.wait !== NO_WAIT && beginsWaits[own]) {
+        blocked[at] = waits.log.blocked.get(sample.wait);
+        runnable[at] = waits.log.runnable.get(sample.wait);
       }
       if (sample.payload !== NO_PAYLOAD) {
         const bytes = payloads.get(sample.payload);
@@ -106,15 +127,6 @@ export class SampleWriter {
       if (corrected.size > 0) sample.period = corrected.get(index) ?? sample.period;
       if ((onlySample ?? index) === index) take(sample);
     });
-  }
-
-  private waited({ wait, trace }: SampleRow): boolean {
-    const { info, traces } = this.results.capture;
-    return wait >= 0 || info.events[traces.event(trace)].periodIsBlocked === true;
-  }
-
-  private blockedNs({ wait, period }: SampleRow): number {
-    return wait >= 0 ? this.results.capture.waits.blockedNs(wait) : period;
   }
 
   private rowOf(sample: SampleRow): number {

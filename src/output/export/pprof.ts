@@ -10,6 +10,8 @@ import {
   byMeasurement,
   eventsFor,
   isWait,
+  needsWaits,
+  waitEvents,
   sampledEvents,
   timesWaits,
   unitOf,
@@ -20,6 +22,7 @@ import { remember } from "../../util/memo.ts";
 import { PprofTables } from "./pprof-tables.ts";
 import type { ExportSettings } from "./settings.ts";
 import { unsampledStacks } from "./unsampled.ts";
+import { isSleeperEvent } from "../../profile/recording-info.ts";
 
 const SAMPLES_PER_MESSAGE = 1000;
 
@@ -36,7 +39,7 @@ function* messages(format: typeof Format, profile: Profile, settings: ExportSett
   const stringTable = new StringTable();
   const tables = new PprofTables(profile, settings, stringTable);
   const events = byMeasurement(profile, sampledEvents(profile));
-  const columns = columnsOf(profile, events);
+  const columns = columnsOf(profile, events, settings.weight);
   const labels = new Map<string, Format.LabelInput[]>();
   let batch: Format.SampleInput[] = [];
   const { traces, outcomes, threads } = profile;
@@ -91,14 +94,19 @@ interface ValueColumn {
   weight: Weight;
 }
 
-function columnsOf(profile: Profile, measurements: Map<string, number[]>): ValueColumn[] {
-  return [...measurements].flatMap(([name, events]) =>
-    WEIGHTS.filter((weight) => !isWait(weight) || timesWaits(profile.events[events[0]], weight)).map((weight) => ({
-      name,
-      events,
-      weight,
-    })),
+/** Wall time is the sum of other columns, so it has its own only when it is asked for. */
+function columnsOf(profile: Profile, measurements: Map<string, number[]>, asked: Weight): ValueColumn[] {
+  const own = [...measurements].flatMap(([name, events]) =>
+    WEIGHTS.flatMap((weight) => {
+      if (!needsWaits(weight)) return { name, events, weight };
+      const event = profile.events[events[0]];
+      if (weight === "wall" || !timesWaits(event, weight) || isSleeperEvent(event)) return [];
+      const timing = waitEvents(profile, weight);
+      return { name, events: timing.includes(events[0]) ? timing : events, weight };
+    }),
   );
+  const isMissing = needsWaits(asked) && !own.some(({ weight }) => weight === asked);
+  return isMissing ? [...own, { name: "time", events: eventsFor(profile, asked), weight: asked }] : own;
 }
 
 function typeOf(

@@ -3,7 +3,7 @@ import type { Profile, ProfileEvent } from "../../profile/profile.ts";
 import { unsampledTotal } from "../../query/accounting.ts";
 import { type NodeId, ROOT } from "../../query/call-tree.ts";
 import { threadName } from "../../query/shown-frames.ts";
-import { amountsOf, byMeasurement, eventsFor, isWait, unitOf } from "../../query/weights.ts";
+import { amountsOf, byMeasurement, eventsFor, needsWaits, type Weight, unitOf } from "../../query/weights.ts";
 import { Column } from "../../util/column.ts";
 import { remember } from "../../util/memo.ts";
 import { printable, printableJson } from "../../util/text.ts";
@@ -54,30 +54,28 @@ function opened(fields: object): string {
   return `${printableJson(fields).slice(0, -1)},`;
 }
 
-function timelinesOf(profile: Profile, names: NameTree, settings: ExportSettings): Timeline[] {
-  const { samples, traces, threads, events } = profile;
+function timelinesOf(profile: Profile, names: NameTree, { weight }: ExportSettings): Timeline[] {
+  const { traces, threads, events } = profile;
   const timelines = new Map<number, Timeline>();
   const leaves = new Column(Int32Array);
-  const weightOf = amountsOf(samples, settings.weight);
-  const timed = isWait(settings.weight) ? eventsFor(profile, settings.weight) : undefined;
-  for (let sample = 0; sample < samples.length; sample++) {
-    const trace = samples.trace[sample];
-    if (timed && !timed.includes(traces.event[trace])) continue;
+  const timed = needsWaits(weight) ? eventsFor(profile, weight) : undefined;
+  visitInTimeOrder(profile, weight, (trace, amount) => {
+    if (timed && !timed.includes(traces.event[trace])) return;
     if (leaves.get(trace) === ROOT) leaves.set(trace, names.leafOf(trace));
-    const timeline = remember(timelines, traces.thread[trace] * events.length + traces.event[trace], () => {
-      const [thread, event] = [threads[traces.thread[trace]], events[traces.event[trace]]];
-      const name = printable(`${threadName(thread)} (${thread.tid}): ${event.name} ${settings.weight}`);
-      return { name, event, stacks: [], weights: [], total: 0 };
+    const eventId = timed?.[0] ?? traces.event[trace];
+    const timeline = remember(timelines, traces.thread[trace] * events.length + eventId, () => {
+      const [thread, event] = [threads[traces.thread[trace]], events[eventId]];
+      const what = weight === "wall" ? "wall time" : `${event.name} ${weight}`;
+      return { name: printable(`${threadName(thread)} (${thread.tid}): ${what}`), event, stacks: [], weights: [], total: 0 };
     });
     const { stacks, weights } = timeline;
-    const weight = weightOf[sample];
-    timeline.total += weight;
-    if (stacks.at(-1) === leaves.get(trace)) weights[weights.length - 1] += weight;
+    timeline.total += amount;
+    if (stacks.at(-1) === leaves.get(trace)) weights[weights.length - 1] += amount;
     else {
       stacks.push(leaves.get(trace));
-      weights.push(weight);
+      weights.push(amount);
     }
-  }
+  });
   return [...timelines.values()];
 }
 
@@ -94,4 +92,25 @@ function unsampledTimelines(profile: Profile, names: NameTree, settings: ExportS
       total: unsampledTotal(parts),
     };
   });
+}
+
+/** Samples, and among them the waits if the weight counts those. */
+function visitInTimeOrder(profile: Profile, weight: Weight, take: (trace: number, amount: number) => void): void {
+  const { samples, waits } = profile;
+  const { trace, timeLow, timeHigh } = samples;
+  if (!needsWaits(weight) || waits.length === 0) {
+    for (const [sample, amount] of amountsOf(samples, weight).entries()) take(trace[sample], amount);
+    return;
+  }
+  const { start, blocked, runnable } = waits;
+  let wait = 0;
+  const takeWaitsBefore = (time: number): void => {
+    for (; wait < start.length && start[wait] < time; wait++)
+      take(waits.trace[wait], (weight === "runnable" ? 0 : blocked[wait]) + (weight === "blocked" ? 0 : runnable[wait]));
+  };
+  for (const [sample, ns] of weight === "wall" ? samples.running.entries() : []) {
+    takeWaitsBefore(timeHigh[sample] * 2 ** 32 + timeLow[sample]);
+    if (ns > 0) take(trace[sample], ns);
+  }
+  takeWaitsBefore(Number.POSITIVE_INFINITY);
 }

@@ -2,7 +2,7 @@ import { basename } from "node:path";
 import type { Profile, ProfileEvent } from "../../profile/profile.ts";
 import { isAdded, ORIGINS } from "../../profile/verdicts.ts";
 import { CallTree, type NodeId, ROOT } from "../../query/call-tree.ts";
-import { byMeasurement, onlyEvents, unitOf } from "../../query/weights.ts";
+import { measurementsFor, onlyEvents, unitOf } from "../../query/weights.ts";
 import { remember } from "../../util/memo.ts";
 import { grouped, percent } from "../../util/text.ts";
 import { chunksOfText } from "./chunks.ts";
@@ -35,7 +35,7 @@ function* document(profile: Profile, settings: ExportSettings): Generator<string
     base + MARGIN,
   );
   yield caption(
-    `${grouped(totals[ROOT])} ${unit}${event ? ` of ${[...byMeasurement(profile, events).keys()]}` : ""}${legend}`,
+    `${grouped(totals[ROOT])} ${unit}${event ? ` of ${[...measurementsFor(profile, settings.weight).keys()]}` : ""}${legend}`,
     46,
   );
   for (const box of boxes) {

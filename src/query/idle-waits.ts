@@ -1,0 +1,71 @@
+/**
+ * Tells a thread that waits for work from one whose work waits. A worker's loop looks like this:
+ *
+ *     worker ─┬─ next_job ─ wait        idle: it parts from the thread's work further out than any other wait
+ *             └─ run_job ─┬─ compute
+ *                         └─ ask_server ─ wait
+ */
+import type { StackReading } from "./wait-stacks.ts";
+
+export interface Activity {
+  reading: StackReading;
+  /** Samples on a CPU, or waits. */
+  count: number;
+}
+
+export interface Sleep extends Activity {
+  syscall: string | null;
+}
+
+/** Any thread can be idle in these. */
+const FOR_EVENTS =
+  /^(epoll_p?wait2?|p?poll|p?select6?|accept4?|pause|rt_sig(timedwait|suspend)|wait4|waitid|waitpid|restart_syscall)/;
+/** In a process's first thread these are the program's own progress. */
+const FOR_WORK = /^(futex|read$|readv|recv|msgrcv|mq_timedreceive|io_p?getevents|io_uring_enter)/;
+const FOR_THREADS = /pthread_(clock|timed)?join|Thread\.join|thread::join|_wait_for_tstate_lock/;
+const LOCK_WORD = /^(lock|rwlock|rdlock|wrlock|timedlock|lwlock|mutex|rwmutex|semacquire|gil)$/;
+/** A condition variable is waited on through its lock's classes. */
+const CONDITION = /cond|Cond|Parker|LockSupport|notesleep/;
+
+function takesLock({ user }: StackReading): boolean {
+  const isOnCondition = user.some(({ function: name }) => CONDITION.test(name));
+  return user.some(({ function: name }) => {
+    const own = name.replace(/[(<].*/, "").split(/::|\./).at(-1) ?? "";
+    const words = own.replace(/([a-z])([A-Z])/g, "$1_$2").toLowerCase().split("_");
+    // `with_lock` or `run_locked` may hold one while it waits for something else.
+    return words.some((word) => LOCK_WORD.test(word)) && !(isOnCondition && /^_|^PyThread/.test(own));
+  });
+}
+
+function mayBeIdle({ reading, syscall }: Sleep, isFirstThread: boolean, isOnlySleep: boolean): boolean {
+  if (syscall === null || takesLock(reading) || reading.kernel.some((name) => /^io_schedule/.test(name))) return false;
+  if (FOR_EVENTS.test(syscall)) return true;
+  return !isFirstThread && (FOR_WORK.test(syscall) || (isOnlySleep && syscall.includes("nanosleep")));
+}
+
+/** How many of a stack's outer frames most of some other activities share. */
+function sharedDepth({ user }: StackReading, others: readonly Activity[]): number {
+  const counts = new Float64Array(user.length + 1);
+  for (const { reading, count } of others) {
+    let depth = 0;
+    while (depth < user.length && user[user.length - 1 - depth].id === reading.user.at(-1 - depth)?.id) depth++;
+    counts[depth] += count;
+  }
+  let rest = counts.reduce((sum, count) => sum + count, 0) / 2;
+  for (let depth = user.length; depth > 0; depth--) {
+    rest -= counts[depth];
+    if (rest < 0) return depth;
+  }
+  return 0;
+}
+
+/** Those of one thread's sleeps that are idle. `work` is what it did on a CPU. */
+export function idleAmong(sleeps: readonly Sleep[], work: readonly Activity[], isFirstThread: boolean): Set<Sleep> {
+  const ownOf = ({ reading }: Sleep): number | undefined => reading.user[reading.own]?.id;
+  const isOnlySleep = sleeps.every((sleep) => ownOf(sleep) === ownOf(sleeps[0]));
+  const candidates = sleeps.filter((sleep) => mayBeIdle(sleep, isFirstThread, isOnlySleep));
+  const depths = candidates.map(({ reading }) => (candidates.length > 1 ? sharedDepth(reading, work) : 0));
+  const least = depths.reduce((a, b) => Math.min(a, b), Number.POSITIVE_INFINITY);
+  const joins = sleeps.filter(({ reading }) => reading.user.some((frame) => FOR_THREADS.test(frame.function)));
+  return new Set([...candidates.filter((_, at) => depths[at] === least), ...joins]);
+}
