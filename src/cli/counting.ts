@@ -29,7 +29,10 @@ export function withShowingOptions(command: Command): Command {
 export function withWeighingOptions(command: Command): Command {
   return command
     .addOption(
-      new Option("--weight <weight>", "what to count; blocked is time asleep, and runnable time waiting for a CPU")
+      new Option(
+        "--weight <weight>",
+        "what to count; blocked is time asleep, runnable time waiting for a CPU, and wall all time",
+      )
         .choices(WEIGHTS)
         .default("period"),
     )

@@ -11,7 +11,8 @@ const EXAMPLES = `
 Examples:
   stackproof top
   stackproof top --callers malloc
-  stackproof top --weight blocked`;
+  stackproof top --by wait
+  stackproof top --weight wall`;
 
 export function registerTop(program: Command): void {
   const command = program
@@ -23,6 +24,7 @@ export function registerTop(program: Command): void {
     )
     .option("--callers <function>", "show the tree of its callers")
     .option("--callees <function>", "show the tree of what it calls")
+    .option("--stacks", "with --by wait, show the whole stacks of the waits and their wakers")
     .addHelpText("after", EXAMPLES);
   withCountingOptions(command).action(async (file: string, flags: CountingFlags & TopQuestion) => {
     const report = top(await readProfile(file, flags, countingDetail(flags)), flags);

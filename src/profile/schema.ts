@@ -194,7 +194,15 @@ export const OBJECTS: Record<Exclude<PartName, TableName>, Shape> = {
     ...{ run: optional(runFacts), coverage: optional(coverage), threadFilters: optional(listOf(threadFilter)) },
   }),
   events: listOf(having({ name: text, quantity: text, userStacks: text })),
-  threads: listOf(having({ pid: number, tid: number, comm: text, addressSpace: indexIn("loadBiases"), life: optional(having({ start: number, end: number })) })),
+  threads: listOf(
+    having({
+      pid: number,
+      tid: number,
+      comm: text,
+      addressSpace: indexIn("loadBiases"),
+      life: optional(having({ start: number, end: number })),
+    }),
+  ),
   modules: listOf(having({ kind: text, path: text, buildId: optional(text) })),
   outcomes: listOf(having({ verdict, causes: listOf(cause), mainCause: optional(cause), mayLack: having({}) })),
   causeTitles: valuesOf(text),

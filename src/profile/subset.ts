@@ -69,7 +69,11 @@ function withTraces(
     },
     waits: () => {
       const [{ trace, length }, ids] = [profile.waits, newIds(profile, kept)];
-      const waits = selectRows("waits", profile.waits, rowsWhere(length, (wait) => ids[trace[wait]] !== NONE));
+      const waits = selectRows(
+        "waits",
+        profile.waits,
+        rowsWhere(length, (wait) => ids[trace[wait]] !== NONE),
+      );
       return withParts(waits, { trace: () => waits.trace.map((id) => ids[id]) });
     },
     recording: () => {

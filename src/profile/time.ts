@@ -1,11 +1,9 @@
 /** When samples were taken, and the part of a profile that lies between two times. */
 import { InputError } from "../util/errors.ts";
 import { printable } from "../util/text.ts";
-import type { Profile, SampleTable, TimeRange } from "./profile.ts";
-import type { Thread, WaitTable } from "./profile.ts";
-import { selectRows } from "./tables.ts";
+import type { Profile, SampleTable, Thread, TimeRange, WaitTable } from "./profile.ts";
 import { selectSamples } from "./subset.ts";
-import { rowsWhere, withParts } from "./tables.ts";
+import { rowsWhere, selectRows, withParts } from "./tables.ts";
 
 /** The range is the part that the profile covers. */
 export interface TimeAxis extends TimeRange {
@@ -130,7 +128,10 @@ function livingBetween(thread: Thread, from: number, to: number): Thread {
 
 function waitsBetween(all: WaitTable, from: number, to: number): WaitTable {
   const { start, blocked, runnable, unknown } = all;
-  const rows = rowsWhere(all.length, (wait) => start[wait] < to && start[wait] + blocked[wait] + runnable[wait] + unknown[wait] > from);
+  const rows = rowsWhere(
+    all.length,
+    (wait) => start[wait] < to && start[wait] + blocked[wait] + runnable[wait] + unknown[wait] > from,
+  );
   const cut = (lengths: Float64Array, before?: Float64Array) => (): Float64Array =>
     Float64Array.from(rows, (wait) => {
       const since = start[wait] + (before?.[wait] ?? 0);

@@ -62,10 +62,12 @@ export function notableParts(unsampled: readonly Unsampled[], total: number, sam
 }
 
 /** For the events of one measurement, in the threads and the time that the profile holds. */
-export function accountFor(profile: Profile, events: readonly number[], weight: Weight = "period"): Accounting {
+export function accountFor(profile: Profile, given: readonly number[], weight: Weight = "period"): Accounting {
   const { recording, traces } = profile;
   const warnings = survivorWarnings(recording.coverage);
-  if (!isSampledAtWork(profile, events) || isWait(weight)) return { measured: null, unsampled: [], warnings };
+  // Wall time also counts the events that time waits, and those miss nothing.
+  const events = given.filter((event) => isSampledAtWork(profile, [event]));
+  if (events.length === 0 || isWait(weight)) return { measured: null, unsampled: [], warnings };
   const weigh = (amounts: Float64Array): number =>
     amounts.reduce((sum, amount, trace) => sum + (events.includes(traces.event[trace]) ? amount : 0), 0);
   const own = { samples: weigh(traces.count), period: weigh(traces.period) };
@@ -118,7 +120,7 @@ export function wholeOf(
 /** And not as their threads wait. */
 function isSampledAtWork(profile: Profile, [first]: readonly number[]): boolean {
   const event: ProfileEvent | undefined = profile.events[first];
-  return event !== undefined && !event.periodIsBlocked && !isSwitchEvent(event);
+  return event !== undefined && !event.periodIsBlocked && !isSwitchEvent(event) && !isSleeperEvent(event);
 }
 
 /** `total` is the samples' weight. */

@@ -30,8 +30,15 @@ const CONDITION = /cond|Cond|Parker|LockSupport|notesleep/;
 function takesLock({ user }: StackReading): boolean {
   const isOnCondition = user.some(({ function: name }) => CONDITION.test(name));
   return user.some(({ function: name }) => {
-    const own = name.replace(/[(<].*/, "").split(/::|\./).at(-1) ?? "";
-    const words = own.replace(/([a-z])([A-Z])/g, "$1_$2").toLowerCase().split("_");
+    const own =
+      name
+        .replace(/[(<].*/, "")
+        .split(/::|\./)
+        .at(-1) ?? "";
+    const words = own
+      .replace(/([a-z])([A-Z])/g, "$1_$2")
+      .toLowerCase()
+      .split("_");
     // `with_lock` or `run_locked` may hold one while it waits for something else.
     return words.some((word) => LOCK_WORD.test(word)) && !(isOnCondition && /^_|^PyThread/.test(own));
   });

@@ -1,10 +1,9 @@
 /** What each thread or process did over time: running, queued for a CPU, or asleep. */
 import type { Profile, Thread, TimeRange } from "../profile/profile.ts";
-import { requiredTimeAxis, sampleTimes } from "../profile/time.ts";
+import { originOf, requiredTimeAxis, sampleTimes } from "../profile/time.ts";
 import { remember } from "../util/memo.ts";
 import { type Running, runningOf } from "./running.ts";
 import { threadName } from "./shown-frames.ts";
-import { originOf } from "../profile/time.ts";
 import { waitEvents } from "./weights.ts";
 
 export const STATES = ["running", "queued", "asleep"] as const;

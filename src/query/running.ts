@@ -43,7 +43,10 @@ function measure(profile: Profile): Running {
     const ns = period.map((length, sample) => (isClock[event[trace[sample]]] ? length : 0));
     return { basis: "clock", events: clock, waitEvent, ns };
   }
-  const others = firstOf((event) => !isSwitchEvent(event) && !isSleeperEvent(event) && !event.name.startsWith("sched:") && !event.isOnlyCounted);
+  const others = firstOf(
+    (event) =>
+      !isSwitchEvent(event) && !isSleeperEvent(event) && !event.name.startsWith("sched:") && !event.isOnlyCounted,
+  );
   if (!others && waitEvent !== undefined)
     return { basis: "switches", events: [waitEvent], waitEvent, ns: gapsBefore(profile, [waitEvent]) };
   const events = others ?? firstOf(() => true) ?? [];

@@ -7,17 +7,7 @@ import { CountedStacks } from "./counted-stacks.ts";
 import type { Sampled } from "./intervals.ts";
 import { type Key, type KeyOf, type Sums, sumBy } from "./sums.ts";
 import { missedByFunctions } from "./unsampled.ts";
-import {
-  byMeasurement,
-  measurementsFor,
-  needsWaits,
-  isWait,
-  type Unit,
-  unitOf,
-  WEIGHTS,
-  type Weight,
-  weightWarnings,
-} from "./weights.ts";
+import { measurementsFor, needsWaits, type Unit, unitOf, WEIGHTS, type Weight, weightWarnings } from "./weights.ts";
 
 /** How `top` and `diff` count. */
 export interface CountingOptions {

@@ -1,21 +1,20 @@
 /** What is hot. The types are the shape of `top --json`: fields may be added; none may change its meaning or go. */
 
 import type { Profile } from "../profile/profile.ts";
-import { remember } from "../util/memo.ts";
-import type { CountedStacks } from "./counted-stacks.ts";
 import { type FunctionNames, functionNames } from "./function-names.ts";
 import { type Interval, intervalAround, type Sampled, samplingInterval } from "./intervals.ts";
 import { type Relative, relativesOf } from "./relatives.ts";
-import { threadKey, threadName } from "./shown-frames.ts";
 import { type CountingOptions, type ReportUnit, Subject } from "./subject.ts";
 import { byFunction, byLine, byModule, type Sums } from "./sums.ts";
 import type { Unsampled } from "./unsampled.ts";
-import { amountsOf, sampledEvents, timesWaits, type Weight } from "./weights.ts";
+import { type ThreadRow, threadRows, type WaitTotals, waitTotals } from "./thread-times.ts";
+import { type WaitSite, waitSites, wakerWarnings } from "./wait-sites.ts";
+import { needsWaits, type Weight } from "./weights.ts";
 
-export const GROUPINGS = ["function", "module", "line", "thread"] as const;
+export const GROUPINGS = ["function", "module", "line", "thread", "wait"] as const;
 
 export interface TopQuestion extends CountingOptions {
-  /** `line` adds `lines`, and `thread` adds `threads`. */
+  /** `line` adds `lines`, `thread` adds `threads`, and `wait` adds `waitSites` and counts blocked time by default. */
   by?: (typeof GROUPINGS)[number];
   /** A function's name, or a part that no other has. */
   callers?: string;
@@ -58,19 +57,21 @@ export interface TopReport {
   /** The event takes no samples in the kernel. */
   omitsKernel: boolean;
   /** In nanoseconds, if the input times them: how long its threads slept, and how long they waited for a CPU. */
-  waits?: { blocked: number; runnable?: number };
+  waits?: WaitTotals;
   warnings: string[];
   functions: FunctionRow[];
   modules: (Shares & { module: string })[];
   lines?: (FunctionRow & { file: string | null; line: number | null })[];
-  threads?: { pid: number; tid: number; comm: string; total: number }[];
+  threads?: ThreadRow[];
+  waitSites?: WaitSite[];
   callers?: Relative;
   callees?: Relative;
 }
 
 export function top(profile: Profile, question: TopQuestion): TopReport {
   const { by, callers, callees } = question;
-  const subject = new Subject(profile, question, by === "line");
+  const weight = by === "wait" && !needsWaits(question.weight ?? "period") ? "blocked" : question.weight;
+  const subject = new Subject(profile, { ...question, weight }, by === "line");
   const { stacks } = subject;
   const order = subject.isOffCpu ? "total" : "self";
   const ranked = (table: Map<unknown, Sums>): Sums[] =>
@@ -82,7 +83,7 @@ export function top(profile: Profile, question: TopQuestion): TopReport {
   const { whole } = subject;
   const namesOf = functionNames(stacks);
   const functionRow = (sums: Sums): FunctionRow => ({ ...namesOf(sums.place), ...sharesOf(sums, whole) });
-  const waits = waitsOf(profile);
+  const waits = waitTotals(profile);
   return {
     schemaVersion: 1,
     file: subject.file,
@@ -99,7 +100,7 @@ export function top(profile: Profile, question: TopQuestion): TopReport {
     spaces: { user: selfIn("user"), kernel: selfIn("kernel") },
     omitsKernel: subject.event?.omitsKernel ?? false,
     ...(waits && { waits }),
-    warnings: subject.warnings,
+    warnings: [...subject.warnings, ...(by === "wait" ? wakerWarnings(profile) : [])],
     functions: ranked(named).map(functionRow),
     modules: ranked(modules).map((sums) => ({ module: byModule(sums.place), ...sharesOf(sums, whole) })),
     ...(by === "line" && {
@@ -110,6 +111,7 @@ export function top(profile: Profile, question: TopQuestion): TopReport {
       })),
     }),
     ...(by === "thread" && { threads: threadRows(stacks) }),
+    ...(by === "wait" && { waitSites: waitSites(profile, { ...question, weight }) }),
     ...(callers !== undefined && { callers: relativesOf(stacks, callers, "callers") }),
     ...(callees !== undefined && { callees: relativesOf(stacks, callees, "callees") }),
   };
@@ -123,27 +125,4 @@ export function sharesOf({ self, total, least, most, selfVariance, totalVariance
     selfInterval: samplingInterval({ weight: self, variance: selfVariance }, whole),
     totalInterval: intervalAround(least, most, { weight: total, variance: totalVariance }, whole),
   };
-}
-
-function threadRows({ profile, traces, weightOf }: CountedStacks): TopReport["threads"] {
-  const { thread } = profile.traces;
-  const totals = new Map<number, number>();
-  for (const trace of traces) totals.set(thread[trace], (totals.get(thread[trace]) ?? 0) + weightOf[trace]);
-  const rows = new Map<string, NonNullable<TopReport["threads"]>[number]>();
-  for (const [id, total] of totals) {
-    const own = profile.threads[id];
-    remember(rows, threadKey(own), () => ({ pid: own.pid, tid: own.tid, comm: threadName(own), total: 0 })).total +=
-      total;
-  }
-  return [...rows.values()].sort((a, b) => b.total - a.total);
-}
-
-function waitsOf(profile: Profile): TopReport["waits"] {
-  const { traces, events } = profile;
-  if (!events.some((event) => timesWaits(event, "blocked"))) return undefined;
-  const event = sampledEvents(profile).find((index) => timesWaits(events[index], "blocked"));
-  if (event === undefined) return undefined;
-  const sumOf = (weight: Weight): number =>
-    amountsOf(traces, weight).reduce((sum, amount, trace) => sum + (traces.event[trace] === event ? amount : 0), 0);
-  return { blocked: sumOf("blocked"), ...(timesWaits(events[event], "runnable") && { runnable: sumOf("runnable") }) };
 }

@@ -76,8 +76,15 @@ function groupsOf<T>(items: Iterable<T>, keyOf: (item: T) => unknown): T[][] {
   return [...groups.values()];
 }
 
-export function recordsWakers({ events }: Profile): boolean {
+function recordsWakers({ events }: Profile): boolean {
   return events.some((event) => isWakeUpEvent(event) && event.fields);
+}
+
+export function wakerWarnings(profile: Profile): string[] {
+  const cure = "`sudo stackproof record --blocked` adds it where tracefs is mounted, or may be";
+  return recordsWakers(profile)
+    ? []
+    : [`the recording lacks sched:sched_waking, so it does not say which thread ended a wait. ${cure}`];
 }
 
 /** Those that hold work up come first. */
@@ -103,18 +110,26 @@ class WaitSites {
   rows(): WaitSite[] {
     const batches = this.batches();
     const idle = this.idleOnes(batches);
-    const keyOf = (batch: Batch): string => `${batch.reading.user[batch.reading.own]?.id} ${batch.syscall} ${idle.has(batch)}`;
+    const keyOf = (batch: Batch): string =>
+      `${batch.reading.user[batch.reading.own]?.id} ${batch.syscall} ${idle.has(batch)}`;
     const sites = groupsOf(batches, keyOf).map((group): WaitSite => {
       const [{ reading, syscall }] = group;
-      const { function: name = reading.kernel.length > 0 ? "[kernel]" : NO_STACK_NAME, module = "" } = reading.user[reading.own] ?? {};
+      const { function: name = reading.kernel.length > 0 ? "[kernel]" : NO_STACK_NAME, module = "" } =
+        reading.user[reading.own] ?? {};
       const verdictOf = ({ trace }: Batch): Verdict => this.profile.outcomes[this.outcomeOf[trace]].verdict;
       return {
         ...{ function: name, module, syscall, idle: idle.has(group[0]) },
         ...{ count: sumOf(group, "count"), total: sumOf(group, "total") },
-        longest: group[0].longest === null ? null : group.reduce((most, { longest }) => Math.max(most, longest ?? 0), 0),
+        longest:
+          group[0].longest === null ? null : group.reduce((most, { longest }) => Math.max(most, longest ?? 0), 0),
         estimated: sumOf(group, "estimated"),
         wakers: this.wakersOf(group),
-        stacks: stacksOf(group, (batch) => batch.reading, verdictOf, (part) => ({ wakers: this.wakersOf(part) })),
+        stacks: stacksOf(
+          group,
+          (batch) => batch.reading,
+          verdictOf,
+          (part) => ({ wakers: this.wakersOf(part) }),
+        ),
       };
     });
     return largestFirst(sites).sort((a, b) => Number(a.idle) - Number(b.idle));
@@ -133,7 +148,12 @@ class WaitSites {
     if (events[timing[0]]?.periodIsBlocked) {
       return [...traces.event.keys()]
         .filter((trace) => timing.includes(traces.event[trace]))
-        .map((trace) => ({ ...start(trace, "unknown", false), count: traces.count[trace], total: traces.blocked[trace], longest: null }));
+        .map((trace) => ({
+          ...start(trace, "unknown", false),
+          count: traces.count[trace],
+          total: traces.blocked[trace],
+          longest: null,
+        }));
     }
     const { trace, blocked, runnable, flags, waker, syscall } = waits;
     const unseen = recordsWakers(profile) ? "outside" : "unknown";
@@ -145,7 +165,14 @@ class WaitSites {
       if (ns === 0 || !timing.includes(traces.event[trace[wait]])) continue;
       const [id, flag] = [trace[wait], flags[wait]];
       const isPreempted = (flag & WaitFlag.Preempted) !== 0;
-      const by = waker[wait] !== NONE ? waker[wait] : flag & WaitFlag.Unfinished ? "unfinished" : flag & WaitFlag.Unwatched ? "unknown" : unseen;
+      const by =
+        waker[wait] !== NONE
+          ? waker[wait]
+          : flag & WaitFlag.Unfinished
+            ? "unfinished"
+            : flag & WaitFlag.Unwatched
+              ? "unknown"
+              : unseen;
       const own = remember(byTrace, id, () => new Map<unknown, Batch>());
       const batch = remember(own, isPreempted || by, () => start(id, by, isPreempted, foundIn.get(id)));
       batch.count++;
@@ -179,7 +206,9 @@ class WaitSites {
     const nameOf = (batch: Batch): Pick<Waker, "kind" | "function" | "comm"> => {
       const { waker, reading, syscall } = batch;
       const kind =
-        typeof waker === "number" ? interruptIn(readingOf(batch)) : (waker !== "unfinished" && onlySourceFor(reading, syscall)) || waker;
+        typeof waker === "number"
+          ? interruptIn(readingOf(batch))
+          : (waker !== "unfinished" && onlySourceFor(reading, syscall)) || waker;
       if (kind) return { kind, function: `[${kind}]`, comm: null };
       const { user, own } = readingOf(batch);
       const name = user[own]?.function ?? (readingOf(batch).kernel.length > 0 ? "[kernel]" : NO_STACK_NAME);

@@ -25,10 +25,10 @@ const SYSTEM_LIBRARY = /(^|\/)(lib(c|pthread|rt|dl|anl|stdc\+\+|c\+\+|gcc_s|gomp
 /** The same when they are linked in, and other languages' standard libraries. */
 const SYSTEM_FUNCTION = new RegExp(
   `^(${[
-    String.raw`__|_IO_|_dl_|pthread_|lll_|futex_|do_futex|sem_(timed|clock)?wait|sem_post|(mtx|cnd|thrd)_|new_do_write`,
-    String.raw`(syscall|p?(read|write)v?(64)?|recv(from|m?msg)?|send(to|m?msg)?|p?poll|p?select|epoll_p?wait2?|accept4?|connect)$`,
-    String.raw`((clock_)?nanosleep|u?sleep|pause|sig(timed)?wait|sigsuspend|wait(4|id|pid)?|f(data)?sync|flock|fcntl(64)?|kill)$`,
-    String.raw`<?(std|core|alloc|boost::(thread|condition_variable)|parking_lot(_core)?)::`,
+    "__|_IO_|_dl_|pthread_|lll_|futex_|do_futex|sem_(timed|clock)?wait|sem_post|(mtx|cnd|thrd)_|new_do_write",
+    "(syscall|p?(read|write)v?(64)?|recv(from|m?msg)?|send(to|m?msg)?|p?poll|p?select|epoll_p?wait2?|accept4?|connect)$",
+    "((clock_)?nanosleep|u?sleep|pause|sig(timed)?wait|sigsuspend|wait(4|id|pid)?|f(data)?sync|flock|fcntl(64)?|kill)$",
+    "<?(std|core|alloc|boost::(thread|condition_variable)|parking_lot(_core)?)::",
     String.raw`(runtime|syscall|sync|os|time|net|(internal|runtime)/[\w/]+)\.`,
     String.raw`(java\.(lang|util\.concurrent|io|nio|net)|jdk\.internal|sun\.nio)[./]`,
   ].join("|")})`,
@@ -77,7 +77,8 @@ function read(profile: Profile, stack: number, showing: Showing): StackReading {
 }
 
 /** Code that an interrupt or a kernel thread entered. Soft interrupts also run inside system calls, as loopback sends do. */
-const INTERRUPT = /^((asm_)?(sysvec_\w+|common_interrupt)|el\dt?h?_(64_)?irq|_*irq_exit(_rcu)?|do_IRQ|apic_timer_interrupt|run_ksoftirqd)$/;
+const INTERRUPT =
+  /^((asm_)?(sysvec_\w+|common_interrupt)|el\dt?h?_(64_)?irq|_*irq_exit(_rcu)?|do_IRQ|apic_timer_interrupt|run_ksoftirqd)$/;
 const SOURCES = [
   ["timer", /^(hrtimer_(wakeup|interrupt|run_queues)|__hrtimer_run_queues|process_timeout|run_timer_softirq)$/],
   ["network", /^(net_rx_action|tcp_v[46]_rcv|udp_rcv|sock_def_readable)$/],

@@ -41,7 +41,8 @@ export function amountsOf(table: SampleTable | TraceTable, weight: Weight): Floa
 /** What sampling makes of each trace's weight. Waits are timed, and not sampled. */
 export function variancesOf(traces: TraceTable, weight: Weight): Float64Array {
   const { period, periodVariance } = traces;
-  if (weight === "wall") return traces.running.map((ns, trace) => ns && periodVariance[trace] * (ns / period[trace]) ** 2);
+  if (weight === "wall")
+    return traces.running.map((ns, trace) => ns && periodVariance[trace] * (ns / period[trace]) ** 2);
   return isWait(weight) ? new Float64Array(traces.length) : weight === "period" ? periodVariance : traces.count;
 }
 
@@ -82,7 +83,9 @@ export function eventsFor(profile: Profile, weight: Weight): number[] {
   const sampled = sampledEvents(profile);
   if (!needsWaits(weight)) {
     const isTimed = events.some((event) => timesWaits(event, "blocked"));
-    const others = sampled.filter((event) => !timesWaits(events[event], "blocked") && !(isTimed && isWakeUpEvent(events[event])));
+    const others = sampled.filter(
+      (event) => !timesWaits(events[event], "blocked") && !(isTimed && isWakeUpEvent(events[event])),
+    );
     return others.some((event) => !events[event].name.startsWith("sched:")) ? others : sampled;
   }
   const timed = waitEvents(profile, weight);

@@ -6,11 +6,13 @@ import { remember } from "../../util/memo.ts";
 import {
   CpuMode,
   type FixNotes,
+  type Moment,
   type RecordSink,
   RegisterAbi,
   rawDataOf,
   type SampleRecord,
-  type Moment, type SwitchRecord, type ThreadState,
+  type SwitchRecord,
+  type ThreadState,
 } from "../records.ts";
 import type { Capture, Task } from "./capture.ts";
 import { FrameList } from "./frame-list.ts";

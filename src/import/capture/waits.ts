@@ -6,8 +6,9 @@
  *
  * The switch records give the times. A wait need not have a sample, and its wake-up need not be seen.
  */
-import { type EventInfo, isSleeperEvent, isSwitchEvent, isWakeUpEvent } from "../../profile/recording-info.ts";
+
 import type { RecordingInfo } from "../../profile/recording-info.ts";
+import { type EventInfo, isSleeperEvent, isSwitchEvent, isWakeUpEvent } from "../../profile/recording-info.ts";
 import { decodeField } from "../../profile/tracepoint-fields.ts";
 import { type Moment, rawDataOf, type SampleRecord, type SwitchRecord, type ThreadState } from "../records.ts";
 import { QueueTime } from "./queue-time.ts";
@@ -171,7 +172,8 @@ export class Waits {
   /** A thread that is still away has waited until the end, provided that its return would have been seen. */
   finish(): void {
     const { blocked, runnable, unknown } = this.log.totals();
-    const seesReturns = this.info.hasSwitchRecords || (blocked > 0 && unknown < TOLERABLE_UNKNOWN * (blocked + runnable));
+    const seesReturns =
+      this.info.hasSwitchRecords || (blocked > 0 && unknown < TOLERABLE_UNKNOWN * (blocked + runnable));
     for (const [tid, thread] of this.threads) {
       if (seesReturns && thread.wait !== NO_WAIT) {
         this.log.mark(thread.wait, "Unfinished");
@@ -262,7 +264,8 @@ export class Waits {
 
   private wakeUp(sample: SampleRecord): WaitId {
     const { view, rawAt, rawSize, pid, tid, event } = sample;
-    const hasCommonFields = rawSize >= OWN_FIELDS_AT && (this.info.events[event].fields?.[0]?.offset ?? 0) >= OWN_FIELDS_AT;
+    const hasCommonFields =
+      rawSize >= OWN_FIELDS_AT && (this.info.events[event].fields?.[0]?.offset ?? 0) >= OWN_FIELDS_AT;
     if (hasCommonFields && tid > 0) this.learnGlobalId(view.getInt32(rawAt + COMMON_PID_AT, true), tid);
     const thread = this.threadIn(sample, "pid");
     if (!thread || thread.wait === NO_WAIT || thread.runnableSince !== undefined) return NO_WAIT;

@@ -5,6 +5,7 @@ import { NOTES_VERSION } from "../../profile/stored.ts";
 import { readAddress } from "../../util/address.ts";
 import { stringAt, viewOf } from "../../util/cursor.ts";
 import type { DataFile } from "../../util/data-file.ts";
+import type { SwitchRecord } from "../records.ts";
 import { CpuMode, type RecordSink } from "../records.ts";
 import { CounterReads } from "./counter-reads.ts";
 import { CoverageTally } from "./coverage.ts";
@@ -16,9 +17,8 @@ import { LOST_NOTES, noteIndexOf } from "./fix-notes.ts";
 import { bytesAt, isKnownType, Misc, ReadFormat, RecordType, readUnsigned } from "./format.ts";
 import type { Header, Section } from "./header.ts";
 import { Sample } from "./sample.ts";
-import type { RecordHandler } from "./time-order.ts";
-import type { SwitchRecord } from "../records.ts";
 import { readThreadState, THREAD_STATE_BYTES, THREAD_STATE_FLAG } from "./thread-states.ts";
+import type { RecordHandler } from "./time-order.ts";
 
 const PROT_WRITE = 2;
 const PROT_EXEC = 4;

@@ -1,9 +1,9 @@
-import { NONE, type Thread } from "../../profile/profile.ts";
 import { DEFAULT_MAX_STACK } from "../../import/capture/depth-limits.ts";
 import { StackTable } from "../../import/capture/stacks.ts";
 import type { Profile, ProfileEvent, RecordingFacts, View } from "../../profile/profile.ts";
-import { isSwitchEvent, measurementOf } from "../../profile/recording-info.ts";
 import { threadFiltersOf } from "../../profile/sample-filter.ts";
+import { NONE, type Thread } from "../../profile/profile.ts";
+import { measurementOf } from "../../profile/recording-info.ts";
 import { emptyTable, tableOfRows } from "../../profile/tables.ts";
 import { remember } from "../../util/memo.ts";
 import { CAUSES } from "../causes/index.ts";
@@ -64,7 +64,11 @@ export function writeProfile(results: Results, detail: Detail): Profile {
     modules,
     outcomes: outcomes.list,
     ...samples.sampleTables(),
-    ...samples.waits.tables(traces, () => outcomes.ofNoStack(), (text) => names.textId(text)),
+    ...samples.waits.tables(
+      traces,
+      () => outcomes.ofNoStack(),
+      (text) => names.textId(text),
+    ),
     traces,
     stacks,
     judgedFrames: tableOfRows("judgedFrames", judged.rows),

@@ -1,7 +1,9 @@
 import { NO_PAYLOAD } from "../../import/capture/payloads.ts";
 import type { SampleRow } from "../../import/capture/sample-log.ts";
 import type { TraceId } from "../../import/capture/traces.ts";
+import { NO_WAIT } from "../../import/capture/wait-log.ts";
 import type { Profile, TraceTable, View } from "../../profile/profile.ts";
+import { isWakeUpEvent } from "../../profile/recording-info.ts";
 import { emptyTable } from "../../profile/tables.ts";
 import { Column } from "../../util/column.ts";
 import { InputError } from "../../util/errors.ts";
@@ -9,8 +11,6 @@ import { TupleTable } from "../../util/tuple-table.ts";
 import type { Results } from "../results.ts";
 import type { Detail } from "./detail.ts";
 import { Periods } from "./periods.ts";
-import { NO_WAIT } from "../../import/capture/wait-log.ts";
-import { isWakeUpEvent } from "../../profile/recording-info.ts";
 import { runningRates } from "./running.ts";
 import { WaitWriter } from "./waits.ts";
 
@@ -86,7 +86,8 @@ export class SampleWriter {
     const [{ event }, { runningRates }] = [this.traces, this];
     const beginsWaits = info.events.map((each) => !isWakeUpEvent(each));
     const samples = emptyTable("samples", this.detail.samples === "each" ? this.samples : 0);
-    const { trace, timeLow, timeHigh, cpu, count, period, running, blocked, runnable, payloadStart, payloadSize } = samples;
+    const { trace, timeLow, timeHigh, cpu, count, period, running, blocked, runnable, payloadStart, payloadSize } =
+      samples;
     const data = new Column(Uint8Array);
     let [at, length] = [0, 0];
     const write = (sample: SampleRow): void => {

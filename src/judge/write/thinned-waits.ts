@@ -79,8 +79,14 @@ export function borrowWakers(log: WaitLog, { waits, trace, wakerFrom, flags }: P
     if (!wasWatched(wait)) return "borrower";
     return flags[wait] & WaitFlag.Borrowed || log.has(wait, "Unwatched") ? undefined : "lender";
   };
-  match(log, waits, (wait) => trace[wait], roleOf, (borrower, lender) => {
-    wakerFrom[borrower] = lender;
-    flags[borrower] &= ~WaitFlag.Unwatched;
-  });
+  match(
+    log,
+    waits,
+    (wait) => trace[wait],
+    roleOf,
+    (borrower, lender) => {
+      wakerFrom[borrower] = lender;
+      flags[borrower] &= ~WaitFlag.Unwatched;
+    },
+  );
 }

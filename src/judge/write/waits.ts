@@ -36,7 +36,9 @@ export class WaitWriter {
     const { events } = capture.info;
     const own = events.map(() => new Column(Int32Array));
     const first = own[events.findIndex(isSwitchEvent)];
-    this.traces = events.map((event, at) => (isWakeUpEvent(event) ? this.wakerTraces : isSleeperEvent(event) ? first : own[at]));
+    this.traces = events.map((event, at) =>
+      isWakeUpEvent(event) ? this.wakerTraces : isSleeperEvent(event) ? first : own[at],
+    );
     this.log = capture.waits.log;
   }
 
@@ -50,9 +52,18 @@ export class WaitWriter {
     for (const [event, info] of capture.info.events.entries()) {
       if (!isSwitchEvent(info)) continue;
       const passes = capture.tasks.map((task) => capture.passes(event, task));
-      const waits = rowsWhere(log.length, (wait) => passes[log.task.get(wait)] && log.lengthOf(wait) + log.unknown.get(wait) > 0);
+      const waits = rowsWhere(
+        log.length,
+        (wait) => passes[log.task.get(wait)] && log.lengthOf(wait) + log.unknown.get(wait) > 0,
+      );
       const trace = this.traces[event].first(log.length).map((id) => id - 1);
-      const placed = { event, waits, trace, wakerFrom: new Int32Array(log.length), flags: log.flags.first(log.length).slice() };
+      const placed = {
+        event,
+        waits,
+        trace,
+        wakerFrom: new Int32Array(log.length),
+        flags: log.flags.first(log.length).slice(),
+      };
       this.counts[event] = this.count(placed, isWhole);
       if (!this.counts[event].isTimed || !isWhole) continue;
       if (capture.waits.hasThreadStates) borrowStacks(log, placed);
@@ -90,9 +101,16 @@ export class WaitWriter {
   }
 
   /** The traces must have their stacks. */
-  tables(traces: TraceTable, noStackOutcome: () => number, textOf: (text: string) => number): Pick<Profile, "waits" | "wakers"> {
+  tables(
+    traces: TraceTable,
+    noStackOutcome: () => number,
+    textOf: (text: string) => number,
+  ): Pick<Profile, "waits" | "wakers"> {
     const { log } = this;
-    const table = emptyTable("waits", this.placed.reduce((sum, { waits }) => sum + waits.length, 0));
+    const table = emptyTable(
+      "waits",
+      this.placed.reduce((sum, { waits }) => sum + waits.length, 0),
+    );
     const wakers: Row<"wakers">[] = [];
     const ids = new Map<number, number>();
     const wakerOf = (wait: WaitId): number => {
@@ -134,7 +152,8 @@ export class WaitWriter {
       if (log.flags.get(wait) & (WaitFlag.Split | WaitFlag.Preempted)) counts.wakeUps++;
     }
     const onlySomeCpus = leavesOutCpus(this.capture);
-    const seesReturns = info.hasSwitchRecords || counts.unknown <= TOLERABLE_UNKNOWN * (counts.blocked + counts.runnable);
+    const seesReturns =
+      info.hasSwitchRecords || counts.unknown <= TOLERABLE_UNKNOWN * (counts.blocked + counts.runnable);
     const hasSamples = counts.timed > counts.untimed || waits.hasThreadStates;
     return { ...counts, onlySomeCpus, isTimed: hasSamples && seesReturns && !onlySomeCpus };
   }

@@ -9,14 +9,13 @@ import {
   amountsOf,
   byMeasurement,
   eventsFor,
-  isWait,
   needsWaits,
-  waitEvents,
   sampledEvents,
   timesWaits,
   unitOf,
   WEIGHTS,
   type Weight,
+  waitEvents,
 } from "../../query/weights.ts";
 import { remember } from "../../util/memo.ts";
 import { PprofTables } from "./pprof-tables.ts";

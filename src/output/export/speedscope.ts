@@ -66,7 +66,13 @@ function timelinesOf(profile: Profile, names: NameTree, { weight }: ExportSettin
     const timeline = remember(timelines, traces.thread[trace] * events.length + eventId, () => {
       const [thread, event] = [threads[traces.thread[trace]], events[eventId]];
       const what = weight === "wall" ? "wall time" : `${event.name} ${weight}`;
-      return { name: printable(`${threadName(thread)} (${thread.tid}): ${what}`), event, stacks: [], weights: [], total: 0 };
+      return {
+        name: printable(`${threadName(thread)} (${thread.tid}): ${what}`),
+        event,
+        stacks: [],
+        weights: [],
+        total: 0,
+      };
     });
     const { stacks, weights } = timeline;
     timeline.total += amount;
@@ -106,7 +112,10 @@ function visitInTimeOrder(profile: Profile, weight: Weight, take: (trace: number
   let wait = 0;
   const takeWaitsBefore = (time: number): void => {
     for (; wait < start.length && start[wait] < time; wait++)
-      take(waits.trace[wait], (weight === "runnable" ? 0 : blocked[wait]) + (weight === "blocked" ? 0 : runnable[wait]));
+      take(
+        waits.trace[wait],
+        (weight === "runnable" ? 0 : blocked[wait]) + (weight === "blocked" ? 0 : runnable[wait]),
+      );
   };
   for (const [sample, ns] of weight === "wall" ? samples.running.entries() : []) {
     takeWaitsBefore(timeHigh[sample] * 2 ** 32 + timeLow[sample]);

@@ -10,6 +10,7 @@ import { amountIn, moduleLabel, type NamedRow, namedTable, prose, suffixOf } fro
 import type { Cell } from "./layout.ts";
 import { joinBlocks } from "./layout.ts";
 import type { Style } from "./style.ts";
+import { statesIn, type WaitView, waitBlocks, wallSplit } from "./waits.ts";
 
 const MODULES_IN_SPLIT = 4;
 const LEAST_SHARE_IN_SPLIT = 0.01;
@@ -18,7 +19,7 @@ const RANGES = "Ranges allow for stacks that lack callers; `stackproof check` sa
 const UNSAMPLED_RANGES = "Ranges allow for the time that has no sample.";
 const MARGINS = "± is the 95% margin of sampling, in points; a longer run narrows it.";
 
-export interface TopView {
+export interface TopView extends WaitView {
   by?: TopQuestion["by"];
   /** How many rows to show. */
   limit: number;
@@ -27,7 +28,7 @@ export interface TopView {
 export function renderTop(report: TopReport, view: TopView, style: Style): string {
   const { file, total, callers, callees } = report;
   const name = file === "-" ? "standard input" : file;
-  if (total === 0)
+  if (total === 0 && !report.threads?.some(({ life }) => life))
     return joinBlocks([prose(`${name}: there is nothing to count in ${counted(report.samples, "sample")}.`, style)]);
   const trees = [
     callers && treeLines(report, callers, "callers", style),
@@ -52,7 +53,14 @@ export function renderTopBriefly(report: TopReport, view: TopView, style: Style)
 
 function summaryOf(report: TopReport): string {
   const { unit, total, samples, event, weight, order } = report;
-  const what = weight === "runnable" ? "waiting for a CPU" : order === "total" ? "blocked" : `of ${event}`;
+  const what =
+    weight === "wall"
+      ? "of wall time, over all threads"
+      : weight === "runnable"
+        ? "waiting for a CPU"
+        : order === "total"
+          ? "blocked"
+          : `of ${event}`;
   // Samples off the CPU are no count of waits: they mix sleeps with preemptions, or are a tracer's microseconds.
   const count = unit === "samples" || order === "total" ? "" : ` in ${counted(samples, "sample")}`;
   if (shownUnsampled(report).length === 0) return `${amountIn(unit, wholeOf(report))} ${what}${count}`;
@@ -96,6 +104,7 @@ function splitLines(report: TopReport, style: Style): string[] {
     .filter(({ self, module }) => self >= LEAST_SHARE_IN_SPLIT * total && module !== "[kernel.kallsyms]");
   const parts = largest.map(({ module, self }) => `${moduleLabel(module) || "unknown"} ${percent(self, total)}`);
   const split = `${spacesOf(report)}${parts.length ? `; ${parts.join(", ")}` : ""}`;
+  if (weight === "wall" && waits) return prose(wallSplit(waits), style);
   const others = (["blocked", "runnable"] as const).flatMap((kind) => {
     const time = waits?.[kind];
     if (time === undefined || kind === weight || (kind === "blocked" && order === "total" && weight !== "runnable"))
@@ -108,11 +117,17 @@ function splitLines(report: TopReport, style: Style): string[] {
   ];
 }
 
-function tableBlocks(report: TopReport, { by = "function", limit }: TopView, style: Style): string[][] {
+function tableBlocks(report: TopReport, view: TopView, style: Style): string[][] {
+  const { by = "function", limit } = view;
+  if (by === "wait") return waitBlocks(report.waitSites ?? [], view, style);
   const all = rowsOf(report, by, style);
   const rows = withUnsampled(all.slice(0, limit), report, by, style);
   const figures =
-    by === "thread" ? ["share", "amount"] : report.order === "self" ? ["self", "total"] : ["time", "total"];
+    by === "thread"
+      ? ["share", "amount", ...statesIn(report.threads).map(([, heading]) => heading)]
+      : report.order === "self"
+        ? ["self", "total"]
+        : ["time", "total"];
   const where = { function: "module", module: "", line: "function", thread: "pid/tid" }[by];
   const notes = [
     ...(limit < all.length ? [`${grouped(all.length - limit)} more with --limit.`] : []),
@@ -151,8 +166,13 @@ function rowsOf(report: TopReport, by: NonNullable<TopView["by"]>, style: Style)
     { text: share(shares.total, shares.totalInterval, shares.totalRange) },
   ];
   if (by === "thread") {
-    return (report.threads ?? []).map(({ pid, tid, comm, total: own }) => ({
-      figures: [{ text: percent(own, total), paint: style.bold }, { text: amountIn(unit, own) }],
+    const states = statesIn(report.threads);
+    return (report.threads ?? []).map(({ pid, tid, comm, total: own, ...times }) => ({
+      figures: [
+        { text: percent(own, total), paint: style.bold },
+        { text: amountIn(unit, own) },
+        ...states.map(([state]) => ({ text: amountIn("ns", times[state] ?? 0) })),
+      ],
       name: comm,
       where: [pid, tid].filter((id) => id >= 0).join("/"),
     }));

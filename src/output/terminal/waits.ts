@@ -1,4 +1,5 @@
 /** `top --by wait`: each place's figures, and under them its callers and who woke it. */
+import type { ThreadRow, WaitTotals } from "../../query/thread-times.ts";
 import type { WaitSite, WaitStack, Waker } from "../../query/wait-sites.ts";
 import { isSystemFrame, isUnnamedFrame } from "../../query/wait-stacks.ts";
 import { grouped, percent, printable } from "../../util/text.ts";
@@ -25,6 +26,22 @@ const ENDINGS: Record<Exclude<Waker["kind"], "thread">, string> = {
   unknown: "waker unknown",
 };
 
+const STATES = [
+  ["running", "running"],
+  ["runnable", "queued"],
+  ["blocked", "asleep"],
+  ["unknown", "unknown"],
+] as const;
+
+/** The columns of `top --by thread` that these rows have figures for, each with its heading. */
+export function statesIn(threads: readonly ThreadRow[] = []): (typeof STATES)[number][] {
+  return STATES.filter(([state]) => threads.some((row) => (state === "unknown" ? row.unknown : row.life)));
+}
+
+export function wallSplit({ blocked, runnable = 0, running = 0 }: WaitTotals): string {
+  return `${amountIn("ns", running)} running, ${amountIn("ns", runnable)} waiting for a CPU, ${amountIn("ns", blocked)} asleep`;
+}
+
 export function waitBlocks(sites: WaitSite[], view: WaitView, style: Style): string[][] {
   const [busy, idle] = [sites.filter((site) => !site.idle), sites.filter((site) => site.idle)];
   const section = (title: string, all: WaitSite[], limit: number): string[] =>
@@ -34,7 +51,11 @@ export function waitBlocks(sites: WaitSite[], view: WaitView, style: Style): str
   const thinning = `Switches came too fast to sample each, so ${percent(sumOf("estimated"), sumOf("total"))} of the time is placed like the waits that were sampled.`;
   return [
     section("Waits that hold work up", busy, view.limit),
-    section("Idle: waiting for work, or for others to end", idle, busy.length > 0 && !view.stacks ? Math.min(view.limit, MOST_IDLE_ROWS) : view.limit),
+    section(
+      "Idle: waiting for work, or for others to end",
+      idle,
+      busy.length > 0 && !view.stacks ? Math.min(view.limit, MOST_IDLE_ROWS) : view.limit,
+    ),
     isThinned ? prose(thinning, style).map(style.dim) : [],
   ];
 }
@@ -52,7 +73,8 @@ function tableOf(all: WaitSite[], view: WaitView, style: Style): string[] {
     where: syscall ?? "",
   }));
   const [heading, ...lines] = namedTable(["total", "count", "longest", "function", "system call"], rows, style);
-  const isDetailed = (at: number): boolean => view.stacks || (at < MOST_DETAILED_ROWS && sites[at].total >= LEAST_ROW * whole);
+  const isDetailed = (at: number): boolean =>
+    view.stacks || (at < MOST_DETAILED_ROWS && sites[at].total >= LEAST_ROW * whole);
   return [
     heading,
     ...lines.flatMap((line, at) => [line, ...(isDetailed(at) ? detailsOf(sites[at], view, style) : [])]),
@@ -68,21 +90,29 @@ function detailsOf(site: WaitSite, view: WaitView, style: Style): string[] {
   const shareOf = (part: number, whole: number): string => (part < 0.995 * whole ? `${percent(part, whole)} ` : "");
   const linesOf = (lead: string, stack: WaitStack | undefined, name: string, indent: string): string[] => {
     if (view.stacks && stack?.frames.length) {
-      const frames = stack.frames.map((frame) => `${indent}  ${printable(frame.function)}  ${style.dim(printable(moduleLabel(frame.module)))}`);
+      const frames = stack.frames.map(
+        (frame) => `${indent}  ${printable(frame.function)}  ${style.dim(printable(moduleLabel(frame.module)))}`,
+      );
       return [`${indent}${printable(lead)} (${stack.verdict} stack)`, ...frames];
     }
     const text = [lead, ...callersIn(stack, name)].join(" ← ");
     const lines = prose(text, { ...style, width: style.width - indent.length - 4 });
-    const cut = lines.length > CHAIN_LINES ? [...lines.slice(0, CHAIN_LINES - 1), `${lines[CHAIN_LINES - 1]} …`] : lines;
+    const cut =
+      lines.length > CHAIN_LINES ? [...lines.slice(0, CHAIN_LINES - 1), `${lines[CHAIN_LINES - 1]} …`] : lines;
     return cut.map((line, at) => style.dim(`${indent}${at > 0 ? "  " : ""}${line}`));
   };
   const stacks = view.stacks ? site.stacks : withoutLibraryVariants(site);
   return mainParts(stacks, site.total).flatMap((stack) => {
-    const wakers = mainParts(stack.wakers, stack.total).filter(({ kind }, at, all) => kind !== "unknown" || all.length > 1 || at > 0);
+    const wakers = mainParts(stack.wakers, stack.total).filter(
+      ({ kind }, at, all) => kind !== "unknown" || all.length > 1 || at > 0,
+    );
     return [
-      ...(stack.frames.length > 0 ? linesOf(`${shareOf(stack.total, site.total)}in ${site.function}`, stack, site.function, INDENT) : []),
+      ...(stack.frames.length > 0
+        ? linesOf(`${shareOf(stack.total, site.total)}in ${site.function}`, stack, site.function, INDENT)
+        : []),
       ...wakers.flatMap(({ kind, function: name, comm, total, stacks: own }) => {
-        if (kind !== "thread") return linesOf(shareOf(total, stack.total) + ENDINGS[kind], undefined, name, `${INDENT}  `);
+        if (kind !== "thread")
+          return linesOf(shareOf(total, stack.total) + ENDINGS[kind], undefined, name, `${INDENT}  `);
         return mainParts(own, stack.total).flatMap((part) =>
           linesOf(`${shareOf(part.total, stack.total)}woken by ${comm}: ${name}`, part, name, `${INDENT}  `),
         );
@@ -100,7 +130,11 @@ function callersIn(stack: WaitStack | undefined, name: string): string[] {
 
 /** Stacks that would be printed alike count as one. */
 function withoutLibraryVariants({ stacks, function: name }: WaitSite): WaitSite["stacks"] {
-  const merged = <T extends { total: number }>(rows: T[], keyOf: (row: T) => string, join: (a: T, b: T) => Partial<T>): T[] => {
+  const merged = <T extends { total: number }>(
+    rows: T[],
+    keyOf: (row: T) => string,
+    join: (a: T, b: T) => Partial<T>,
+  ): T[] => {
     const byKey = new Map<string, T>();
     for (const row of rows) {
       const first = byKey.get(keyOf(row));
@@ -108,11 +142,23 @@ function withoutLibraryVariants({ stacks, function: name }: WaitSite): WaitSite[
     }
     return [...byKey.values()].sort((a, b) => b.total - a.total);
   };
-  return merged(stacks, (stack) => `${callersIn(stack, name)}`, (a, b) => ({ wakers: [...a.wakers, ...b.wakers] })).map((stack) => ({
+  return merged(
+    stacks,
+    (stack) => `${callersIn(stack, name)}`,
+    (a, b) => ({ wakers: [...a.wakers, ...b.wakers] }),
+  ).map((stack) => ({
     ...stack,
-    wakers: merged(stack.wakers, (waker) => `${waker.comm} ${waker.function}`, (a, b) => ({ stacks: [...a.stacks, ...b.stacks] })).map((waker) => ({
+    wakers: merged(
+      stack.wakers,
+      (waker) => `${waker.comm} ${waker.function}`,
+      (a, b) => ({ stacks: [...a.stacks, ...b.stacks] }),
+    ).map((waker) => ({
       ...waker,
-      stacks: merged(waker.stacks, (own) => `${callersIn(own, waker.function)}`, () => ({})),
+      stacks: merged(
+        waker.stacks,
+        (own) => `${callersIn(own, waker.function)}`,
+        () => ({}),
+      ),
     })),
   }));
 }

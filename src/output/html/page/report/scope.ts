@@ -12,6 +12,7 @@ export const WEIGHT_NAMES: Record<Weight, string> = {
   period: "period",
   blocked: "time blocked",
   runnable: "time waiting for a CPU",
+  wall: "wall time",
 };
 
 /** The samples of one event and some threads, under one weight. Every figure on the page is a sum over these. */
