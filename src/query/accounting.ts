@@ -7,7 +7,7 @@
  */
 
 import type { Profile, ProfileEvent } from "../profile/profile.ts";
-import { type Coverage, isSwitchEvent } from "../profile/recording-info.ts";
+import { type Coverage, isSleeperEvent, isSwitchEvent } from "../profile/recording-info.ts";
 import { passesFilter } from "../profile/sample-filter.ts";
 import { counted, percent } from "../util/text.ts";
 import { type Reason, type Unsampled, worded } from "./unsampled.ts";

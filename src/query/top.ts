@@ -6,8 +6,8 @@ import { type Interval, intervalAround, type Sampled, samplingInterval } from ".
 import { type Relative, relativesOf } from "./relatives.ts";
 import { type CountingOptions, type ReportUnit, Subject } from "./subject.ts";
 import { byFunction, byLine, byModule, type Sums } from "./sums.ts";
-import type { Unsampled } from "./unsampled.ts";
 import { type ThreadRow, threadRows, type WaitTotals, waitTotals } from "./thread-times.ts";
+import type { Unsampled } from "./unsampled.ts";
 import { type WaitSite, waitSites, wakerWarnings } from "./wait-sites.ts";
 import { needsWaits, type Weight } from "./weights.ts";
 

@@ -198,8 +198,7 @@ export class Dispatcher implements RecordHandler {
         this.dispatchSwitch(view, misc);
         break;
       case RecordType.Read:
-        if (isThreadState && record.length >= THREAD_STATE_BYTES)
-          sink.threadState?.(readThreadState(record, view));
+        if (isThreadState && record.length >= THREAD_STATE_BYTES) sink.threadState?.(readThreadState(record, view));
         break;
       case RecordType.KernelSymbol:
         sink.kernelSymbol(

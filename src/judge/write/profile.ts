@@ -1,9 +1,9 @@
 import { DEFAULT_MAX_STACK } from "../../import/capture/depth-limits.ts";
 import { StackTable } from "../../import/capture/stacks.ts";
 import type { Profile, ProfileEvent, RecordingFacts, View } from "../../profile/profile.ts";
-import { threadFiltersOf } from "../../profile/sample-filter.ts";
 import { NONE, type Thread } from "../../profile/profile.ts";
 import { measurementOf } from "../../profile/recording-info.ts";
+import { threadFiltersOf } from "../../profile/sample-filter.ts";
 import { emptyTable, tableOfRows } from "../../profile/tables.ts";
 import { remember } from "../../util/memo.ts";
 import { CAUSES } from "../causes/index.ts";

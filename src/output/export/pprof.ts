@@ -2,6 +2,7 @@ import { pipeline, Readable } from "node:stream";
 import type * as Format from "pprof-format";
 import { judgedFramesOf } from "../../profile/frames.ts";
 import { NO_STACK_NAME, type Outcome, type Profile, type Thread } from "../../profile/profile.ts";
+import { isSleeperEvent } from "../../profile/recording-info.ts";
 import { isAdded, ORIGINS } from "../../profile/verdicts.ts";
 import { causeRootOf, threadName } from "../../query/shown-frames.ts";
 import { unsampledName } from "../../query/unsampled.ts";
@@ -21,7 +22,6 @@ import { remember } from "../../util/memo.ts";
 import { PprofTables } from "./pprof-tables.ts";
 import type { ExportSettings } from "./settings.ts";
 import { unsampledStacks } from "./unsampled.ts";
-import { isSleeperEvent } from "../../profile/recording-info.ts";
 
 const SAMPLES_PER_MESSAGE = 1000;
 

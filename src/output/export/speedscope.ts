@@ -3,7 +3,7 @@ import type { Profile, ProfileEvent } from "../../profile/profile.ts";
 import { unsampledTotal } from "../../query/accounting.ts";
 import { type NodeId, ROOT } from "../../query/call-tree.ts";
 import { threadName } from "../../query/shown-frames.ts";
-import { amountsOf, byMeasurement, eventsFor, needsWaits, type Weight, unitOf } from "../../query/weights.ts";
+import { amountsOf, byMeasurement, eventsFor, needsWaits, unitOf, type Weight } from "../../query/weights.ts";
 import { Column } from "../../util/column.ts";
 import { remember } from "../../util/memo.ts";
 import { printable, printableJson } from "../../util/text.ts";
