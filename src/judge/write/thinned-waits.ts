@@ -5,7 +5,17 @@
 import type { WaitId, WaitLog } from "../../import/capture/wait-log.ts";
 import { NONE, WaitFlag } from "../../profile/profile.ts";
 import { remember } from "../../util/memo.ts";
-import type { PlacedWaits } from "./waits.ts";
+
+/** The waits as one switch event sampled them. The arrays are by wait. */
+export interface PlacedWaits {
+  event: number;
+  waits: Int32Array;
+  /** `NONE` while it has none. */
+  trace: Int32Array;
+  /** The wait whose waker stands for this one's: itself, or `NONE` if it is unknown. */
+  wakerFrom: Int32Array;
+  flags: Uint8Array;
+}
 
 /** A sleep this long is too rare for another to stand for it. The recorder reads such a thread's stack while it sleeps. */
 const LONG_NS = 50e6;

@@ -9,18 +9,7 @@ import { Column } from "../../util/column.ts";
 import { remember } from "../../util/memo.ts";
 import { longNameOf } from "../plan/arguments.ts";
 import { recordedPlan } from "../plan/recorded.ts";
-import { borrowStacks, borrowWakers } from "./thinned-waits.ts";
-
-/** The waits as one switch event sampled them. The arrays are by wait. */
-export interface PlacedWaits {
-  event: number;
-  waits: Int32Array;
-  /** `NONE` while it has none. */
-  trace: Int32Array;
-  /** The wait whose waker stands for this one's: itself, or `NONE` if it is unknown. */
-  wakerFrom: Int32Array;
-  flags: Uint8Array;
-}
+import { borrowStacks, borrowWakers, type PlacedWaits } from "./thinned-waits.ts";
 
 export class WaitWriter {
   /** The traces that stand for time with no stack. They follow those of the samples. */
