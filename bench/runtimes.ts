@@ -1,12 +1,13 @@
 import { spawnSync } from "node:child_process";
 import { mkdirSync, readFileSync, rmSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
+import { open } from "node:fs/promises";
+import { basename, join, resolve } from "node:path";
 import { bareEnvironment, benchFile, grouped, markdownTable, run, STACKPROOF } from "./tools.ts";
 
 const USAGE = `Usage: npm run bench:runtimes -- FOLDER [python] [java] [node]
 
 Compares the ten hottest functions of a real program with what its runtime's own profiler, or py-spy, says.
-Needs Python 3.12 as $PYTHON or on the PATH, py-spy as $PY_SPY or on the PATH, and a JDK.`;
+Needs Python with numpy as $PYTHON or on the PATH, py-spy as $PY_SPY or on the PATH, and a JDK.`;
 const ROWS = 10;
 
 interface Frame {
@@ -21,7 +22,7 @@ interface Subject {
   command(): string[];
   /** The function that a stack of ours is charged to, if the peer would have sampled it. */
   chargedTo(frames: Frame[]): string | undefined;
-  /** Runs the command under the peer, and gives a function for each sample. */
+  /** A function for each sample. A peer inside the runtime is part of the command, so both see the same compiled code. */
   peerSamples(command: string[]): string[];
 }
 
@@ -34,22 +35,17 @@ const folder = resolve(given);
 mkdirSync(folder, { recursive: true });
 const inFolder = (command: string[]): string => run(command, { cwd: folder, env: bareEnvironment(folder) });
 const written = (name: string): string => readFileSync(join(folder, name), "utf8");
-const isJit = ({ module }: Frame): boolean => /\/perf-\d+\.map$/.test(module ?? "");
+const wasRead = ({ module }: Frame): boolean => /^\[(python|java|node)\]$/.test(module ?? "");
 
 function innermostWithFile(frames: Frame[]): string | undefined {
-  const { symbol, file } = frames.find((frame) => isJit(frame) && frame.file) ?? {};
+  const { symbol, file } = frames.find((frame) => wasRead(frame) && frame.file) ?? {};
   return file && `${symbol?.replace(/^(\(anonymous\)|<\w+>) .*/, "$1")} (${basename(file)})`;
 }
 
 const PYTHON: Subject = {
-  title: "Python: 2to3 on four modules of the standard library",
+  title: "Python: `bench/workloads/report.py`, which uses the standard library and numpy",
   peer: "py-spy",
-  command() {
-    const python = process.env.PYTHON ?? "python3.12";
-    const library = dirname(inFolder([python, "-c", "import os; print(os.__file__)"]).trim());
-    const files = ["argparse", "difflib", "pydoc", "tarfile"].map((name) => join(library, `${name}.py`));
-    return [python, "-W", "ignore", "-m", "lib2to3", "--no-diffs", ...files];
-  },
+  command: () => [process.env.PYTHON ?? "python3", benchFile("workloads/report.py"), "150"],
   // py-spy leaves out the class.
   chargedTo: (frames) => innermostWithFile(frames)?.replace(/^\S*\.(?=\S+ )/, ""),
   peerSamples(command) {
@@ -65,49 +61,50 @@ const PYTHON: Subject = {
 };
 
 const JAVA: Subject = {
-  title: "Java: jdeps on every module of the JDK",
+  title: "Java: javac on 300 generated classes, 12 times in one JVM",
   peer: "JFR",
-  command: () => ["java", "-m", "jdk.jdeps/com.sun.tools.jdeps.Main", "-summary", "--add-modules", "ALL-SYSTEM"],
+  command() {
+    inFolder(["javac", "-d", ".", benchFile("workloads/Compiling.java")]);
+    return ["java", "-XX:StartFlightRecording=jdk.ExecutionSample#period=1ms,filename=java.jfr", "Compiling", "12"];
+  },
   // JFR samples only threads that are in Java code.
-  chargedTo: ([leaf]) => (leaf && isJit(leaf) ? leaf.symbol?.replace(/\(.*/, "") : undefined),
-  peerSamples([java, ...rest]) {
-    const options = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints", "--add-modules", "jdk.jfr"];
-    inFolder([java, ...options, "-XX:StartFlightRecording=settings=profile,filename=java.jfr", ...rest]);
+  chargedTo: (frames) =>
+    frames[0]?.file && wasRead(frames[0]) ? frames[0].symbol?.replace(/\(.*/, "") : undefined,
+  peerSamples() {
     const text = inFolder([
       "jfr",
       "print",
       "--json",
       "--stack-depth",
-      "20",
+      "1",
       "--events",
       "jdk.ExecutionSample",
       "java.jfr",
     ]);
-    type JfrFrame = { type: string; method: { name: string; type: { name: string } } };
+    type JfrFrame = { method: { name: string; type: { name: string } } };
     const events: { values: { stackTrace: { frames: JfrFrame[] } } }[] = JSON.parse(text).recording.events;
     return events.flatMap(({ values }) => {
-      const method = values.stackTrace.frames.find(({ type }) => type !== "Inlined")?.method;
+      const method = values.stackTrace.frames[0]?.method;
       return method ? `${method.type.name.replaceAll("/", ".")}.${method.name}` : [];
     });
   },
 };
 
 const NODE: Subject = {
-  title: "Node: tsc on stackproof's parsers, without inlining",
+  title: "Node: tsc on stackproof's source",
   peer: "--cpu-prof",
   command() {
-    const [tsc, entry] = ["../node_modules/typescript/lib/tsc.js", "../src/binary/formats/dwarf/dwarf.ts"].map(
+    const [tsc, entry] = ["../node_modules/typescript/lib/tsc.js", "../src/index.ts"].map(
       benchFile,
     );
     const options = "--noEmit --allowImportingTsExtensions --module nodenext --target esnext".split(" ");
     const types = ["--types", "node", "--typeRoots", benchFile("../node_modules/@types")];
-    return [process.execPath, "--no-turbo-inlining", tsc, ...options, "--strict", "--skipLibCheck", ...types, entry];
+    return [process.execPath, "--cpu-prof", "--cpu-prof-name=node.cpuprofile", tsc, ...options, "--strict", "--skipLibCheck", ...types, entry];
   },
   // V8 charges the collector to no function.
   chargedTo: (frames) =>
     frames.some(({ symbol }) => symbol?.includes("Heap::CollectGarbage")) ? undefined : innermostWithFile(frames),
-  peerSamples([node, ...rest]) {
-    inFolder([node, "--cpu-prof", "--cpu-prof-name=node.cpuprofile", ...rest]);
+  peerSamples() {
     type Node = { id: number; children?: number[]; callFrame: { functionName: string; url: string } };
     const { nodes, samples }: { nodes: Node[]; samples: number[] } = JSON.parse(written("node.cpuprofile"));
     const names = new Map<number, string | undefined>();
@@ -120,12 +117,16 @@ const NODE: Subject = {
   },
 };
 
-function ourSamples({ chargedTo }: Subject, command: string[]): string[] {
-  inFolder([...STACKPROOF, "record", "-F", "499", "--", ...command]);
-  const lines = inFolder([...STACKPROOF, "stacks", "--format", "jsonl"])
-    .trim()
-    .split("\n");
-  return lines.flatMap((line) => chargedTo(JSON.parse(line).frames) ?? []);
+async function ourSamples({ chargedTo }: Subject, command: string[]): Promise<string[]> {
+  inFolder([...STACKPROOF, "record", "--", ...command]);
+  // As one text, the stacks would be too long for a string.
+  inFolder([...STACKPROOF, "stacks", "--format", "jsonl", "-o", "stacks.jsonl"]);
+  const samples: string[] = [];
+  for await (const line of (await open(join(folder, "stacks.jsonl"))).readLines()) {
+    const name = chargedTo(JSON.parse(line).frames);
+    if (name) samples.push(name);
+  }
+  return samples;
 }
 
 function sharesOf(samples: string[]): Map<string, number> {
@@ -137,7 +138,7 @@ function sharesOf(samples: string[]): Map<string, number> {
 for (const [id, subject] of Object.entries({ python: PYTHON, java: JAVA, node: NODE })) {
   if (chosen.length > 0 && !chosen.includes(id)) continue;
   const command = subject.command();
-  const samples = [ourSamples(subject, command), subject.peerSamples(command)];
+  const samples = [await ourSamples(subject, command), subject.peerSamples(command)];
   const [ours, theirs] = samples.map(sharesOf);
   const both = [...new Set([...ours.keys(), ...theirs.keys()])].map((name) => ({
     name,
@@ -149,5 +150,9 @@ for (const [id, subject] of Object.entries({ python: PYTHON, java: JAVA, node: N
     .map(({ name, shares }) => [`\`${name}\``, ...[...shares, shares[0] - shares[1]].map((share) => share.toFixed(1))]);
   const counts = samples.map(({ length }) => grouped(length)).join(" and ");
   const heading = ["Function", "stackproof %", `${subject.peer} %`, "Difference"];
-  console.log(`${subject.title}; ${counts} samples.\n\n${markdownTable([heading, ...rows])}\n`);
+  const [ourTop, theirTop] = [ours, theirs].map((shares) =>
+    [...shares].sort((a, b) => b[1] - a[1]).slice(0, ROWS).map(([name]) => name),
+  );
+  const agreed = `${ourTop.filter((name) => theirTop.includes(name)).length} of the top ${ROWS} agree`;
+  console.log(`${subject.title}; ${counts} samples; ${agreed}.\n\n${markdownTable([heading, ...rows])}\n`);
 }
