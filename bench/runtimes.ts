@@ -68,8 +68,7 @@ const JAVA: Subject = {
     return ["java", "-XX:StartFlightRecording=jdk.ExecutionSample#period=1ms,filename=java.jfr", "Compiling", "12"];
   },
   // JFR samples only threads that are in Java code.
-  chargedTo: (frames) =>
-    frames[0]?.file && wasRead(frames[0]) ? frames[0].symbol?.replace(/\(.*/, "") : undefined,
+  chargedTo: (frames) => (frames[0]?.file && wasRead(frames[0]) ? frames[0].symbol?.replace(/\(.*/, "") : undefined),
   peerSamples() {
     const text = inFolder([
       "jfr",
@@ -94,12 +93,20 @@ const NODE: Subject = {
   title: "Node: tsc on stackproof's source",
   peer: "--cpu-prof",
   command() {
-    const [tsc, entry] = ["../node_modules/typescript/lib/tsc.js", "../src/index.ts"].map(
-      benchFile,
-    );
+    const [tsc, entry] = ["../node_modules/typescript/lib/tsc.js", "../src/index.ts"].map(benchFile);
     const options = "--noEmit --allowImportingTsExtensions --module nodenext --target esnext".split(" ");
     const types = ["--types", "node", "--typeRoots", benchFile("../node_modules/@types")];
-    return [process.execPath, "--cpu-prof", "--cpu-prof-name=node.cpuprofile", tsc, ...options, "--strict", "--skipLibCheck", ...types, entry];
+    return [
+      process.execPath,
+      "--cpu-prof",
+      "--cpu-prof-name=node.cpuprofile",
+      tsc,
+      ...options,
+      "--strict",
+      "--skipLibCheck",
+      ...types,
+      entry,
+    ];
   },
   // V8 charges the collector to no function.
   chargedTo: (frames) =>
@@ -151,7 +158,10 @@ for (const [id, subject] of Object.entries({ python: PYTHON, java: JAVA, node: N
   const counts = samples.map(({ length }) => grouped(length)).join(" and ");
   const heading = ["Function", "stackproof %", `${subject.peer} %`, "Difference"];
   const [ourTop, theirTop] = [ours, theirs].map((shares) =>
-    [...shares].sort((a, b) => b[1] - a[1]).slice(0, ROWS).map(([name]) => name),
+    [...shares]
+      .sort((a, b) => b[1] - a[1])
+      .slice(0, ROWS)
+      .map(([name]) => name),
   );
   const agreed = `${ourTop.filter((name) => theirTop.includes(name)).length} of the top ${ROWS} agree`;
   console.log(`${subject.title}; ${counts} samples; ${agreed}.\n\n${markdownTable([heading, ...rows])}\n`);

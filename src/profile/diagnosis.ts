@@ -88,7 +88,14 @@ export interface ModuleSummary {
   /** The percentage of its stack-using functions that keep a frame pointer; null if unknown. */
   framePointers: number | null;
   unwindTables: boolean | null;
-  symbols: "debug information" | "symbol table" | "exported only" | "kallsyms" | "JIT map" | "none";
+  symbols:
+    | "debug information"
+    | "symbol table"
+    | "exported only"
+    | "kallsyms"
+    | "JIT map"
+    | "the runtime's memory"
+    | "none";
   /** Every path that was tried, by what it was tried for. */
   searches: { purpose: string; attempts: { path: string; outcome: string; reason: string }[] }[];
 }

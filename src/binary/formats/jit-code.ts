@@ -43,6 +43,7 @@ const ARCH_TIMESTAMPS = 1;
 const RECORD_HEADER_BYTES = 16;
 const [CODE_LOAD, CODE_MOVE, DEBUG_INFO, UNWINDING_INFO] = [0, 1, 2, 4];
 const MAX_CODE_BYTES = 8 << 20;
+const V8_CODE = /^(JS|LazyCompile|Function|InterpretedFunction|Script|Eval):/;
 const MAP_LINE = /^\s*(?:0x)?([\da-f]{1,16})\s+(?:0x)?([\da-f]{1,16})\s+(\S.*)/is;
 
 /** Lines of `START SIZE name`. Java writes the numbers with `0x`, Node without. */
@@ -135,17 +136,16 @@ export function parseInjected(elf: ElfFile, start: number): JitCode {
 }
 
 function findLine(source: ByteSource, code: JitFunction, address: number): { file: string; line: number } | undefined {
-  if (code.linesAt === undefined) return undefined;
+  // V8 gives an inlined function's lines with its caller's file, and bytecode offsets for baseline code.
+  if (code.linesAt === undefined || V8_CODE.test(code.name)) return undefined;
   const length = new Cursor(source.read(code.linesAt, 8), 4).u32();
   const table = new Cursor(source.read(code.linesAt, Math.min(length, MAX_LINE_TABLE_BYTES)), RECORD_HEADER_BYTES + 8);
-  // V8 adds the size of the ELF header that `perf inject` puts before the code.
-  const shift = /^(JS|LazyCompile|Function|Script|Eval):/.test(code.name) ? 0x40 : 0;
   let found: { file: string; line: number } | undefined;
   for (let count = table.i64(), file = ""; count > 0; count--) {
-    const [start, line, , name] = [table.i64() - shift, table.u32(), table.u32(), table.string()];
+    const [start, line, , name] = [table.i64(), table.u32(), table.u32(), table.string()];
     // The byte 0xff, which is not UTF-8, stands for the previous entry's file.
     if (name !== "\ufffd") file = name;
-    // Node 20 writes freed memory in place of a file's name, which throws the entries after it out of step.
+    // A damaged name throws the entries after it out of step.
     if (start < code.start || start > code.start + code.size || /^$|[\p{Cc}\ufffd]/u.test(file)) return undefined;
     if (start <= address) found = { file, line };
   }

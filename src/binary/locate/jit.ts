@@ -1,17 +1,19 @@
+import { statSync } from "node:fs";
 import { basename, join } from "node:path";
 import type { MappingRecord } from "../../profile/recording-info.ts";
 import type { Address } from "../../util/address.ts";
-import { type FileSource, namesIn, smallFile } from "../../util/files.ts";
+import { type FileSource, namesIn, smallFile, unlessFileProblem } from "../../util/files.ts";
 import { remember } from "../../util/memo.ts";
 import { printable } from "../../util/text.ts";
 import { type JitCode, type JitFunction, parseJitDump, parsePerfMap } from "../formats/jit-code.ts";
 import type { Module } from "../module.ts";
-import { isPrecompiled, readCodeName } from "../runtimes/index.ts";
+import { isPrecompiled, isReadFromMemory, readCodeName } from "../runtimes/index.ts";
 import { InjectedFiles } from "./injected.ts";
 import { isKept } from "./kept.ts";
 import { under } from "./manifest.ts";
 import { type RecordedHost, withoutDeleted } from "./recorded-host.ts";
 import { type Attempt, type CandidateTest, mismatch, Search, used } from "./search.ts";
+import { SourceMapFiles } from "./source-maps.ts";
 
 const MAX_MAP_BYTES = 256 << 20;
 const MAX_REMEMBERED_REGIONS = 4096;
@@ -46,6 +48,14 @@ export class JitFiles {
     ...this.inRoots(module, path),
     ...this.recordedHost.places.withName(basename(path)),
   ]);
+
+  /** A script that was written after the recording is not the one that ran. */
+  readonly sourceMaps = new SourceMapFiles((recorded) => {
+    const { places, clock } = this.recordedHost;
+    const [path = recorded] = places.inSymfs(recorded);
+    const writtenAt = unlessFileProblem(() => statSync(path).mtimeMs) ?? Infinity;
+    return writtenAt <= clock().endedBy() ? smallFile(path) : undefined;
+  }, "files");
 
   constructor(private readonly recordedHost: RecordedHost) {}
 
@@ -108,6 +118,7 @@ export class JitFiles {
 
   map(module: Module): LocatedJit {
     return remember(this.maps, module, () => {
+      if (isReadFromMemory(module)) return { attempts: [] };
       const { places } = this.recordedHost;
       const judge: CandidateTest<JitCode> = (code) => this.judge(module, code);
       const names = this.pidsOf(module).map((pid) => `/tmp/perf-${pid}.map`);

@@ -1,21 +1,26 @@
 /** The source maps of JavaScript files, which lead from generated code back to what its author wrote. */
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { FlattenMap, LEAST_UPPER_BOUND, originalPositionFor, type TraceMap } from "@jridgewell/trace-mapping";
-import { smallFile } from "../../util/files.ts";
 import { remember } from "../../util/memo.ts";
-import type { SourceMaps } from "../runtimes/memory/reader.ts";
-import { pathOf } from "../runtimes/node/names.ts";
+import type { MappedScript, SourceMaps } from "../runtimes/memory/reader.ts";
+import { mappedScriptOf, pathOf } from "../runtimes/node/names.ts";
+
+/** Undefined if there is no such file, or it may not be the one that the program had. */
+export type ReadFile = (path: string) => Buffer | undefined;
 
 export class SourceMapFiles implements SourceMaps {
-  private readonly urls = new Map<string, string>();
+  private readonly scripts = new Map<string, MappedScript>();
   private readonly maps = new Map<string, TraceMap | undefined>();
 
-  /** `urlOf` is asked about a file that has not been added. */
-  constructor(private readonly urlOf: (file: string) => string | undefined = () => undefined) {}
+  /** `scriptsFrom`: whether they are added as the process has them, or have to be read from their files. */
+  constructor(
+    private readonly read: ReadFile,
+    private readonly scriptsFrom: "memory" | "files",
+  ) {}
 
-  add(file: string, url: string): void {
-    this.urls.set(file, url);
-    this.maps.delete(file);
+  add(script: MappedScript): void {
+    this.scripts.set(script.file, script);
+    this.maps.delete(script.file);
   }
 
   originalOf(file: string, line: number, column: number): ReturnType<SourceMaps["originalOf"]> {
@@ -29,15 +34,21 @@ export class SourceMapFiles implements SourceMaps {
     return found?.source ? { file: pathOf(found.source), line: found.line, column: found.column + 1 } : undefined;
   }
 
+  private onDisk(file: string): MappedScript | undefined {
+    return file.startsWith("/") ? mappedScriptOf(file, this.read(file)?.toString() ?? "") : undefined;
+  }
+
   /** Only from the script itself or from a file, never from the network. */
   private load(file: string): TraceMap | undefined {
-    const url = this.urls.get(file) ?? this.urlOf(file);
+    const { url, digest } = (this.scriptsFrom === "files" ? this.onDisk(file) : this.scripts.get(file)) ?? {};
     if (url === undefined) return undefined;
+    const inline = /^data:[^,]*;base64,(.*)/s.exec(url)?.[1];
+    // A service runs on while its files are built again, and their maps then describe other code.
+    if (!inline && this.scriptsFrom === "memory" && this.onDisk(file)?.digest !== digest) return undefined;
     try {
       const script = pathToFileURL(file);
-      const inline = /^data:[^,]*;base64,(.*)/s.exec(url)?.[1];
       const place = inline ? script : new URL(url, script);
-      const json = inline ? Buffer.from(inline, "base64") : smallFile(fileURLToPath(place));
+      const json = inline ? Buffer.from(inline, "base64") : this.read(fileURLToPath(place));
       const map = json && new FlattenMap(json.toString(), place.href);
       // Its mappings are decoded on first use.
       if (map) originalPositionFor(map, { line: 1, column: 0 });

@@ -38,3 +38,12 @@ export function isPrecompiled(path: string): boolean {
 export function fileNameOf(path: string): string {
   return basename(path).replace(/ \(deleted\)$/, "");
 }
+
+/** The module of all the frames that are read from a runtime's memory. */
+export function readModulePathOf({ id }: Runtime): string {
+  return `[${id}]`;
+}
+
+export function isReadFromMemory({ kind, path }: { kind: string; path: string }): boolean {
+  return kind === "jit" && RUNTIMES.some((runtime) => readModulePathOf(runtime) === path);
+}

@@ -1,5 +1,5 @@
 /** What there is to know about a language's runtime. Each one has a file or a folder beside this. */
-import type { MemoryReading, SourceLine } from "./memory/reader.ts";
+import type { MemoryReading, SourceLine, SourceMaps } from "./memory/reader.ts";
 
 export interface Runtime {
   id: "java" | "node" | "dotnet" | "erlang" | "python" | "go";
@@ -21,6 +21,8 @@ export interface Runtime {
 
   /** Reads a name from its perf map or jitdump. Undefined if the name is not in its style. */
   readName?(symbol: string): CodeName | undefined;
+  /** What a name says of the file that its author wrote, where a tool made the script from that. */
+  originalOf?(source: SourceLine, maps: SourceMaps): SourceLine;
   /** Whether all the code that it makes keeps frame pointers, or the option without which it does not. */
   framePointers?: "always" | { option: string };
   /** Native code calls its compiled functions only by way of a stub. */
@@ -33,6 +35,8 @@ export interface Runtime {
   template?: [start: string, end: string];
   /** Matches the functions in its binary that its own compiler made, and that have no unwind tables. */
   tableless?: RegExp;
+  /** Matches those that compiled code jumps to, and that go on in its frame. */
+  guests?: RegExp;
   /** Matches the function in its binary that runs the program's functions, and so takes their place in a stack. */
   interpreter?: RegExp;
   /** What can be done about interpreted functions, where no setting names them. */

@@ -1,5 +1,5 @@
 import { type FrameId, type Image, Program, type Role } from "../../binary/frames.ts";
-import { RUNTIMES } from "../../binary/runtimes/index.ts";
+import { RUNTIMES, readModulePathOf } from "../../binary/runtimes/index.ts";
 import type { ReadFrame, SourceLine } from "../../binary/runtimes/memory/reader.ts";
 import type { Runtime } from "../../binary/runtimes/runtime.ts";
 import { remember } from "../../util/memo.ts";
@@ -54,7 +54,7 @@ export class ReadFrames {
   private imageOf(runtime: Runtime): Image {
     const { capture } = this;
     return remember(this.images, runtime, () =>
-      capture.frames.addImage(capture.addModule({ kind: "jit", path: `[${runtime.id}]` }), new Program()),
+      capture.frames.addImage(capture.addModule({ kind: "jit", path: readModulePathOf(runtime) }), new Program()),
     );
   }
 }

@@ -3,6 +3,7 @@ import { SourceMapFiles } from "../../binary/locate/source-maps.ts";
 import { runtimeById } from "../../binary/runtimes/index.ts";
 import type { FramePlacer } from "../../binary/runtimes/memory/reader.ts";
 import type { Runtime } from "../../binary/runtimes/runtime.ts";
+import { smallFile } from "../../util/files.ts";
 import { remember } from "../../util/memo.ts";
 import type { SampleRecord } from "../records.ts";
 
@@ -18,6 +19,11 @@ export interface ReadySource {
 }
 
 const NONE: readonly ReadySource[] = [];
+
+/** The task may have a root of its own, or may have ended. */
+function sourceMapsOf(task: number): SourceMapFiles {
+  return new SourceMapFiles((path) => smallFile(`/proc/${task}/root${path}`) ?? smallFile(path), "memory");
+}
 
 export class Readings {
   /** Why a runtime's memory was not read. */
@@ -47,7 +53,10 @@ export class Readings {
       const runtime = runtimeById(news.runtime);
       if (!runtime.reading) return;
       const { newPlacer } = runtime.reading;
-      const source = remember(this.sources, news.source, () => ({ runtime, placer: newPlacer(new SourceMapFiles()) }));
+      const source = remember(this.sources, news.source, () => ({
+        runtime,
+        placer: newPlacer(sourceMapsOf(news.tid)),
+      }));
       source.placer.receive(news.reading);
       const byTime = remember(this.waiting, news.tid, () => new Map());
       remember(byTime, news.timeLow, () => []).push([source, news.reading]);

@@ -16,7 +16,8 @@ import { MAX_EMPTY_FRAMES, type Stepper } from "./stepper.ts";
 
 export class RuntimeUnwinder {
   private readonly unwound = new FrameList();
-  private readonly interpreters = new Map<unknown, boolean>();
+  /** By pattern, and then by routine. */
+  private readonly matches = new Map<RegExp, Map<unknown, boolean>>();
   /** The interpreter's frames in `unwound`, by index. */
   private readonly calls = new Map<number, InterpreterCall>();
 
@@ -47,7 +48,7 @@ export class RuntimeUnwinder {
   private climb(sources: readonly ReadySource[], interpreter: Runtime | undefined, process: Process): Ending {
     const { stepper, copy, unwound } = this;
     stepper.role = Role.Instruction;
-    for (let empty = 0; unwound.length < MAX_FRAMES && empty <= MAX_EMPTY_FRAMES; ) {
+    for (let empty = 0; unwound.length + 1 < MAX_FRAMES && empty <= MAX_EMPTY_FRAMES; ) {
       const { pc, role } = stepper;
       const isLeaf = unwound.length === 0;
       const sp = copy.registers[stepper.arch.sp];
@@ -58,12 +59,16 @@ export class RuntimeUnwinder {
       else {
         const site = this.sites.of(process.frameAt(pc, role));
         if (site.isJunk && !isLeaf) break;
-        const registers = interpreter && this.isInterpreter(interpreter, site) ? copy.registers.slice() : undefined;
+        const registers = this.isNamed(interpreter?.interpreter, site) ? copy.registers.slice() : undefined;
         frame = site.frame;
-        const hinted =
-          isLeaf && !site.row
-            ? sources.find(({ placer }) => placer.framelessCaller)?.placer.framelessCaller
-            : undefined;
+        const hosting = sources.find(({ runtime }) => this.isNamed(runtime.guests, site));
+        const host = hosting?.placer.hostOf?.({ pc, registers: copy.registers, stack: copy }, isLeaf);
+        if (host) {
+          unwound.add(frame, packStep(Step.Unwind));
+          [runtime, read] = [hosting?.runtime, host.frame];
+        }
+        const frameless = isLeaf && !site.row ? sources.find(({ placer }) => placer.framelessCaller) : undefined;
+        const hinted = host?.caller ?? frameless?.placer.framelessCaller;
         ending = hinted ? stepper.toCaller(hinted) : stepper.step(site, process, isLeaf);
         if (registers) this.calls.set(unwound.length, { pc, registers, stack: copy, end: stepper.cfa });
         for (const source of sources) {
@@ -72,7 +77,11 @@ export class RuntimeUnwinder {
         }
       }
       const bytes = ending === Ending.Outermost ? 0 : stepper.cfa - sp || 0;
-      if (runtime && read) unwound.add(this.frames.intern(runtime, read, role), packStep(Step.Unwind, bytes));
+      if (runtime && read)
+        unwound.add(
+          this.frames.intern(runtime, read, unwound.length > 0 ? Role.Return : role),
+          packStep(Step.Unwind, bytes),
+        );
       else unwound.add(frame, packStep(stepper.how, bytes));
       if (ending !== undefined) return ending;
       empty = bytes > 0 ? 0 : empty + 1;
@@ -89,10 +98,9 @@ export class RuntimeUnwinder {
     return [];
   }
 
-  private isInterpreter({ interpreter }: Runtime, { code, routine }: Site): boolean {
-    if (!code || !routine) return false;
-    return remember(this.interpreters, routine, () =>
-      code.namesAt(routine.start).some((name) => interpreter?.test(name)),
-    );
+  private isNamed(pattern: RegExp | undefined, { code, routine }: Site): boolean {
+    if (!pattern || !code || !routine) return false;
+    const known = remember(this.matches, pattern, () => new Map<unknown, boolean>());
+    return remember(known, routine, () => code.namesAt(routine.start).some((name) => pattern.test(name)));
   }
 }

@@ -8,6 +8,7 @@ import { keyOf, MANIFEST_VERSION, type Manifest, OWN_FOLDER, under } from "../..
 import { buildIdPath } from "../../binary/locate/places.ts";
 import { withoutDeleted } from "../../binary/locate/recorded-host.ts";
 import type { Module } from "../../binary/module.ts";
+import { isReadFromMemory } from "../../binary/runtimes/index.ts";
 import { type ByteSource, sourceOfBytes } from "../../util/byte-source.ts";
 import { FileSource, isFileProblem } from "../../util/files.ts";
 
@@ -35,7 +36,7 @@ export class ArchiveContents {
 
   add(module: Module): void {
     if (module.kind === "file" || module.kind === "vdso") this.addBinary(module);
-    else if (module.kind === "jit") this.addJit(module);
+    else if (module.kind === "jit" && !isReadFromMemory(module)) this.addJit(module);
     else if (module.kind === "kernel") {
       this.addKernel(this.locator.kernel(module));
       if (!isKernelItself(module)) this.store(module, this.kernelCode(module));

@@ -1,6 +1,6 @@
 /** What keeps a runtime's functions out of the stacks, or nameless. The cure is nearly always its recipe. */
 import type { Module } from "../../binary/module.ts";
-import { runtimeOf } from "../../binary/runtimes/index.ts";
+import { readModulePathOf, runtimeOf } from "../../binary/runtimes/index.ts";
 import type { Recipe, Runtime } from "../../binary/runtimes/runtime.ts";
 import type { Cure } from "../../profile/diagnosis.ts";
 import { shellCommand, shellWord } from "../../util/text.ts";
@@ -22,11 +22,22 @@ export function blamedRuntime({ capture, modules: [blamed] }: CauseContext): Bla
   return runtime && { runtime, recipe: runtime.recipe(paths), module: blamed.module };
 }
 
+/** For a runtime whose frames were read from its memory, in place of its flags, which would show less. */
+function alreadyReadCure(context: CauseContext): Cure | undefined {
+  const { runtime } = blamedRuntime(context) ?? {};
+  if (!runtime || !context.capture.modules.some(({ path }) => path === readModulePathOf(runtime))) return undefined;
+  return {
+    text: `${runtime.name}'s frames were read from its memory. These were being made or taken down, or their code had gone before it was read. No option changes that.`,
+  };
+}
+
 /** `isUnset`: the recording shows that a setting was not in effect, whatever the environment may have held. */
 export function recipeCure(context: CauseContext, purpose: string, isUnset: boolean): Cure | undefined {
   const { plan, capture } = context;
   const { runtime, recipe } = blamedRuntime(context) ?? {};
   if (!runtime || !recipe) return undefined;
+  const read = alreadyReadCure(context);
+  if (read) return read;
   const text = `To ${purpose}, record ${runtime.name} like this:`;
   const changed = plan.withRecipe(recipe);
   const commandLine = capture.info.commandLine?.join(" ") ?? "";
@@ -47,6 +58,8 @@ function namingCures(context: CauseContext): (Cure | undefined)[] {
   const [{ module }] = context.modules;
   const { runtime } = blamedRuntime(context) ?? {};
   const hasNames = locator.hasJitSymbols(module);
+  const read = alreadyReadCure(context);
+  if (read) return [read];
   if (runtime?.mapRequest && module.pid !== undefined && (plan.attaches || plan.isSystemWide)) {
     const text = `While the process still runs, have it write its map${hasNames ? " again" : ""}. The recording need not be made again:`;
     return [{ text, command: shellCommand(runtime.mapRequest(module.pid)) }];

@@ -2,6 +2,7 @@ import { surveyFramePointers } from "../../binary/code/survey.ts";
 import { SymbolTable } from "../../binary/formats/symbols.ts";
 import { isKernelItself } from "../../binary/locate/locator.ts";
 import type { Module } from "../../binary/module.ts";
+import { isReadFromMemory } from "../../binary/runtimes/index.ts";
 import type { ModuleSummary } from "../../profile/diagnosis.ts";
 import type { ProfileModule } from "../../profile/profile.ts";
 import type { Results } from "../results.ts";
@@ -44,6 +45,7 @@ function hasKernelCode({ sites, locator }: Results, module: Module): boolean {
 }
 
 function symbolsOf({ locator }: Results, module: Module): ModuleSummary["symbols"] {
+  if (isReadFromMemory(module)) return "the runtime's memory";
   if (module.kind === "jit") return locator.hasJitSymbols(module) ? "JIT map" : "none";
   const files = [locator.debugFile(module).elf, locator.binary(module).elf].filter((elf) => elf !== undefined);
   if (files.some((elf) => elf.section(".debug_info"))) return "debug information";

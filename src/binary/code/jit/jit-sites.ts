@@ -49,11 +49,13 @@ export class JitSites {
 
   read({ module, program, epoch }: Image, address: Address, role: Role, printed: Wording | undefined): JitSite {
     if (printed?.read) return siteOfRead(printed.read);
+    const { jit } = this.binaries.locator;
     // The code in a text was another machine's, or another moment's.
-    const found = printed ? undefined : this.binaries.locator.jit.occupantOf(module, address - role, epoch);
+    const found = printed ? undefined : jit.occupantOf(module, address - role, epoch);
     const occupant = found?.rivals.length ? undefined : found;
     const symbol = occupant?.code.name ?? printed?.symbol;
-    const name = symbol === undefined ? undefined : readCodeName(symbol);
+    const given = symbol === undefined ? undefined : readCodeName(symbol);
+    const name = given && occupant ? { ...given, ...given.runtime.originalOf?.(given, jit.sourceMaps) } : given;
     const body = occupant && this.bodyOf(occupant, program);
     const call = role === Role.Return ? body?.callEndingAt(address) : undefined;
     const row = body?.rowAt(address - role);

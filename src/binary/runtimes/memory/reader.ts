@@ -26,14 +26,21 @@ export interface CodeMap {
   startOfGenerated(address: Address): Address | undefined;
 }
 
+/** A script that names a source map. The digest is that of its text. */
+export interface MappedScript {
+  file: string;
+  url: string;
+  digest: string;
+}
+
 /** Lines and columns count from 1. */
 export interface SourceMaps {
-  add(file: string, url: string): void;
+  add(script: MappedScript): void;
   originalOf(file: string, line: number, column: number): { file: string; line: number; column: number } | undefined;
 }
 
 /** x86-64 registers by their DWARF numbers. */
-export const Register = { Rax: 0, Fp: 6, Sp: 7, R9: 9, R12: 12, R13: 13 } as const;
+export const Register = { Rax: 0, Rdi: 5, Fp: 6, Sp: 7, R9: 9, R12: 12, R13: 13 } as const;
 
 /** A frame's registers, and the sample's stack copy. What they do not hold is NaN. */
 export interface MachineState {
@@ -92,6 +99,8 @@ export interface FramePlacer<Reading> {
   generated?(state: MachineState, isLeaf: boolean): { frame: ReadFrame; caller?: Caller } | undefined;
   /** The sampled frame's caller, should it turn out to have no unwind rule. */
   readonly framelessCaller?: Caller;
+  /** For one of `Runtime.guests`: the function in whose frame it runs. */
+  hostOf?(state: MachineState, isLeaf: boolean): { frame: ReadFrame; caller: Caller } | undefined;
   /** The function that a native frame belongs to, by its caller's stack pointer. */
   ownerOf?(end: Address): ReadFrame | undefined;
   /** The functions that each call of `Runtime.interpreter` runs. Both lists have the innermost first. */

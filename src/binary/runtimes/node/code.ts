@@ -26,8 +26,8 @@ export interface MachineCode extends Known {
   kind: "baseline" | "optimised" | "builtin" | "other";
   start: Address;
   end: Address;
-  /** Innermost first. */
-  linesAt(offset: number): SourceLine[];
+  /** Innermost first. Baseline code does not say whose it is, so it takes what may be its closure. */
+  linesAt(offset: number, closure: Address): SourceLine[];
   /** For baseline code: whether an offset is before that of the first bytecode. */
   isPrologue(offset: number): boolean;
 }
@@ -165,7 +165,7 @@ export class CodeObjects {
     const offsetAt = (offset: number): number => bytecodeOffsetAt(table, bytes, this.sizes ?? bytes, offset);
     return {
       ...{ ...code, kind: "baseline", isPrologue: (offset) => offset < table[0] && offsetAt(offset) < 0 },
-      linesAt: (offset) => [this.bytecodeAt(array, 0).lineAt(this.sizes ? offsetAt(offset) : -1)],
+      linesAt: (offset, closure) => [this.bytecodeAt(array, closure).lineAt(this.sizes ? offsetAt(offset) : -1)],
     };
   }
 

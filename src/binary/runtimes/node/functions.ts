@@ -4,10 +4,10 @@ import { unlessDamaged } from "../../../util/errors.ts";
 import { remember } from "../../../util/memo.ts";
 import { lastAtMost } from "../../../util/search.ts";
 import { expect } from "../memory/memory.ts";
-import type { SourceLine } from "../memory/reader.ts";
+import type { MappedScript, SourceLine } from "../memory/reader.ts";
 import { type Heap, isReference } from "./heap.ts";
 import type { Layout } from "./layout.ts";
-import { describeFunction, pathOf, sourceMapUrlIn } from "./names.ts";
+import { describeFunction, mappedScriptOf, pathOf } from "./names.ts";
 
 export interface Script {
   file: string;
@@ -43,7 +43,7 @@ export function sourceAt({ source, script }: JsFunction, offset: number): Source
 
 export class Functions {
   /** Those that no reading has told of yet. */
-  readonly sourceMaps: [file: string, url: string][] = [];
+  readonly sourceMaps: MappedScript[] = [];
   private readonly scripts = new Map<string, Script>();
 
   constructor(
@@ -89,8 +89,8 @@ export class Functions {
       const text = unlessDamaged(() => heap.string(source)) ?? "";
       const lineStarts = text ? [0] : [];
       for (LINE_END.lastIndex = 0; LINE_END.test(text); ) lineStarts.push(LINE_END.lastIndex);
-      const url = file && sourceMapUrlIn(text);
-      if (url) this.sourceMaps.push([file, url]);
+      const mapped = file && mappedScriptOf(file, text);
+      if (mapped) this.sourceMaps.push(mapped);
       const [lineOffset, columnOffset] = [ScriptField.LineOffset, ScriptField.ColumnOffset].map((at) =>
         heap.integer(script, at),
       );

@@ -1,5 +1,6 @@
+import { createHash } from "node:crypto";
 import { basename } from "node:path";
-import type { SourceLine, SourceMaps } from "../memory/reader.ts";
+import type { MappedScript, SourceLine, SourceMaps } from "../memory/reader.ts";
 
 const ANONYMOUS = "(anonymous)";
 
@@ -24,10 +25,12 @@ export function describeFunction(name: string, file: string, definedAt: SourceLi
   return file ? { name: shown, file, definedAt, package: packageOf(file) } : { name: shown };
 }
 
-/** From the comment with which a script ends. */
-export function sourceMapUrlIn(text: string): string | undefined {
+/** By the comment with which it ends. */
+export function mappedScriptOf(file: string, text: string): MappedScript | undefined {
   const at = text.lastIndexOf("//# sourceMappingURL=");
-  return at < 0 ? undefined : /^[^=]+=(\S+)\s*(\/\/.*\s*)?$/.exec(text.slice(at))?.[1];
+  const url = at < 0 ? undefined : /^[^=]+=(\S+)\s*(\/\/.*\s*)?$/.exec(text.slice(at))?.[1];
+  // Node drops a byte order mark from some kinds of script.
+  return url ? { file, url, digest: createHash("md5").update(text.trimStart()).digest("hex") } : undefined;
 }
 
 /** Drops the column, which only served to look the line up. */

@@ -3,7 +3,7 @@
 import type { MemoryReading } from "../memory/reader.ts";
 import { type CodeName, MONOTONIC_CLOCK, type Recipe, type Runtime } from "../runtime.ts";
 import { layoutOf } from "./layout.ts";
-import { describeFunction, pathOf } from "./names.ts";
+import { describeFunction, inOriginalSource, pathOf } from "./names.ts";
 import { NodePlacer } from "./placer.ts";
 import { NodeReader, type NodeReading } from "./reader.ts";
 
@@ -27,7 +27,7 @@ const RECIPE: Recipe = {
     },
   ],
   perfOptions: [MONOTONIC_CLOCK],
-  cost: "inlined functions will count in their callers, and few lines will be known",
+  cost: "inlined functions will count in their callers, and there will be no lines",
 };
 
 const SCRIPT_CODE = /^(JS|LazyCompile|Function|InterpretedFunction|Script|Eval):(?:o?([~^+*])'?)?(.*)$/s;
@@ -80,8 +80,10 @@ export const NODE: Runtime = {
   recipe: () => RECIPE,
   litter: (pid, name) => new RegExp(`^isolate-0x[\\da-f]+-${pid}-v8\\.log$`).test(name),
   readName,
+  originalOf: inOriginalSource,
   framePointers: "always",
   tableless: /^Builtins_/,
+  guests: /^Builtins_BaselineLeaveFrame$/,
   interpreter: /^Builtins_InterpreterEntryTrampoline$/,
   // Node's binary also holds libraries that programs call on purpose, such as OpenSSL, zlib and libuv.
   isMachinery: (fileName, name) => BINARY.test(fileName) && /^(Builtins_|std::)|\b(v8|node|cppgc|heap)::/.test(name),

@@ -1,6 +1,7 @@
 import type { Address } from "../../../util/address.ts";
-import { GeneratedPlacer } from "../memory/generated.ts";
-import type { Caller, ReadFrame, SourceMaps } from "../memory/reader.ts";
+import { callerAt, GeneratedPlacer } from "../memory/generated.ts";
+import type { Caller, MachineState, ReadFrame, SourceMaps } from "../memory/reader.ts";
+import { Register } from "../memory/reader.ts";
 import { inOriginalSource } from "./names.ts";
 import type { NodeReading } from "./reader.ts";
 
@@ -17,7 +18,7 @@ export class NodePlacer extends GeneratedPlacer {
 
   override receive(reading: NodeReading): void {
     const { sourceMaps } = this;
-    for (const [file, url] of reading.sourceMaps) sourceMaps.add(file, url);
+    for (const script of reading.sourceMaps) sourceMaps.add(script);
     const frames = reading.frames.map(({ kind, lines }) => ({
       kind,
       lines: lines.map((line) => inOriginalSource(line, sourceMaps)),
@@ -28,6 +29,14 @@ export class NodePlacer extends GeneratedPlacer {
   override begin(reading: NodeReading): void {
     super.begin(reading);
     this.framelessCaller = reading.framelessCaller;
+  }
+
+  /** To make a call, a guest puts a frame with no return address on top of its host's. */
+  hostOf(state: MachineState, isLeaf: boolean): { frame: ReadFrame; caller: Caller } | undefined {
+    const own = state.registers[Register.Fp];
+    const fp = isLeaf ? own : state.stack.readWord(own);
+    const frame = this.interpretedAt(fp);
+    return frame && { frame, caller: callerAt(state, fp + 8, true) };
   }
 
   ownerOf(end: Address): ReadFrame | undefined {

@@ -3,7 +3,14 @@ import { unlessDamaged } from "../../../util/errors.ts";
 import { remember } from "../../../util/memo.ts";
 import { BY_FRAME_POINTER, callerAt, FRAMELESS, FrameNumbers, type GeneratedReading } from "../memory/generated.ts";
 import { expect } from "../memory/memory.ts";
-import { type CodeMap, type MachineState, type MemoryReader, Register, type RuntimeBinary } from "../memory/reader.ts";
+import {
+  type CodeMap,
+  type MachineState,
+  type MappedScript,
+  type MemoryReader,
+  Register,
+  type RuntimeBinary,
+} from "../memory/reader.ts";
 import { CodeObjects, type MachineCode, UNKNOWN } from "./code.ts";
 import { Functions } from "./functions.ts";
 import { Heap, isReference } from "./heap.ts";
@@ -11,7 +18,7 @@ import { bytecodeSizesIn, type Layout, layoutOf } from "./layout.ts";
 
 export interface NodeReading extends GeneratedReading {
   /** Those that are new since the last reading. */
-  sourceMaps: [file: string, url: string][];
+  sourceMaps: MappedScript[];
   /** If the sampled code has no frame of its own: the compiled function that called it. */
   framelessCaller?: NonNullable<GeneratedReading["leaf"]>["caller"];
 }
@@ -58,7 +65,7 @@ export class NodeReader implements MemoryReader<NodeReading> {
       if (word > at && word < stack.end) framePointers.add(word);
       else if (this.codeMap.startOfGenerated(word) !== undefined && !returnSlots.has(word)) returnSlots.set(word, at);
     }
-    // Baseline code does not say whose it is, but its frames do.
+    // Baseline code is known by its frames, so those come first.
     for (const fp of framePointers) unlessDamaged(() => this.addInterpreted(fp, sample, reading));
     for (const [pc, slot] of returnSlots) this.addReturn(pc, slot, sample, reading);
     this.addLeaf(sample, reading);
@@ -82,12 +89,13 @@ export class NodeReader implements MemoryReader<NodeReading> {
     interpreted.push(fp, frame, fp + 16);
   }
 
-  private addReturn(pc: Address, slot: Address, { stack }: MachineState, { returns }: NodeReading): void {
+  private addReturn(pc: Address, slot: Address, sample: MachineState, { returns }: NodeReading): void {
+    const { stack } = sample;
     const code = this.codeAt(pc);
     if (!code) return;
     // Baseline code calls a builtin to make its frame.
     const isFrameless = code.isPrologue(pc - 1 - code.start) && this.codeMap.isCode(stack.readWord(slot + 8));
-    returns.push(pc, this.frameAt(code, pc - 1), isFrameless ? FRAMELESS : BY_FRAME_POINTER);
+    returns.push(pc, this.frameAt(code, pc - 1, sample), isFrameless ? FRAMELESS : BY_FRAME_POINTER);
   }
 
   private addLeaf(sample: MachineState, reading: NodeReading): void {
@@ -97,7 +105,7 @@ export class NodeReader implements MemoryReader<NodeReading> {
     if (code) {
       const slot = unlessDamaged(() => this.returnSlotWithoutFrame(code, sample));
       const caller = slot === undefined ? callerAt(sample, fp + 8, true) : callerAt(sample, slot, false);
-      reading.leaf = { frame: this.frameAt(code, pc), caller };
+      reading.leaf = { frame: this.frameAt(code, pc, sample), caller };
     } else if (isReference(stack.readWord(fp + Slot.Context))) {
       for (let slot = sp; slot < Math.min(fp, sp + 8 * FRAMELESS_WORDS) && !reading.framelessCaller; slot += 8)
         if (this.codeAt(stack.readWord(slot))) reading.framelessCaller = callerAt(sample, slot, false);
@@ -130,15 +138,20 @@ export class NodeReader implements MemoryReader<NodeReading> {
     return code;
   }
 
-  private frameAt(code: MachineCode, pc: Address): number {
+  private frameAt(code: MachineCode, pc: Address, { registers, stack }: MachineState): number {
     // A copy of the interpreter, which Node makes for perf's sake. Its frame says what it runs.
     if (code.kind === "builtin") return this.unknown;
     if (code.kind === "other") return this.numbers.stub("(regular expression or wrapper)");
     const offset = pc - code.start;
-    const read = (): number => {
-      const lines = code.linesAt(offset);
-      return this.numbers.of({ kind: lines.includes(UNKNOWN) ? "gap" : "function", lines });
-    };
-    return unlessDamaged(() => remember(code.frames, offset, read)) ?? this.unknown;
+    // A function that is being entered is in rdi, until it is in its new frame.
+    for (const closure of [registers[Register.Rdi], stack.readWord(registers[Register.Fp] + Slot.Function)]) {
+      const read = (): number => {
+        const lines = code.linesAt(offset, closure);
+        return this.numbers.of({ kind: lines.includes(UNKNOWN) ? "gap" : "function", lines });
+      };
+      const frame = unlessDamaged(() => remember(code.frames, offset, read));
+      if (frame !== undefined) return frame;
+    }
+    return this.unknown;
   }
 }
