@@ -14,6 +14,7 @@ interface Frame {
   symbol: string | null;
   file?: string;
   module: string | null;
+  inlined?: boolean;
 }
 
 interface Subject {
@@ -22,6 +23,8 @@ interface Subject {
   command(): string[];
   /** The function that a stack of ours is charged to, if the peer would have sampled it. */
   chargedTo(frames: Frame[]): string | undefined;
+  /** The stack as the peer sees it, if it is known to lose a frame. */
+  asPeerSees?(frames: Frame[]): Frame[];
   /** A function for each sample. A peer inside the runtime is part of the command, so both see the same compiled code. */
   peerSamples(command: string[]): string[];
 }
@@ -108,9 +111,17 @@ const NODE: Subject = {
       entry,
     ];
   },
-  // V8 charges the collector to no function.
+  // V8 charges the collector to no function, and its profile is written as the process exits.
   chargedTo: (frames) =>
-    frames.some(({ symbol }) => symbol?.includes("Heap::CollectGarbage")) ? undefined : innermostWithFile(frames),
+    frames.some(({ symbol }) => /Heap::CollectGarbage|node::profiler::/.test(symbol ?? ""))
+      ? undefined
+      : innermostWithFile(frames),
+  // V8 walks by frame pointer, so it skips the function that called a builtin with no frame, such as an inline cache.
+  asPeerSees(frames) {
+    const [leaf, ...callers] = frames;
+    const isSkipped = /^Builtins_(?!.*Handler$)/.test(leaf?.symbol ?? "") && callers[0] && wasRead(callers[0]);
+    return isSkipped ? callers.slice(callers.findIndex(({ inlined }) => !inlined) + 1) : frames;
+  },
   peerSamples() {
     type Node = { id: number; children?: number[]; callFrame: { functionName: string; url: string } };
     const { nodes, samples }: { nodes: Node[]; samples: number[] } = JSON.parse(written("node.cpuprofile"));
@@ -124,14 +135,16 @@ const NODE: Subject = {
   },
 };
 
-async function ourSamples({ chargedTo }: Subject, command: string[]): Promise<string[]> {
+/** As recorded, and then as the peer would see them, if that differs. */
+async function ourSamples({ chargedTo, asPeerSees }: Subject, command: string[]): Promise<string[][]> {
   inFolder([...STACKPROOF, "record", "--", ...command]);
   // As one text, the stacks would be too long for a string.
   inFolder([...STACKPROOF, "stacks", "--format", "jsonl", "-o", "stacks.jsonl"]);
-  const samples: string[] = [];
+  const samples: string[][] = asPeerSees ? [[], []] : [[]];
   for await (const line of (await open(join(folder, "stacks.jsonl"))).readLines()) {
-    const name = chargedTo(JSON.parse(line).frames);
-    if (name) samples.push(name);
+    const { frames } = JSON.parse(line);
+    for (const [at, name] of [chargedTo(frames), asPeerSees && chargedTo(asPeerSees(frames))].entries())
+      if (name) samples[at].push(name);
   }
   return samples;
 }
@@ -142,27 +155,24 @@ function sharesOf(samples: string[]): Map<string, number> {
   return shares;
 }
 
+function topOf(shares: Map<string, number>): string[] {
+  const ranked = [...shares].sort((a, b) => b[1] - a[1]);
+  return ranked.slice(0, ROWS).map(([name]) => name);
+}
+
 for (const [id, subject] of Object.entries({ python: PYTHON, java: JAVA, node: NODE })) {
   if (chosen.length > 0 && !chosen.includes(id)) continue;
   const command = subject.command();
-  const samples = [await ourSamples(subject, command), subject.peerSamples(command)];
-  const [ours, theirs] = samples.map(sharesOf);
-  const both = [...new Set([...ours.keys(), ...theirs.keys()])].map((name) => ({
-    name,
-    shares: [ours.get(name) ?? 0, theirs.get(name) ?? 0],
-  }));
-  const rows = both
-    .sort((a, b) => Math.max(...b.shares) - Math.max(...a.shares))
-    .slice(0, ROWS)
-    .map(({ name, shares }) => [`\`${name}\``, ...[...shares, shares[0] - shares[1]].map((share) => share.toFixed(1))]);
-  const counts = samples.map(({ length }) => grouped(length)).join(" and ");
-  const heading = ["Function", "stackproof %", `${subject.peer} %`, "Difference"];
-  const [ourTop, theirTop] = [ours, theirs].map((shares) =>
-    [...shares]
-      .sort((a, b) => b[1] - a[1])
-      .slice(0, ROWS)
-      .map(([name]) => name),
-  );
-  const agreed = `${ourTop.filter((name) => theirTop.includes(name)).length} of the top ${ROWS} agree`;
-  console.log(`${subject.title}; ${counts} samples; ${agreed}.\n\n${markdownTable([heading, ...rows])}\n`);
+  const ourViews = await ourSamples(subject, command);
+  const peerSamples = subject.peerSamples(command);
+  const [theirs, ...ours] = [peerSamples, ...ourViews].map(sharesOf);
+  const agreed = ours.map((view) => topOf(view).filter((name) => topOf(theirs).includes(name)).length);
+  const rows = topOf(theirs).map((name) => [
+    `\`${name}\``,
+    ...[theirs, ...ours].map((shares) => (shares.get(name) ?? 0).toFixed(1)),
+  ]);
+  const counts = [peerSamples, ourViews[0]].map(({ length }) => grouped(length)).join(" and ");
+  const heading = ["Function", `${subject.peer} %`, ...["stackproof %", "With its skip %"].slice(0, ours.length)];
+  console.log(`${subject.title}; ${counts} samples; ${agreed.join(" and ")} of the top ${ROWS} agree.\n`);
+  console.log(`${markdownTable([heading, ...rows])}\n`);
 }
