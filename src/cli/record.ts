@@ -16,12 +16,14 @@ import { requireAlive, surveyTarget, withChildren } from "../live/record/target.
 import { tuned } from "../live/record/tune.ts";
 import { renderReport } from "../output/terminal/report.ts";
 import { renderTopBriefly } from "../output/terminal/top.ts";
+import { renderWaiting } from "../output/terminal/waits.ts";
 import type { Diagnosis } from "../profile/diagnosis.ts";
 import { FrameFlag, type Profile } from "../profile/profile.ts";
 import { check } from "../query/check.ts";
 import { top } from "../query/top.ts";
+import { unexplainedWaiting } from "../query/waiting.ts";
 import { InputError } from "../util/errors.ts";
-import { counted, printable } from "../util/text.ts";
+import { counted, printable, shellCommand } from "../util/text.ts";
 import { PLAIN_WIDTH } from "./counting.ts";
 import { DEFAULT_FILE, hideRuntimeOption } from "./options.ts";
 import { recordingProgress, type Voice, voiceOn } from "./record-terminal.ts";
@@ -41,7 +43,9 @@ interface RecordFlags {
   hideRuntime?: boolean;
 }
 
-const HOT_ROWS = 5;
+const [HOT_ROWS, WAIT_ROWS] = [5, 3];
+
+const argumentsOfRecord = (): string[] => process.argv.slice(process.argv.indexOf("record", 2) + 1);
 
 function pidList(text: string): number[] {
   if (!/^\d+(,\d+)*$/.test(text)) throw new InvalidArgumentError("Expected process ids, separated by commas.");
@@ -68,10 +72,16 @@ async function summarize(profile: Profile, { say, style }: Voice, flags: RecordF
   const { verbose, hideRuntime = profile.frames.flags.some((flags) => flags & FrameFlag.Read) } = flags;
   const narrow = { ...style, width: Math.min(style.width, PLAIN_WIDTH) };
   const hottest = top(profile, { hideRuntime });
-  const asleep = hottest.waits ? [top(profile, { weight: "blocked", hideRuntime })] : [];
-  for (const rows of [hottest, ...asleep]) {
-    if (rows.total > 0) await say(`${renderTopBriefly(rows, { limit: HOT_ROWS }, narrow)}\n`);
-  }
+  const waiting = unexplainedWaiting(profile);
+  if (waiting)
+    await say(
+      `${renderWaiting(waiting, `stackproof record --blocked ${shellCommand(argumentsOfRecord())}`, narrow)}\n`,
+    );
+  // With no sample on a CPU, the first table would count switches.
+  if (hottest.total > 0 && (!hottest.waits || hottest.unit === "ns" || profile.traces.running.some(Boolean)))
+    await say(`${renderTopBriefly(hottest, { limit: HOT_ROWS }, narrow)}\n`);
+  const asleep = hottest.waits && top(profile, { by: "wait", hideRuntime });
+  if (asleep?.total) await say(`${renderTopBriefly(asleep, { by: "wait", limit: WAIT_ROWS }, narrow)}\n`);
   const report = check(profile);
   report.warnings.forEach(warn);
   // The table has shown what is unsampled.
@@ -147,7 +157,7 @@ export function registerRecord(program: Command): void {
       pidList,
     )
     .option("--no-children", "with -p, leave out the children that they have already")
-    .option("--blocked", "also record where threads sleep, and for how long")
+    .option("--blocked", "also record where threads wait, for how long, and who wakes them")
     .addOption(hideRuntimeOption())
     .option("--no-hide-runtime", "show the frames of Python, the JVM or Node among the program's functions")
     .option("--stderr", "write record's own text to stderr, so that the command's output can be piped")

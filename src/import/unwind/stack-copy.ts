@@ -57,6 +57,10 @@ export class StackCopy implements FrameValues {
     }
   }
 
+  hasRegister(perfRegister: number): boolean {
+    return this.layout[perfRegister] >= 0;
+  }
+
   /** A register as sampled, by perf's number. */
   sampled(perfRegister: number): number {
     const position = this.layout[perfRegister];

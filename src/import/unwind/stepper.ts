@@ -3,6 +3,7 @@ import type { Arch } from "../../binary/arch/arch.ts";
 import { CallGraphs } from "../../binary/code/call-graph.ts";
 import { FrameState, isRealigned } from "../../binary/code/frame-state.ts";
 import { isInjectedCall, switchesStacks } from "../../binary/code/go-runtime.ts";
+import { DerivedRules } from "../../binary/code/jit/derived-rules.ts";
 import type { JitSite } from "../../binary/code/jit/jit-sites.ts";
 import { type Site, SiteKind, type Sites } from "../../binary/code/sites.ts";
 import { evaluate } from "../../binary/formats/cfi/expression.ts";
@@ -10,6 +11,7 @@ import { type Row, type Rule, RuleKind, ruleFor } from "../../binary/formats/rul
 import { Role } from "../../binary/frames.ts";
 import type { Caller } from "../../binary/runtimes/memory/reader.ts";
 import type { Address } from "../../util/address.ts";
+import { remember } from "../../util/memo.ts";
 import type { Process } from "../capture/process.ts";
 import { Ending } from "../capture/segments.ts";
 import { Step } from "../capture/stacks.ts";
@@ -35,6 +37,7 @@ export class Stepper {
   /** After a frame record that can lie anywhere in its frame, the stack pointer is only a lower bound. */
   spIsExact = true;
   private readonly graphs: CallGraphs;
+  private readonly frameBytes = new Map<Site, number>();
 
   constructor(
     private readonly copy: StackCopy,
@@ -78,6 +81,12 @@ export class Stepper {
     const { registers } = copy;
     const { rules, returnRegister } = row;
     const sp = registers[arch.sp];
+    if (
+      row.cfaRegister === arch.fp &&
+      Number.isNaN(registers[arch.fp]) &&
+      !copy.hasRegister(arch.perfRegisters[arch.fp])
+    )
+      registers[arch.fp] = this.cfaWithoutFramePointer(site, row, process) - row.cfaOffset;
     copy.redZoneReads = 0;
     let cfa = this.cfaOf(site, row);
     if (copy.redZoneReads > 0) {
@@ -106,6 +115,31 @@ export class Stepper {
     if (site.isOutermost) return Ending.Outermost;
     if (this.pc === 0) return Ending.NullReturn;
     return Number.isNaN(this.pc) && !(cfa <= copy.end && cfa > copy.start) ? this.ranOut() : Ending.BadRule;
+  }
+
+  /**
+   * A stack that was read from a sleeping thread comes with no frame pointer. The function's instructions say how large its
+   * frame is; failing that, the frame ends at the first return address of a call to it.
+   */
+  private cfaWithoutFramePointer(site: Site, row: Row, process: Process): Address {
+    const { copy, arch } = this;
+    const { routine } = site;
+    const returns = ruleFor(row, row.returnRegister);
+    if (!routine || row.cfaExpression || returns?.kind !== RuleKind.Offset) return Number.NaN;
+    const sp = copy.registers[arch.sp];
+    const callerUnder = (cfa: Address): Site | undefined => this.callerAt(copy.readWord(cfa + returns.value), process);
+    const bytes = remember(this.frameBytes, site, () => {
+      if (routine.isColdPart) return Number.NaN;
+      return new DerivedRules(arch, routine.code.range(routine.start, routine.end - routine.start)).frameBytesAt(
+        site.address,
+      );
+    });
+    const caller = callerUnder(sp + bytes);
+    if (caller && !caller.isJunk) return sp + bytes;
+    this.how = Step.Scan;
+    for (let cfa = sp + row.cfaOffset; cfa <= copy.end; cfa += arch.wordSize)
+      if (this.callsDirectly(callerUnder(cfa), site)) return cfa;
+    return Number.NaN;
   }
 
   private cfaOf(site: Site, row: Row): Address {

@@ -30,7 +30,9 @@ function idleProcessCure(context: CauseContext): Cure {
   const followed = children.length > 0 && recordCure(context, text, plan.without("no-inherit").with({ pids: living }));
   if (followed) return followed;
   if (living.length > 0 || pids.length !== 1)
-    return { text: "The tasks were idle. Only time on a CPU is sampled, so record them under load." };
+    return {
+      text: "The tasks were asleep, and only time on a CPU was sampled. `stackproof record --blocked` shows where they wait. If they are only idle, record them under load.",
+    };
   const following = plan.without("no-inherit").with({ keepsFiles: true });
   return recordAfterCure(context, `${why}. If they do the work, this follows them:`, following);
 }

@@ -86,9 +86,13 @@ export function isClock({ name }: PlannedEvent): boolean {
 /** A sample each time that a thread leaves the CPU. Unlike the tracepoint, it needs no tracefs. */
 export const EVERY_SWITCH: PlannedEvent = { name: "context-switches", terms: ["period=1"], modifiers: "" };
 
-/** Its period is not a rate to be tuned: a switch without a sample is time that is missing. */
+export const EVERY_TRACED_SWITCH: PlannedEvent = { ...EVERY_SWITCH, name: "sched:sched_switch" };
+export const EVERY_WAKE_UP: PlannedEvent = { ...EVERY_SWITCH, name: "sched:sched_waking" };
+
+/** One of those three. Its period is not a rate to be tuned: a switch without a sample is time with no stack. */
 export function isEverySwitch(event: PlannedEvent): boolean {
-  return event.name === EVERY_SWITCH.name && termOf(event, "period") === "1";
+  const names = [EVERY_SWITCH.name, EVERY_TRACED_SWITCH.name, EVERY_WAKE_UP.name];
+  return names.includes(event.name) && termOf(event, "period") === "1";
 }
 
 export function isUserOnly({ modifiers }: PlannedEvent): boolean {

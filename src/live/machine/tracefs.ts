@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { accessSync, closeSync, constants, openSync } from "node:fs";
 import { InputError } from "../../util/errors.ts";
@@ -38,6 +38,19 @@ export function tracefsState(): TracefsState {
 export function withTracefs(command: string[]): string[] {
   if (tracefsState() !== "mountable") return command;
   return ["unshare", "--mount", "--propagation=slave", "sh", "-c", `${MOUNT_TRACEFS} && exec "$@"`, "sh", ...command];
+}
+
+/** Some of its files. Undefined unless all can be read. */
+export function readTracefs(paths: string[]): string[] | undefined {
+  if (tracefsState() !== "mountable") {
+    const root = mountPoint();
+    const texts = paths.map((path) => root && kernelText(`${root}/${path}`));
+    return texts.every(Boolean) ? (texts as string[]) : undefined;
+  }
+  const script = `cd ${STANDARD_PATH} && for file; do cat "$file" && printf '\\0' || exit; done`;
+  const [program, ...args] = withTracefs(["sh", "-c", script, "sh", ...paths]);
+  const { status, stdout } = spawnSync(program, args, { encoding: "utf8" });
+  return status === 0 ? stdout.split("\0") : undefined;
 }
 
 export interface Tracefs {

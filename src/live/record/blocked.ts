@@ -1,9 +1,31 @@
-import { EVERY_SWITCH, isEverySwitch } from "../../judge/plan/events.ts";
+import { readlinkSync } from "node:fs";
+import {
+  EVERY_SWITCH,
+  EVERY_TRACED_SWITCH,
+  EVERY_WAKE_UP,
+  isEverySwitch,
+  type PlannedEvent,
+} from "../../judge/plan/events.ts";
 import { InputError } from "../../util/errors.ts";
+import { unlessFileProblem } from "../../util/files.ts";
 import type { HostFacts } from "../machine/machine.ts";
-import type { Proposal } from "./plan.ts";
+import { MOUNT_TRACEFS } from "../machine/tracefs.ts";
+import type { Choice, Proposal } from "./plan.ts";
+import { tracepointId } from "./tracepoints.ts";
 
-/** Also records where each thread leaves the CPU, and when it comes back. */
+/** The kernel gives its first namespaces fixed numbers. */
+const FIRST_PID_NAMESPACE = "pid:[4026531836]";
+
+/** Why wake-ups cannot be recorded, if they cannot. */
+function obstacleToWakers({ perfmon, userNamespace, paranoid = 2, tracefs }: HostFacts): string | undefined {
+  if (!((perfmon && !userNamespace) || paranoid < 0)) return "only root may read tracepoints: run it with sudo";
+  if (tracepointId(EVERY_WAKE_UP.name) !== undefined) return undefined;
+  return tracefs === "unsupported"
+    ? "this kernel has no tracefs"
+    : `tracefs cannot be read: run it with sudo, or first: sudo ${MOUNT_TRACEFS}`;
+}
+
+/** Also records where each thread leaves the CPU, who wakes it, and when it comes back. */
 export function withBlockedTime(proposal: Proposal, host: HostFacts): Proposal {
   const { plan, choices, notes } = proposal;
   if (plan.events.some(isEverySwitch) && plan.has("switch-events")) return proposal;
@@ -12,14 +34,22 @@ export function withBlockedTime(proposal: Proposal, host: HostFacts): Proposal {
       "--blocked needs to sample the kernel, where threads go to sleep. Run it with sudo, or first: sudo sysctl kernel.perf_event_paranoid=1",
     );
   }
-  const eventOptions = [...plan.fields.eventOptions, { events: [EVERY_SWITCH], options: [] }];
+  const obstacle = obstacleToWakers(host);
+  // A wake-up names its thread as the first namespace does, and only the tracepoint ties that id to ours.
+  const needsGlobalIds =
+    !obstacle && unlessFileProblem(() => readlinkSync("/proc/self/ns/pid")) !== FIRST_PID_NAMESPACE;
+  const added: [PlannedEvent, string][] = [
+    [needsGlobalIds ? EVERY_TRACED_SWITCH : EVERY_SWITCH, "the stack with which each thread leaves the CPU"],
+  ];
+  if (!obstacle) added.push([EVERY_WAKE_UP, "the stack that ends each wait"]);
+  const eventOptions = [...plan.fields.eventOptions, ...added.map(([event]) => ({ events: [event], options: [] }))];
   return {
     plan: plan.with({ eventOptions }).withOption({ name: "--switch-events" }),
     choices: [
       ...choices,
-      { words: ["-e", EVERY_SWITCH.name], reason: "the stack with which each thread leaves the CPU" },
-      { words: ["--switch-events"], reason: "when it comes back, and whether it slept or was preempted" },
+      ...added.map(([{ name }, reason]): Choice => ({ words: ["-e", name], reason })),
+      { words: ["--switch-events"], reason: "when a thread comes back, and whether it slept or was preempted" },
     ],
-    notes,
+    notes: obstacle ? [...notes, `which thread ends each wait is not recorded, since ${obstacle}`] : notes,
   };
 }

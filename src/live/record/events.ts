@@ -2,11 +2,12 @@
 import { EventType, eventByName } from "../../import/perf-data/event-names.ts";
 import { AttrField, ReadFormat, SampleField } from "../../import/perf-data/format.ts";
 import { longNameOf } from "../../judge/plan/arguments.ts";
-import { isClock, type PlannedEvent, printEvents, termOf } from "../../judge/plan/events.ts";
+import { isClock, isEverySwitch, type PlannedEvent, printEvents, termOf } from "../../judge/plan/events.ts";
 import { MAX_DUMP, type Plan } from "../../judge/plan/plan.ts";
 import type { HostFacts } from "../machine/machine.ts";
 import { Attribute } from "../recorder/attribute.ts";
 import type { EventRequest } from "../recorder/protocol.ts";
+import { tracepointId } from "./tracepoints.ts";
 
 /** Those that our recorder follows, and those that only matter to perf. */
 const KNOWN_OPTIONS = new Set(
@@ -42,16 +43,19 @@ export function eventRequests(plan: Plan, host: HostFacts): EventRequest[] | und
     const attribute = attributeOf(event, plan, host);
     if (!attribute) return undefined;
     if (requests.length === 0) trackTasks(attribute, plan);
+    // The first event carries the records that time the waits, so it is never turned off.
+    const isForWaits = requests.length > 0 && isEverySwitch(event) && plan.has("switch-events");
     // As perf does for a user who may not sample the kernel.
     const modifiers = attribute.has("excludeKernel") ? "u" : event.modifiers;
-    requests.push({ name: printEvents([{ ...event, modifiers }]), attribute: attribute.bytes });
+    requests.push({ name: printEvents([{ ...event, modifiers }]), attribute: attribute.bytes, isForWaits });
   }
   return requests;
 }
 
 function attributeOf(event: PlannedEvent, plan: Plan, host: HostFacts): Attribute | undefined {
   const { name, terms = [], modifiers } = event;
-  const known = eventByName(name);
+  const tracepoint = isEverySwitch(event) && plan.has("switch-events") ? tracepointId(name) : undefined;
+  const known = tracepoint ? { type: EventType.Tracepoint, config: tracepoint } : eventByName(name);
   if (!known || !/^[uk]*$/.test(modifiers) || !terms.every((term) => KNOWN_TERM.test(term))) return undefined;
   const attribute = Attribute.of(known.type, known.config);
   const mayUseKernel = host.access?.kernel === "ok";
@@ -65,6 +69,7 @@ function attributeOf(event: PlannedEvent, plan: Plan, host: HostFacts): Attribut
     SampleField.Tid |
     SampleField.Time |
     (plan.events.length > 1 ? SampleField.Identifier : 0) |
+    (tracepoint ? SampleField.Raw : 0) |
     setRate(attribute, event, plan, host, known.type) |
     setStacks(attribute, event, plan);
   return attribute.setWord(AttrField.SampleType, fields).setWord(AttrField.ReadFormat, ReadFormat.TimeRunning);

@@ -20,6 +20,7 @@ import { explainRefusal } from "./refusal.ts";
 import { Rounds } from "./rounds.ts";
 import { Spool } from "./spool.ts";
 import { tasksOf } from "./target.ts";
+import { tracingDataRecord } from "./tracepoints.ts";
 
 const TICK_MS = 125;
 
@@ -108,6 +109,10 @@ function jobOf({ plan, host, events, descriptors, keepsStackCopies, readRuntime,
     ...{ kind: "own", events, pageSize: host.pageSize },
     fastestHertz: isRateOpen ? fastestHertz(plan, host) : undefined,
     isUrgent: readRuntime?.reading?.isUrgent,
+    tracingData: tracingDataRecord(
+      events.map(({ name }) => name),
+      host.pageSize,
+    ),
     ringBytes: 2 ** Math.ceil(Math.log2(Math.max(ringBytes, host.pageSize))),
     command: words.length > 0 ? { path: requireExecutable(words[0]), words, descriptors } : undefined,
     attach: plan.attaches ? { ids: tasksOf(plan), withThreads: pids.length > 0 } : undefined,

@@ -8,6 +8,7 @@ import { type Cpu, onlineCpus } from "./cpus.ts";
 import type { EventCount, OwnJob } from "./protocol.ts";
 import { Ring, RingRefused } from "./ring.ts";
 import { lastError, system } from "./system.ts";
+import { SAMPLES_PER_TURN } from "./wait-gate.ts";
 
 export const THIS_THREAD = 0;
 export const CLOSE_ON_EXEC = 8;
@@ -35,6 +36,7 @@ const TRACKING_FLAGS = [
 const SMALLEST_RING = 128 << 10;
 /** The draining thread is woken when a ring is this full. */
 const WAKING_SHARE = 1 / 4;
+const CHAIN_SAMPLE_BYTES = 256;
 
 export class EventRefused extends InputError {
   constructor(
@@ -50,18 +52,22 @@ export interface OpenEvent {
   attribute: Attribute;
   descriptors: number[];
   ids: bigint[];
+  isForWaits?: boolean;
   /** The same event once more, switched off. See `Pace`. */
   twin?: OpenEvent;
 }
 
 export class OpenEvents {
   readonly rings: Ring[] = [];
+  /** Apart, so that a burst of their samples cannot push out the records that time the waits. */
+  readonly waitRings: Ring[] = [];
   readonly events: OpenEvent[];
   private readonly cpus = onlineCpus();
 
   constructor(private readonly job: OwnJob) {
-    this.events = job.events.map(({ name, attribute }) => ({
+    this.events = job.events.map(({ name, attribute, isForWaits }) => ({
       name,
+      isForWaits,
       attribute: new Attribute(attribute),
       descriptors: [],
       ids: [],
@@ -90,23 +96,33 @@ export class OpenEvents {
     for (const descriptor of descriptors) system().ioctl(descriptor, isEnabled ? Ioctl.Enable : Ioctl.Disable, 0);
   }
 
-  /** Each belongs to an event of this thread that never counts, so it lasts whichever tasks come and go. */
   mapRings(size = this.job.ringBytes): void {
+    const forWaits = this.events.find(({ isForWaits }) => isForWaits)?.attribute;
+    const sampleBytes = forWaits?.view.getUint32(AttrField.UserStackSize, true) || CHAIN_SAMPLE_BYTES;
+    try {
+      this.mapEach(this.rings, size, size * WAKING_SHARE);
+      if (forWaits) this.mapEach(this.waitRings, size, Math.min(size * WAKING_SHARE, SAMPLES_PER_TURN * sampleBytes));
+    } catch (error) {
+      if (!(error instanceof RingRefused) || size <= SMALLEST_RING) throw error;
+      // A user's recordings share one allowance.
+      this.closeRings();
+      this.mapRings(size / 2);
+    }
+  }
+
+  /** Each belongs to an event of this thread that never counts, so it lasts whichever tasks come and go. */
+  private mapEach(rings: Ring[], size: number, wakingBytes: number): void {
     const owner = Attribute.of(EventType.Software, softwareEvent("dummy"));
     owner.set({ disabled: true, excludeKernel: true, excludeHypervisor: true, watermark: true });
-    owner.view.setUint32(WATERMARK_AT, this.job.isUrgent ? 1 : size * WAKING_SHARE, true);
+    owner.view.setUint32(WATERMARK_AT, this.job.isUrgent ? 1 : wakingBytes, true);
     for (const cpu of this.cpus) {
       const descriptor = system().perfEventOpen(owner.bytes, THIS_THREAD, cpu.number, CLOSE_ON_EXEC);
       if (descriptor < 0) throw new EventRefused("the kernel refuses perf_event_open", lastError());
       try {
-        this.rings.push(new Ring(descriptor, size, this.job.pageSize));
+        rings.push(new Ring(descriptor, size, this.job.pageSize));
       } catch (error) {
         system().close(descriptor);
-        if (!(error instanceof RingRefused) || size <= SMALLEST_RING) throw error;
-        // A user's recordings share one allowance.
-        this.closeRings();
-        this.mapRings(size / 2);
-        return;
+        throw error;
       }
     }
   }
@@ -122,7 +138,7 @@ export class OpenEvents {
         event.descriptors.push(descriptor);
         if (
           ioctlWithBytes(descriptor, Ioctl.Id, id) < 0 ||
-          ioctl(descriptor, Ioctl.SetOutput, this.rings[index].descriptor) < 0
+          ioctl(descriptor, Ioctl.SetOutput, (event.isForWaits ? this.waitRings : this.rings)[index].descriptor) < 0
         )
           throw new EventRefused(`the kernel gives ${event.name} no ring buffer`, lastError());
         event.ids.push(id[0]);
@@ -162,7 +178,7 @@ export class OpenEvents {
   }
 
   private closeRings(): void {
-    for (const ring of this.rings.splice(0)) {
+    for (const ring of [...this.rings.splice(0), ...this.waitRings.splice(0)]) {
       ring.close();
       system().close(ring.descriptor);
     }

@@ -12,6 +12,7 @@ import { takePrecedence } from "./precedence.ts";
 import type { OwnJob, RunEnd } from "./protocol.ts";
 import { PollSet } from "./system.ts";
 import { TaskClock } from "./task-clock.ts";
+import { WaitWatcher } from "./wait-watcher.ts";
 
 const LIVENESS_CHECK_MS = 100;
 const SHORTEST_ROUND_MS = 15;
@@ -31,12 +32,16 @@ export function recordOwn(job: OwnJob, outlet: Outlet): RunEnd {
     for (const { tid } of threads) clock.openOn(tid);
     const startedAt = process.hrtime.bigint();
     const made = describeEvents(events, outlet);
+    const waits = events.waitRings.length > 0 ? new WaitWatcher(events, outlet) : undefined;
+    if (job.tracingData) outlet.header(job.tracingData);
     describeThreads(threads, made, outlet);
     if (pace) outlet.observers.push(pace);
+    if (waits) outlet.observers.push(waits);
     child = job.command && new Child(job.command);
     takePrecedence();
     outlet.send({ kind: "started", pid: child?.pid });
-    drainUntilEnd(events, clock, outlet, child, job.attach && new PollSet(events.descriptors));
+    waits?.start(threads);
+    drainUntilEnd({ events, clock, waits }, outlet, child, job.attach && new PollSet(events.descriptors));
     const wallNs = Number(process.hrtime.bigint() - startedAt);
     const counted = { counts: events.counts(), observedNs: clock.totalNs(), isPaced: pace?.wasRaised };
     if (child) endCommand(child, outlet);
@@ -78,14 +83,13 @@ function paceFor({ fastestHertz = 0 }: OwnJob, events: OpenEvents): Pace | undef
 
 /** An event hangs up when its task, and all that inherited from it, have ended. */
 function drainUntilEnd(
-  events: OpenEvents,
-  clock: TaskClock,
+  { events, clock, waits }: { events: OpenEvents; clock: TaskClock; waits?: WaitWatcher },
   outlet: Outlet,
   child: Child | undefined,
   attached?: PollSet,
 ): void {
   const wakers = new PollSet([
-    ...[...events.rings, ...clock.rings].map(({ descriptor }) => descriptor),
+    ...[...events.rings, ...events.waitRings, ...clock.rings].map(({ descriptor }) => descriptor),
     child?.descriptor ?? -1,
   ]);
   let [nextCheck, nextRound] = [0, 0];
@@ -97,7 +101,9 @@ function drainUntilEnd(
       nextCheck = performance.now() + LIVENESS_CHECK_MS;
     }
     if (isOver) for (const each of [events, clock]) each.disable();
+    if (isOver) waits?.stop();
     for (const ring of events.rings) ring.drain(outlet);
+    waits?.drain();
     // An observer may have it drained for each sample, but the other thread need not wake so often.
     if (!isOver && performance.now() < nextRound) continue;
     clock.drain(outlet);

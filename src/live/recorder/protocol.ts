@@ -7,6 +7,8 @@ export interface EventRequest {
   name: string;
   /** A `perf_event_attr`. */
   attribute: Uint8Array;
+  /** It samples every switch or wake-up, so it has rings of its own, and is turned off for a while in a flood. */
+  isForWaits?: boolean;
 }
 
 export interface Command {
@@ -20,6 +22,8 @@ export interface Command {
 export interface OwnJob {
   kind: "own";
   events: EventRequest[];
+  /** The record that describes the tracepoints among them. */
+  tracingData?: Uint8Array;
   /** For each CPU. */
   ringBytes: number;
   pageSize: number;

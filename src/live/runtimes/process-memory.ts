@@ -33,6 +33,19 @@ export class ProcessMemory extends Memory {
   }
 }
 
+/** As many of the bytes as can be read, up to the first page that cannot. */
+export function copyMemory(task: number, start: bigint, length: number): Uint8Array {
+  const { page, load } = call();
+  const skipped = Number(start % BigInt(PAGE_BYTES));
+  const pages: Uint8Array[] = [];
+  while (
+    pages.length * PAGE_BYTES < skipped + length &&
+    load(task, Number(start) - skipped + pages.length * PAGE_BYTES)
+  )
+    pages.push(page.slice());
+  return Buffer.concat(pages).subarray(skipped, skipped + length);
+}
+
 /** The kernel checks the permission before the address. */
 export function mayReadMemoryOf(task: number): boolean {
   return call().load(task, 0) || !["EPERM", "ENOSYS"].includes(lastError());

@@ -44,9 +44,10 @@ export function renderTop(report: TopReport, view: TopView, style: Style): strin
 
 /** The same without the file's name, for under a report that has given it. */
 export function renderTopBriefly(report: TopReport, view: TopView, style: Style): string {
-  const [rows] = tableBlocks(report, view, style);
+  const [rows, ...rest] = tableBlocks(report, view, style).filter((block) => block.length > 0);
   return joinBlocks([
-    [...prose(summaryOf(report), style).map(style.bold), ...splitLines(report, style), ...rows],
+    [...prose(summaryOf(report), style).map(style.bold), ...splitLines(report, style), ...(rows ?? [])],
+    ...(view.by === "wait" ? rest : []),
     unsampledNotes(report, style),
   ]);
 }

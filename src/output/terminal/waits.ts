@@ -42,6 +42,15 @@ export function wallSplit({ blocked, runnable = 0, running = 0 }: WaitTotals): s
   return `${amountIn("ns", running)} running, ${amountIn("ns", runnable)} waiting for a CPU, ${amountIn("ns", blocked)} asleep`;
 }
 
+export function renderWaiting(
+  { wallNs, cpuNs }: { wallNs: number; cpuNs: number },
+  command: string,
+  style: Style,
+): string {
+  const text = `It mostly waited: ${amountIn("ns", wallNs)} of wall time, and ${amountIn("ns", cpuNs)} on a CPU. To see on what:`;
+  return `${[...prose(text, style).map(style.bold), `  ${style.cyan(printable(command))}`].join("\n")}\n`;
+}
+
 export function waitBlocks(sites: WaitSite[], view: WaitView, style: Style): string[][] {
   const [busy, idle] = [sites.filter((site) => !site.idle), sites.filter((site) => site.idle)];
   const section = (title: string, all: WaitSite[], limit: number): string[] =>

@@ -63,6 +63,11 @@ export class DerivedRules {
     return { address, cfaRegister, cfaOffset, cfaExpression: undefined, rules, returnRegister, signalFrame: false };
   }
 
+  /** How far the stack pointer is below the caller's. NaN if that is unknown, or varies. */
+  frameBytesAt(address: Address): number {
+    return this.layouts[this.indexAt(address)]?.sp ?? NONE;
+  }
+
   private solve(frame: CodeName["frame"]): void {
     const { events } = this;
     const { pushedByCall, wordSize } = this.arch;
