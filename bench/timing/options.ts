@@ -7,6 +7,8 @@ const NUMBERS = {
   megabytes: ["700", "Size of the DWARF recording"],
   processes: ["2000", "Processes in the recording of short processes"],
   copies: ["10", "How many times larger the large recordings are"],
+  recordings: ["200", "Recordings to make"],
+  seconds: ["2", "Length of the shorter recording"],
   runs: ["3", "Runs of each command"],
 };
 

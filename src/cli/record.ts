@@ -44,6 +44,8 @@ interface RecordFlags {
 }
 
 const [HOT_ROWS, WAIT_ROWS] = [5, 3];
+/** With less CPU time than this, a lack of samples needs no explaining. */
+const NOTABLE_NS = 10e6;
 
 const argumentsOfRecord = (): string[] => process.argv.slice(process.argv.indexOf("record", 2) + 1);
 
@@ -78,7 +80,8 @@ async function summarize(profile: Profile, { say, style }: Voice, flags: RecordF
       `${renderWaiting(waiting, `stackproof record --blocked ${shellCommand(argumentsOfRecord())}`, narrow)}\n`,
     );
   // With no sample on a CPU, the first table would count switches.
-  if (hottest.total > 0 && (!hottest.waits || hottest.unit === "ns" || profile.traces.running.some(Boolean)))
+  const hasTime = hottest.total > 0 || (hottest.measured ?? 0) > NOTABLE_NS;
+  if (hasTime && (!hottest.waits || hottest.unit === "ns" || profile.traces.running.some(Boolean)))
     await say(`${renderTopBriefly(hottest, { limit: HOT_ROWS }, narrow)}\n`);
   const asleep = hottest.waits && top(profile, { by: "wait", hideRuntime });
   if (asleep?.total) await say(`${renderTopBriefly(asleep, { by: "wait", limit: WAIT_ROWS }, narrow)}\n`);

@@ -90,8 +90,9 @@ export function accountForRecording(profile: Profile): Accounting & { sampled: S
   const atWork = [...profile.events.keys()].filter(
     (event) => coverage?.events[event]?.samples && isSampledAtWork(profile, [event]),
   );
-  const [events] = byMeasurement(profile, atWork).values();
-  if (!coverage || !events) return { measured: null, unsampled: [], warnings, sampled: { samples: 0, period: 0 } };
+  const [events = eventsWithoutSamples(profile)] = byMeasurement(profile, atWork).values();
+  if (!coverage || events.length === 0)
+    return { measured: null, unsampled: [], warnings, sampled: { samples: 0, period: 0 } };
   const sampled = recorded(coverage, events);
   return {
     ...inUnitOf(profile, events, splitOf(profile, events, sampled), sampled.period, "period"),
@@ -117,6 +118,12 @@ export function wholeOf(
   return measured ?? total + (isNotable(unsampled, total, samples) ? unsampledTotal(unsampled) : 0);
 }
 
+/** Where every task ended before its first sample, the clock still has time to account for. */
+export function eventsWithoutSamples({ recording: { coverage, run }, events }: Profile): number[] {
+  const isEmpty = coverage?.events.every(({ samples }) => samples === 0);
+  return isEmpty && run?.observedNs && events[0].periodUnit === "nanoseconds" ? [0] : [];
+}
+
 /** And not as their threads wait. */
 function isSampledAtWork(profile: Profile, [first]: readonly number[]): boolean {
   const event: ProfileEvent | undefined = profile.events[first];
@@ -131,10 +138,10 @@ function inUnitOf(
   total: number,
   weight: Weight,
 ): Omit<Accounting, "warnings"> {
-  const scale = total / (split.sampled || 1);
+  const isTime = weight === "period" && profile.events[events[0]].periodUnit === "nanoseconds";
+  const scale = isTime ? 1 : total / (split.sampled || 1);
   const scaled = Object.entries(split.parts).map(([reason, part]) => [reason, Math.round(part * scale)]);
   const unsampled = worded(Object.fromEntries(scaled), profile);
-  const isTime = weight === "period" && profile.events[events[0]].periodUnit === "nanoseconds";
   return { measured: split.isMeasured && isTime ? total + unsampledTotal(unsampled) : null, unsampled };
 }
 
@@ -197,7 +204,7 @@ function splitOf(profile: Profile, events: readonly number[], sum: Sum): Split {
     known,
     event,
     { tasks: coverage?.tasks ?? 1, systemNs },
-    sampled / sum.samples,
+    sampled / sum.samples || Number.POSITIVE_INFINITY,
   );
   const isExit = !coverage?.privileged.length && (run?.switches ?? 0) * SWITCH_NS < unobserved / 2;
   return {

@@ -2,7 +2,7 @@ import type { Profile, ProfileEvent } from "../profile/profile.ts";
 import { isTrusted } from "../profile/verdicts.ts";
 import { InputError } from "../util/errors.ts";
 import { printable } from "../util/text.ts";
-import { type Accounting, accountFor } from "./accounting.ts";
+import { type Accounting, accountFor, eventsWithoutSamples } from "./accounting.ts";
 import { CountedStacks } from "./counted-stacks.ts";
 import type { Sampled } from "./intervals.ts";
 import { type Key, type KeyOf, type Sums, sumBy } from "./sums.ts";
@@ -71,10 +71,11 @@ export class Subject {
     this.total = this.stacks.weightWhere(() => true);
     this.trusted = this.stacks.weightWhere(({ verdict }) => isTrusted(verdict));
     const lacksPeriods = recording.printed && weight === "period" && this.total === this.stacks.samples;
-    this.unit = lacksPeriods ? "samples" : REPORT_UNITS[unitOf(this.event, weight)];
+    const accounted = this.event ? this.events : eventsWithoutSamples(profile);
+    this.unit = lacksPeriods ? "samples" : REPORT_UNITS[unitOf(events[accounted[0]], weight)];
     this.lostSamples = recording.lostSamples;
     this.warnings = this.events.flatMap((event) => weightWarnings(profile, event, weight));
-    this.accounting = accountFor(profile, this.events, weight);
+    this.accounting = accountFor(profile, accounted, weight);
     this.warnings.push(...this.accounting.warnings);
     if (names.length > 1) this.warnings.push(`only ${names[0]} is counted; choose with --event: ${names.join(", ")}`);
   }

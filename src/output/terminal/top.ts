@@ -29,7 +29,10 @@ export function renderTop(report: TopReport, view: TopView, style: Style): strin
   const { file, total, callers, callees } = report;
   const name = file === "-" ? "standard input" : file;
   if (total === 0 && !report.threads?.some(({ life }) => life))
-    return joinBlocks([prose(`${name}: there is nothing to count in ${counted(report.samples, "sample")}.`, style)]);
+    return joinBlocks([
+      prose(`${name}: there is nothing to count in ${counted(report.samples, "sample")}.`, style),
+      unsampledNotes(report, style),
+    ]);
   const trees = [
     callers && treeLines(report, callers, "callers", style),
     callees && treeLines(report, callees, "callees", style),
