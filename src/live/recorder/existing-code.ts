@@ -25,7 +25,7 @@ export function describeProcess(pid: number, tid: number, made: MadeRecords, out
   const wantsData = new Attribute(outlet.events.all[0].attr).has("mmapData");
   const program = unlessFileProblem(() => statSync(`/proc/${tid}/exe`, { bigint: true }).ino);
   // A reader takes the first file for the program.
-  const isProgram = (mapping: RegExpMatchArray): number => Number(BigInt(mapping[9]) === program);
+  const isProgram = (mapping: RegExpMatchArray): number => Number(BigInt(mapping[10]) === program);
   mappings.sort((a, b) => isProgram(b) - isProgram(a));
   for (const [, from, to, read, write, execute, sharing, offset, major, minor, number, path] of mappings) {
     if (execute !== "x" && !wantsData) continue;
