@@ -2,7 +2,17 @@
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 
-const BENCHMARKS = ["accuracy", "compare", "runtimes", "runtime-cost", "intervals", "recorder", "speed", "scale"];
+const BENCHMARKS = [
+  "accuracy",
+  "compare",
+  "runtimes",
+  "runtime-cost",
+  "blocked-cost",
+  "intervals",
+  "recorder",
+  "speed",
+  "scale",
+];
 const [name] = process.argv.splice(2, 1);
 if (!BENCHMARKS.includes(name)) {
   console.error(`Usage: node bench/run.mjs ${BENCHMARKS.join("|")} [--help]`);

@@ -1,0 +1,52 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync } from "node:fs";
+import { resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { bareEnvironment, grouped, markdownTable, run, STACKPROOF } from "./tools.ts";
+
+const USAGE = `Usage: npm run bench:blocked-cost -- FOLDER [ROUNDS]
+
+Measures the throughput of Redis with one client: alone, under record, and under record --blocked.
+Needs redis-server and redis-benchmark, and the right to sample the kernel.`;
+const PORT = "16379";
+const REQUESTS = "60000";
+const MODES: Record<string, string[] | undefined> = { alone: undefined, record: [], "record --blocked": ["--blocked"] };
+
+const [given, rounds = "7"] = process.argv.slice(2);
+if (!given || given.startsWith("-")) {
+  console.log(USAGE);
+  process.exit(given === "--help" ? 0 : 2);
+}
+const folder = resolve(given);
+mkdirSync(folder, { recursive: true });
+const options = { cwd: folder, env: bareEnvironment(folder) };
+const median = (values: number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1];
+
+/** With -p the command is not recorded, and only says for how long. */
+function requestsPerSecond(server: number, flags: string[] | undefined): number {
+  const recorder = flags ? [...STACKPROOF, "record", ...flags, "--stderr", "-p", `${server}`, "--"] : [];
+  const client = ["redis-benchmark", "-h", "127.0.0.1", "-p", PORT, "-c", "1", "-n", REQUESTS, "-t", "get", "--csv"];
+  return Number(/"GET","([\d.]+)"/.exec(run([...recorder, ...client], options))?.[1]);
+}
+
+const server = spawn("redis-server", ["--bind", "127.0.0.1", "--port", PORT, "--save", ""], {
+  ...options,
+  stdio: "ignore",
+});
+try {
+  await once(server, "spawn");
+  await sleep(500);
+  // The modes take turns, so that the machine's drift falls on all alike.
+  const rates = Array.from({ length: Number(rounds) }, () =>
+    Object.values(MODES).map((flags) => requestsPerSecond(server.pid as number, flags)),
+  );
+  const rows = Object.keys(MODES).map((mode, at) => {
+    const kept = rates.map((round) => (100 * round[at]) / round[0]);
+    const [least, usual, most] = [Math.min(...kept), median(kept), Math.max(...kept)].map(Math.round);
+    return [mode, grouped(median(rates.map((round) => round[at]))), `${usual}%`, `${least}–${most}%`];
+  });
+  console.log(markdownTable([["Redis", "Requests a second", "Kept, median", "Range"], ...rows]));
+} finally {
+  server.kill();
+}
