@@ -3,6 +3,7 @@
 import { remember } from "../util/memo.ts";
 import { basename } from "../util/text.ts";
 import { type CountedStacks, isUnnamed, type Place } from "./counted-stacks.ts";
+import { type Counterparts, matchScriptFunctions, type ScriptPlace } from "./moved-functions.ts";
 import type { KeyOf } from "./sums.ts";
 
 /** Two modules of different names are one if they share this much of the functions of the smaller. */
@@ -75,15 +76,21 @@ export class Matching {
   /** The modules that are the same build in all. */
   private readonly unchanged: Set<string>;
   private readonly marks = new Map<Place, string>();
+  private readonly scriptNames = new Map<Place, Counterparts>();
 
   constructor(before: readonly CountedStacks[], after: readonly CountedStacks[]) {
     const renamed = renamedModules(before, after);
     this.unchanged = unchangedModules(before, after);
     const groups = new Map<string, [Definition[], Definition[]]>();
+    const scripts = new Map<string, [ScriptPlace[], ScriptPlace[]]>();
     for (const [side, runs] of [before, after].entries()) {
       for (const { places, profile } of runs) {
         for (const place of places) {
           const stem = (side === 0 && renamed.get(stemOf(place.module))) || stemOf(place.module);
+          if (profile.functions.script[place.functionId] !== 0) {
+            remember(scripts, stem, (): [ScriptPlace[], ScriptPlace[]] => [[], []])[side].push({ place, profile });
+            continue;
+          }
           const name = this.commonName(place);
           const known = remember(groups, `${stem}\0${name ?? ""}`, (): [Definition[], Definition[]] => [[], []])[side];
           const file = basename(profile.texts[profile.functions.file[place.functionId]]);
@@ -92,6 +99,12 @@ export class Matching {
           if (same) same.places.push(place);
           else known.push({ file, line, places: [place] });
         }
+      }
+    }
+    for (const [stem, sides] of scripts) {
+      for (const [place, names] of matchScriptFunctions(sides)) {
+        this.keys.set(place, `${stem}\0${names.function}\0${names.definedIn ?? ""}`);
+        this.scriptNames.set(place, names);
       }
     }
     for (const [key, sides] of groups) {
@@ -106,6 +119,8 @@ export class Matching {
   }
 
   namesOf(place: Place): { function: string; definedIn?: string } {
+    const inScript = this.scriptNames.get(place);
+    if (inScript) return inScript;
     const name =
       this.commonName(place) ?? (place.function.startsWith("[") ? place.function : `[${basename(place.module)}]`);
     return { function: name, ...(this.marks.has(place) && { definedIn: this.marks.get(place) }) };

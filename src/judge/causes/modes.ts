@@ -1,9 +1,11 @@
 /** Cures that change between frame pointers and stack copies. Each is given only if the code shows that it would work. */
+
 import { FrameState } from "../../binary/code/frame-state.ts";
 import { callsC, switchesStacks } from "../../binary/code/go-runtime.ts";
 import { type Site, SiteKind } from "../../binary/code/sites.ts";
 import { Role } from "../../binary/frames.ts";
 import { isSystemFile } from "../../binary/locate/distribution.ts";
+import { isReadFromMemory } from "../../binary/runtimes/index.ts";
 import type { Cure } from "../../profile/diagnosis.ts";
 import { counted, percent } from "../../util/text.ts";
 import { termOf } from "../plan/events.ts";
@@ -83,6 +85,8 @@ function derailsWalk({ kind, state, role, routine }: Site): boolean {
 
 /** For stacks that no copy can hold. `reason` says why. */
 export function framePointerCure(context: CauseContext, reason: string): Cure | undefined {
+  // Without stack copies, the runtime's own frames would be lost.
+  if (context.capture.modules.some(isReadFromMemory)) return undefined;
   const { planner, plan, stacks } = context;
   const isFrameless = ({ sites }: BlamedStack): boolean => sites.some(derailsWalk);
   const frameless =

@@ -9,6 +9,9 @@ import { recordAfterCure, recordCure } from "./cures.ts";
 import { hiddenByInterpreters } from "./interpreters.ts";
 import { keepingCure } from "./keeping.ts";
 
+/** A smaller share of nameless code is what was discarded before it was read. */
+const WORTH_FLAGS = 0.01;
+
 export interface BlamedRuntime {
   runtime: Runtime;
   recipe: Recipe;
@@ -22,10 +25,18 @@ export function blamedRuntime({ capture, modules: [blamed] }: CauseContext): Bla
   return runtime && { runtime, recipe: runtime.recipe(paths), module: blamed.module };
 }
 
+/** The blamed runtime, if its frames were read from its memory. */
+function readRuntimeOf(context: CauseContext): Runtime | undefined {
+  const { runtime } = blamedRuntime(context) ?? {};
+  return runtime && context.capture.modules.some(({ path }) => path === readModulePathOf(runtime))
+    ? runtime
+    : undefined;
+}
+
 /** For a runtime whose frames were read from its memory, in place of its flags, which would show less. */
 function alreadyReadCure(context: CauseContext): Cure | undefined {
-  const { runtime } = blamedRuntime(context) ?? {};
-  if (!runtime || !context.capture.modules.some(({ path }) => path === readModulePathOf(runtime))) return undefined;
+  const runtime = readRuntimeOf(context);
+  if (!runtime) return undefined;
   return {
     text: `${runtime.name}'s frames were read from its memory. These were being made or taken down, or their code had gone before it was read. No option changes that.`,
   };
@@ -33,11 +44,13 @@ function alreadyReadCure(context: CauseContext): Cure | undefined {
 
 /** `isUnset`: the recording shows that a setting was not in effect, whatever the environment may have held. */
 export function recipeCure(context: CauseContext, purpose: string, isUnset: boolean): Cure | undefined {
+  return alreadyReadCure(context) ?? flagsCure(context, purpose, isUnset);
+}
+
+function flagsCure(context: CauseContext, purpose: string, isUnset: boolean): Cure | undefined {
   const { plan, capture } = context;
   const { runtime, recipe } = blamedRuntime(context) ?? {};
   if (!runtime || !recipe) return undefined;
-  const read = alreadyReadCure(context);
-  if (read) return read;
   const text = `To ${purpose}, record ${runtime.name} like this:`;
   const changed = plan.withRecipe(recipe);
   const commandLine = capture.info.commandLine?.join(" ") ?? "";
@@ -58,8 +71,10 @@ function namingCures(context: CauseContext): (Cure | undefined)[] {
   const [{ module }] = context.modules;
   const { runtime } = blamedRuntime(context) ?? {};
   const hasNames = locator.hasJitSymbols(module);
-  const read = alreadyReadCure(context);
-  if (read) return [read];
+  const { reading } = readRuntimeOf(context) ?? {};
+  const isLeftOut = reading?.leavesOut && !hasNames && context.tally.samples > WORTH_FLAGS * capture.samples;
+  if (isLeftOut) return [flagsCure(context, `name ${reading.leavesOut}, which is not read from memory`, true)];
+  if (reading) return [alreadyReadCure(context)];
   if (runtime?.mapRequest && module.pid !== undefined && (plan.attaches || plan.isSystemWide)) {
     const text = `While the process still runs, have it write its map${hasNames ? " again" : ""}. The recording need not be made again:`;
     return [{ text, command: shellCommand(runtime.mapRequest(module.pid)) }];

@@ -121,6 +121,8 @@ export interface MemoryReading<Reading = unknown> {
   isUrgent?: boolean;
   /** Matches the command line or environment of a process that names its frames itself, which would then be there twice. */
   namesItself?: RegExp;
+  /** The kind of code that only the runtime's flags can name. */
+  leavesOut?: string;
   /** The file that a program with this binary will load the runtime from. */
   loadedBy?(path: string): string | undefined;
 }

@@ -69,6 +69,7 @@ const READING: MemoryReading<NodeReading> = {
   open: (binary, code) => new NodeReader(binary, code),
   newPlacer: (sourceMaps) => new NodePlacer(sourceMaps),
   patienceMs: 2,
+  leavesOut: "WebAssembly",
 };
 
 export const NODE: Runtime = {

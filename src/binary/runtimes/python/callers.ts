@@ -12,6 +12,8 @@ import type { Call, History } from "./history.ts";
 /** What is known of one call of the evaluator. */
 export interface Surroundings {
   mark: Address | undefined;
+  /** The function that the sample has in the next evaluator out. */
+  outer: PythonCode | undefined;
   /** Its top frame as read after the sample. */
   after: Call | undefined;
   /** The innermost frame that was there both before and after. */
@@ -49,7 +51,7 @@ export class CallerSearch {
 
   private seenAt(code: PythonCode, address: Address): Call | undefined {
     const live = findCall(this.around.after, (call) => call.code === code && call.address === address);
-    const seen = this.history.lastSeen(code, address);
+    const seen = this.history.lastSeen(code, address, this.around.outer);
     if (live || !seen || seen.age <= RECENT_READINGS) return live ?? seen?.call;
     return { ...seen.call, caller: this.callerOf(code, address, true) ?? seen.call.caller };
   }
@@ -82,9 +84,9 @@ export class CallerSearch {
 
   /** A generator's frame, or any in 3.10, is on the heap, where its address says nothing. */
   heapFrameOf(code: PythonCode): Call | undefined {
-    const { after, mark } = this.around;
+    const { after, mark, outer } = this.around;
     const { history } = this;
-    const known = findCall(after, (call) => call.code === code) ?? (mark && history.lastSeen(code, mark)?.call);
+    const known = findCall(after, (call) => call.code === code) ?? (mark && history.lastSeen(code, mark, outer)?.call);
     if (known) return known;
     for (const site of history.callersOf(code)) {
       const caller = findCall(after, (call) => call.code === site.code);
@@ -111,7 +113,7 @@ export class CallerSearch {
   }
 
   private known(code: PythonCode, address: Address): Call | undefined {
-    const seen = this.history.lastSeen(code, address)?.call;
+    const seen = this.history.lastSeen(code, address, this.around.outer)?.call;
     const caller = seen ? seen.caller : this.callerOf(code, address, false);
     const isEntry = address === this.around.base && this.history.isEntry(code);
     return seen ?? (caller || isEntry ? { address, code, offset: undefined, caller } : undefined);

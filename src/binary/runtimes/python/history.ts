@@ -11,6 +11,8 @@ export interface Call {
   /** Undefined if it is not known where in the function it was. */
   offset: number | undefined;
   caller: Call | undefined;
+  /** If it was read: the function that ran in the next evaluator out. */
+  outer?: PythonCode;
 }
 
 export interface CallSite {
@@ -23,6 +25,8 @@ interface Sighting {
   /** The number of the reading. */
   at: number;
   count: number;
+  /** The latest, by the function that ran in the next evaluator out. */
+  byOuter: Map<PythonCode | undefined, Call>;
 }
 
 const BUCKET_BYTES = 1024;
@@ -59,10 +63,11 @@ export class History {
     const tops = new Map<Address, Call>();
     this.now++;
     if (this.latest.size > MAX_PLACES) this.latest.clear();
-    for (const { mark, frames } of evaluations) {
+    for (const [index, { mark, frames }] of evaluations.entries()) {
+      const outer = this.codes[evaluations[index + 1]?.frames.at(-2) ?? -1];
       let call: Call | undefined;
       for (let at = 0; at < frames.length; at += 3) {
-        call = { address: frames[at], code: this.codes[frames[at + 1]], offset: frames[at + 2], caller: call };
+        call = { address: frames[at], code: this.codes[frames[at + 1]], offset: frames[at + 2], caller: call, outer };
         this.note(call.address, call);
         if (call.code.frameBytes === 0) this.note(mark, call);
       }
@@ -78,9 +83,9 @@ export class History {
   }
 
   /** How a function was last seen at a frame's address, or a generator at an evaluator's mark, and how many readings ago. */
-  lastSeen(code: PythonCode, place: Address): { call: Call; age: number } | undefined {
+  lastSeen(code: PythonCode, place: Address, outer?: PythonCode): { call: Call; age: number } | undefined {
     const seen = this.latest.get(place)?.get(code);
-    return seen && { call: seen.call, age: this.now - seen.at };
+    return seen && { call: (outer && seen.byOuter.get(outer)) || seen.call, age: this.now - seen.at };
   }
 
   /** The function that has had an address to itself lately, and has been seen there more than once. */
@@ -112,7 +117,8 @@ export class History {
 
   private note(place: Address, call: Call): void {
     const seen = remember(this.latest, place, () => new Map<PythonCode, Sighting>());
-    seen.set(call.code, { call, at: this.now, count: (seen.get(call.code)?.count ?? 0) + 1 });
+    const { count = 0, byOuter = new Map() } = seen.get(call.code) ?? {};
+    seen.set(call.code, { call, at: this.now, count: count + 1, byOuter: byOuter.set(call.outer, call) });
   }
 
   /** It takes the place of the code that had its memory before. */

@@ -41,9 +41,10 @@ export class PythonPlacer implements FramePlacer<PythonReading> {
   interpreted(calls: readonly InterpreterCall[]): ReadFrame[][] {
     const found: ReadFrame[][] = [];
     let base: Address | undefined;
+    let outer: PythonCode | undefined;
     for (let index = calls.length - 1; index >= 0; index--) {
       const call = calls[index];
-      const around = this.surroundingsOf(call, base);
+      const around = this.surroundingsOf(call, base, outer);
       if (index === 0) this.locals.learn(call, around.lasting === around.after ? around.after?.code : undefined);
       const position = this.locals.position(call);
       found[index] = [];
@@ -52,19 +53,27 @@ export class PythonPlacer implements FramePlacer<PythonReading> {
       const top = this.topFrame(position, addresses, around);
       if (top) this.list({ ...top, offset: position?.offset }, top, around, found[index]);
       else this.listWithGap(position, addresses[0], around, found[index]);
+      outer = position?.code;
       const isOnHeap = top ? topOf(top) === undefined : false;
       if (!isOnHeap) base = top ? topOf(top) : undefined;
     }
     return found;
   }
 
-  private surroundingsOf({ registers, end }: InterpreterCall, base: Address | undefined): Surroundings {
+  private surroundingsOf(
+    { registers, end }: InterpreterCall,
+    base: Address | undefined,
+    outer: PythonCode | undefined,
+  ): Surroundings {
     const isInside = (mark: Address): boolean => mark >= registers[Register.Sp] && mark < end;
     this.markOffset ??= this.steadyMarks()
       .filter(isInside)
       .map((mark) => end - mark)[0];
     const mark = this.markOffset ? end - this.markOffset : [...this.after.keys()].find(isInside);
-    const [before, after] = [this.before.get(mark ?? 0), this.after.get(mark ?? 0)];
+    // Under another function than the sample shows, it is another call of the evaluator that has the same mark.
+    const [before, after] = [this.before, this.after]
+      .map((tops) => tops.get(mark ?? 0))
+      .map((top) => (outer && top?.outer && top.outer !== outer ? undefined : top));
     const [earlier, later] = [outermostFirst(before), outermostFirst(after)];
     let lasting: Call | undefined;
     for (const [depth, call] of later.entries()) {
@@ -72,7 +81,7 @@ export class PythonPlacer implements FramePlacer<PythonReading> {
       lasting = call;
       if (call.offset !== earlier[depth].offset) break;
     }
-    return { mark, after, lasting, base: base ?? later.find(({ code }) => code.frameBytes > 0)?.address };
+    return { mark, outer, after, lasting, base: base ?? later.find(({ code }) => code.frameBytes > 0)?.address };
   }
 
   private steadyMarks(): Address[] {

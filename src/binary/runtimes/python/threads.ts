@@ -22,6 +22,8 @@ export interface Evaluation {
 
 const MAX_FRAMES = 4096;
 const MAX_THREADS = 4096;
+/** No `PyThreadState` up to 3.12 is larger. */
+const STATE_BYTES = 512;
 /** How far to look beyond the top frame, for calls that began since it was the top. */
 const FRAMES_AHEAD = 4;
 
@@ -134,13 +136,13 @@ export class Threads {
     return { address, code, offset: Math.max(offset, 0) };
   }
 
-  /** Innermost first, without the one that the thread's state holds. */
+  /** Innermost first, without the one that the thread's state holds, whose own link 3.10 leaves unset. */
   private cFrames(state: Address): Address[] {
     const { memory } = this;
     const { thread, cFrame } = this.layout;
     const marks: Address[] = [];
     if (!cFrame || thread.cFrame === undefined) return marks;
-    for (let at = memory.word(state + thread.cFrame); memory.word(at + cFrame.previous) !== 0; ) {
+    for (let at = memory.word(state + thread.cFrame); !(at > state && at < state + STATE_BYTES); ) {
       expect(marks.push(at) < MAX_FRAMES);
       at = memory.word(at + cFrame.previous);
     }
