@@ -10,7 +10,7 @@ import { refuseHarmfulOutput } from "../live/record/output.ts";
 import { type Prepared, prepare, prepareFor } from "../live/record/prepare.ts";
 import type { Outcome, Recording } from "../live/record/recording.ts";
 import { obstacleTo } from "../live/record/refusal.ts";
-import { hasTrouble, remarksOn, renderAllWell, renderProposal } from "../live/record/report.ts";
+import { hasTrouble, remarksOn, renderAllWell, renderProposal, withoutHiddenFindings } from "../live/record/report.ts";
 import { withRecording } from "../live/record/run.ts";
 import { requireAlive, surveyTarget, withChildren } from "../live/record/target.ts";
 import { tuned } from "../live/record/tune.ts";
@@ -85,11 +85,11 @@ async function summarize(profile: Profile, { say, style }: Voice, flags: RecordF
     await say(`${renderTopBriefly(hottest, { limit: HOT_ROWS }, narrow)}\n`);
   const asleep = hottest.waits && top(profile, { by: "wait", hideRuntime });
   if (asleep?.total) await say(`${renderTopBriefly(asleep, { by: "wait", limit: WAIT_ROWS }, narrow)}\n`);
-  const report = check(profile);
+  const report = hideRuntime && !verbose ? withoutHiddenFindings(check(profile), hottest) : check(profile);
   report.warnings.forEach(warn);
   // The table has shown what is unsampled.
   const rest = verbose ? report : { ...report, unsampled: [] };
-  await say(verbose || hasTrouble(report) ? renderReport(rest, style) : renderAllWell(report, style));
+  await say(verbose || hasTrouble(report) ? renderReport(rest, style) : renderAllWell(report, style, hideRuntime));
 }
 
 async function record(words: string[], flags: RecordFlags): Promise<void> {

@@ -44,6 +44,10 @@ export function readModulePathOf({ id }: Runtime): string {
   return `[${id}]`;
 }
 
+export function runtimeReadAt(path: string): Runtime | undefined {
+  return RUNTIMES.find((runtime) => runtime.reading && readModulePathOf(runtime) === path);
+}
+
 export function isReadFromMemory({ kind, path }: { kind: string; path: string }): boolean {
-  return kind === "jit" && RUNTIMES.some((runtime) => readModulePathOf(runtime) === path);
+  return kind === "jit" && runtimeReadAt(path) !== undefined;
 }

@@ -112,6 +112,8 @@ export function conclusionAt(results: Results, stack: Judgement, at: number): st
   if (candidates.length > 0) return `one of ${counted(candidates.length, "function")} that held this address in turn`;
   if (isVague(stack.origins[at], stack.evidence[at]))
     return `${BY_ORIGIN[Origin.Inferred]}, though another call or path may too${root}`;
+  if (site.jit?.read === "gap") return "stands for functions that could not be told from the runtime's memory";
+  if (site.jit?.read) return "read from the runtime's memory just after the sample, and it fits the stack copy";
   const known = BY_ORIGIN[stack.origins[at]] ?? (site.jit?.body ? undefined : UNCHECKABLE[site.kind]);
   if (known) return known + root;
   if (at === stack.firstUser) return `the sampled instruction${root}`;

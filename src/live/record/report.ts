@@ -1,5 +1,7 @@
 import type { Style } from "../../output/terminal/style.ts";
 import type { Report } from "../../query/check-report.ts";
+import { isUnnamed } from "../../query/counted-stacks.ts";
+import type { TopReport } from "../../query/top.ts";
 import { percent, printable, shellCommand } from "../../util/text.ts";
 import { abnormalExit } from "../process.ts";
 import type { Proposal } from "./plan.ts";
@@ -33,8 +35,20 @@ export function hasTrouble({ samples, verdicts, findings }: Report): boolean {
   );
 }
 
-export function renderAllWell({ file, samples, verdicts }: Report, style: Style): string {
-  const more = shellCommand(["stackproof", "top", ...(file === "perf.data" ? [] : [file])]);
+/** A stripped interpreter is no trouble while its frames are hidden. */
+export function withoutHiddenFindings(report: Report, { functions, total }: TopReport): Report {
+  const nameless = functions.reduce((sum, row) => sum + (row.space === "user" && isUnnamed(row) ? row.self : 0), 0);
+  if (nameless >= TRIFLING * total) return report;
+  return { ...report, findings: report.findings.filter(({ cause }) => cause !== "no-symbols") };
+}
+
+export function renderAllWell({ file, samples, verdicts }: Report, style: Style, hideRuntime = false): string {
+  const more = shellCommand([
+    "stackproof",
+    "top",
+    ...(hideRuntime ? ["--hide-runtime"] : []),
+    ...(file === "perf.data" ? [] : [file]),
+  ]);
   const plausible = verdicts.plausible > 0 ? `, ${percent(verdicts.plausible, samples)} plausible` : "";
   const stacks = `${percent(verdicts.whole, samples)} of the stacks are whole${plausible}`;
   return `Wrote ${style.bold(printable(file))}: ${stacks}. For more: ${style.cyan(printable(more))}\n`;

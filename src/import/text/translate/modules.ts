@@ -1,4 +1,5 @@
 import { KERNEL_PATH, type Module } from "../../../binary/module.ts";
+import { runtimeReadAt } from "../../../binary/runtimes/index.ts";
 import type { ModuleKind } from "../../../profile/profile.ts";
 import { Column } from "../../../util/column.ts";
 import { remember } from "../../../util/memo.ts";
@@ -19,7 +20,7 @@ const ANSWERS = [true, false, undefined];
 function isKernel({ kernel, user, module, symbol, hasAddress, high, low }: PrintedFrame): boolean | undefined {
   if (kernel || user) return kernel;
   if (module !== undefined && module !== UNKNOWN) {
-    return KERNEL_MODULE.test(module) || (module.startsWith("[") && !USER_PAGES.test(module));
+    return KERNEL_MODULE.test(module) || (module.startsWith("[") && !USER_PAGES.test(module) && !runtimeReadAt(module));
   }
   if (hasAddress) {
     const isMarker = high === -1 && low < 0 && low > -4096;
@@ -75,7 +76,7 @@ export class TextModules {
 }
 
 function kindOf(path: string): ModuleKind {
-  if (JIT_MAP.test(path)) return "jit";
+  if (JIT_MAP.test(path) || runtimeReadAt(path)) return "jit";
   const kind = kindOfPath(path);
   // perf report gives base names, which lead to no file.
   return kind === "file" && !path.startsWith("/") ? "special" : kind;

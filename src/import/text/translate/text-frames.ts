@@ -1,5 +1,7 @@
 import { type FrameId, type Image, type Program, Role, type Wording } from "../../../binary/frames.ts";
 import { type Module, SIGNED } from "../../../binary/module.ts";
+import { runtimeReadAt } from "../../../binary/runtimes/index.ts";
+import type { Runtime } from "../../../binary/runtimes/runtime.ts";
 import { displayName } from "../../../binary/symbolize/names.ts";
 import { fromHalves } from "../../../util/address.ts";
 import { remember } from "../../../util/memo.ts";
@@ -39,6 +41,8 @@ export class TextFrames {
     const wording = (): Wording => wordingOf(group, module, (name) => this.shown(name));
     // In a file, the first image is for frames that have their place.
     const image = this.imageOf(module, home, module.kind === "file" && !place ? 1 : 0);
+    const runtime = runtimeReadAt(module.path);
+    if (runtime) return frames.internName(image, role, asRead(runtime, wording()));
     const frame = hasAddress(group) ? this.internAddress(image, group) : frames.internName(image, role, wording());
     remember(frames.printed, frame, wording);
     if (lines.slice(0, -1).some(({ inlined }) => !inlined)) this.marks.repeatedInline.add(frame);
@@ -119,6 +123,13 @@ function wordingOf(group: Group, module: Module, shown: (name?: string) => strin
     inlined: lines.slice(0, -1).map((inner) => ({ name: shown(inner.symbol) ?? UNKNOWN, ...positionOf(inner) })),
     address: !hasAddress(group) ? "none" : !isPlaced ? "unplaced" : line.derived === "name" ? "assumed" : "placed",
   };
+}
+
+/** Text that stackproof wrote, of frames that it had read from a runtime's memory. */
+function asRead({ id }: Runtime, { symbol = UNKNOWN, inlined = [] }: Wording): Omit<Wording, "address"> {
+  const lines = [...inlined, { name: symbol }];
+  const kind = lines.some(({ name }) => /^\(unknown \w+ frames\)$/.test(name)) ? "gap" : "function";
+  return { symbol, read: { runtime: id, kind, lines } };
 }
 
 function positionOf({ source }: PrintedFrame): { file?: string; line?: number } {
