@@ -1,3 +1,4 @@
+import { writeAtomically } from "../../src/util/atomic-file.ts";
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
@@ -39,7 +40,7 @@ const everyStack = STACKS.flatMap((stack, at) => [
 /** As `record` stores it: with both views. */
 async function stored({ path, options }) {
   await withProfiles(path, options, async (source, { input }) =>
-    writeFixed(input, await source(STORED_DETAIL), `${path}.stored`, {}),
+    writeAtomically(`${path}.stored`, async (file) => writeFixed(input, await source(STORED_DETAIL), file, {})),
   );
   return `${path}.stored`;
 }

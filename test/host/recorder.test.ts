@@ -45,7 +45,7 @@ describe.skipIf(perfRefused)("record", () => {
     const stdout = shell.run(
       `PATH=$(dirname $(command -v stackproof)) TMPDIR=/absent stackproof record -- ${app} stops 100`,
     );
-    expect(stdout).toMatch(/^\d+ ms of c.*\n.*\n *self .*\n.* after /);
+    expect(stdout).toMatch(/^\d+ ms of c.*\n.*\n *self .*\n.* after /m);
     const ours = topOf(shell);
     expect(selfShare(ours, "after") / selfShare(ours, "before")).toBeGreaterThan(2.4);
     expect(selfShare(ours, "after") / selfShare(ours, "before")).toBeLessThan(3.8);

@@ -41,6 +41,8 @@ export function emptyRow(): SampleRow {
 
 const ROW_BYTES = 52;
 const BLOCK_BYTES = ROW_BYTES << 17;
+/** Each pass has a buffer of its own, which stays until it is collected. */
+const READ_BYTES = ROW_BYTES << 11;
 
 /** A row for each sample, in time order. Full blocks go to a temporary file, so memory does not grow with samples. */
 export class SampleLog {
@@ -87,9 +89,9 @@ export class SampleLog {
   private *blocks(): Generator<[DataView, number]> {
     const { file } = this;
     if (file) {
-      const bytes = new Uint8Array(BLOCK_BYTES);
-      for (let at = 0; at < file.size; at += BLOCK_BYTES)
-        yield [new DataView(bytes.buffer), file.readInto(bytes, at, BLOCK_BYTES)];
+      const bytes = new Uint8Array(READ_BYTES);
+      for (let at = 0; at < file.size; at += READ_BYTES)
+        yield [new DataView(bytes.buffer), file.readInto(bytes, at, READ_BYTES)];
     }
     yield [this.block, this.used];
   }
