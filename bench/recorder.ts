@@ -30,5 +30,7 @@ const rows = [short, long].map(({ samples, lostSamples, peak, bytes, cpu }, inde
 ]);
 const each = (key: "peak" | "bytes" | "cpu"): number => (long[key] - short[key]) / (long.samples - short.samples);
 console.log(markdownTable([HEADING, ...rows]));
-console.log(`\nEach further sample takes ${grouped(each("peak"))} bytes of memory and ${grouped(each("bytes"))} of the file.`);
+console.log(
+  `\nEach further sample takes ${grouped(each("peak"))} bytes of memory and ${grouped(each("bytes"))} of the file.`,
+);
 console.log(`One core drains, unwinds, judges and writes ${grouped(1 / each("cpu"))} further samples a second.`);

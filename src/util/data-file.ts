@@ -12,6 +12,16 @@ export function explained(error: unknown, action: string): unknown {
   return reason ? new InputError(`cannot ${action}: ${reason}`) : error;
 }
 
+let chosenFolder: string | undefined;
+
+/** For work that must not fail late for want of TMPDIR, and has a folder that it can write to. The result undoes it. */
+export function keepTemporaryFilesIn(folder: string): () => void {
+  chosenFolder = folder;
+  return () => {
+    chosenFolder = undefined;
+  };
+}
+
 /** An open regular file that is read by position. */
 export class DataFile implements ByteSource {
   private open = true;
@@ -26,7 +36,7 @@ export class DataFile implements ByteSource {
   /** Has no name on disk, so it goes away however the process ends. */
   static temporary(name: string): DataFile {
     try {
-      const folder = mkdtempSync(join(tmpdir(), "stackproof-"));
+      const folder = mkdtempSync(join(chosenFolder ?? tmpdir(), "stackproof-"));
       try {
         return new DataFile(openSync(join(folder, "data"), "wx+", 0o600), 0, name);
       } finally {
@@ -76,5 +86,6 @@ export class DataFile implements ByteSource {
 }
 
 function temporaryFailure(error: unknown): unknown {
+  if (chosenFolder) return error;
   return explained(error, `write a temporary file in ${printable(tmpdir())} (set TMPDIR to use another folder)`);
 }

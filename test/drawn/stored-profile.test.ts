@@ -1,4 +1,3 @@
-import { writeAtomically } from "../../src/util/atomic-file.ts";
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
@@ -6,6 +5,7 @@ import { check, diff, InputError, stacks, top } from "../../src/index.ts";
 import { fixRecording, writeFixed } from "../../src/judge/fix/fix.ts";
 import { withProfiles } from "../../src/judge/load.ts";
 import { STORED_DETAIL } from "../../src/judge/write/detail.ts";
+import { writeAtomically } from "../../src/util/atomic-file.ts";
 import { draw, drawingBoard } from "../support/drawn/index.ts";
 import { expectStacksAsJudged } from "../support/judged.ts";
 

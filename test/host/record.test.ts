@@ -185,11 +185,11 @@ test("names the real obstacle where perf would blame another", () => {
 });
 
 test.each([
-  [{}, "--call-graph dwarf,65528 -e cycles -F 1171 -m 32M -z --buildid-mmap"],
-  [{ cpus: 256 }, "--call-graph dwarf,65528 -e cycles -F 149 -m 1M -z --buildid-mmap"],
+  [{}, "--call-graph dwarf,65528 -e cpu-clock -F 1171 -m 32M -z --buildid-mmap"],
+  [{ cpus: 256 }, "--call-graph dwarf,65528 -e cpu-clock -F 149 -m 1M -z --buildid-mmap"],
   [
     { kernelRelease: "5.10.0", maxSampleRate: 250, perf: { ...MACHINE.perf, zstd: false } },
-    "--call-graph dwarf,65528 -e cycles -F 149 -m 32M",
+    "--call-graph dwarf,65528 -e cpu-clock -F 149 -m 32M",
   ],
   [
     { lockableBytes: 8 * 516 * 1024, access: { user: "ok", kernel: "EACCES", hardware: "ENOENT" } },

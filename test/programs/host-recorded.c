@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -52,8 +53,12 @@ int main(int count, char **words) {
   if (!strcmp(mode, "split")) before(), after();
   if (!strcmp(mode, "stops")) {
     before();
-    if (!fork()) { usleep(200000); kill(getppid(), SIGCONT); _exit(0); }
+    pid_t parent = getpid(), waker = fork();
+    while (!waker && (usleep(200000), kill(parent, SIGCONT) == 0)) continue;
+    if (!waker) _exit(0);
     raise(SIGSTOP);
+    kill(waker, SIGKILL);
+    waitpid(waker, 0, 0);
     after();
   }
   if (!strcmp(mode, "leaderless") || !strcmp(mode, "crowd")) {

@@ -56,14 +56,9 @@ const stacks: Decision = (plan, _, program) => {
 
 const event: Decision = (plan, host) => {
   if (plan.events.length > 0) return undefined;
-  const hardware = host.access?.hardware === "ok";
-  const named = plan.withEvents([
-    { name: hardware ? "cycles" : "cpu-clock", modifiers: userSpaceOnly(host) ? "u" : "" },
-  ]);
-  // perf's default is a precise event, whose address is older than the registers that the stack is unwound from.
-  const reason = hardware
-    ? "not a precise event, so the address and the stack agree"
-    : "there are no hardware counters";
+  const named = plan.withEvents([{ name: "cpu-clock", modifiers: userSpaceOnly(host) ? "u" : "" }]);
+  // Cycles would add up to no clock, and differ in length from core to core and from moment to moment.
+  const reason = "its samples are time, which can be held to the kernel's own count";
   const { stacks } = plan.fields;
   if (stacks?.mode !== "fp" || stacks.depth) return chose(named, "events", reason);
   // The depth that an event states is stored in the file, while the system's limit is not.

@@ -1,8 +1,10 @@
 /** Records through the draining thread, reads the records as they come, and then writes the finished file. */
+import { dirname } from "node:path";
 import { Feature, RECORD_HEADER_BYTES, RecordType } from "../../import/perf-data/format.ts";
 import { loadPacker } from "../../import/perf-data/packing.ts";
 import { fastestHertz, usualRing } from "../../judge/plan/throughput.ts";
 import { viewOf } from "../../util/cursor.ts";
+import { keepTemporaryFilesIn } from "../../util/data-file.ts";
 import { InputError, systemReason } from "../../util/errors.ts";
 import { printable } from "../../util/text.ts";
 import { holdStopSignals } from "../process.ts";
@@ -30,7 +32,9 @@ export async function recordStream(recording: Recording, options: ReadingOptions
   const release = holdStopSignals(() => thread.queue.requestStop());
   let output: Output | undefined;
   let reading: LiveReading | undefined;
+  const restoreFolder = keepTemporaryFilesIn(dirname(recording.file));
   const close = (): void => {
+    restoreFolder();
     reading?.close();
     output?.spool.close();
   };
