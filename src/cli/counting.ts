@@ -1,6 +1,6 @@
 /** The options that `top` and `diff` share. */
 import { type Command, Option } from "commander";
-import { type Style, styleFor } from "../output/terminal/style.ts";
+import { PLAIN_WIDTH, type Style, styleFor } from "../output/terminal/style.ts";
 import type { CountingOptions } from "../query/subject.ts";
 import { WEIGHTS } from "../query/weights.ts";
 import { hideOption, hideRuntimeOption, type ReaderFlags, wholeNumber, withReaderOptions } from "./options.ts";
@@ -11,7 +11,6 @@ export interface CountingFlags extends ReaderFlags, CountingOptions {
 }
 
 const DEFAULT_ROWS = 20;
-export const PLAIN_WIDTH = 80;
 
 export function withCountingOptions(command: Command): Command {
   return withReaderOptions(withShowingOptions(command));
@@ -41,7 +40,7 @@ export function withWeighingOptions(command: Command): Command {
     .addOption(hideRuntimeOption());
 }
 
-/** Where no terminal says how wide it is, tables fit the narrowest. */
+/** Where no terminal says how wide it is, prose and charts fit the narrowest. */
 export function tableStyle(stream: NodeJS.WriteStream): Style {
   const style = styleFor(stream);
   return stream.columns ? style : { ...style, width: PLAIN_WIDTH };

@@ -11,6 +11,7 @@ const COMMANDS: Record<string, Record<string, () => Promise<(program: Command) =
   "Find what is slow:": {
     record: async () => (await import("./record.ts")).registerRecord,
     top: async () => (await import("./top.ts")).registerTop,
+    timeline: async () => (await import("./timeline.ts")).registerTimeline,
     annotate: async () => (await import("./annotate.ts")).registerAnnotate,
     compare: async () => (await import("./compare.ts")).registerCompare,
     diff: async () => (await import("./diff.ts")).registerDiff,

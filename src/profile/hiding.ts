@@ -54,6 +54,7 @@ export function withHidden(
         recordedStack: () => newStackOf.recorded,
         repairedStack: () => newStackOf.repaired,
       }),
+    wakers: () => withParts(profile.wakers, { stack: () => newStackOf.wakers }),
     tailCalls: () => {
       const isShown = (row: number): boolean => !hiddenFrames[tailCalls.judgedFrame[row]];
       return selectRows("tailCalls", tailCalls, rowsWhere(tailCalls.length, isShown));
@@ -144,7 +145,7 @@ function withoutFrames(
   profile: Profile,
   hiddenFrames: Uint8Array,
   location: Int32Array,
-): { stacks: Profile["stacks"]; newStackOf: Record<View, Int32Array> } {
+): { stacks: Profile["stacks"]; newStackOf: Record<View | "wakers", Int32Array> } {
   const { traces, functions, locations, texts, frames } = profile;
   const [{ parent, judgedFrame, length }, { frame: frameOf }] = [profile.stacks, profile.judgedFrames];
   const isStart = Uint8Array.from(functions.name, (name) => Number(isStartUp(texts[name])));
@@ -170,7 +171,11 @@ function withoutFrames(
     const isAlone = how === Hidden.AsPlumbing ? !hasProgram[stack + 1] : how && left[stack + 1] === NONE;
     return isAlone ? kept.intern(left[stack + 1], judgedFrame[stack], 0) : left[stack + 1];
   };
-  const newStackOf = { recorded: traces.recordedStack.map(newStack), repaired: traces.repairedStack.map(newStack) };
+  const newStackOf = {
+    recorded: traces.recordedStack.map(newStack),
+    repaired: traces.repairedStack.map(newStack),
+    wakers: profile.wakers.stack.map(newStack),
+  };
   const stacks = emptyTable("stacks", kept.size);
   for (let stack = 0; stack < kept.size; stack++) {
     stacks.parent[stack] = kept.first(stack);

@@ -9,7 +9,7 @@
  */
 import type { Cause } from "./causes.ts";
 import type { Diagnosis, ModuleSummary } from "./diagnosis.ts";
-import type { EventInfo, MappingRecord, RecordingInfo } from "./recording-info.ts";
+import type { EventInfo, MappingRecord, RecordedProcess, RecordingInfo } from "./recording-info.ts";
 import type { SampleFilter } from "./sample-filter.ts";
 import type { ProblemKind, Verdict } from "./verdicts.ts";
 
@@ -28,6 +28,8 @@ export interface Profile {
   readonly recording: RecordingFacts;
   readonly events: readonly ProfileEvent[];
   readonly threads: readonly Thread[];
+  /** In order of their starts. Text has none. */
+  readonly processes?: readonly RecordedProcess[];
   /** The first stands for every address that lies in no mapping. */
   readonly modules: readonly ProfileModule[];
   readonly outcomes: readonly Outcome[];
@@ -61,7 +63,7 @@ export interface Profile {
   readonly selection?: { whole: Profile; time?: TimeRange };
 }
 
-export interface RecordingFacts extends Omit<RecordingInfo, "events" | "skippedRecords"> {
+export interface RecordingFacts extends Omit<RecordingInfo, "events" | "skippedRecords" | "processes"> {
   /** Records of types that the reader does not know. */
   skippedRecords: number;
   /** Samples that filters left out. */

@@ -59,6 +59,20 @@ export interface RunFacts {
   isPaced?: boolean;
 }
 
+/** One process, from its fork to the end of its last thread. An id that is used again has a row for each use. */
+export interface RecordedProcess {
+  pid: number;
+  parent?: number;
+  /** The last name of its first thread. */
+  name?: string;
+  /** The words of the last program that it ran, if `record` could read them in time. They can hold secrets. */
+  command?: string[];
+  /** By the recording's clock: its fork, its last exec and its end, if those were recorded. */
+  start?: number;
+  exec?: number;
+  end?: number;
+}
+
 export interface TaskTime {
   pid: number;
   tid: number;
@@ -102,6 +116,7 @@ export interface RecordingInfo {
   exit?: { status: number | null; signal: string | null };
   run?: RunFacts;
   coverage?: Coverage;
+  processes?: RecordedProcess[];
   /** The times of the first and last samples, where the header states them. */
   sampledNs?: { first: number; last: number };
   /** `stackproof fix` wrote the file, so its events no longer say how the stacks were recorded. */

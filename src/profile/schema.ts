@@ -210,5 +210,13 @@ export const OBJECTS: Record<Exclude<PartName, TableName>, Shape> = {
   blames: listOf(listOf(having({ cause, verdict, kind: oneOf(PROBLEM_KINDS), mark: text }))),
   loadBiases: listOf(valuesOf(number)),
   diagnosis: optional(diagnosis),
+  processes: optional(
+    listOf(
+      having({
+        ...{ pid: number, parent: optional(number), name: optional(text), command: optional(listOf(text)) },
+        ...{ start: optional(number), end: optional(number) },
+      }),
+    ),
+  ),
   sourceChecksums: optional(valuesOf(text)),
 };

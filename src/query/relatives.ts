@@ -1,5 +1,6 @@
 /** The trees of one function's callers and callees. */
 
+import type { Profile, Thread } from "../profile/profile.ts";
 import { Column } from "../util/column.ts";
 import { InputError } from "../util/errors.ts";
 import { remember } from "../util/memo.ts";
@@ -7,7 +8,9 @@ import { printable } from "../util/text.ts";
 import { CallTree, type NodeId, ROOT } from "./call-tree.ts";
 import { type CountedStacks, isAddedLabel, placeIndexOf } from "./counted-stacks.ts";
 import { type FunctionNames, fullName, functionNames } from "./function-names.ts";
-import { causeRootOf } from "./shown-frames.ts";
+import { processesOfTraces } from "./processes.ts";
+import { causeRootOf, threadName } from "./shown-frames.ts";
+import { byLine, byModule, type Key } from "./sums.ts";
 
 /** A function, and those next to it on the way out or in. */
 export interface Relative {
@@ -15,6 +18,9 @@ export interface Relative {
   function: string;
   module: string;
   definedIn?: string;
+  /** With `by: "line"`, where they are known. */
+  file?: string;
+  line?: number;
   total: number;
   /** The part of `total` for which repair added this frame. */
   added: number;
@@ -22,35 +28,64 @@ export interface Relative {
   children: Relative[];
 }
 
+export interface TreeShape {
+  /** A node stands for a `line` or a `module`, or the first level for a `thread` or a `process`. Otherwise each is a function. */
+  by?: string;
+  /** The most levels below the root. */
+  depth?: number;
+}
+
 const LEAST_SHARE = 0.001;
 const MAX_DEPTH = 256;
 const NAMES_TO_OFFER = 8;
 
 /** Each stack counts once, from the function's outermost frame. Direct recursion is one level. */
-export function relativesOf(stacks: CountedStacks, wanted: string, direction: "callers" | "callees"): Relative {
+export function relativesOf(
+  stacks: CountedStacks,
+  wanted: string,
+  direction: "callers" | "callees",
+  { by, depth = MAX_DEPTH }: TreeShape = {},
+): Relative {
   const { places, profile, weightOf, outcomeOf } = stacks;
   const namesOf = functionNames(stacks);
-  const named = places.map((place): Named => ({ ...namesOf(place), functionId: place.functionId }));
+  const named = places.map((place): Named => ({ ...namesOf(place), key: place.functionId }));
   const chosen = choose(named, wanted);
   const isChosen = named.map((each) => chosen.has(each));
   const merged = new MergedTree([...chosen][0]);
-  const ids = named.map((each) => merged.idOf(each));
+  const ids = places.map((place, at) => {
+    if (by === "module") return merged.idOf({ function: String(byModule(place)), module: "" });
+    const { file, line } = place;
+    return merged.idOf(by === "line" && file ? { ...named[at], file, line, key: byLine(place) } : named[at]);
+  });
+  const ownerOf = ownersBy(profile, by);
   const stride = direction === "callers" ? -1 : 1;
   for (const trace of stacks.traces) {
     const [labels, weight] = [stacks.labelsOfTrace(trace), weightOf[trace]];
     let at = labels.findIndex((label) => isChosen[placeIndexOf(label)]);
     if (at < 0) continue;
     let node = merged.count(ROOT, weight, isAddedLabel(labels[at]));
-    for (at += stride; at >= 0 && at < labels.length; at += stride) {
+    if (ownerOf) node = merged.step(node, merged.idOf({ function: ownerOf(trace), module: "" }), weight, false);
+    // Its own lines lead to its callees.
+    if (by !== "line" || direction === "callers") at += stride;
+    for (; at >= 0 && at < labels.length; at += stride) {
       node = merged.step(node, ids[placeIndexOf(labels[at])], weight, isAddedLabel(labels[at]));
     }
     const heading = direction === "callers" && causeRootOf(profile.outcomes[outcomeOf[trace]]);
     if (heading) merged.step(node, merged.idOf({ function: heading, module: "" }), weight, false);
   }
-  return merged.nested();
+  return merged.nested(Math.min(depth, MAX_DEPTH));
 }
 
-type Named = Pick<FunctionNames, "function" | "module" | "definedIn" | "otherNames"> & { functionId?: number };
+/** Names a trace's thread or process. */
+function ownersBy(profile: Profile, by: TreeShape["by"]): ((trace: number) => string) | undefined {
+  const threadOf = (trace: number): Thread => profile.threads[profile.traces.thread[trace]];
+  if (by === "thread") return (trace) => `[${threadName(threadOf(trace))} ${threadOf(trace).tid}]`;
+  const processOf = by === "process" ? processesOfTraces(profile) : undefined;
+  return processOf && ((trace) => `[${processOf(trace).name ?? threadName(threadOf(trace))} ${processOf(trace).pid}]`);
+}
+
+type Named = Pick<FunctionNames, "function" | "module" | "definedIn" | "otherNames"> &
+  Pick<Relative, "file" | "line"> & { key?: Key };
 
 class MergedTree {
   private readonly tree = new CallTree();
@@ -65,7 +100,7 @@ class MergedTree {
   }
 
   idOf(named: Named): number {
-    return remember(this.ids, named.functionId ?? named.function, () => this.named.push(named) - 1);
+    return remember(this.ids, named.key ?? named.function, () => this.named.push(named) - 1);
   }
 
   count(node: NodeId, weight: number, isAdded: boolean): NodeId {
@@ -78,18 +113,19 @@ class MergedTree {
     return id === this.idAt(from) ? from : this.count(this.tree.child(from, id), weight, isAdded);
   }
 
-  nested(): Relative {
+  nested(depth: number): Relative {
     const { tree, totals } = this;
     const relatives: Relative[] = [];
     const depths = new Int32Array(tree.size);
     for (let node = ROOT; node < tree.size; node++) {
       if (node !== ROOT) depths[node] = depths[tree.parent(node)] + 1;
-      if (totals.get(node) < LEAST_SHARE * totals.get(ROOT) || depths[node] > MAX_DEPTH) continue;
-      const { function: name, module, definedIn } = this.named[this.idAt(node)];
+      if (totals.get(node) < LEAST_SHARE * totals.get(ROOT) || depths[node] > depth) continue;
+      const { function: name, module, definedIn, file, line } = this.named[this.idAt(node)];
       relatives[node] = {
         function: name,
         module,
         ...(definedIn && { definedIn }),
+        ...(file && { file, line }),
         total: totals.get(node),
         added: this.added.get(node),
         children: [],

@@ -1,8 +1,11 @@
 /** What is hot. The types are the shape of `top --json`: fields may be added; none may change its meaning or go. */
 
 import type { Profile } from "../profile/profile.ts";
+import { InputError } from "../util/errors.ts";
+import { printable } from "../util/text.ts";
 import { type FunctionNames, functionNames } from "./function-names.ts";
 import { type Interval, intervalAround, type Sampled, samplingInterval } from "./intervals.ts";
+import { type ProcessRow, processRows } from "./processes.ts";
 import { type Relative, relativesOf } from "./relatives.ts";
 import { type CountingOptions, type ReportUnit, Subject } from "./subject.ts";
 import { byFunction, byLine, byModule, type Sums } from "./sums.ts";
@@ -11,14 +14,18 @@ import type { Unsampled } from "./unsampled.ts";
 import { type WaitSite, waitSites, wakerWarnings } from "./wait-sites.ts";
 import { needsWaits, type Weight } from "./weights.ts";
 
-export const GROUPINGS = ["function", "module", "line", "thread", "wait"] as const;
+export const GROUPINGS = ["function", "module", "line", "thread", "process", "wait"] as const;
 
 export interface TopQuestion extends CountingOptions {
-  /** `line` adds `lines`, `thread` adds `threads`, and `wait` adds `waitSites` and counts blocked time by default. */
+  /** `line` adds `lines`, `thread` adds `threads`, `process` adds `processes`, and `wait` adds `waitSites` and counts blocked time by default. */
   by?: (typeof GROUPINGS)[number];
   /** A function's name, or a part that no other has. */
   callers?: string;
   callees?: string;
+  /** The most levels in those trees. */
+  depth?: number;
+  /** The default is `self`, or `total` for time off the CPU. */
+  sort?: TopReport["order"];
 }
 
 export interface Shares {
@@ -51,8 +58,10 @@ export interface TopReport {
   repaired: boolean;
   /** The weight of the whole and plausible stacks. */
   trusted: number;
-  /** Rows are in order of `self`, or of `total` for time off the CPU. */
+  /** What the rows are in order of: `self`, or `total` for time off the CPU, unless `sort` says otherwise. */
   order: "self" | "total";
+  /** The weight is or includes time off the CPU, where self time is all the scheduler's. */
+  offCpu: boolean;
   spaces: { user: number; kernel: number };
   /** The event takes no samples in the kernel. */
   omitsKernel: boolean;
@@ -63,6 +72,7 @@ export interface TopReport {
   modules: (Shares & { module: string })[];
   lines?: (FunctionRow & { file: string | null; line: number | null })[];
   threads?: ThreadRow[];
+  processes?: ProcessRow[];
   waitSites?: WaitSite[];
   callers?: Relative;
   callees?: Relative;
@@ -73,7 +83,9 @@ export function top(profile: Profile, question: TopQuestion): TopReport {
   const weight = by === "wait" && !needsWaits(question.weight ?? "period") ? "blocked" : question.weight;
   const subject = new Subject(profile, { ...question, weight }, by === "line");
   const { stacks } = subject;
-  const order = subject.isOffCpu ? "total" : "self";
+  const order = question.sort ?? (subject.isOffCpu ? "total" : "self");
+  if (order !== "self" && order !== "total")
+    throw new InputError(printable(`rows cannot be sorted by ${order}: choose self or total`));
   const ranked = (table: Map<unknown, Sums>): Sums[] =>
     [...table.values()]
       .filter(({ total }) => total > 0)
@@ -97,6 +109,7 @@ export function top(profile: Profile, question: TopQuestion): TopReport {
     repaired: subject.repair,
     trusted: subject.trusted,
     order,
+    offCpu: subject.isOffCpu,
     spaces: { user: selfIn("user"), kernel: selfIn("kernel") },
     omitsKernel: subject.event?.omitsKernel ?? false,
     ...(waits && { waits }),
@@ -111,9 +124,10 @@ export function top(profile: Profile, question: TopQuestion): TopReport {
       })),
     }),
     ...(by === "thread" && { threads: threadRows(stacks) }),
+    ...(by === "process" && { processes: processRows(stacks) }),
     ...(by === "wait" && { waitSites: waitSites(profile, { ...question, weight }) }),
-    ...(callers !== undefined && { callers: relativesOf(stacks, callers, "callers") }),
-    ...(callees !== undefined && { callees: relativesOf(stacks, callees, "callees") }),
+    ...(callers !== undefined && { callers: relativesOf(stacks, callers, "callers", question) }),
+    ...(callees !== undefined && { callees: relativesOf(stacks, callees, "callees", question) }),
   };
 }
 

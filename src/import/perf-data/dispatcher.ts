@@ -16,6 +16,7 @@ import { buildIdHex, isGuest } from "./features.ts";
 import { LOST_NOTES, noteIndexOf } from "./fix-notes.ts";
 import { bytesAt, isKnownType, Misc, ReadFormat, RecordType, readUnsigned } from "./format.ts";
 import type { Header, Section } from "./header.ts";
+import { ProcessList } from "./process-list.ts";
 import { Sample } from "./sample.ts";
 import { readThreadState, THREAD_STATE_BYTES, THREAD_STATE_FLAG } from "./thread-states.ts";
 import type { RecordHandler } from "./time-order.ts";
@@ -92,6 +93,7 @@ export class Dispatcher implements RecordHandler {
   readonly deferred: DeferredChains;
   private readonly counters: CounterReads;
   private readonly coverage: CoverageTally;
+  private readonly processes: ProcessList;
   private readonly sample = new Sample();
   private readonly traces: [DataFile, Section][] = [];
   private lostInRing = 0;
@@ -105,6 +107,7 @@ export class Dispatcher implements RecordHandler {
   ) {
     this.deferred = new DeferredChains((sample) => this.deliver(header.events.all[sample.event], sample));
     this.coverage = new CoverageTally(header.events);
+    this.processes = new ProcessList(header.events);
     this.counters = new CounterReads(header.events, (sample) => this.take(sample));
   }
 
@@ -112,6 +115,7 @@ export class Dispatcher implements RecordHandler {
   finish(): void {
     const { info } = this.header;
     this.deferred.giveUpDownTo(0);
+    info.processes = this.processes.all;
     info.coverage = this.coverage.result(info, (event) => this.counters.countedShare(event));
   }
 
@@ -172,6 +176,7 @@ export class Dispatcher implements RecordHandler {
     const word = (at: number): number => view.getInt32(at, true);
     const isThreadState = type === RecordType.Read && (misc & THREAD_STATE_FLAG) !== 0;
     if (!isThreadState) this.coverage.record(type, record);
+    this.processes.record(type, record);
     if (DATED_TYPES.has(type)) {
       const trailer = this.trailerOf(view);
       if (trailer) sink.moment?.(trailer);

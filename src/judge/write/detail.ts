@@ -47,5 +47,12 @@ export function countingDetail({
   by?: string;
 }): Detail {
   const names = by === "line" ? "lines" : inline ? "inlined" : "functions";
-  return { names, samples: "summed", onlyView: repair ? "repaired" : undefined, hide, hideRuntime };
+  // Only their times tell the samples of two processes with one id apart.
+  return {
+    names,
+    samples: by === "process" ? "each" : "summed",
+    onlyView: repair ? "repaired" : undefined,
+    hide,
+    hideRuntime,
+  };
 }

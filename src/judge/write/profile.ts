@@ -61,6 +61,7 @@ export function writeProfile(results: Results, detail: Detail): Profile {
     recording: recordingFactsOf(results),
     events: eventsOf(results, samples),
     ...threadsOf(results, samples.waits.hasWaits),
+    processes: results.capture.info.processes,
     modules,
     outcomes: outcomes.list,
     ...samples.sampleTables(),
@@ -83,7 +84,7 @@ export function writeProfile(results: Results, detail: Detail): Profile {
 }
 
 function recordingFactsOf({ capture: { info, filteredOut, filter } }: Results): RecordingFacts {
-  const { events, skippedRecords, ...facts } = info;
+  const { events, skippedRecords, processes, ...facts } = info;
   const skipped = [...skippedRecords.values()].reduce((sum, count) => sum + count, 0);
   return { ...facts, skippedRecords: skipped, filteredOut, threadFilters: threadFiltersOf(filter) };
 }

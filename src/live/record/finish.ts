@@ -7,6 +7,7 @@ import { Judge } from "../../judge/judge.ts";
 import { resultsOf } from "../../judge/results.ts";
 import { STORED_DETAIL } from "../../judge/write/detail.ts";
 import { writeProfile } from "../../judge/write/profile.ts";
+import { addCommands } from "../recorder/command-lines.ts";
 import { runFeature } from "./features.ts";
 import type { Output } from "./output.ts";
 import type { LiveReading } from "./reading.ts";
@@ -21,6 +22,7 @@ export async function finishRecording(
 ): Promise<Outcome> {
   reading.takeHeader(runFeature(plan, ending));
   const workspace = await reading.finish();
+  addCommands(workspace.capture.info.processes ?? [], ending.commands ?? []);
   const results = resultsOf(output.path, workspace, new Judge(workspace, undefined), reading.lookAhead?.names);
   const profile = writeProfile(results, STORED_DETAIL);
   const packer = reading.hasProcessorTrace ? undefined : given;

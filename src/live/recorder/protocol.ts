@@ -2,6 +2,8 @@
 import type { MessagePort } from "node:worker_threads";
 import type { ReadingNews } from "../../import/unwind/readings.ts";
 
+import type { CommandLine } from "./command-lines.ts";
+
 /** One event, which is opened on every CPU. */
 export interface EventRequest {
   name: string;
@@ -81,6 +83,7 @@ export interface RunEnd {
   isPaced?: boolean;
   /** Samples that were left out because they could not be unwound in time. Those kept stand for them. */
   thinnedSamples: number;
+  commands?: CommandLine[];
 }
 
 /** Together, `records` and `header` are a recording in perf's pipe format. */

@@ -2,6 +2,7 @@
 import { workerData } from "node:worker_threads";
 import { InputError } from "../../util/errors.ts";
 import { RuntimeObserver } from "../runtimes/observer.ts";
+import { CommandLines } from "./command-lines.ts";
 import { EventRefused } from "./open-events.ts";
 import { Outlet } from "./outlet.ts";
 import { recordOwn } from "./own-source.ts";
@@ -16,10 +17,12 @@ async function run(job: Job): Promise<void> {
   // perf hands its records on too late for that.
   if (job.kind === "own" && process.arch === "x64")
     outlet.observers.push(new RuntimeObserver((news) => outlet.send({ kind: "readings", news })));
+  const commands = new CommandLines(outlet.events);
+  outlet.observers.push(commands);
   try {
     const end = job.kind === "own" ? recordOwn(job, outlet) : await recordWithPerf(job, outlet);
     outlet.flush(true);
-    outlet.send({ kind: "ended", end });
+    outlet.send({ kind: "ended", end: { ...end, commands: commands.lines } });
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     outlet.send({

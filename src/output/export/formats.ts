@@ -1,6 +1,7 @@
 import type { Profile } from "../../profile/profile.ts";
 import { sampledEvents } from "../../query/weights.ts";
 import type { Chunks } from "./chunks.ts";
+import { firefox } from "./firefox.ts";
 import { folded } from "./folded.ts";
 import { jsonl } from "./jsonl.ts";
 import { pprof } from "./pprof.ts";
@@ -26,6 +27,7 @@ export const FORMATS = {
   script: { extensions: [".script", ".perf", ".txt"], eachSample: true, write: script },
   folded: { extensions: [".folded", ".collapsed"], namesOnly: true, byPeriod: "never", write: folded },
   pprof: { extensions: [".pb.gz", ".pprof", ".pprof.gz", ".pb", ".prof"], byPeriod: "uneven", write: pprof },
+  firefox: { extensions: [".firefox.json", ".fxprofile"], byPeriod: "uneven", eachSample: true, write: firefox },
   speedscope: {
     extensions: [".json", ".speedscope"],
     namesOnly: true,

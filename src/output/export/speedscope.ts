@@ -1,15 +1,17 @@
 import { basename } from "node:path";
 import type { Profile, ProfileEvent } from "../../profile/profile.ts";
+import { timeAxisOf } from "../../profile/time.ts";
 import { unsampledTotal } from "../../query/accounting.ts";
 import { type NodeId, ROOT } from "../../query/call-tree.ts";
 import { threadName } from "../../query/shown-frames.ts";
-import { amountsOf, byMeasurement, eventsFor, needsWaits, unitOf, type Weight } from "../../query/weights.ts";
+import { byMeasurement, eventsFor, needsWaits, unitOf } from "../../query/weights.ts";
 import { Column } from "../../util/column.ts";
 import { remember } from "../../util/memo.ts";
 import { printable, printableJson } from "../../util/text.ts";
 import { chunksOfText } from "./chunks.ts";
 import { NameTree } from "./name-tree.ts";
 import type { ExportSettings } from "./settings.ts";
+import { visitInTimeOrder } from "./time-order.ts";
 import { unsampledStacks } from "./unsampled.ts";
 
 /** One thread's samples of one event, in time order. Neighbours with the same stack are merged. */
@@ -19,7 +21,11 @@ interface Timeline {
   stacks: NodeId[];
   weights: number[];
   total: number;
+  /** The time between samples, which has empty stacks. speedscope draws it as a gap, and leaves it out of shares. */
+  gaps: number;
 }
+
+const LEAST_GAP_NS = 1e6;
 
 export function speedscope(profile: Profile, settings: ExportSettings): Iterable<Uint8Array> {
   return chunksOfText(document(profile, settings));
@@ -39,10 +45,10 @@ function* document(profile: Profile, settings: ExportSettings): Generator<string
   yield '"shared":{"frames":[';
   for (const [index, name] of names.names.entries()) yield `${index > 0 ? "," : ""}${JSON.stringify({ name })}`;
   yield ']},"profiles":[';
-  for (const [index, { name, event, stacks, weights, total }] of timelines.entries()) {
+  for (const [index, { name, event, stacks, weights, total, gaps }] of timelines.entries()) {
     const unit = unitOf(event, settings.weight) === "nanoseconds" ? "nanoseconds" : "none";
     if (index > 0) yield ",";
-    yield `${opened({ type: "sampled", name, unit, startValue: 0, endValue: total, weights })}"samples":[`;
+    yield `${opened({ type: "sampled", name, unit, startValue: 0, endValue: total + gaps, weights })}"samples":[`;
     for (const [at, node] of stacks.entries()) yield `${at > 0 ? "," : ""}[${names.tree.path(node)}]`;
     yield "]}";
   }
@@ -57,9 +63,10 @@ function opened(fields: object): string {
 function timelinesOf(profile: Profile, names: NameTree, { weight }: ExportSettings): Timeline[] {
   const { traces, threads, events } = profile;
   const timelines = new Map<number, Timeline>();
+  const start = timeAxisOf(profile)?.from ?? 0;
   const leaves = new Column(Int32Array);
   const timed = needsWaits(weight) ? eventsFor(profile, weight) : undefined;
-  visitInTimeOrder(profile, weight, (trace, amount) => {
+  visitInTimeOrder(profile, weight, (trace, amount, time, isWait) => {
     if (timed && !timed.includes(traces.event[trace])) return;
     if (leaves.get(trace) === ROOT) leaves.set(trace, names.leafOf(trace));
     const eventId = timed?.[0] ?? traces.event[trace];
@@ -72,9 +79,17 @@ function timelinesOf(profile: Profile, names: NameTree, { weight }: ExportSettin
         stacks: [],
         weights: [],
         total: 0,
+        gaps: 0,
       };
     });
     const { stacks, weights } = timeline;
+    const gap = Math.round(time - (isWait ? 0 : amount) - start - timeline.total - timeline.gaps);
+    // Samples come a little early or late, and so does the running time between waits.
+    if (unitOf(timeline.event, weight) === "nanoseconds" && amount > 1 && gap > Math.min(amount, LEAST_GAP_NS)) {
+      stacks.push(ROOT);
+      weights.push(gap);
+      timeline.gaps += gap;
+    }
     timeline.total += amount;
     if (stacks.at(-1) === leaves.get(trace)) weights[weights.length - 1] += amount;
     else {
@@ -96,30 +111,7 @@ function unsampledTimelines(profile: Profile, names: NameTree, settings: ExportS
       stacks: parts.map((part) => names.leafOfUnsampled(part)),
       weights: parts.map(({ total }) => total),
       total: unsampledTotal(parts),
+      gaps: 0,
     };
   });
-}
-
-/** Samples, and among them the waits if the weight counts those. */
-function visitInTimeOrder(profile: Profile, weight: Weight, take: (trace: number, amount: number) => void): void {
-  const { samples, waits } = profile;
-  const { trace, timeLow, timeHigh } = samples;
-  if (!needsWaits(weight) || waits.length === 0) {
-    for (const [sample, amount] of amountsOf(samples, weight).entries()) take(trace[sample], amount);
-    return;
-  }
-  const { start, blocked, runnable } = waits;
-  let wait = 0;
-  const takeWaitsBefore = (time: number): void => {
-    for (; wait < start.length && start[wait] < time; wait++)
-      take(
-        waits.trace[wait],
-        (weight === "runnable" ? 0 : blocked[wait]) + (weight === "blocked" ? 0 : runnable[wait]),
-      );
-  };
-  for (const [sample, ns] of weight === "wall" ? samples.running.entries() : []) {
-    takeWaitsBefore(timeHigh[sample] * 2 ** 32 + timeLow[sample]);
-    if (ns > 0) take(trace[sample], ns);
-  }
-  takeWaitsBefore(Number.POSITIVE_INFINITY);
 }

@@ -10,7 +10,7 @@ import { type Style, wrap } from "./style.ts";
 
 const MODULE_WIDTH = 16;
 const SUFFIX_WIDTH = 24;
-const LEAST_NAME_WIDTH = 20;
+const [LEAST_NAME_WIDTH, WIDEST_ALIGNED_NAME] = [20, 72];
 
 export function amountIn(unit: ReportUnit, weight: number): string {
   return amountOf(weight, unitFromReport(unit));
@@ -52,12 +52,14 @@ export interface NamedRow {
 }
 
 export function namedTable(headings: string[], rows: NamedRow[], style: Style): string[] {
-  const wheres = rows.map(({ where }) => shortName(where, MODULE_WIDTH));
   const widest = (texts: string[]): number => texts.reduce((width, text) => Math.max(width, text.length), 0);
   const count = headings.length - 2;
   const columns = Array.from({ length: count }, (_, column) => alignMargins(rows, column));
-  let room = style.width - widest([headings[count + 1], ...wheres]) - 2;
+  let room = style.tableWidth - 2;
   for (let at = 0; at < count; at++) room -= widest([headings[at], ...columns[at].map(({ text }) => text)]) + 2;
+  const spare = room - widest(rows.map(({ prefix = "", name, suffix = "" }) => prefix + name + suffix));
+  const wheres = rows.map(({ where }) => shortName(where, Math.max(spare, MODULE_WIDTH)));
+  room -= widest([headings[count + 1], ...wheres]);
   const names = rows.map(({ name }) => name);
   return table([
     headings.map((text, at) => ({ text, right: at < count, paint: style.dim })),
@@ -67,7 +69,7 @@ export function namedTable(headings: string[], rows: NamedRow[], style: Style): 
         branches + distinctShortName(name, names, Math.max(room - branches.length - suffix.length, 2)) + suffix;
       return [
         ...columns.map((cells) => ({ right: true, ...cells[at] })),
-        { text },
+        { text, overflows: room === Number.POSITIVE_INFINITY && text.length > WIDEST_ALIGNED_NAME },
         { text: wheres[at], paint: style.dim },
       ];
     }),

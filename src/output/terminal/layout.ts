@@ -45,20 +45,22 @@ export interface Cell {
   text: string;
   paint?: (text: string) => string;
   right?: boolean;
+  /** It pushes the rest of its row aside, and does not widen its column. */
+  overflows?: boolean;
 }
 
 /** Lines up cells in columns two spaces apart. Colour is applied after measuring. */
 export function table(rows: Cell[][]): string[] {
   const widths: number[] = [];
   for (const row of rows) {
-    row.forEach(({ text }, column) => {
-      widths[column] = Math.max(widths[column] ?? 0, text.length);
+    row.forEach(({ text, overflows }, column) => {
+      widths[column] = Math.max(widths[column] ?? 0, overflows ? 0 : text.length);
     });
   }
   return rows.map((row) =>
     row
       .map(({ text, paint = String, right }, column) => {
-        const padding = " ".repeat(widths[column] - text.length);
+        const padding = " ".repeat(Math.max(widths[column] - text.length, 0));
         return right ? padding + paint(text) : paint(text) + padding;
       })
       .join("  ")

@@ -6,10 +6,13 @@ type Paints = Record<(typeof PAINTS)[number], (text: string) => string>;
 export type Style = Paints & {
   /** Columns to wrap prose at. */
   width: number;
+  /** Columns for a table, whose names are shortened to fit. Where no terminal shows it, there is no limit. */
+  tableWidth: number;
 };
 
 const WIDEST = 100;
 const NARROWEST = 60;
+export const PLAIN_WIDTH = 80;
 
 /** Colours only on a terminal, and never under `NO_COLOR`. */
 export function styleFor(stream: NodeJS.WriteStream): Style {
@@ -20,6 +23,7 @@ export function styleFor(stream: NodeJS.WriteStream): Style {
   return {
     ...(Object.fromEntries(PAINTS.map((name) => [name, paint(name)])) as Paints),
     width: Math.max(NARROWEST, Math.min(stream.columns || WIDEST, WIDEST)),
+    tableWidth: stream.isTTY ? Math.max(NARROWEST, stream.columns || PLAIN_WIDTH) : Number.POSITIVE_INFINITY,
   };
 }
 

@@ -1,7 +1,6 @@
 import { basename } from "node:path";
 import { isNotable, notableParts, unsampledTotal, wholeOf } from "../../query/accounting.ts";
 import type { Interval } from "../../query/intervals.ts";
-import type { Relative } from "../../query/relatives.ts";
 import type { FunctionRow, Shares, TopQuestion, TopReport } from "../../query/top.ts";
 import { missedByFunctions, unsampledName } from "../../query/unsampled.ts";
 import { counted, grouped, percent } from "../../util/text.ts";
@@ -9,18 +8,20 @@ import { shareWithMargin } from "../export/amounts.ts";
 import { amountIn, moduleLabel, type NamedRow, namedTable, prose, suffixOf } from "./figures.ts";
 import type { Cell } from "./layout.ts";
 import { joinBlocks } from "./layout.ts";
+import { processBlocks } from "./processes.ts";
 import type { Style } from "./style.ts";
+import { treeLines } from "./tree.ts";
 import { statesIn, type WaitView, waitBlocks, wallSplit } from "./waits.ts";
 
 const MODULES_IN_SPLIT = 4;
 const LEAST_SHARE_IN_SPLIT = 0.01;
-const LEAST_SHARE_IN_TREE = 0.01;
 const RANGES = "Ranges allow for stacks that lack callers; `stackproof check` says why.";
 const UNSAMPLED_RANGES = "Ranges allow for the time that has no sample.";
 const MARGINS = "± is the 95% margin of sampling, in points; a longer run narrows it.";
 
 export interface TopView extends WaitView {
   by?: TopQuestion["by"];
+  depth?: number;
   /** How many rows to show. */
   limit: number;
 }
@@ -33,9 +34,10 @@ export function renderTop(report: TopReport, view: TopView, style: Style): strin
       prose(`${name}: there is nothing to count in ${counted(report.samples, "sample")}.`, style),
       unsampledNotes(report, style),
     ]);
+  const shape = { ...view, whole: wholeOf(report), unit: report.unit };
   const trees = [
-    callers && treeLines(report, callers, "callers", style),
-    callees && treeLines(report, callees, "callees", style),
+    callers && treeLines(callers, "callers", shape, style),
+    callees && treeLines(callees, "callees", shape, style),
   ];
   const body = trees.some(Boolean) ? trees.map((lines) => lines ?? []) : tableBlocks(report, view, style);
   return joinBlocks([
@@ -56,17 +58,17 @@ export function renderTopBriefly(report: TopReport, view: TopView, style: Style)
 }
 
 function summaryOf(report: TopReport): string {
-  const { unit, total, samples, event, weight, order } = report;
+  const { unit, total, samples, event, weight, offCpu } = report;
   const what =
     weight === "wall"
       ? "of wall time, over all threads"
       : weight === "runnable"
         ? "waiting for a CPU"
-        : order === "total"
+        : offCpu
           ? "blocked"
           : `of ${event}`;
   // Samples off the CPU are no count of waits: they mix sleeps with preemptions, or are a tracer's microseconds.
-  const count = unit === "samples" || order === "total" ? "" : ` in ${counted(samples, "sample")}`;
+  const count = unit === "samples" || offCpu ? "" : ` in ${counted(samples, "sample")}`;
   if (shownUnsampled(report).length === 0) return `${amountIn(unit, wholeOf(report))} ${what}${count}`;
   const about = report.measured === null ? "about " : "";
   return `${about}${amountIn(unit, wholeOf(report))} ${what}, of which ${amountIn(unit, total)}${count || " were taken"}`;
@@ -101,7 +103,7 @@ function spacesOf(report: TopReport): string {
 }
 
 function splitLines(report: TopReport, style: Style): string[] {
-  const { modules, order, waits, weight } = report;
+  const { modules, offCpu, waits, weight } = report;
   const total = wholeOf(report);
   const largest = modules
     .slice(0, MODULES_IN_SPLIT)
@@ -111,25 +113,25 @@ function splitLines(report: TopReport, style: Style): string[] {
   if (weight === "wall" && waits) return prose(wallSplit(waits), style);
   const others = (["blocked", "runnable"] as const).flatMap((kind) => {
     const time = waits?.[kind];
-    if (time === undefined || kind === weight || (kind === "blocked" && order === "total" && weight !== "runnable"))
-      return [];
+    if (time === undefined || kind === weight || (kind === "blocked" && offCpu && weight !== "runnable")) return [];
     return `${amountIn("ns", time)} ${kind === "blocked" ? "asleep" : "waiting for a CPU"} (--weight ${kind})`;
   });
   return [
-    ...(order === "self" ? prose(split, style) : []),
+    ...(!offCpu ? prose(split, style) : []),
     ...(others.length ? prose(`not counted: ${others.join(", ")}`, style) : []),
   ];
 }
 
 function tableBlocks(report: TopReport, view: TopView, style: Style): string[][] {
   const { by = "function", limit } = view;
+  if (by === "process") return processBlocks(report, wholeOf(report), limit, style);
   if (by === "wait") return waitBlocks(report.waitSites ?? [], view, style);
   const all = rowsOf(report, by, style);
   const rows = withUnsampled(all.slice(0, limit), report, by, style);
   const figures =
     by === "thread"
       ? ["share", "amount", ...statesIn(report.threads).map(([, heading]) => heading)]
-      : report.order === "self"
+      : !report.offCpu
         ? ["self", "total"]
         : ["time", "total"];
   const where = { function: "module", module: "", line: "function", thread: "pid/tid" }[by];
@@ -157,14 +159,14 @@ function withUnsampled(rows: NamedRow[], report: TopReport, by: TopView["by"], s
 }
 
 function rowsOf(report: TopReport, by: NonNullable<TopView["by"]>, style: Style): NamedRow[] {
-  const { order, unit } = report;
+  const { offCpu, unit } = report;
   const total = wholeOf(report);
   const growth = shownUnsampled(report).length > 0 ? 1 + missedByFunctions(report.unsampled) / report.total : 1;
   const share = (weight: number, interval: Interval, [least, most] = [weight, weight]): string =>
     shareWithMargin(weight, interval, total, [least, most * growth]);
   const figuresOf = (shares: Shares): Cell[] => [
     {
-      text: order === "self" ? share(shares.self, shares.selfInterval) : amountIn(unit, shares.total),
+      text: !offCpu ? share(shares.self, shares.selfInterval) : amountIn(unit, shares.total),
       paint: style.bold,
     },
     { text: share(shares.total, shares.totalInterval, shares.totalRange) },
@@ -203,42 +205,11 @@ function rowsOf(report: TopReport, by: NonNullable<TopView["by"]>, style: Style)
  * Waits pass through long chains of calls that all have the same total. Of each chain, only the innermost function in
  * each module says something, and the kernel's say no more than the system call does.
  */
-function worthShowing<Row extends FunctionRow>({ order }: TopReport, rows: Row[]): Row[] {
-  if (order === "self") return rows;
+function worthShowing<Row extends FunctionRow>({ offCpu }: TopReport, rows: Row[]): Row[] {
+  if (!offCpu) return rows;
   const user = rows.filter(({ space }) => space === "user");
   const seen = new Set<string>();
   return (user.length > 0 ? user : rows).filter(
     ({ total, module }) => !seen.has(`${total} ${module}`) && seen.add(`${total} ${module}`),
   );
-}
-
-function treeLines(report: TopReport, root: Relative, heading: string, style: Style): string[] {
-  const [total, { unit }] = [wholeOf(report), report];
-  const rows: NamedRow[] = [];
-  const add = (relative: Relative, prefix: string, indent: string): void => {
-    const { added, total: weight, children } = relative;
-    rows.push({
-      figures: [{ text: percent(weight, total), paint: style.bold }, { text: amountIn(unit, weight) }],
-      prefix,
-      name: relative.function,
-      suffix:
-        suffixOf(relative) + (added === 0 ? "" : added === weight ? " [added]" : ` [${percent(added, weight)} added]`),
-      where: moduleLabel(relative.module),
-    });
-    const shown = children.filter((child) => child.total >= LEAST_SHARE_IN_TREE * root.total);
-    // A chain without forks stays in one column, as stacks are deep and the screen is narrow.
-    if (shown.length === 1) add(shown[0], `${indent}${heading === "callers" ? "←" : "→"} `, indent);
-    else
-      for (const child of shown)
-        add(
-          child,
-          `${indent}${child === shown.at(-1) ? "└─" : "├─"}`,
-          `${indent}${child === shown.at(-1) ? "  " : "│ "}`,
-        );
-  };
-  add(root, "", "");
-  return [
-    ...namedTable(["share", "amount", heading, "module"], rows, style),
-    style.dim("Branches under 1% of the first row are left out."),
-  ];
 }

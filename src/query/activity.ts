@@ -1,0 +1,147 @@
+/** The samples of time on a CPU, each with its time and its functions. Phases and bursts are found in these. */
+
+import { isStartUp } from "../profile/plumbing.ts";
+import { NO_STACK_NAME, type Profile, type TimeRange } from "../profile/profile.ts";
+import { rowsWhere } from "../profile/tables.ts";
+import { sampleTimes } from "../profile/time.ts";
+import { lazy } from "../util/memo.ts";
+import { lastAtMost } from "../util/search.ts";
+import { CountedStacks, isUnnamed, placeIndexOf } from "./counted-stacks.ts";
+import { fullName, functionNames } from "./function-names.ts";
+import { runningOf } from "./running.ts";
+import type { Showing } from "./shown-frames.ts";
+
+/** A function, and its share of some samples' time, from 0 to 1. */
+export interface Leader {
+  function: string;
+  module: string;
+  share: number;
+}
+
+export interface Leaders {
+  /** The function that most sets these samples apart from the others, by total. Null if none is on a quarter of them. */
+  function: Leader | null;
+  /** The function with the most self time, which includes the kernel's work for it. */
+  hottest: Leader | null;
+}
+
+/** Scores this close are a tie. A function with this share of the whole profile is its trunk, as `main` is. */
+const [TIE, TRUNK_SHARE] = [0.97, 0.9];
+const LEAST_SHARE = 0.25;
+
+export class Activity {
+  /** By index, in time order: when the sample was taken, the nanoseconds that it stands for, and its trace. */
+  readonly times: Float64Array;
+  readonly ns: Float64Array;
+  readonly traces: Int32Array;
+  /** By place: the nanoseconds of the samples that have it. */
+  readonly totals: Float64Array;
+  readonly total: number;
+  private readonly stacks: CountedStacks;
+  private readonly paths: (Int32Array | undefined)[];
+  private readonly isStart: boolean[];
+  private readonly lastSeenIn: Int32Array;
+
+  constructor(
+    readonly profile: Profile,
+    showing: Showing & { repair?: boolean },
+  ) {
+    const { events, ns } = runningOf(profile);
+    const [rows, times, { trace }] = [
+      rowsWhere(ns.length, (sample) => ns[sample] > 0),
+      sampleTimes(profile),
+      profile.samples,
+    ];
+    this.times = new Float64Array(rows.length).map((_, at) => times[rows[at]]);
+    this.ns = new Float64Array(rows.length).map((_, at) => ns[rows[at]]);
+    this.traces = rows.map((sample) => trace[sample]);
+    const view = showing.repair === false ? "recorded" : "repaired";
+    this.stacks = new CountedStacks(profile, { ...showing, view, weight: "samples", events });
+    this.stacks.emptyPlace();
+    this.isStart = this.stacks.places.map((place) => isStartUp(place.function));
+    this.lastSeenIn = new Int32Array(this.stacks.places.length).fill(-1);
+    this.paths = new Array(profile.traces.length).fill(undefined);
+    ({ totals: this.totals, total: this.total } = this.sum(this.traces.keys()));
+  }
+
+  get placeCount(): number {
+    return this.stacks.places.length;
+  }
+
+  /** A trace's functions, outermost first and each once. The kernel's count only where there are no others. */
+  pathOf(trace: number): Int32Array {
+    const known = this.paths[trace];
+    if (known) return known;
+    const { stacks, lastSeenIn, isStart } = this;
+    const all = stacks.labelsOfTrace(trace).map(placeIndexOf);
+    const own = all.filter((place) => stacks.places[place].space === "user" && !isStart[place]);
+    const path = own.length > 0 ? own : all;
+    // The innermost stays last, even if it recurs.
+    const innermost = path.pop() as number;
+    lastSeenIn[innermost] = trace;
+    const outer = path.filter((place) => {
+      const isNew = lastSeenIn[place] !== trace;
+      lastSeenIn[place] = trace;
+      return isNew;
+    });
+    outer.push(innermost);
+    this.paths[trace] = Int32Array.from(outer);
+    return this.paths[trace];
+  }
+
+  /** The indexes of the samples in a range. */
+  *within({ from, to }: TimeRange): Generator<number> {
+    const { times } = this;
+    for (let at = lastAtMost(times, from - 1) + 1; at < times.length && times[at] < to; at++) yield at;
+  }
+
+  leadersOf(indexes: Iterable<number>): Leaders & { running: number } {
+    const { totals, selves, depths, total } = this.sum(indexes);
+    const { places } = this.stacks;
+    const leader = (place: number | undefined, amounts: Float64Array): Leader | null =>
+      place === undefined
+        ? null
+        : {
+            function: fullName(this.namesOf()(places[place])),
+            module: places[place].module,
+            share: amounts[place] / total,
+          };
+    // Much of these samples is in it, and much of it is in these samples.
+    const scoreOf = (place: number): number => totals[place] ** 2 / this.totals[place];
+    const common = [...places.keys()]
+      .filter((place) => total > 0 && totals[place] >= LEAST_SHARE * total)
+      .sort((a, b) => depths[a] - depths[b]);
+    const named = common.filter((place) => !isUnnamed(places[place]) || places[place].function === NO_STACK_NAME);
+    const candidates = named.length > 0 ? named : common;
+    const best = candidates.reduce((most, place) => Math.max(most, scoreOf(place)), 0);
+    const tied = candidates.filter((place) => scoreOf(place) >= TIE * best);
+    const chosen = tied.find((place) => this.totals[place] < TRUNK_SHARE * this.total) ?? tied.at(-1);
+    const hottest = selves.reduce((first, self, place) => (self > selves[first] ? place : first), 0);
+    return {
+      running: total,
+      function: leader(chosen, totals),
+      hottest: leader(total > 0 ? hottest : undefined, selves),
+    };
+  }
+
+  private readonly namesOf = lazy(() => functionNames(this.stacks));
+
+  /** By place. `depths` is where it usually stands in a stack. */
+  private sum(indexes: Iterable<number>): Record<"totals" | "selves" | "depths", Float64Array> & { total: number } {
+    const byTrace = new Float64Array(this.paths.length);
+    for (const at of indexes) byTrace[this.traces[at]] += this.ns[at];
+    const [totals, selves, depths] = [0, 1, 2].map(() => new Float64Array(this.placeCount));
+    let total = 0;
+    for (let trace = 0; trace < byTrace.length; trace++) {
+      if (byTrace[trace] === 0) continue;
+      const path = this.pathOf(trace);
+      for (let depth = 0; depth < path.length; depth++) {
+        totals[path[depth]] += byTrace[trace];
+        depths[path[depth]] += depth * byTrace[trace];
+      }
+      selves[path[path.length - 1]] += byTrace[trace];
+      total += byTrace[trace];
+    }
+    return { totals, selves, depths: depths.map((sum, place) => sum / totals[place]), total };
+  }
+}
