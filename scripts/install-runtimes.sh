@@ -30,3 +30,12 @@ install node-24 nodejs=24
 install go 'go-nocgo>=1.26'
 install dotnet dotnet-sdk
 install erlang erlang
+
+# The Firefox Profiler's loader needs Node 24, so it is no dependency of the package.
+loader=@firefox-devtools/profiler-cli@0.10.0
+if [[ $(cat "$cache/firefox-profiler/.installed" 2>/dev/null) != "$loader" ]]; then
+  echo "Installing from npm: $loader"
+  mkdir -p "$cache/firefox-profiler"
+  npm install --silent --ignore-scripts --prefix "$cache/firefox-profiler" "$loader"
+  echo "$loader" >"$cache/firefox-profiler/.installed"
+fi
