@@ -4,8 +4,9 @@ import { withProfiles } from "../judge/load.ts";
 import { countingDetail } from "../judge/write/detail.ts";
 import { type AnnotationView, renderAnnotation, sourceWarnings } from "../output/terminal/annotation.ts";
 import { annotate, functionsNamed } from "../query/annotation.ts";
+import { fullName } from "../query/function-names.ts";
 import { Subject } from "../query/subject.ts";
-import { printableJson } from "../util/text.ts";
+import { printableJson, shellWord } from "../util/text.ts";
 import { type CountingFlags, tableStyle, withWeighingOptions } from "./counting.ts";
 import { DEFAULT_FILE, openOptions, sourceDirOption, withReaderOptions } from "./options.ts";
 import { print, warn } from "./terminal.ts";
@@ -45,13 +46,11 @@ function show(name: string, file: string, flags: AnnotateFlags): Promise<void> {
     const code = await new CodeReader(profile, opened, options).read(functionId, flags.asm ?? false);
     const annotation = annotate(subject, functionId, code);
     const { warnings, lines, instructions } = annotation;
-    if (others.length > 0)
-      warnings.push(
-        `this is the one in ${module}; a function of that name is also in ${others.map((other) => other.module).join(", ")}`,
-      );
+    const names = others.map((other) => shellWord(`${fullName(other)} (${other.module})`));
+    if (names.length > 0) warnings.push(`this is the one in ${module}; for another, give ${names.join(" or ")}`);
     warnings.push(...sourceWarnings(annotation));
     if (lines.length === 0)
-      warnings.push(`there are no source lines for it in ${module}, which takes debug information (-g)`);
+      warnings.push(`there are no source lines for it in ${module}, since it has no debug information (-g)`);
     if (code.whyNoInstructions && instructions.length === 0)
       warnings.push(`its instructions cannot be shown: ${code.whyNoInstructions}`);
     warnings.forEach(warn);

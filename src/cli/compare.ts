@@ -4,6 +4,7 @@ import { type Command, InvalidArgumentError } from "commander";
 import { prepareCommands } from "../live/compare/commands.ts";
 import { RunFailed, runBoth, SIDES } from "../live/compare/runs.ts";
 import { headlinesOf, intervalInWords } from "../output/export/verdict-words.ts";
+import { withHidden } from "../profile/hiding.ts";
 import { withParts } from "../profile/tables.ts";
 import { Comparison } from "../query/diff/comparison.ts";
 import type { DiffReport } from "../query/diff/report.ts";
@@ -96,9 +97,10 @@ async function compare(
     (side, at): Side => ({
       file: join(flags.output ?? "", side),
       command: lines[at],
-      runs: profiles[at].map(
-        (profile) => new Subject(withParts(profile, { file: () => `the ${at ? "later" : "earlier"} command` }), flags),
-      ),
+      runs: profiles[at].map((profile, run) => {
+        const shown = withHidden(profile, flags, flags.inline ?? false, at + run === 0 ? warn : undefined);
+        return new Subject(withParts(shown, { file: () => `the ${at ? "later" : "earlier"} command` }), flags);
+      }),
     }),
   );
   const comparison = new Comparison(before, after, flags.noise);

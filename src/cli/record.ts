@@ -19,6 +19,7 @@ import { PLAIN_WIDTH } from "../output/terminal/style.ts";
 import { renderTopBriefly } from "../output/terminal/top.ts";
 import { renderWaiting } from "../output/terminal/waits.ts";
 import type { Diagnosis } from "../profile/diagnosis.ts";
+import { withHidden } from "../profile/hiding.ts";
 import { FrameFlag, type Profile } from "../profile/profile.ts";
 import { check } from "../query/check.ts";
 import { top } from "../query/top.ts";
@@ -73,7 +74,7 @@ function givenPlan(words: string[], { output, pid }: RecordFlags): Plan {
 async function summarize(profile: Profile, { say, style }: Voice, flags: RecordFlags): Promise<void> {
   const { verbose, hideRuntime = profile.frames.flags.some((flags) => flags & FrameFlag.Read) } = flags;
   const narrow = { ...style, width: Math.min(style.width, PLAIN_WIDTH) };
-  const hottest = top(profile, { hideRuntime });
+  const hottest = top(withHidden(profile, { hideRuntime: flags.hideRuntime }, false), { hideRuntime });
   const waiting = unexplainedWaiting(profile);
   if (waiting)
     await say(

@@ -2,7 +2,7 @@
 import { withoutArguments } from "../util/cxx-names.ts";
 
 const START_UP =
-  /^(_start|_dl_start_user|__libc_start_(call_)?main(_impl)?|libc_start_main_stage2|start_thread|_*(GI_+)?clone3?|thread_start|libc\.so[.\d]*\+0x[\da-f]+)$/;
+  /^(_start|_dl_start_user|__libc_start_(call_)?main(_impl)?|libc_start_main_stage2|start_thread|_*(GI_+)?clone3?|thread_start)$/;
 
 const anyOf = (...starts: string[]): RegExp => new RegExp(`^(${starts.join("|")})`);
 
@@ -28,7 +28,7 @@ const STANDARD_LIBRARY = anyOf("(core|std|alloc|__gnu_cxx)::");
 const CALLING_TRAIT = /^<(&|dyn |alloc::boxed::|\w+ |.*\{closure#\d+\} ).*\bas core::(ops::function|future)::/;
 const RUST_TYPE = /^(<|&|mut |dyn )+(\w+ as )?/;
 
-/** The C library's code that calls `main`, or a thread's function. A stripped one has no name for it. */
+/** The C library's code that calls `main`, or a thread's function. */
 export function isStartUp(name: string): boolean {
   return START_UP.test(name);
 }

@@ -5,12 +5,13 @@ import { NONE } from "../profile/profile.ts";
 import { isVague } from "../profile/verdicts.ts";
 import { remember } from "../util/memo.ts";
 import { lastAtMost } from "../util/search.ts";
+import { basename } from "../util/text.ts";
 import type { CountedStacks } from "./counted-stacks.ts";
-import { type FunctionNames, functionNames } from "./function-names.ts";
+import { type FunctionNames, fullName, functionNames } from "./function-names.ts";
 import { choose } from "./relatives.ts";
 import { functionsAt, homeOf } from "./shown-frames.ts";
 import type { ReportUnit, Subject } from "./subject.ts";
-import { byFunction, sumBy } from "./sums.ts";
+import { byFunction, type Sums, sumBy } from "./sums.ts";
 import type { Weight } from "./weights.ts";
 
 export interface Amounts {
@@ -76,18 +77,20 @@ type CountedLine = Omit<AnnotatedLine, keyof Amounts | "text"> & { counter: Coun
 
 const amountsIn = ({ self, total }: Amounts): Amounts => ({ self, total });
 
-/** The functions that a name can mean, heaviest first. There are several if several modules have it. */
+/**
+ * The functions that a name can mean. There are several if several modules have it: a script's come first, and then the
+ * heaviest. `main (app.py)` means only that module's.
+ */
 export function functionsNamed(stacks: CountedStacks, wanted: string): (FunctionNames & { functionId: number })[] {
   const namesOf = functionNames(stacks);
   const [sums] = sumBy(stacks, [byFunction]);
-  const ranked = [...sums.values()].sort((a, b) => b.total - a.total);
-  return [
-    ...choose(
-      ranked.map(({ place }) => ({ ...namesOf(place), functionId: place.functionId })),
-      wanted,
-      "",
-    ),
-  ];
+  const isScript = ({ place }: Sums): number => Number(stacks.profile.functions.script[place.functionId] !== 0);
+  const ranked = [...sums.values()].sort((a, b) => isScript(b) - isScript(a) || b.total - a.total);
+  const all = ranked.map(({ place }) => ({ ...namesOf(place), functionId: place.functionId }));
+  const inModule = all.filter((each) =>
+    [each.module, basename(each.module)].some((name) => wanted === `${fullName(each)} (${name})`),
+  );
+  return inModule.length > 0 ? inModule : [...choose(all, wanted, "")];
 }
 
 export function annotate(subject: Subject, functionId: number, code: FunctionCode): Annotation {

@@ -12,11 +12,14 @@ const [SLICES, MOST_PHASES, MOST_CLASSES] = [400, 12, 200];
 const LEAST_CLASS_SHARE = 0.01;
 /** Neighbours differ if this share of the busier one's time goes elsewhere in the other, and chance cannot explain it. */
 const LEAST_CHANGE = 0.33;
+/** A slice that holds an edge is like neither side, and is no phase for that. */
+const LEAST_SLICES = 3;
 const isBeyondChance = (statistic: number, classes: number): boolean => statistic > 25 + 2 * classes;
 
 interface Stretch extends TimeRange {
   /** By class: its time, in samples of the average length. */
   counts: Float64Array;
+  slices: number;
 }
 
 interface Contrast {
@@ -33,6 +36,7 @@ export function findPhases(activity: Activity, { from, to }: TimeRange): TimeRan
     from: edgeAt(slice),
     to: edgeAt(slice + 1),
     counts: new Float64Array(classes),
+    slices: 1,
   }));
   const perNs = times.length / total;
   for (let at = 0; at < times.length; at++) {
@@ -49,6 +53,7 @@ export function findPhases(activity: Activity, { from, to }: TimeRange): TimeRan
     stretches.splice(at, 2, {
       from: first.from,
       to: second.to,
+      slices: first.slices + second.slices,
       counts: first.counts.map((count, id) => count + second.counts[id]),
     });
     contrasts.splice(at, 1);
@@ -110,7 +115,11 @@ function contrast(a: Stretch, b: Stretch): Contrast {
     rateA += inA / lengthA;
     rateB += inB / lengthB;
   }
-  return { statistic, isClear: isBeyondChance(statistic, classes) && change >= LEAST_CHANGE * Math.max(rateA, rateB) };
+  const areLong = Math.min(a.slices, b.slices) >= LEAST_SLICES;
+  return {
+    statistic,
+    isClear: areLong && isBeyondChance(statistic, classes) && change >= LEAST_CHANGE * Math.max(rateA, rateB),
+  };
 }
 
 /** The likeliest time near their common edge at which one's rates gave way to the other's. */

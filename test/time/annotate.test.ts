@@ -44,7 +44,7 @@ describe.skipIf(perfRefused)("a recorded program", () => {
   });
   beforeEach(() => writeSource(SOURCE, TEXT, LONG_AGO));
 
-  test.each(["gcc", "clang"])("%s: instructions agree with perf annotate, objdump and llvm-symbolizer", (binary) => {
+  test.each(["gcc", "clang"])("%s: instructions agree with perf annotate and llvm-symbolizer", (binary) => {
     const { instructions, self } = annotate("churn", `${binary}.data`, "--asm");
     const listing = perf(folder, ["annotate", "-i", `${binary}.data`, "--stdio", "--no-source", "-s", "churn"]);
     const theirs = [...listing.matchAll(/^\s+(\d+\.\d+) +:\s+([\da-f]+):/gm)];

@@ -75,10 +75,10 @@ test("--by shapes the trees, --depth bounds them, and --sort orders the rows", a
   ]);
   const callers = async (options) => outline((await top(file, { callers: "alloc", ...options })).callers);
   expect(await callers({ depth: 1 })).toEqual(["alloc 4", ["grow 3"], ["main 1"]]);
-  expect(await callers({ by: "module" })).toEqual([
+  expect(await callers({ by: "module", depth: 2 })).toEqual([
     "alloc 4",
     ["/nowhere/libvec.so 3", ["/nowhere/app 3"]],
-    ["/nowhere/app 1"],
+    ["/nowhere/app 1", ["[unknown: missing-binary] 1"]],
   ]);
   expect(await callers({ by: "process", depth: 2 })).toEqual([
     "alloc 4",
@@ -96,5 +96,5 @@ test("long chains and start-up are folded unless a depth is given, and piped nam
   const tree = (...flags) => stackproof(folder, ["top", file, "--callers", "grow", ...flags]).stdout;
   expect(tree()).toContain(name);
   expect(tree()).toMatch(/← step2 .*\n.*← … 16 more\n.*← step19 .*\n.*← main .*\n.*← \[start-up\]/);
-  expect(tree("--depth", "30").match(/←/g)).toHaveLength(24);
+  expect(tree("--depth", "30").match(/←/g)).toHaveLength(25);
 });

@@ -26,9 +26,9 @@ export function endOfBody(lines: readonly string[], head: number, known: number)
 
 /** Whether the file has the function's name, but not at the line where it is said to begin. */
 export function hasMoved(lines: readonly string[], name: string, head: number): boolean {
-  const [, word] = /(?:^|::|[. ])_*([A-Za-z]\w*)[^\w{}]*$/.exec(withoutArguments(name, 0, "")) ?? [];
+  const [, word] = /(?:^|::|[. ])_*([A-Za-z]\w*)[^\w{}]*$/.exec(withoutArguments(name).replace(/ const\b.*/, "")) ?? [];
   const hasName = (line: string): boolean => line.includes(word);
-  if (!word || word === "operator" || word === "const" || !lines.some(hasName)) return false;
+  if (!word || word === "operator" || !lines.some(hasName)) return false;
   const start = lines[head - 1] ?? "";
   // A macro can define a function without spelling out its name.
   if (hasName(start) || /^\s*[A-Z_]{3,}\w*\s*\(|^\s*(#\[|@)/.test(start)) return false;

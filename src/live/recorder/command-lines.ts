@@ -6,13 +6,7 @@ import type { RecordedProcess } from "../../profile/recording-info.ts";
 import { remember } from "../../util/memo.ts";
 import { kernelTextHead } from "../../util/proc.ts";
 import type { Observer } from "./outlet.ts";
-
-export interface CommandLine {
-  pid: number;
-  /** Of the exec or the sample that led to its being read, by the recording's clock. */
-  time: number;
-  words: string[];
-}
+import type { CommandLine } from "./protocol.ts";
 
 const [MAX_LINE_BYTES, MAX_BYTES] = [1 << 15, 1 << 24];
 /** While programs are being started, the rings are drained this often, so that the short ones are still there. */

@@ -2,8 +2,6 @@
 import type { MessagePort } from "node:worker_threads";
 import type { ReadingNews } from "../../import/unwind/readings.ts";
 
-import type { CommandLine } from "./command-lines.ts";
-
 /** One event, which is opened on every CPU. */
 export interface EventRequest {
   name: string;
@@ -68,6 +66,13 @@ export interface EventCount {
   name: string;
   value: number;
   runningNs: number;
+}
+
+export interface CommandLine {
+  pid: number;
+  /** Of the exec or the sample that led to its being read, by the recording's clock. */
+  time: number;
+  words: string[];
 }
 
 export interface RunEnd {

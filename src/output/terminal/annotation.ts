@@ -16,6 +16,8 @@ export interface AnnotationView {
 const [LONG_SOURCE, LONG_ASSEMBLY, LEAST_SHARE, HOT_SHARE] = [60, 120, 0.005, 0.1];
 const [CONTEXT_LINES, CONTEXT_INSTRUCTIONS] = [2, 4];
 const LEAST_INLINED_SHARE = 0.02;
+/** How many lines to list where there is no text for them. */
+const BARE_LINES = 8;
 const SHARE_WIDTH = 6;
 const TAB = "    ";
 const MARGIN = " ".repeat(2 * SHARE_WIDTH + 1);
@@ -92,7 +94,8 @@ class Listing {
     const width = String(rows.at(-1)?.line).length;
     const isUnverified = annotation.sources.some((each) => each.file === file && each.state === "unverified");
     const title = `${inlined ? `${inlined}, inlined from ` : ""}${file}${isUnverified ? " (may have changed)" : ""}`;
-    const shown = this.worthShowing(rows, LONG_SOURCE, CONTEXT_LINES);
+    const hasText = rows.some(({ text }) => text !== null);
+    const shown = hasText ? this.worthShowing(rows, LONG_SOURCE, CONTEXT_LINES) : this.heaviest(rows, BARE_LINES);
     const body = shown.flatMap((row, at) => [
       ...(at > 0 && row.text !== null && row.line > shown[at - 1].line + 1
         ? [style.dim(`${MARGIN}  ${"⋮".padStart(width)}`)]
@@ -140,6 +143,13 @@ class Listing {
     );
     this.isCut ||= shown.length < rows.length;
     return shown;
+  }
+
+  private heaviest<Row extends Amounts>(rows: Row[], most: number): Row[] {
+    if (this.view.full || rows.length <= most) return rows;
+    const kept = new Set(rows.toSorted((a, b) => b.total - a.total).slice(0, most));
+    this.isCut = true;
+    return rows.filter((row) => kept.has(row));
   }
 
   private shares({ self, total }: Amounts): string {

@@ -22,8 +22,6 @@ export function treeLines(
   let isFolded = false;
   const shownUnder = ({ children }: Relative): Relative[] =>
     children.filter(({ total }) => total >= LEAST_SHARE * root.total);
-  const isAllStartUp = (relative: Relative): boolean =>
-    isStartUp(relative.function) && relative.children.every(isAllStartUp);
   const addRow = (relative: Relative, prefix: string): void => {
     const { added, total, file, line, module } = relative;
     const mark = added === 0 ? "" : added === total ? " [added]" : ` [${percent(added, total)} added]`;
@@ -38,7 +36,13 @@ export function treeLines(
   };
   const add = (first: Relative, prefix: string, indent: string): void => {
     if (folds && first !== root && heading === "callers" && isAllStartUp(first)) {
-      addRow({ ...first, function: "[start-up]", definedIn: undefined, file: undefined, added: 0 }, prefix);
+      const causesOf = (relative: Relative): Relative[] =>
+        isCause(relative) ? [relative] : relative.children.flatMap(causesOf);
+      add(
+        { function: "[start-up]", module: first.module, total: first.total, added: 0, children: causesOf(first) },
+        prefix,
+        indent,
+      );
       return;
     }
     // A chain without forks stays in one column, as stacks are deep and the screen is narrow.
@@ -68,4 +72,16 @@ export function treeLines(
   add(root, "", "");
   const note = `Branches under 1% of the first row are left out.${isFolded ? " With --depth, no chain is folded." : ""}`;
   return [...namedTable(["share", "amount", heading, "module"], rows, style), ...prose(note, style).map(style.dim)];
+}
+
+/** Whether all from here outwards is the C library's start-up, of which a stripped one names only a part. */
+function isAllStartUp({ function: name, children }: Relative): boolean {
+  const isNamed = isStartUp(name);
+  if (!isNamed && !/^libc\.so[.\d]*\+0x/.test(name)) return false;
+  return children.every((child) => isAllStartUp(child) || (isNamed && isCause(child)));
+}
+
+/** Such as `[unknown: missing-binary]`. */
+function isCause({ module, children }: Relative): boolean {
+  return module === "" && children.length === 0;
 }
