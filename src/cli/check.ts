@@ -1,14 +1,13 @@
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
 import { flagsFor } from "../judge/option-flags.ts";
 import { CHECK_DETAIL, type Detail } from "../judge/write/detail.ts";
-import { renderHtml } from "../output/html/render.ts";
 import { renderModules } from "../output/terminal/modules.ts";
 import { renderReport } from "../output/terminal/report.ts";
 import { styleFor } from "../output/terminal/style.ts";
-import { check, modulesOf, trustedShare, withoutArguments } from "../query/check.ts";
+import { check, modulesOf, trustedShare } from "../query/check.ts";
 import type { Report } from "../query/check-report.ts";
-import { WEIGHTS, type Weight } from "../query/weights.ts";
-import { refuseToOverwrite, writeAtomically } from "../util/atomic-file.ts";
+import type { Weight } from "../query/weights.ts";
+import { refuseToOverwrite } from "../util/atomic-file.ts";
 import { InputError } from "../util/errors.ts";
 import { percent, printableJson } from "../util/text.ts";
 import {
@@ -20,6 +19,7 @@ import {
   readProfile,
   withReaderOptions,
 } from "./options.ts";
+import { PAGE_DETAIL, pageWeightOption, withArgumentsOption, writePage } from "./page.ts";
 import { print, printError, warn } from "./terminal.ts";
 
 export interface CheckFlags extends ReaderFlags {
@@ -35,8 +35,8 @@ export function withReportOptions(command: Command): Command {
   return command
     .option("--json", "print the report as JSON, one line for each file")
     .option("--html <out>", "also write a flame graph that shows which parts of it are true")
-    .addOption(new Option("--weight <weight>", "what widths count when the --html report opens").choices(WEIGHTS))
-    .option("--with-arguments", "let the --html report show the recorded command, which may hold secrets")
+    .addOption(pageWeightOption())
+    .addOption(withArgumentsOption())
     .addOption(hideRuntimeOption())
     .option("-v, --verbose", "show every finding in full, and the files used for each module");
 }
@@ -74,13 +74,11 @@ export async function printCheck(file: string, flags: CheckFlags = {}): Promise<
     warn(`verdicts count samples, and --weight only changes --html. For shares by ${weight}, use top`);
   if (html) refuseToOverwrite(html, [file]);
   const profile = await readProfile(file, flags, detailFor(flags));
-  const report = check(profile, flagsFor(openOptions(file, flags)));
+  const readerFlags = flagsFor(openOptions(file, flags));
+  const report = check(profile, readerFlags);
   report.warnings.forEach(warn);
   const modules = verbose ? modulesOf(profile) : undefined;
-  if (html) {
-    const page = renderHtml(profile, flags.withArguments ? report : withoutArguments(report), flags);
-    await writeAtomically(html, (output) => output.write(page));
-  }
+  if (html) await writePage(html, profile, { ...flags, opensOn: "verdicts", readerFlags });
   const style = styleFor(process.stdout);
   if (json) await print(`${printableJson({ ...report, modules })}\n`);
   else await print(renderReport(report, style, verbose) + renderModules(modules ?? [], style));
@@ -88,8 +86,7 @@ export async function printCheck(file: string, flags: CheckFlags = {}): Promise<
 }
 
 function detailFor({ html, verbose }: CheckFlags): Detail {
-  const withStacks: Detail = { ...CHECK_DETAIL, samples: "summed", evidence: true };
-  return html ? { ...withStacks, names: "lines", instructions: true } : verbose ? withStacks : CHECK_DETAIL;
+  return html ? PAGE_DETAIL : verbose ? { ...CHECK_DETAIL, samples: "summed", evidence: true } : CHECK_DETAIL;
 }
 
 function passesGate(report: Report, least: number | undefined): boolean {

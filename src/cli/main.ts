@@ -12,6 +12,7 @@ const COMMANDS: Record<string, Record<string, () => Promise<(program: Command) =
     record: async () => (await import("./record.ts")).registerRecord,
     top: async () => (await import("./top.ts")).registerTop,
     timeline: async () => (await import("./timeline.ts")).registerTimeline,
+    view: async () => (await import("./view.ts")).registerView,
     annotate: async () => (await import("./annotate.ts")).registerAnnotate,
     compare: async () => (await import("./compare.ts")).registerCompare,
     diff: async () => (await import("./diff.ts")).registerDiff,

@@ -42,3 +42,8 @@ export function halvesOf(profile: Profile, frame: number, bias: number): [low: n
 export function instructionOffsetOf(profile: Profile, frame: number): number {
   return offsetOf(profile, frame) - Number(hasFlag(profile, frame, "Return"));
 }
+
+/** It is a profile of Python, Java or JavaScript as they ran, whose reader wants the program's functions and not the runtime's. */
+export function hasFramesFromMemory({ frames }: Profile): boolean {
+  return frames.flags.some((flags) => flags & FrameFlag.Read);
+}

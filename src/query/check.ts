@@ -19,7 +19,6 @@ export function check(profile: Profile, readerFlags: readonly string[] = []): Re
   const { file, recording, events } = profile;
   const stored = profile.diagnosis as Diagnosis;
   const { samplesByEvent, verdicts, findings, repair } = stored.isOutdated ? recount(profile, stored) : stored;
-  const input = [...(file === "perf.data" ? [] : [file.replace(/^-(?=.)/, "./-")]), ...readerFlags];
   const { measured, unsampled, warnings, sampled } = accountForRecording(profile);
   const all = sampled.period + unsampledTotal(unsampled);
   return {
@@ -31,10 +30,10 @@ export function check(profile: Profile, readerFlags: readonly string[] = []): Re
     events: events.map((event, index) => ({
       name: event.name,
       samples: samplesByEvent[index] ?? 0,
-      stacks: recording.fixed ? fixedStacksOf(event) : stacksOf(event),
+      stacks: stackKindOf(profile, event),
     })),
     verdicts,
-    findings: findings.map((finding) => worded(finding, input)),
+    findings: findings.map((finding) => worded(finding, file, readerFlags)),
     repair,
     filteredOut: recording.filteredOut,
     lostSamples: recording.lostSamples,
@@ -49,36 +48,32 @@ export function check(profile: Profile, readerFlags: readonly string[] = []): Re
   };
 }
 
-function stacksOf({ userStacks, kernelStacks }: ProfileEvent): EventSummary["stacks"] {
+export function stackKindOf(
+  { recording }: Profile,
+  { userStacks, kernelStacks }: ProfileEvent,
+): EventSummary["stacks"] {
+  if (recording.fixed && (userStacks === "fp" || userStacks === "dwarf")) return "fixed";
   return userStacks === "none" && kernelStacks ? "kernel" : userStacks;
 }
 
-function fixedStacksOf(event: ProfileEvent): EventSummary["stacks"] {
-  return event.userStacks === "fp" || event.userStacks === "dwarf" ? "fixed" : stacksOf(event);
+function worded({ mended, cures, ...finding }: StoredFinding, file: string, readerFlags: readonly string[]): Finding {
+  const complete = curesFor(file, readerFlags, cures).map((cure) => withMendedShare(cure, mended, finding.samples));
+  const advice = complete.map(({ text, command }) => (command ? `${text}\n  ${command}` : text)).join("\n");
+  return { ...finding, advice, cures: complete };
 }
 
-function worded({ mended, cures: stored, ...finding }: StoredFinding, input: string[]): Finding {
-  const share = mended === finding.samples ? "all" : percent(mended, finding.samples);
-  const inputWords = input.length > 0 ? ` ${shellCommand(input)}` : "";
-  return withCures(
-    finding,
-    stored.map(({ text, command }) => ({
-      text: text.replace(MENDED_PLACEHOLDER, share),
-      ...(command && { command: command.replace(` ${INPUT_PLACEHOLDER}`, () => inputWords) }),
-    })),
-  );
+/** Their commands name the input, and the flags that it was read with. */
+export function curesFor(file: string, readerFlags: readonly string[], cures: readonly Cure[]): Cure[] {
+  const input = [...(file === "perf.data" ? [] : [file.replace(/^-(?=.)/, "./-")]), ...readerFlags];
+  const words = input.length > 0 ? ` ${shellCommand(input)}` : "";
+  return cures.map(({ text, command }) => ({
+    text,
+    ...(command && { command: command.replace(` ${INPUT_PLACEHOLDER}`, () => words) }),
+  }));
 }
 
-function withCures(finding: Omit<Finding, "advice" | "cures">, cures: Cure[]): Finding {
-  const advice = cures.map(({ text, command }) => (command ? `${text}\n  ${command}` : text)).join("\n");
-  return { ...finding, advice, cures };
-}
-
-/** For what is made to be shared: a command's arguments can hold passwords. */
-export function withoutArguments(report: Report): Report {
-  const hide = (cure: Cure): Cure =>
-    cure.command?.includes(" -- ") ? { ...cure, command: cure.command.replace(/ -- .*/s, " -- YOUR_COMMAND") } : cure;
-  return { ...report, findings: report.findings.map((finding) => withCures(finding, finding.cures.map(hide))) };
+export function withMendedShare(cure: Cure, mended: number, all: number): Cure {
+  return { ...cure, text: cure.text.replace(MENDED_PLACEHOLDER, mended === all ? "all" : percent(mended, all)) };
 }
 
 /** Every module that a believed frame lies in, most samples first. The profile must have its evidence. */

@@ -39,17 +39,20 @@ const LEAST_SHARE = 0.001;
 const MAX_DEPTH = 256;
 const NAMES_TO_OFFER = 8;
 
-/** Each stack counts once, from the function's outermost frame. Direct recursion is one level. */
+/**
+ * `wanted` is a name, or a row among the profile's functions. Each stack counts once, from the function's outermost frame.
+ * Direct recursion is one level.
+ */
 export function relativesOf(
   stacks: CountedStacks,
-  wanted: string,
+  wanted: string | number,
   direction: "callers" | "callees",
   { by, depth = MAX_DEPTH }: TreeShape = {},
 ): Relative {
   const { places, profile, weightOf, outcomeOf } = stacks;
   const namesOf = functionNames(stacks);
   const named = places.map((place): Named => ({ ...namesOf(place), key: place.functionId }));
-  const chosen = choose(named, wanted);
+  const chosen = typeof wanted === "string" ? choose(named, wanted) : new Set(named.filter(({ key }) => key === wanted));
   const isChosen = named.map((each) => chosen.has(each));
   const merged = new MergedTree([...chosen][0]);
   const ids = places.map((place, at) => {
@@ -59,7 +62,9 @@ export function relativesOf(
   });
   const ownerOf = ownersBy(profile, by);
   const stride = direction === "callers" ? -1 : 1;
+  const hasChosen = stacksWith(stacks, isChosen);
   for (const trace of stacks.traces) {
+    if (!hasChosen[stacks.stackOf[trace] + 1]) continue;
     const [labels, weight] = [stacks.labelsOfTrace(trace), weightOf[trace]];
     let at = labels.findIndex((label) => isChosen[placeIndexOf(label)]);
     if (at < 0) continue;
@@ -74,6 +79,18 @@ export function relativesOf(
     if (heading) merged.step(node, merged.idOf({ function: heading, module: "" }), weight, false);
   }
   return merged.nested(Math.min(depth, MAX_DEPTH));
+}
+
+/** By stack, plus one: whether it may have one of some places. A stack with nothing to show stands at an empty one. */
+function stacksWith(stacks: CountedStacks, isChosen: boolean[]): Uint8Array {
+  const { parent, judgedFrame, length } = stacks.profile.stacks;
+  const inFrame = stacks.labels.map((labels) =>
+    Number(labels?.some((label) => isChosen[placeIndexOf(label)]) ?? false),
+  );
+  const has = new Uint8Array(length + 1);
+  has[0] = Number(stacks.places.some(({ functionId }, place) => functionId === 0 && isChosen[place]));
+  for (let stack = 0; stack < length; stack++) has[stack + 1] = has[parent[stack] + 1] | inFrame[judgedFrame[stack]];
+  return has;
 }
 
 /** Names a trace's thread or process. */

@@ -116,7 +116,7 @@ export function functionsInWords(report: DiffReport): string {
     return count > 0 ? `${counted(count, "function")} got ${verdict}` : [];
   });
   if (counts.length > 0) return `${counts.join(", and ")}.`;
-  if (callers.length > 0) return "The change is spread over many functions, under the callers below.";
+  if (callers.length > 0) return "The change is spread over many functions, under a few callers.";
   return report.significant && unseenChanges(report).length === 0
     ? "No one function stands out: the change is spread over many."
     : "No function is shown to have changed.";

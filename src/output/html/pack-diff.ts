@@ -3,14 +3,19 @@ import type { DiffReport } from "../../query/diff/report.ts";
 import { unitFromReport } from "../../query/subject.ts";
 import { printable } from "../../util/text.ts";
 import type { PageFunction } from "./data.ts";
+import { WHOLE_PROFILE } from "./data.ts";
 import type { DiffPageData } from "./diff-data.ts";
-import { WHOLE_PROFILE } from "./functions.ts";
 
 export function packDiff(report: DiffReport, { tree, own, margins }: DiffTree): DiffPageData {
   const column = (value: (node: number) => number): number[] =>
     Array.from({ length: tree.size }, (_, node) => value(node));
   const functions = report.functions.map(
-    (row): PageFunction => ({ name: printable(row.function), module: printable(row.module), kind: "physical" }),
+    (row): PageFunction => ({
+      name: printable(row.function),
+      module: printable(row.module),
+      kind: "physical",
+      definedIn: row.definedIn,
+    }),
   );
   return {
     report,

@@ -1,43 +1,55 @@
+import type { Cure, Diagnosis, Finding } from "../../profile/diagnosis.ts";
+import { encodeProfile } from "../../profile/encoding.ts";
 import type { Profile } from "../../profile/profile.ts";
-import { modulesOf } from "../../query/check.ts";
-import type { Report } from "../../query/check-report.ts";
-import { eventsFor, type Weight } from "../../query/weights.ts";
-import type { PageData } from "./data.ts";
-import { eventsOf } from "./events.ts";
-import { FrameViews } from "./frame-views.ts";
-import { rowsOf } from "./rows.ts";
-import { threadsOf } from "./threads.ts";
+import { originOf, timeAxisOf } from "../../profile/time.ts";
+import { curesFor, stackKindOf } from "../../query/check.ts";
+import { STACK_KINDS } from "../../query/check-report.ts";
+import { eventsFor, sampledEvents } from "../../query/weights.ts";
+import { grouped } from "../../util/text.ts";
+import type { PageData, PageFinding, PageSettings } from "./data.ts";
+import { sharedPart } from "./shared-part.ts";
 
-export interface PageOptions {
-  weight?: Weight;
-  hideRuntime?: boolean;
+export interface PageOptions extends PageSettings {
+  /** Those that the profile was read with, for the commands in the cures. */
+  readerFlags?: readonly string[];
+  /** Let the cures show the recorded command, which may hold secrets. */
+  withArguments?: boolean;
 }
 
-/** Every sample's stack in both views, with the evidence for each frame. */
-export function packPage(
-  profile: Profile,
-  report: Report,
-  { weight: firstWeight, hideRuntime }: PageOptions,
-): PageData {
-  const [firstEvent = 0] = eventsFor(profile, firstWeight ?? "period").sort(
-    (a, b) => report.events[b].samples - report.events[a].samples,
-  );
-  const events = eventsOf(profile);
-  const weights = new Set(events.flatMap((event) => event.weights.map(({ weight }) => weight)));
-  const modules = modulesOf(profile).map(({ searches, samples, broken, ...summary }) => summary);
-  const frameViews = new FrameViews(profile, new Map(modules.map(({ path }, index) => [path, index])), hideRuntime);
-  const threads = threadsOf(profile);
-  const rows = rowsOf(profile, frameViews, threads, [...weights]);
+/** The profile needs its diagnosis, its evidence and each sample. */
+export function packPage(profile: Profile, options: PageOptions): { data: PageData; profile: Uint8Array[] } {
+  const { opensOn, weight, hideRuntime, code, readerFlags = [], withArguments } = options;
+  // This refuses a weight that the profile lacks.
+  if (weight) eventsFor(profile, weight);
+  const { findings, findingsByEvent } = profile.diagnosis as Diagnosis;
+  const packed = ({ cause, title, severity, suspected, samples, cures }: Finding): PageFinding => ({
+    ...{ cause, title, severity, suspected, samples },
+    cures: curesFor(profile.file, readerFlags, cures).map((cure) => (withArguments ? cure : withoutArguments(cure))),
+  });
+  const shared = sharedPart(profile);
+  const [axis, ownAxis] = [timeAxisOf(profile), timeAxisOf(shared)];
   return {
-    report,
-    modules,
-    events,
-    firstEvent,
-    firstWeight,
-    threads: threads.threads,
-    functions: frameViews.functions.list,
-    texts: frameViews.texts.list,
-    frameViews: frameViews.list,
-    ...rows,
+    data: {
+      ...{ opensOn, weight, hideRuntime, code, file: profile.file, facts: factsOf(profile) },
+      findings: findings.map(packed),
+      findingsByEvent: findingsByEvent?.map((own) => own.map(packed)),
+      timeShift: axis && ownAxis ? originOf(ownAxis) - originOf(axis) : 0,
+    },
+    profile: encodeProfile(shared, (bytes) => bytes),
   };
+}
+
+function withoutArguments(cure: Cure): Cure {
+  return cure.command ? { ...cure, command: cure.command.replace(/ -- .*/s, " -- YOUR_COMMAND") } : cure;
+}
+
+function factsOf(profile: Profile): string {
+  const { format, arch, filteredOut } = profile.recording;
+  const kinds = sampledEvents(profile).map((event) => STACK_KINDS[stackKindOf(profile, profile.events[event])]);
+  const facts = [
+    ...(format === "perf.data" ? new Set(kinds) : [`${format} text`]),
+    arch,
+    filteredOut > 0 && `${grouped(filteredOut)} filtered out`,
+  ];
+  return facts.filter(Boolean).join(" · ");
 }

@@ -1,7 +1,6 @@
 import { readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import type { Profile } from "../../profile/profile.ts";
-import type { Report } from "../../query/check-report.ts";
 import type { DiffTree } from "../../query/diff/margins.ts";
 import type { DiffReport } from "../../query/diff/report.ts";
 import { printable } from "../../util/text.ts";
@@ -12,20 +11,23 @@ import type { DiffPageData } from "./diff-data.ts";
 import { type PageOptions, packPage } from "./pack.ts";
 import { packDiff } from "./pack-diff.ts";
 
-export function renderHtml(profile: Profile, report: Report, options: PageOptions): string {
-  return page("report.js", basename(report.file), packPage(profile, report, options));
+export function renderHtml(profile: Profile, options: PageOptions): string {
+  const packed = packPage(profile, options);
+  return page("report.js", basename(profile.file), packed.data, packed.profile);
 }
 
 export function renderDiffHtml(report: DiffReport, tree: DiffTree): string {
   return page("diff.js", titleOf(report), packDiff(report, tree));
 }
 
-/** One file that needs nothing else. */
-function page(scriptName: string, title: string, content: PageData | DiffPageData): string {
+/** One file that needs nothing else. Its data is `size of the JSON (4 bytes) │ JSON │ profile`, compressed. */
+function page(scriptName: string, title: string, content: PageData | DiffPageData, profile: Uint8Array[] = []): string {
   const { gzipSync } = require("node:zlib") as typeof import("node:zlib");
   const [script, style] = [builtFile(scriptName), builtFile("style.css")];
   const policy = `default-src 'none'; img-src data:; worker-src data:; script-src ${hashOf(script)}; style-src ${hashOf(style)}`;
-  const data = gzipSync(JSON.stringify(content)).toString("base64");
+  const json = Buffer.from(JSON.stringify(content));
+  const bytes = Buffer.concat([new Uint8Array(Uint32Array.of(json.length).buffer), json, ...profile]);
+  const data = gzipSync(bytes, { level: 3 }).toString("base64");
   return `<!doctype html>
 <html lang="en">
 <head>

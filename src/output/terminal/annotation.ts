@@ -1,5 +1,3 @@
-/** A function's source and instructions, with their shares in the margin. */
-import type { SourceState } from "../../profile/function-code.ts";
 import type { Amounts, AnnotatedInstruction, AnnotatedLine, Annotation } from "../../query/annotation.ts";
 import { remember } from "../../util/memo.ts";
 import { basename, counted, percent, printable } from "../../util/text.ts";
@@ -25,22 +23,6 @@ const HEADING = `${"self".padStart(SHARE_WIDTH)} ${"total".padStart(SHARE_WIDTH)
 const SKID =
   "A sample is taken once an instruction has finished, so a slow one, such as a load that misses the cache, is usually " +
   "just before the one that is charged, or is the jump that led there. ↑ and ↓ are jumps, and ▸ is where one lands.";
-
-const SOURCE_WARNINGS: Partial<Record<SourceState, (path: string) => string>> = {
-  changed: (path) =>
-    `${path} has changed since the build, so its text is not shown; --source-dir names a folder with the right one`,
-  newer: (path) =>
-    `${path} is newer than the build and may have changed, so its text is not shown; if it is the same, name its folder with --source-dir`,
-  unverified: (path) => `${path} is newer than the build, and no checksum says whether it has changed`,
-  missing: (path) => `${path} was not found; --source-dir names a folder to search`,
-};
-
-/** Of the files that are missing, only the function's own is worth a warning. */
-export function sourceWarnings({ sources, lines }: Annotation): string[] {
-  return sources
-    .filter(({ state, file }) => state !== "missing" || file === lines[0].file)
-    .flatMap(({ state, path, file }) => SOURCE_WARNINGS[state]?.(path ?? file) ?? []);
-}
 
 export function renderAnnotation(annotation: Annotation, view: AnnotationView, style: Style): string {
   const { function: name, module, self, total, profileTotal, unit, event, lines, instructions } = annotation;

@@ -1,6 +1,5 @@
-import { basename } from "node:path";
 import { withoutArguments } from "../../util/cxx-names.ts";
-import { printable } from "../../util/text.ts";
+import { basename, printable } from "../../util/text.ts";
 
 const DEEPEST_ARGUMENTS = 2;
 

@@ -1,8 +1,10 @@
 /** `top --by wait`: each place's figures, and under them its callers and who woke it. */
+
 import type { ThreadRow, WaitTotals } from "../../query/thread-times.ts";
-import type { WaitSite, WaitStack, Waker } from "../../query/wait-sites.ts";
+import type { WaitSite, WaitStack } from "../../query/wait-sites.ts";
 import { isSystemFrame, isUnnamedFrame } from "../../query/wait-stacks.ts";
 import { grouped, percent, printable } from "../../util/text.ts";
+import { ENDINGS } from "../export/wait-words.ts";
 import { amountIn, moduleLabel, namedTable, prose } from "./figures.ts";
 import type { Style } from "./style.ts";
 
@@ -16,15 +18,6 @@ export interface WaitView {
 const [LEAST_PART, LEAST_ROW] = [0.05, 0.01];
 const [MOST_PARTS, MOST_DETAILED_ROWS, MOST_IDLE_ROWS, CHAIN_LINES] = [3, 5, 5, 3];
 const INDENT = "    ";
-const ENDINGS: Record<Exclude<Waker["kind"], "thread">, string> = {
-  timer: "woken by a timer",
-  network: "woken by the network",
-  disk: "woken by a disk",
-  device: "woken by a device",
-  outside: "woken by a timeout, a device or a program that was not recorded",
-  unfinished: "still waiting when the recording ended",
-  unknown: "waker unknown",
-};
 
 const STATES = [
   ["running", "running"],

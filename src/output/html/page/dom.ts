@@ -65,3 +65,19 @@ export function scrollWithin(element: Element, ancestor: string, margin = 0): vo
   const [inner, outer] = [element.getBoundingClientRect(), scroller.getBoundingClientRect()];
   scroller.scrollTop += Math.min(inner.top - outer.top - margin, Math.max(inner.bottom - outer.bottom, 0));
 }
+
+/** As `fill`, but the focus goes on to the new element that has the old one's `data-key`. */
+export function refill<T extends Element>(parent: T, ...content: Content[]): T {
+  const focused = parent.contains(document.activeElement)
+    ? (document.activeElement as HTMLElement).dataset.key
+    : undefined;
+  fill(parent, content);
+  if (focused !== undefined)
+    parent.querySelector<HTMLElement>(`[data-key="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
+  return parent;
+}
+
+export function keyed<T extends HTMLElement>(key: string, element: T): T {
+  element.dataset.key = key;
+  return element;
+}

@@ -1,6 +1,7 @@
 /** Ties the rows of a table of functions to the graph. */
+
 import { briefName } from "../../export/brief-names.ts";
-import { button, type Content, el, scrollWithin, setPressed, withAttributes } from "./dom.ts";
+import { button, type Content, el, keyed, scrollWithin, setPressed, withAttributes } from "./dom.ts";
 import type { Focus } from "./flame/focus.ts";
 import { moduleTag, shrinkingName } from "./names.ts";
 import { type Choices, NO_PLACE, type StoreOf } from "./store.ts";
@@ -24,12 +25,13 @@ export function functionTable<Row extends FunctionRow>(
 ): Content {
   const { graph, found } = store.shown;
   const { functions } = graph.tree;
-  const kept = rows.filter(({ fn }) => found?.matches?.[fn] ?? true);
+  const kept = found?.matches ? rows.filter(({ fn }) => found.matches[fn]) : rows;
   if (kept.length === 0) return el("p", "empty", rows.length > 0 ? "None of these matches the search." : "None.");
   const name = (row: Row): Content => {
     const fn = functions[row.fn];
-    const light = (): void => store.toggle("function", String(row.fn), { ...NO_PLACE, ...viewOf(row) });
-    const link = button("link lights mono", light, shrinkingName(fn));
+    const light = (): void =>
+      store.toggle("function", String(row.fn), { ...NO_PLACE, wait: "", waker: "", ...viewOf(row) });
+    const link = keyed(`function ${row.fn}`, button("link lights mono", light, shrinkingName(fn)));
     mark(withAttributes(link, { value: row.fn, title: fn.name.slice(0, TITLE_ROOM) }), store.shown);
     return el("div", "named", link, moduleTag(fn));
   };

@@ -13,14 +13,14 @@ export function functionName({ name }: PageFunction, room: number): string {
 }
 
 /** A name whose namespaces give way first when it does not fit. */
-export function shrinkingName({ name }: PageFunction): Content {
+export function shrinkingName({ name }: Pick<PageFunction, "name">): Content {
   const brief = briefName(name).slice(0, LONGEST_NAME);
   const last = brief.lastIndexOf("::", brief.search(/(?<=\w)[(<]|$/));
   return [last > 0 && el("span", "muted", brief.slice(0, last)), el("span", "", brief.slice(Math.max(last, 0)))];
 }
 
 /** What tells a function from others of its name. */
-export function moduleTag({ module, kind }: PageFunction): Content {
-  const text = (kind === "inlined" ? "inlined · " : "") + fileName(module);
+export function moduleTag({ module, kind, definedIn }: PageFunction): Content {
+  const text = (kind === "inlined" ? "inlined · " : "") + (definedIn ?? fileName(module));
   return module !== "" && withAttributes(el("span", "module muted", text), { title: module });
 }

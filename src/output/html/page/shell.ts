@@ -14,23 +14,34 @@ export interface Layout {
   views: { labels: [string, string]; second: string; isSecondFirst?: boolean };
   menus: Content;
   side: Content;
-  explorer: Explorer;
+  /** It takes the whole height, so the panel goes beside the tables and not under it. */
+  isSideLong?: boolean;
+  timeline?: HTMLElement;
+  explorer: Pick<Explorer, "element" | "panel" | "flame">;
   tables: HTMLElement;
 }
 
-export function start<Data>(show: (data: Data) => void): void {
-  readData<Data>().then(show, (error: Error) => {
-    document.body.append(
-      el("p", "empty", `This report is damaged, or the browser is too old for it: ${error.message}`),
-    );
-  });
+/** `rest` is what follows the JSON. */
+export function start<Data>(show: (data: Data, rest: Uint8Array) => void): void {
+  readData().then(
+    (bytes) => {
+      const end = 4 + new DataView(bytes.buffer).getUint32(0, true);
+      show(JSON.parse(new TextDecoder().decode(bytes.subarray(4, end))), bytes.subarray(end));
+    },
+    (error: Error) => {
+      document.body.append(
+        el("p", "empty", `This page is damaged, or the browser is too old for it: ${error.message}`),
+      );
+    },
+  );
 }
 
-async function readData<Data>(): Promise<Data> {
+async function readData(): Promise<Uint8Array> {
   const text = atob(document.getElementById("data")?.textContent ?? "");
   const bytes = new Uint8Array(text.length);
   for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+  const unpacked = new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")));
+  return new Uint8Array(await unpacked.arrayBuffer());
 }
 
 export function layOut(store: StoreOf<Explored>, layout: Layout): void {
@@ -45,8 +56,20 @@ export function layOut(store: StoreOf<Explored>, layout: Layout): void {
     viewSwitch(store, layout.views),
     themeButton(store, explorer),
   );
-  const main = el("main", "", el("div", "side", layout.side), explorer.element, layout.tables, explorer.panel);
+  const main = el(
+    "main",
+    layout.isSideLong ? "long-side" : "",
+    el("div", "side", layout.side),
+    layout.timeline,
+    explorer.element,
+    explorer.panel,
+    layout.tables,
+  );
   main.append(divider(main));
+  // The panel follows the graph for the Tab key, and yet stands under the side, which no grid can size.
+  new ResizeObserver(([{ contentRect }]) => main.style.setProperty("--side", `${contentRect.height}px`)).observe(
+    main.children[0],
+  );
   document.body.append(masthead, main);
   listenForKeys(store, layout.views.second);
 }
@@ -82,7 +105,7 @@ function flipTheme(store: StoreOf<unknown>): void {
   store.set({ theme: isDark(store) ? "light" : "dark" }, "theme");
 }
 
-function themeButton(store: StoreOf<unknown>, { flame }: Explorer): HTMLElement {
+function themeButton(store: StoreOf<unknown>, { flame }: Layout["explorer"]): HTMLElement {
   const element = button("control theme", () => flipTheme(store));
   const apply = (): void => {
     document.documentElement.classList.toggle("dark", isDark(store));
@@ -104,11 +127,15 @@ function listenForKeys(store: StoreOf<Explored>, secondView: string): void {
   };
   document.addEventListener("keydown", (event) => {
     const target = event.target as Element;
+    if (event.key === "Escape" && target instanceof HTMLInputElement) {
+      event.preventDefault();
+      return target.blur();
+    }
     // Enter goes on from whatever lit the matches, and keeps its own meaning on other controls.
     const steps = event.key === "Enter" && target.matches("body, .search, .lights[aria-pressed=true]");
     const action = steps
       ? () => stepThroughMatches(store, event.shiftKey ? -1 : 1)
-      : !target.matches(".search, select") && (actions[event.key] ?? actions[event.key.toLowerCase()]);
+      : !target.matches("input, select") && (actions[event.key] ?? actions[event.key.toLowerCase()]);
     if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
     action();

@@ -1,10 +1,14 @@
 /** All that a reader has chosen. It lives in the URL's fragment, so a link, a reload or Back restores the view. */
 const NO_CHOICES = {
-  /** An index into the events; empty for the one with the most samples. */
+  /** An index into the events that are offered; empty for the first, as in `top`. */
   event: "",
-  /** A thread's index, or `all-` and the index of any thread with the name. */
+  /** As `threadChoice` writes it. */
   thread: "",
   weight: "",
+  /** Ranges as `--time` takes them: the one that is counted, and the one that the timeline shows. */
+  time: "",
+  span: "",
+  lanes: "",
   /** One of the page's two views; empty for the first. */
   view: "",
   inverted: "",
@@ -15,6 +19,12 @@ const NO_CHOICES = {
   /** Places in the graph, as `placeOf` writes them. */
   zoom: "",
   frame: "",
+  /** How many rows are scrolled out of view at the root's end. */
+  scroll: "",
+  /** A place where the program waits, and one of those that ended its waits. */
+  wait: "",
+  waker: "",
+  instructions: "",
   table: "",
   sort: "",
   inlined: "",
@@ -24,19 +34,27 @@ const NO_CHOICES = {
 export type Choices = typeof NO_CHOICES;
 
 export const NO_PLACE = { zoom: "", frame: "" };
-export const NO_FOCUS = { ...NO_PLACE, search: "", finding: "", function: "" };
+export const NO_FOCUS = { ...NO_PLACE, search: "", finding: "", function: "", wait: "", waker: "" };
 
 const KEYS = Object.keys(NO_CHOICES) as (keyof Choices)[];
 const SAVE_DELAY_MS = 120;
+/** After a pause this long, the same gesture is a new step. */
+const GESTURE_MS = 900;
 
 /** What a part of the page needs of the store. */
-export type StoreOf<Shown> = Pick<Store<Shown & Choices>, "shown" | "gesture" | "watch" | "set" | "toggle">;
+export type StoreOf<Shown> = Pick<
+  Store<Shown & Choices>,
+  "shown" | "gesture" | "isRestored" | "watch" | "set" | "note" | "toggle"
+>;
 
 /** Holds the choices and all that follows from them. Parts of the page keep no selection of their own. */
 export class Store<Shown extends Choices> {
   shown: Shown;
   /** What the reader is in the middle of, such as typing a search. */
   gesture: string | undefined;
+  /** The choices came from the URL, and not from the reader's last step. */
+  isRestored = true;
+  private gestureEnds = 0;
   private choices = fromFragment();
   private readonly watchers: [keys: (keyof Shown)[], react: (shown: Shown) => void][] = [];
   private saving: ReturnType<typeof setTimeout> | undefined;
@@ -46,7 +64,7 @@ export class Store<Shown extends Choices> {
     this.shown = derive(this.choices, () => this.refresh());
     window.addEventListener("hashchange", () => {
       clearTimeout(this.saving);
-      [this.choices, this.gesture] = [fromFragment(), undefined];
+      [this.choices, this.gesture, this.isRestored] = [fromFragment(), undefined, true];
       this.refresh();
     });
   }
@@ -61,14 +79,24 @@ export class Store<Shown extends Choices> {
   set(change: Partial<Choices>, gesture?: string): void {
     const next = { ...this.choices, ...change };
     if (KEYS.every((key) => next[key] === this.choices[key])) return;
-    const continues = gesture !== undefined && gesture === this.gesture;
+    const continues = gesture !== undefined && gesture === this.gesture && performance.now() < this.gestureEnds;
     if (this.saving && !continues) this.save("replaceState");
     clearTimeout(this.saving);
-    [this.choices, this.gesture] = [next, gesture];
+    [this.choices, this.gesture, this.isRestored] = [next, gesture, false];
     // Browsers refuse a page that rewrites its URL at every repeat of a key.
     if (continues) this.saving = setTimeout(() => this.save("replaceState"), SAVE_DELAY_MS);
     else this.save("pushState");
     this.refresh();
+    this.gestureEnds = performance.now() + GESTURE_MS;
+  }
+
+  /** Keeps in the URL what the page shows already. It is no step. */
+  note(change: Partial<Choices>): void {
+    if (Object.entries(change).every(([key, value]) => this.choices[key as keyof Choices] === value)) return;
+    this.choices = { ...this.choices, ...change };
+    Object.assign(this.shown, change);
+    clearTimeout(this.saving);
+    this.saving = setTimeout(() => this.save("replaceState"), SAVE_DELAY_MS);
   }
 
   toggle(key: keyof Choices, value: string, others: Partial<Choices> = {}): void {

@@ -1,8 +1,9 @@
+import { remember } from "../../../util/memo.ts";
 import { grouped } from "../../../util/text.ts";
-import { button, type Content, el, fill, withAttributes } from "./dom.ts";
+import { button, type Content, el, fill, keyed, withAttributes } from "./dom.ts";
 import type { StoreOf } from "./store.ts";
 
-const ROWS_AT_ONCE = 100;
+const [FIRST_ROWS, MORE_ROWS] = [100, 200];
 
 export interface Column<Row> {
   heading: string;
@@ -27,8 +28,8 @@ export function table<Row>(
   const sorted = sortedRows(rows, active?.order, isReversed);
   const head = columns.map((column) => {
     const { heading, className, order, hint } = column;
-    const sort = (): void => store.set({ sort: (column === active && !isReversed ? "-" : "") + idOf(column) }, "sort");
-    const cell = el("th", className, order ? button("", sort, heading) : heading);
+    const sort = (): void => store.set({ sort: (column === active && !isReversed ? "-" : "") + idOf(column) });
+    const cell = el("th", className, order ? keyed(`sort ${heading}`, button("", sort, heading)) : heading);
     const isAscending = rows.length > 0 && (typeof order?.(rows[0]) === "string") !== isReversed;
     if (column === active) withAttributes(cell, { "aria-sort": isAscending ? "ascending" : "descending" });
     return hint ? withAttributes(cell, { title: hint }) : cell;
@@ -38,14 +39,21 @@ export function table<Row>(
     return el("tr", "", cells);
   };
   const body = el("tbody", "");
-  const more = button("control rest", () => list(body.children.length * 5));
-  const list = (count: number): void => {
+  const lines = new Map<Row, HTMLElement>();
+  let count = FIRST_ROWS;
+  const more = button("control rest", () => {
+    count += MORE_ROWS;
+    list();
+  });
+  const list = (): void => {
     const listed = sorted.filter((row, at) => at < count || isWanted?.(row));
+    // The rows that are there stay, so that the browser lays out only the new ones.
+    for (const line of [...body.children].slice(Math.max(count - MORE_ROWS, 0))) line.remove();
+    body.append(...listed.slice(body.children.length).map((row) => remember(lines, row, lineOf)));
     const left = sorted.length - listed.length;
-    fill(body, listed.map(lineOf));
     fill(more, `Show more: ${grouped(left)} left`).hidden = left === 0;
   };
-  list(ROWS_AT_ONCE);
+  list();
   return el("div", "scroller", el("table", "", el("thead", "", el("tr", "", head)), body), more);
 }
 

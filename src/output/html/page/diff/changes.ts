@@ -2,20 +2,24 @@ import type { Measured } from "../../../../query/diff/margins.ts";
 import { remember } from "../../../../util/memo.ts";
 import { percent } from "../../../../util/text.ts";
 import { amountOf } from "../../../export/amounts.ts";
+import { fitted } from "../../../export/brief-names.ts";
 import { type BoxChange, boxChange } from "../../../export/changes.ts";
 import type { DiffPageData } from "../../diff-data.ts";
-import { type Content, el, swatch } from "../dom.ts";
+import { button, type Content, el, swatch } from "../dom.ts";
 import type { Narrator } from "../flame/explorer.ts";
 import type { Look } from "../flame/focus.ts";
 import type { Box, Graph } from "../flame/graph.ts";
-import { functionName } from "../names.ts";
+import type { Matches } from "../flame/matches.ts";
+import { fileName, functionName } from "../names.ts";
 
 const NEIGHBOURS_SHOWN = 6;
+export const SIDE_LABELS = { before: "Before", after: "After" };
 
 /** How each box of one recording's graph changed. `union` has the stacks of both, which a box's figures need. */
 export class Changes implements Narrator {
   readonly note = undefined;
   readonly amount: string;
+  readonly whole: number;
   private readonly spreads: Float64Array[];
   private readonly twins = new Map<Box, Box>();
   private readonly changes = new Map<Box, BoxChange>();
@@ -24,11 +28,26 @@ export class Changes implements Narrator {
     private readonly data: DiffPageData,
     private readonly graph: Graph,
     private readonly union: Graph,
-    own: Record<keyof Measured, Float64Array>,
+    private readonly own: Record<keyof Measured, Float64Array>,
+    private readonly side: "before" | "after",
+    private readonly flip: () => void,
   ) {
-    this.amount = amountOf(graph.root.weight, data.unit);
+    const { total, command, file } = data.report[side];
+    this.whole = total;
+    this.amount = `Drawn: ${SIDE_LABELS[side]}, ${fitted(command ?? fileName(file), 40)}, ${amountOf(total, data.unit)}`;
     this.spreads = [own.before, own.after, own.variance].map((self) => union.spread(self));
     this.twins.set(graph.root, union.root);
+  }
+
+  /** The longer side fills the width, so that a flip keeps the scale. */
+  fullWidthOf(box: Box): number {
+    return Math.max(...this.spreads.slice(0, 2).map((spread) => this.twinOf(box).sumOf(spread)));
+  }
+
+  remarkOn({ weight }: Matches, lit: readonly boolean[]): Content {
+    const other = this.side === "before" ? "after" : "before";
+    const there = weight === 0 && this.graph.tree.weightWith(this.own[other], lit);
+    return !!there && button("pointer", this.flip, `only in ${SIDE_LABELS[other]}: ${amountOf(there, this.data.unit)}`);
   }
 
   lookOf(box: Box): Look {
@@ -39,7 +58,7 @@ export class Changes implements Narrator {
     const { shade, words } = this.changeAt(this.twinOf(box));
     return [
       el("p", "change", swatch(shade), words),
-      el("p", "muted", `${percent(box.weight, this.graph.root.weight)} of this recording`),
+      el("p", "muted", `${percent(box.weight, this.whole)} of ${SIDE_LABELS[this.side]}`),
     ];
   }
 

@@ -1,48 +1,72 @@
-import type { DiffSide } from "../../../../query/diff/report.ts";
+import { hasChanged } from "../../../../query/diff/report.ts";
 import { counted, percent } from "../../../../util/text.ts";
 import { amountOf, relative } from "../../../export/amounts.ts";
 import { SHADES, SHADES_IN_WORDS, STRIPES, titleOf } from "../../../export/changes.ts";
-import { methodInWords } from "../../../export/verdict-words.ts";
+import type { Headline } from "../../../export/verdict-words.ts";
+import {
+  conclusionOf,
+  functionsInWords,
+  headlinesOf,
+  intervalInWords,
+  methodInWords,
+  unseenChanges,
+} from "../../../export/verdict-words.ts";
 import type { DiffPageData } from "../../diff-data.ts";
-import { bar, el, swatch } from "../dom.ts";
+import type { Content } from "../dom.ts";
+import { el, swatch } from "../dom.ts";
 import { Explorer } from "../flame/explorer.ts";
 import { followGraph } from "../function-rows.ts";
 import { keyList, layOut, start } from "../shell.ts";
 import { tabs } from "../tabs.ts";
+import { SIDE_LABELS } from "./changes.ts";
 import { diffStore } from "./selection.ts";
-import { changeTabs } from "./tables.ts";
+import { changeTabs, intervalPlot, verdictTag } from "./tables.ts";
 
-function summary({ report, unit }: DiffPageData): HTMLElement {
-  const { before, after, significant, warnings, functions } = report;
-  const longest = Math.max(before.total, after.total);
-  const side = (label: string, { total, trusted, samples }: DiffSide): HTMLElement => {
-    const facts = `in ${counted(samples, "sample")}, ${percent(trusted, total)} whole or plausible`;
-    const size = el("ul", "legend", el("li", "", el("b", "", amountOf(total, unit)), ` ${facts}`));
+function summary({ report }: DiffPageData): HTMLElement {
+  const { verdict, warnings, sameWithin } = report;
+  const headlines = headlinesOf(report);
+  const [main] = headlines;
+  const size =
+    hasChanged(verdict) && main.before * main.after > 0 ? `${relative(main.before, main.after).slice(1)} ` : "";
+  const title = size ? size + verdict : verdict[0].toUpperCase() + verdict.slice(1);
+  const sure = hasChanged(verdict)
+    ? `95% sure that the change in ${main.label} is ${intervalInWords(main.change, main.unit)}.`
+    : conclusionOf(report).replace(/^.*?: (.)/, (_, first) => first.toUpperCase());
+  const reach = Math.max(
+    ...headlines.map(({ change }) => Math.max(-(change.low ?? 0), change.high ?? 0)),
+    sameWithin.whole,
+  );
+  const figure = ({ label, unit, before, after, change, verdict }: Headline): HTMLElement =>
+    el(
+      "div",
+      "overall",
+      el("h3", "", label),
+      el("span", "", `${amountOf(before, unit)} → ${amountOf(after, unit)}`),
+      verdictTag(verdict),
+      intervalPlot(change, verdict, (1.1 * reach * before) / 100),
+      el("span", "muted", intervalInWords(change, unit)),
+    );
+  const side = (name: "before" | "after"): Content => {
+    const { command, file, runs, samples, trusted, total } = report[name];
+    const facts = `${counted(runs, "run")} of ${counted(samples, "sample")}, ${percent(trusted, total)} whole or plausible`;
     return el(
       "div",
       "view",
-      el("h3", "", label),
-      bar(
-        [
-          ["whole", trusted],
-          ["unknown", total - trusted],
-        ],
-        longest,
-      ),
-      size,
+      el("h3", "", SIDE_LABELS[name]),
+      el("code", "side-name", command ?? file),
+      el("p", "legend", facts),
     );
   };
-  const tone = !significant ? "muted" : after.total > before.total ? "is-broken" : "is-whole";
-  const claim = significant ? "in all" : "in all, within noise";
-  const changed = functions.filter((row) => row.significant).length;
   return el(
     "section",
     "card verdicts",
-    el("h2", "headline", el("strong", tone, relative(before.total, after.total)), " ", el("span", "", claim)),
-    el("p", "scope muted", `${changed > 0 ? counted(changed, "function") : "No function"} changed by more than noise`),
-    side("Before", before),
-    side("After", after),
+    el("h2", "headline", el("strong", `is-${verdict}`, title)),
+    el("p", "sure", sure),
     warnings.map((warning) => el("p", "warning", warning)),
+    headlines.map(figure),
+    el("p", "scope", [...unseenChanges(report), functionsInWords(report)].join(" ")),
+    side("before"),
+    side("after"),
   );
 }
 
@@ -66,10 +90,10 @@ start((data: DiffPageData) => {
   adoptShades();
   const { event, weight } = data.report;
   const store = diffStore(data);
-  const scale = el("li", "scale", "Less ", Object.keys(SHADES).map(swatch), " More");
+  const scale = el("li", "scale", "Faster ", Object.keys(SHADES).map(swatch), " Slower");
   const guide = [
     el("h3", "", "What changed"),
-    el("p", "meaning", `${SHADES_IN_WORDS} Code that is gone appears only under Before.`),
+    el("p", "meaning", `${SHADES_IN_WORDS} Both sides are drawn at one scale.`),
     el("p", "meaning", methodInWords(data.report)),
     keyList(),
   ];
@@ -85,10 +109,10 @@ start((data: DiffPageData) => {
         "ul",
         "legend",
         scale,
-        el("li", "", swatch("same"), "Within noise"),
+        el("li", "", swatch("same"), "Not shown to have changed"),
         el("li", "", Object.keys(STRIPES).map(swatch), "Incomplete stacks could explain it"),
       ),
-      guide,
+      idlePanel: () => guide,
     }),
     tables,
   });

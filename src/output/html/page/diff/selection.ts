@@ -17,14 +17,21 @@ export function diffStore(data: DiffPageData): DiffStore {
   const [before, after, variance] = [nodes.before, nodes.after, nodes.variance].map((own) => Float64Array.from(own));
   const either = before.map((weight, node) => weight + after[node]);
   const focusOf = focuser(tree);
-  const unionOf = latest((inverted: boolean) => new Graph(tree, either, inverted));
-  const graphOf = latest((self: Float64Array, inverted: boolean) => new Graph(tree, self, inverted));
+  const unionOf = latest((inverted: boolean, around: Graph["around"]) => new Graph(tree, either, inverted, around));
+  const flip = (): void => store.toggle("view", "before");
   const changesOf = latest(
-    (graph: Graph, union: Graph) => new Changes(data, graph, union, { before, after, variance }),
+    (graph: Graph, union: Graph, side: "before" | "after") =>
+      new Changes(data, graph, union, { before, after, variance }, side, flip),
   );
-  return new Store((given, refresh) => {
+  const store: DiffStore = new Store((given, refresh) => {
     const choices = { ...given, view: given.view === "before" ? given.view : "" };
-    const graph = graphOf(choices.view ? before : after, choices.inverted !== "");
-    return { ...choices, ...focusOf(graph, choices, refresh), narrator: changesOf(graph, unionOf(graph.inverted)) };
+    const focus = focusOf(choices.view ? before : after, choices, refresh);
+    const { graph } = focus;
+    return {
+      ...choices,
+      ...focus,
+      narrator: changesOf(graph, unionOf(graph.inverted, graph.around), choices.view ? "before" : "after"),
+    };
   });
+  return store;
 }

@@ -1,12 +1,15 @@
 /** The flame graph with its controls, and how they answer to the pointer and the keys. */
+
 import { percent } from "../../../../util/text.ts";
 import { briefName, fitted } from "../../../export/brief-names.ts";
-import { button, type Content, el, fill, withAttributes } from "../dom.ts";
+import { button, type Content, el, fill, refill, withAttributes } from "../dom.ts";
 import { functionName, moduleTag } from "../names.ts";
-import type { StoreOf } from "../store.ts";
+import type { Choices, StoreOf } from "../store.ts";
+import { NO_PLACE } from "../store.ts";
 import { Flame } from "./flame.ts";
 import { type Focus, type Look, zoomedBox } from "./focus.ts";
 import type { Box } from "./graph.ts";
+import type { Matches } from "./matches.ts";
 import type { Picture } from "./painter.ts";
 import { placeOf } from "./places.ts";
 import { answerKey } from "./steps.ts";
@@ -21,36 +24,48 @@ export interface Narrator {
   figuresOf(box: Box): Content;
   /** For the panel alone. */
   detailsOf(box: Box): Content;
-  /** For the status line: what the page has lit, and the whole graph's amount. */
+  fullWidthOf(box: Box): number;
+  /** For the status line: what the page has lit, what it says of a search or a function, and the whole graph's amount. */
   note: string | undefined;
+  remarkOn(matches: Matches, lit: readonly boolean[]): Content;
   amount: string;
+  /** What shares are of. */
+  whole: number;
 }
 
 export type Explored = Focus & { narrator: Narrator };
 
-export class Explorer {
+export interface ExplorerParts<Shown> {
+  legend: HTMLElement;
+  /** Fills the panel while no frame is chosen, from the choices that `idleKeys` names. */
+  idlePanel(shown: Shown): Content;
+  idleKeys?: (keyof Shown)[];
+}
+
+export class Explorer<Shown extends Explored = Explored> {
   readonly element: HTMLElement;
   readonly panel = withAttributes(el("aside", "card panel"), { "aria-live": "polite", "aria-label": "Evidence" });
   readonly flame: Flame;
   private readonly status = withAttributes(el("p", "status"), { role: "status" });
   private readonly tooltip = Object.assign(el("div", "tooltip"), { hidden: true });
 
-  /** `guide` fills the panel while no frame is chosen. */
   constructor(
-    private readonly store: StoreOf<Explored>,
-    { legend, guide }: { legend: HTMLElement; guide: Content },
+    private readonly store: StoreOf<Shown>,
+    { legend, idlePanel, idleKeys = [] }: ExplorerParts<Shown & Choices>,
   ) {
-    this.flame = new Flame(pictureOf(store.shown), zoomedBox(store.shown));
+    this.flame = new Flame(pictureOf(store.shown), zoomedBox(store.shown), (rows) => {
+      if (rows > 0 || store.shown.scroll) store.note({ scroll: String(rows) });
+    });
     const picture = el("div", "picture", this.flame.element, this.flame.more);
     this.element = el("section", "card explorer", toolbar(store, this.status), picture, legend, this.tooltip);
     let before: Explored | undefined;
-    store.watch(["graph", "narrator", "matches", "zoomed", "chosen"], (shown) => {
+    store.watch(["graph", "narrator", "matches", "zoomed", "chosen", "scroll"], (shown) => {
       this.showGraph(shown, before);
       before = shown;
     });
     store.watch(["graph", "narrator", "found", "matches", "zoomed"], (shown) => fill(this.status, statusOf(shown)));
-    store.watch(["narrator", "chosen"], (shown) => {
-      fill(this.panel, shown.chosen.box ? this.panelOf(shown.chosen.box) : guide).scrollTop = 0;
+    store.watch(["narrator", "chosen", ...idleKeys], (shown) => {
+      refill(this.panel, shown.chosen.box ? this.panelOf(shown.chosen.box) : idlePanel(shown)).scrollTop = 0;
     });
     this.listen();
   }
@@ -58,8 +73,12 @@ export class Explorer {
   private listen(): void {
     const { flame, store } = this;
     const placeAt = (event: MouseEvent): string => placeOf(flame.boxAt(event), store.shown.view);
-    flame.canvas.addEventListener("click", (event) => store.set({ frame: placeAt(event) }, "frame"));
-    flame.canvas.addEventListener("dblclick", (event) => store.set({ zoom: placeAt(event) }));
+    // Each click is a step, and a double click is one.
+    flame.canvas.addEventListener("click", (event) => {
+      if (event.detail < 2) store.gesture = undefined;
+      store.set({ frame: placeAt(event) }, "click");
+    });
+    flame.canvas.addEventListener("dblclick", (event) => store.set({ zoom: placeAt(event) }, "click"));
     flame.canvas.addEventListener("mousemove", (event) => this.showTooltip(flame.boxAt(event), event));
     flame.canvas.addEventListener("mouseleave", () => this.hideTooltip());
     flame.element.addEventListener("wheel", () => this.hideTooltip(), { passive: true });
@@ -69,7 +88,7 @@ export class Explorer {
   }
 
   /** Brings into view whatever is new: the chosen frame, or else the widest match. */
-  private showGraph(shown: Explored, before: Explored | undefined): void {
+  private showGraph(shown: Explored & Choices, before: Explored | undefined): void {
     const { chosen, matches } = shown;
     const zoomed = zoomedBox(shown);
     const newMatches =
@@ -77,7 +96,8 @@ export class Explorer {
     const wanted = [chosen !== before?.chosen ? chosen.box : undefined, ...(newMatches ? (matches?.boxes ?? []) : [])];
     const revealed = wanted.find((box) => box?.overlaps(zoomed));
     this.hideTooltip();
-    this.flame.show(pictureOf(shown), zoomed, revealed);
+    const pinnedRows = this.store.isRestored && /^\d+$/.test(shown.scroll) ? Number(shown.scroll) : undefined;
+    this.flame.show(pictureOf(shown), zoomed, revealed, pinnedRows);
     if (!before || !newMatches || !matches) return;
     this.element.scrollIntoView({ block: "nearest" });
     const isHiddenByZoom = !revealed && matches.boxes.length > 0 && this.store.gesture === "search";
@@ -89,8 +109,14 @@ export class Explorer {
     const fn = graph.functionOf(box);
     const brief = briefName(fn.name);
     const zoom = button("control", () => this.store.set({ zoom: placeOf(box, view) }), "Zoom");
+    const choose = (): void =>
+      this.store.set({ ...NO_PLACE, search: "", wait: "", waker: "", function: String(box.fn) });
+    const everywhere = withAttributes(button("control", choose, "Everywhere"), {
+      title: "This function as a whole, with all its callers",
+    });
     return [
-      el("div", "title", el("h3", "mono", brief), moduleTag(fn), zoom),
+      el("div", "title", el("h3", "mono", brief), moduleTag(fn)),
+      el("p", "actions", zoom, fn.kind !== "heading" && everywhere),
       brief !== fn.name && el("details", "", el("summary", "", "Full name"), el("p", "mono", fn.name)),
       narrator.figuresOf(box),
       narrator.detailsOf(box),
@@ -119,16 +145,22 @@ export class Explorer {
 }
 
 function pictureOf({ graph, narrator, lit, matches, chosen }: Explored): Picture {
-  return { graph, lookOf: (box) => narrator.lookOf(box), lit, marked: matches?.boxes ?? [], chosen: chosen.box };
+  return {
+    ...{ graph, lit, marked: graph.around ? [] : (matches?.boxes ?? []), chosen: chosen.box },
+    lookOf: (box) => narrator.lookOf(box),
+    fullWidthOf: (box) => narrator.fullWidthOf(box),
+  };
 }
 
-function statusOf({ graph, narrator, found, fn, lit, matches, zoomed }: Explored): Content {
-  const share = (weight: number): string => percent(weight, graph.root.weight);
+function statusOf({ graph, narrator, found, fn, lit: bright, matches, zoomed }: Explored): Content {
+  const lit = bright ?? graph.around;
+  const share = (weight: number): string => percent(weight, narrator.whole);
   const what = fn === undefined ? "match" : `in ${functionName(graph.tree.functions[fn], 30)}`;
   const notes = [
     narrator.note,
     found?.trouble,
     lit && matches && `${share(matches.weight)} ${what}`,
+    lit && matches && narrator.remarkOn(matches, lit),
     zoomed.box && `zoomed to ${share(zoomed.box.weight)}`,
     zoomed.missing && `not zoomed: ${functionName(zoomed.missing, 30)} is not there in this view`,
   ];

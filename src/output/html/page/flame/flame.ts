@@ -20,6 +20,8 @@ export class Flame {
   private hovered: Box | undefined;
   /** The box that was last brought into view, which stays there when the frame changes size. */
   private revealed: Box | undefined;
+  /** The scrolling that a link asked for, until the reader takes over. */
+  private pinnedRows: number | undefined;
   private range = [0, 0];
   private motion: { from: number[]; since: number } | undefined;
   private isPaintDue = false;
@@ -27,8 +29,14 @@ export class Flame {
   constructor(
     private picture: Picture,
     private zoomed: Box,
+    onScroll: (rows: number) => void,
   ) {
-    this.element.addEventListener("scroll", () => this.repaint());
+    this.element.addEventListener("scroll", () => {
+      onScroll(this.hiddenRows());
+      this.repaint();
+    });
+    for (const input of ["wheel", "pointerdown", "keydown"])
+      this.element.addEventListener(input, () => this.unpin(), { passive: true });
     new ResizeObserver(() => this.layOut()).observe(this.element);
   }
 
@@ -37,13 +45,13 @@ export class Flame {
     this.repaint();
   }
 
-  /** Scrolls to `revealed`, if one is given. */
-  show(picture: Picture, zoomed: Box, revealed: Box | undefined): void {
+  /** Scrolls past `pinnedRows` or to `revealed`, if one is given. */
+  show(picture: Picture, zoomed: Box, revealed: Box | undefined, pinnedRows?: number): void {
     const hasMoved = zoomed !== this.zoomed;
     const glides = picture.graph === this.picture.graph && !matchMedia("(prefers-reduced-motion)").matches;
     if (hasMoved) this.motion = glides ? { from: this.range, since: performance.now() } : undefined;
-    [this.picture, this.zoomed, this.revealed] = [picture, zoomed, revealed];
-    if (hasMoved) this.layOut();
+    [this.picture, this.zoomed, this.revealed, this.pinnedRows] = [picture, zoomed, revealed, pinnedRows];
+    if (hasMoved || pinnedRows !== undefined) this.layOut();
     else if (revealed) this.reveal(revealed);
     this.repaint();
   }
@@ -63,7 +71,7 @@ export class Flame {
     const row = Math.floor((offsetY - this.rootY()) / ROW_HEIGHT);
     const depth = graph.inverted ? row : -row;
     const at = from + ((to - from) * offsetX) / this.canvas.clientWidth;
-    let box: Box | undefined = depth < 0 ? undefined : graph.root;
+    let box: Box | undefined = depth < 0 || at >= this.zoomed.start + this.zoomed.weight ? undefined : graph.root;
     while (box && box.depth < depth)
       box = graph.childrenOf(box).find(({ start, weight }) => at >= start && at < start + weight);
     return box;
@@ -81,6 +89,7 @@ export class Flame {
     this.canvas.style.height = `${element.clientHeight}px`;
     this.scrollPast(Math.max(zoomed.depth - CALLERS_IN_VIEW, 0) * ROW_HEIGHT);
     if (this.revealed) this.reveal(this.revealed);
+    if (this.pinnedRows !== undefined) this.scrollPast(this.pinnedRows * ROW_HEIGHT);
     this.repaint();
   }
 
@@ -102,6 +111,15 @@ export class Flame {
     this.element.scrollTop = this.picture.graph.inverted ? pixels : hidden - pixels;
   }
 
+  private unpin(): void {
+    this.pinnedRows = undefined;
+  }
+
+  private hiddenRows(): number {
+    const { scrollTop, scrollHeight, clientHeight } = this.element;
+    return Math.round((this.picture.graph.inverted ? scrollTop : scrollHeight - clientHeight - scrollTop) / ROW_HEIGHT);
+  }
+
   private repaint(): void {
     if (!this.isPaintDue) requestAnimationFrame(() => this.paint());
     this.isPaintDue = true;
@@ -117,12 +135,19 @@ export class Flame {
 
   private paint(): void {
     const { zoomed, motion, hovered } = this;
-    const target = [zoomed.start, zoomed.start + zoomed.weight];
+    const target = [zoomed.start, zoomed.start + this.picture.fullWidthOf(zoomed)];
     const left = motion ? Math.max(1 - (performance.now() - motion.since) / ZOOM_MS, 0) ** 3 : 0;
     this.isPaintDue = false;
     this.range = target.map((end, index) => end + left * ((motion?.from[index] ?? end) - end));
     const [from, to] = this.range;
-    this.painter.paint({ ...this.picture, from, to, rootY: this.rootY(), hovered });
+    this.painter.paint({
+      ...this.picture,
+      from,
+      to,
+      until: left > 0 ? to : zoomed.start + zoomed.weight,
+      rootY: this.rootY(),
+      hovered,
+    });
     this.showRowsOutOfView();
     if (left > 0) this.repaint();
   }

@@ -1,6 +1,6 @@
 /** What the reader's search, function, zoom and frame come to in a graph. Both kinds of page derive it alike. */
 import { type Choices, indexIn, latest } from "../store.ts";
-import type { Box, Graph } from "./graph.ts";
+import { type Box, Graph } from "./graph.ts";
 import { Matches } from "./matches.ts";
 import { type LeafPairs, type Located, locate } from "./places.ts";
 import { type Found, Search } from "./search.ts";
@@ -33,21 +33,33 @@ export interface Look {
   gaps: number;
 }
 
-export function focuser(tree: Tree): (graph: Graph, choices: Choices, refresh: () => void, pairs?: LeafPairs) => Focus {
+/** `self` is the weight that ends at each node. */
+export function focuser(
+  tree: Tree,
+): (self: Float64Array, choices: Choices, refresh: () => void, pairs?: LeafPairs) => Focus {
   const search = new Search(tree.functions);
-  const only = latest((fn: number) => tree.functions.map((_, index) => index === fn));
+  const only = latest((fn: number, withTwin: boolean) =>
+    tree.functions.map(({ twin }, index) => index === fn || (withTwin && twin === fn)),
+  );
+  const graphOf = latest(
+    (self: Float64Array, inverted: boolean, around: boolean[] | undefined) => new Graph(tree, self, inverted, around),
+  );
   const matchesOf = latest((graph: Graph, lit: boolean[]) => new Matches(graph, (node) => lit[tree.functionOf[node]]));
   const [locateZoom, locateFrame] = [latest(locate), latest(locate)];
-  return (graph, choices, refresh, pairs) => {
+  return (self, choices, refresh, pairs) => {
     const found = search.find(choices.search, refresh);
     const fn = indexIn(tree.functions, choices.function);
-    const lit = fn === undefined ? found?.matches : only(fn);
+    const wanted =
+      fn === undefined ? found?.matches : only(fn, choices.inlined !== "" || tree.functions[fn].kind === "inlined");
+    const inverted = choices.inverted !== "";
+    // The reader came for the function's callers, so they are summed, and none is dimmed.
+    const graph = graphOf(self, inverted, inverted && fn !== undefined ? wanted : undefined);
     return {
       graph,
       found,
       fn,
-      lit,
-      matches: lit && matchesOf(graph, lit),
+      lit: graph.around ? undefined : wanted,
+      matches: wanted && matchesOf(graph, wanted),
       zoomed: locateZoom(graph, choices.view, choices.zoom, pairs),
       chosen: locateFrame(graph, choices.view, choices.frame, pairs),
     };

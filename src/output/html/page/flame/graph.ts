@@ -43,12 +43,22 @@ export class Graph {
   readonly weights: Float64Array;
   private readonly boxOfFunction: (Box | undefined)[];
 
-  /** `self` is the weight that ends at each node. */
+  /** By node: the outermost node of `around` on its stack, or 0. */
+  private readonly holders: Int32Array | undefined;
+
+  /** `self` is the weight that ends at each node. An inverted graph `around` some functions starts at those, and not at the leaves. */
   constructor(
     readonly tree: Tree,
     readonly self: Float64Array,
     readonly inverted: boolean,
+    readonly around?: readonly boolean[],
   ) {
+    if (around) {
+      const holders = new Int32Array(tree.size);
+      for (let node = 1; node < tree.size; node++)
+        holders[node] = holders[tree.parents[node]] || (around[tree.functionOf[node]] ? node : 0);
+      this.holders = holders;
+    }
     this.boxOfFunction = tree.functions.map(() => undefined);
     this.weights = this.spread(self);
     this.root.weight = this.weights[0];
@@ -59,8 +69,11 @@ export class Graph {
   /** Lays out any amount that ends at nodes as the weights are, for `Box.sumOf`. */
   spread(self: Float64Array): Float64Array {
     if (!this.inverted) return this.tree.totalsOf(self);
-    const all = self.reduce((sum, amount) => sum + amount, 0);
-    return self.with(0, all);
+    const { holders } = this;
+    const amounts = holders ? new Float64Array(self.length) : self.slice();
+    if (holders) for (let node = 1; node < self.length; node++) if (holders[node]) amounts[holders[node]] += self[node];
+    amounts[0] = amounts.reduce((sum, amount) => sum + amount, 0);
+    return amounts;
   }
 
   functionOf(box: Box): PageFunction {

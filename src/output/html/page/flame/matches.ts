@@ -7,10 +7,13 @@ const NARROWING = 8;
 export class Matches {
   /** Of the stacks that have at least one. */
   readonly weight: number;
+  /** By node: whether its stack has one. */
+  readonly isUnder: Uint8Array;
   /** The widest boxes that hold one, widest first. Direct recursion counts once. */
   readonly boxes: Box[];
 
-  constructor(graph: Graph, isMatch: (node: number) => boolean) {
+  /** With `part`, only that much of each node's own weight counts towards a box's width. */
+  constructor(graph: Graph, isMatch: (node: number) => boolean, part = graph.self) {
     const { size, parents } = graph.tree;
     const matches = new Uint8Array(size);
     const underMatch = new Uint8Array(size);
@@ -19,26 +22,29 @@ export class Matches {
     for (let node = 1; node < size; node++) {
       matches[node] = +isMatch(node);
       underMatch[node] = matches[node] | underMatch[parents[node]];
-      if (!underMatch[node] || graph.self[node] === 0) continue;
-      weight += graph.self[node];
-      lightest = Math.min(lightest, graph.self[node]);
+      if (!underMatch[node] || part[node] === 0) continue;
+      weight += part[node];
+      lightest = Math.min(lightest, part[node]);
     }
     /** By node: whether the graph, going on from there, can come to a match. */
     const ahead = graph.inverted ? underMatch : matches.slice();
     if (!graph.inverted) for (let node = size - 1; node > 0; node--) ahead[parents[node]] |= ahead[node];
     const holds = (box: Box): boolean => box.nodes.some((node) => matches[node]);
-    this.weight = weight;
-    let boxes: Box[] = [];
+    const weights = part === graph.self ? graph.weights : graph.spread(part);
+    const widthOf = ({ nodes, sources }: Box): number =>
+      nodes.reduce((sum, node, at) => sum + matches[node] * weights[sources[at]], 0);
+    [this.weight, this.isUnder] = [weight, underMatch];
+    let found: { box: Box; width: number }[] = [];
     // Narrow boxes are many, so they are worked out only if there are too few wide ones.
-    for (let least = weight; boxes.length < MAX_MATCHES && least * NARROWING >= lightest; least /= NARROWING) {
-      boxes = [];
+    for (let least = weight; found.length < MAX_MATCHES && least * NARROWING >= lightest; least /= NARROWING) {
+      found = [];
       graph.walk(graph.root, least, (box) => {
-        if (box.parent && holds(box) && !(box.parent.fn === box.fn && holds(box.parent))) boxes.push(box);
+        const width = box.parent ? widthOf(box) : 0;
+        if (width >= least && !(box.parent?.fn === box.fn && holds(box.parent))) found.push({ box, width });
         return !box.parent || box.nodes.some((node) => ahead[node]);
       });
     }
-    this.boxes = boxes
-      .sort((a, b) => b.weight - a.weight || a.depth - b.depth || a.start - b.start)
-      .slice(0, MAX_MATCHES);
+    found.sort((a, b) => b.width - a.width || a.box.depth - b.box.depth || a.box.start - b.box.start);
+    this.boxes = found.slice(0, MAX_MATCHES).map(({ box }) => box);
   }
 }

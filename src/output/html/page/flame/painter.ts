@@ -14,6 +14,8 @@ const MARKER_WIDTH = 3;
 export interface Picture {
   graph: Graph;
   lookOf: (box: Box) => Look;
+  /** The weight that fills the width when zoomed to a box. Two graphs that share one are at one scale. */
+  fullWidthOf: (box: Box) => number;
   /** By function, while only some are bright. */
   lit: boolean[] | undefined;
   /** Boxes that must be seen however narrow they are. */
@@ -25,6 +27,8 @@ export interface Picture {
 export interface Scene extends Picture {
   from: number;
   to: number;
+  /** Nothing is drawn beyond this weight. */
+  until: number;
   rootY: number;
   hovered: Box | undefined;
 }
@@ -45,7 +49,7 @@ export class Painter {
 
   paint(scene: Scene): void {
     const { canvas, context } = this;
-    const { graph, from, to } = scene;
+    const { graph, from, to, until } = scene;
     const [width, height] = [canvas.clientWidth, canvas.clientHeight];
     canvas.width = Math.round(width * devicePixelRatio);
     canvas.height = Math.round(height * devicePixelRatio);
@@ -54,10 +58,10 @@ export class Painter {
     context.font = `11px ${this.styleValue("mono")}`;
     this.characterWidth = context.measureText("m").width;
     const scale = width / (to - from);
-    const isAcross = (box: Box): boolean => box.start < to && box.start + box.weight > from;
+    const isAcross = (box: Box): boolean => box.start < until && box.start + box.weight > from;
     const rectOf = (box: Box): Rect => {
       const x = Math.max(box.start - from, 0) * scale;
-      const full = (Math.min(box.start + box.weight, to) - from) * scale - x;
+      const full = (Math.min(box.start + box.weight, until) - from) * scale - x;
       return { x, y: topOf(box.depth, scene), width: full > 3 ? full - 1 : full };
     };
     graph.walk(graph.root, LEAST_WIDTH / scale, (box) => {

@@ -11,9 +11,9 @@ export function invert(store: StoreOf<Focus>): void {
 export function toolbar(store: StoreOf<Focus>, status: HTMLElement): HTMLElement {
   const inverted = button("control", () => invert(store), "Inverted");
   const reset = button("control", () => store.set(NO_FOCUS), "Reset");
-  store.watch(["inverted", "zoom", "frame", "search", "finding", "function"], (shown) => {
+  store.watch(["inverted", "zoom", "frame", "search", "finding", "function", "wait"], (shown) => {
     setPressed(inverted, shown.inverted !== "");
-    reset.disabled = !(shown.zoom || shown.frame || shown.search || shown.finding || shown.function);
+    reset.disabled = !(shown.zoom || shown.frame || shown.search || shown.finding || shown.function || shown.wait);
   });
   return el("div", "toolbar", inverted, status, stepper(store), searchBox(store), reset);
 }
@@ -25,7 +25,12 @@ function searchBox(store: StoreOf<Focus>): HTMLElement {
     "aria-label": "Search",
     spellcheck: false,
   });
-  input.addEventListener("input", () => store.set({ search: input.value, function: "", frame: "" }, "search"));
+  input.addEventListener("input", () => {
+    const [old, search] = [store.shown.search, input.value];
+    // Typing on is one search, and replacing the text another.
+    if (!search.startsWith(old) && !old.startsWith(search)) store.gesture = undefined;
+    store.set({ search, function: "", frame: "", wait: "", waker: "" }, "search");
+  });
   store.watch(["search"], ({ search }) => {
     if (input.value !== search) input.value = search;
   });

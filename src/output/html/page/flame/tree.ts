@@ -41,6 +41,11 @@ export class Tree {
     return totals;
   }
 
+  /** Of the stacks that have one of some functions. */
+  weightWith(self: Float64Array, isWanted: readonly boolean[]): number {
+    return this.inclusive(this.totalsOf(self), 1, (node) => (isWanted[this.functionOf[node]] ? 0 : NO_KEY))[0];
+  }
+
   /** For each key: the weight of the stacks that have a node with it. A stack with several counts once. */
   inclusive(totals: Float64Array, keys: number, keyOf: (node: number) => number): Float64Array {
     const { parents, firstChildren, nextSiblings } = this;

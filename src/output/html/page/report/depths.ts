@@ -1,12 +1,14 @@
+import type { ProfileEvent, View } from "../../../../profile/profile.ts";
+import { NONE } from "../../../../profile/profile.ts";
 import { VERDICTS } from "../../../../profile/verdicts.ts";
 import { counted, grouped, percent } from "../../../../util/text.ts";
 import { amountOf } from "../../../export/amounts.ts";
-import type { PageEvent } from "../../data.ts";
+import type {} from "../../data.ts";
 import { type Content, el, swatch } from "../dom.ts";
 import type { Tab } from "../tabs.ts";
 import type { Scope } from "./scope.ts";
 import type { Selection } from "./selection.ts";
-import type { View } from "./stacks.ts";
+import type {} from "./stacks.ts";
 
 const MAX_BINS = 140;
 const LEAST_SPAN = 16;
@@ -20,16 +22,19 @@ export const DEPTHS_TAB: Tab<Selection> = {
 
 /** The samples by their number of physical frames. */
 function histogram(scope: Scope, view: View): Content {
-  const { event, stacks } = scope;
-  const { rows, outcomes } = stacks.data;
-  const depthOf = (row: number): number => stacks.depths[stacks.leaves[view][row]];
-  const deepest = scope.rows.reduce((most, row) => Math.max(most, depthOf(row)), 0);
-  const span = Math.ceil(1.04 * Math.max(deepest + 1, event?.limit?.depth ?? 0, LEAST_SPAN));
+  const { stacks, profile, traces, weights } = scope;
+  const { event } = scope.subject;
+  const [leaves, depths] = [scope.leavesIn(view), new Int32Array(stacks.tree.size)];
+  for (let node = 1; node < depths.length; node++)
+    depths[node] =
+      depths[stacks.tree.parents[node]] + Number(stacks.judged[node] !== NONE && stacks.levels[node] === 0);
+  const deepest = traces.reduce((most, trace) => Math.max(most, depths[leaves[trace]]), 0);
+  const span = Math.ceil(1.04 * Math.max(deepest + 1, event?.depthLimit?.depth ?? 0, LEAST_SPAN));
   const step = Math.ceil(span / MAX_BINS);
   const bins = Array.from({ length: Math.ceil(span / step) }, () => VERDICTS.map(() => 0));
-  for (const row of scope.rows) {
-    const { verdict } = outcomes[rows.outcomes[row]][view];
-    bins[Math.floor(depthOf(row) / step)][VERDICTS.indexOf(verdict)] += scope.weights[row];
+  for (const trace of traces) {
+    const { verdict } = profile.outcomes[profile.traces[`${view}Outcome`][trace]];
+    bins[Math.floor(depths[leaves[trace]] / step)][VERDICTS.indexOf(verdict)] += weights[trace];
   }
   const tallest = Math.max(...bins.map(sum), 1);
   const at = (depth: number, className: string, ...content: Content[]): HTMLElement => {
@@ -39,7 +44,7 @@ function histogram(scope: Scope, view: View): Content {
   };
   const tickStep = 2 ** Math.ceil(Math.log2(span / 9));
   const ticks = Array.from({ length: Math.ceil(span / tickStep) }, (_, index) => index * tickStep);
-  const limit = event?.limit;
+  const limit = event?.depthLimit;
   return [
     el(
       "div",
@@ -64,7 +69,7 @@ function histogram(scope: Scope, view: View): Content {
   ];
 }
 
-function copyNote(event: PageEvent | undefined): Content {
+function copyNote(event: ProfileEvent | undefined): Content {
   return (
     !!event?.dumpSize && ` The limit is the stack copy's ${grouped(event.dumpSize)} bytes, not a number of frames.`
   );

@@ -1,13 +1,19 @@
 /** The findings of the selected samples, with their cures. */
 
 import type { Cause } from "../../../../profile/causes.ts";
-import type { Finding } from "../../../../query/check-report.ts";
+import type { Outcome } from "../../../../profile/profile.ts";
+import { sampleCountOf } from "../../../../profile/subset.ts";
+import { rowsWhere } from "../../../../profile/tables.ts";
+import { isTrusted } from "../../../../profile/verdicts.ts";
+import { withMendedShare } from "../../../../query/check.ts";
 import { counted, percent } from "../../../../util/text.ts";
+import type { PageData, PageFinding } from "../../data.ts";
 import { button, type Content, el, fill, scrollWithin, setPressed, withAttributes } from "../dom.ts";
 import { NO_KEY } from "../flame/tree.ts";
 import { functionName } from "../names.ts";
-import { type Choices, NO_FOCUS } from "../store.ts";
+import { NO_FOCUS } from "../store.ts";
 import type { Scope } from "./scope.ts";
+import { having } from "./scope.ts";
 import type { ReportStore } from "./selection.ts";
 import { NOTABLE_SHARE } from "./verdicts.ts";
 
@@ -16,24 +22,48 @@ const OPEN_FINDINGS = innerHeight < 850 ? 1 : 2;
 const CULPRITS_SHOWN = 3;
 const COPIED_MS = 1500;
 
-/** With the weight in the scope that has its cause, as recorded and after repair. A global one is of no stack. */
-type Weighed = Finding & { weight: number; left: number; isGlobal: boolean };
+interface Weighed extends PageFinding {
+  /** It is about the recording, and of no stack. */
+  isGlobal: boolean;
+  /** In the scope: the weight that has its cause, the part that still has it after repair, and the part that is then still wrong in any way. */
+  weight: number;
+  left: number;
+  unmended: number;
+}
 
 export function findings(store: ReportStore): HTMLElement {
   const element = el("section", "card findings");
+  const isCheck = store.shown.data.opensOn === "verdicts";
   let followers: (() => void)[] = [];
-  store.watch(["scope"], ({ scope }) => {
-    const { here, elsewhere } = rank(scope);
-    const items = here.map((finding, at) => item(store, finding, at < OPEN_FINDINGS));
-    followers = items.map(({ follow }) => follow);
-    const isChecked = scope.total > 0 && scope.weightOf(({ recorded }) => recorded.verdict === "unknown") === 0;
-    const nothing = el("p", "empty", isChecked ? "Nothing is wrong with these stacks." : "No findings.");
-    const list = el(
-      "ol",
-      "",
-      items.map((made) => made.element),
+  store.watch(["scope"], ({ scope, data }) => {
+    const { here, elsewhere } = rank(scope, data);
+    // Beside a repaired profile, only what repair leaves is worth the reader's time.
+    const matters = (finding: Weighed): boolean => isCheck || costOf(finding, scope) >= NOTABLE_SHARE * scope.total;
+    const main = here.filter(matters).map((finding, at) => item(store, finding, at < (isCheck ? OPEN_FINDINGS : 1)));
+    const minor = here.filter((finding) => !matters(finding)).map((finding) => item(store, finding, false));
+    followers = [...main, ...minor].map(({ follow }) => follow);
+    const isChecked =
+      scope.total > 0 &&
+      scope.unsampled.length === 0 &&
+      scope.weightOf(({ recorded }) => recorded.verdict === "unknown") === 0;
+    const listOf = (items: typeof main): Content =>
+      items.length > 0 &&
+      el(
+        "ol",
+        "",
+        items.map((made) => made.element),
+      );
+    const label = `${counted(minor.length, main.length > 0 ? "more finding" : "finding")} that repair mends, or under 1%`;
+    fill(
+      element,
+      listOf(main),
+      minor.length > 0 &&
+        Object.assign(el("details", "minor", el("summary", "", label), listOf(minor)), {
+          open: store.shown.cause !== undefined,
+        }),
+      here.length === 0 && el("p", "empty", isChecked ? "Nothing is wrong with these stacks." : "No findings."),
+      isCheck && links(store, elsewhere),
     );
-    fill(element, items.length > 0 ? list : nothing, links(store, elsewhere));
   });
   store.watch(["scope", "cause"], () => {
     for (const follow of followers) follow();
@@ -41,29 +71,54 @@ export function findings(store: ReportStore): HTMLElement {
   return element;
 }
 
+/** A finding about the whole recording that counts no samples could concern any of them. */
+function costOf({ isGlobal, samples, unmended, severity }: Weighed, { total, stacks }: Scope): number {
+  if (!isGlobal) return severity === "error" ? unmended : 0;
+  return samples === 0 ? total : (total * samples) / sampleCountOf(stacks.profile);
+}
+
 /** Heaviest first, but the worst errors lead. Every scope has the global ones. */
-function rank(scope: Scope): { here: Weighed[]; elsewhere: Finding[] } {
-  const all = scope.stacks.data.report.findings.map((finding) => {
-    const hasCause = scope.stacks.having(finding.cause);
-    const weight = hasCause ? scope.weightOf(hasCause) : 0;
-    const left = scope.weightOf(
-      (outcome) => hasCause?.(outcome) === true && outcome.repaired.causes.includes(finding.cause),
-    );
-    return { ...finding, weight, left, isGlobal: !hasCause };
+function rank(
+  scope: Scope,
+  { findings: ofAll, findingsByEvent, opensOn }: PageData,
+): { here: Weighed[]; elsewhere: PageFinding[] } {
+  const { events } = scope.subject;
+  // Another event's cures would speak of other samples.
+  const ofEvent = events.length === 1 ? findingsByEvent?.[events[0]] : undefined;
+  const all = (ofEvent ?? ofAll).map((finding): Weighed => {
+    const hasCause = having(scope.profile, finding.cause);
+    const weightIf = (test: (repaired: Outcome) => boolean): number =>
+      scope.weightOf((pair) => hasCause?.(pair) === true && test(pair.repaired));
+    const keepsIt = ({ causes }: Outcome): boolean => causes.includes(finding.cause);
+    const [weight, left] = [weightIf(() => true), weightIf(keepsIt)];
+    const unmended = weightIf((repaired) => keepsIt(repaired) || !isTrusted(repaired.verdict));
+    const cures = finding.cures.map((cure) => withMendedShare(cure, weight - left, weight));
+    return { ...finding, cures, weight, left, unmended, isGlobal: !hasCause };
   });
-  const here = all.filter(({ weight, isGlobal }) => weight > 0 || isGlobal).sort((a, b) => b.weight - a.weight);
-  const worst = here.filter(({ severity, weight }) => severity === "error" && weight >= NOTABLE_SHARE * scope.total);
+  const sizeOf = (finding: Weighed): number => (opensOn === "verdicts" ? finding.weight : costOf(finding, scope));
+  const here = all
+    .filter(({ weight, isGlobal }) => weight > 0 || isGlobal)
+    .sort((a, b) => sizeOf(b) - sizeOf(a) || b.weight - a.weight);
+  const worst = here.filter(
+    (finding) => finding.severity === "error" && sizeOf(finding) >= NOTABLE_SHARE * scope.total,
+  );
   return {
     here: [...new Set([...worst.slice(0, OPEN_FINDINGS), ...here])],
-    elsewhere: all.filter((finding) => !here.includes(finding)),
+    elsewhere: ofAll.filter(({ cause }) => !here.some((finding) => finding.cause === cause)),
   };
+}
+
+/** Cutting false frames removes their cause, and leaves the stack as short as it was. */
+function afterRepair({ weight, left, unmended }: Weighed, { total }: Scope): string | false {
+  if (unmended === 0) return "repair mends it";
+  if (unmended < weight) return `${percent(unmended, total)} after repair`;
+  return left < weight && "still broken after repair";
 }
 
 /** A finding that is not open shows its cure when chosen. */
 function item(store: ReportStore, finding: Weighed, isOpen: boolean): { element: HTMLElement; follow: () => void } {
-  const { cause, title, severity, suspected, weight, left, isGlobal, samples } = finding;
+  const { cause, title, severity, suspected, weight, isGlobal, samples } = finding;
   const { scope } = store.shown;
-  const afterRepair = left === 0 ? "repair mends it" : left < weight && `${percent(left, scope.total)} after repair`;
   const head = button(
     "head lights",
     () => store.toggle("finding", cause, NO_FOCUS),
@@ -72,7 +127,9 @@ function item(store: ReportStore, finding: Weighed, isOpen: boolean): { element:
     el(
       "span",
       "left muted",
-      isGlobal ? `${samples > 0 ? `${counted(samples, "sample")} in ` : ""}the whole recording` : afterRepair,
+      isGlobal
+        ? `${samples > 0 ? `${counted(samples, "sample")} in ` : ""}the whole recording`
+        : afterRepair(finding, scope),
     ),
     el("span", "what", title),
   );
@@ -93,27 +150,26 @@ function item(store: ReportStore, finding: Weighed, isOpen: boolean): { element:
 function culprits(store: ReportStore, cause: Cause): Content {
   const { scope } = store.shown;
   const { stacks } = scope;
+  const { size, parents, functionOf, functions } = stacks.tree;
   const self = scope.selfIn("recorded");
-  const blamedAt = stacks.byFrameView(({ blames, functions }) =>
-    blames?.some((blame) => blame.cause === cause) ? functions[0] : NO_KEY,
-  );
-  const innermost = new Int32Array(stacks.size).fill(NO_KEY);
-  const weights = new Float64Array(stacks.functions.length);
-  for (let node = 1; node < stacks.size; node++) {
-    innermost[node] = blamedAt(node) === NO_KEY ? innermost[stacks.parents[node]] : blamedAt(node);
+  const innermost = new Int32Array(size).fill(NO_KEY);
+  const weights = new Float64Array(functions.length);
+  for (let node = 1; node < size; node++) {
+    const isBlamed = stacks.blamesAt(node).some((blame) => blame.cause === cause);
+    innermost[node] = isBlamed ? functionOf[node] : innermost[parents[node]];
     if (innermost[node] !== NO_KEY) weights[innermost[node]] += self[node];
   }
   const ranked = [...weights.keys()].filter((fn) => weights[fn] > 0).sort((a, b) => weights[b] - weights[a]);
   const shown = ranked.slice(0, CULPRITS_SHOWN).map((fn) => {
-    const name = withAttributes(el("code", "", functionName(stacks.functions[fn], 30)), {
-      title: stacks.functions[fn].module,
+    const name = withAttributes(el("code", "", functionName(functions[fn], 30)), {
+      title: functions[fn].module,
     });
     return el("span", "", name, ` ${percent(weights[fn], scope.total)}`);
   });
   return shown.length > 0 && el("p", "culprits muted", "in", shown);
 }
 
-function cures({ cures }: Finding): Content {
+function cures({ cures }: PageFinding): Content {
   return cures.map(({ text, command }) => [
     el("p", "cure", text),
     command && el("div", "command", el("code", "", unbrokenWords(command)), copyButton(command)),
@@ -126,18 +182,24 @@ function unbrokenWords(command: string): Content {
 }
 
 /** Findings that these samples lack. Each leads to samples that have it. */
-function links(store: ReportStore, elsewhere: Finding[]): Content {
-  const { scope } = store.shown;
-  const buttons = elsewhere.map(({ cause }) =>
-    button("tag mono", () => store.set({ ...NO_FOCUS, ...scopeWith(scope, cause) }), cause),
-  );
-  return buttons.length > 0 && el("p", "elsewhere muted", "In other threads or events:", buttons);
-}
-
-function scopeWith({ stacks, eventIndex: preferred }: Scope, cause: Cause): Partial<Choices> {
-  const hasCause = stacks.having(cause);
-  const events = stacks.data.outcomes.filter((outcome) => hasCause?.(outcome)).map(({ event }) => event);
-  return { finding: cause, thread: "", event: String(events.includes(preferred) ? preferred : events[0]) };
+function links(store: ReportStore, elsewhere: PageFinding[]): Content {
+  const { offers, eventIndex, scope } = store.shown;
+  const { traces, outcomes } = scope.stacks.profile;
+  const buttons = elsewhere.flatMap(({ cause }) => {
+    const hasCause = having(scope.profile, cause);
+    const isAffected = (trace: number): boolean =>
+      hasCause?.({
+        recorded: outcomes[traces.recordedOutcome[trace]],
+        repaired: outcomes[traces.repairedOutcome[trace]],
+      }) ?? false;
+    const affected = new Set(rowsWhere(traces.length, isAffected).map((trace) => traces.event[trace]));
+    const event = [eventIndex, ...offers.events.keys()].find((at) =>
+      offers.events[at]?.indexes.some((index) => affected.has(index)),
+    );
+    const choices = { ...NO_FOCUS, finding: cause, thread: "", time: "", weight: "", event: String(event) };
+    return event === undefined ? [] : button("tag mono", () => store.set(choices), cause);
+  });
+  return buttons.length > 0 && el("p", "elsewhere muted", "In other threads, times or events:", buttons);
 }
 
 function copyButton(text: string): HTMLElement {

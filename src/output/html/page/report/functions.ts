@@ -1,65 +1,89 @@
 /** The table that `top` prints, for the selected samples. */
-import { percent } from "../../../../util/text.ts";
-import { amountOf, shareRange } from "../../../export/amounts.ts";
-import { bar, button, type Content, el, setPressed, withAttributes } from "../dom.ts";
+
+import { isStartUp } from "../../../../profile/plumbing.ts";
+import type { View } from "../../../../profile/profile.ts";
+import type { Sums } from "../../../../query/sums.ts";
+import { needsWaits } from "../../../../query/weights.ts";
+import { amountOf } from "../../../export/amounts.ts";
+import type { Content } from "../dom.ts";
+import { bar, button, keyed, setPressed, withAttributes } from "../dom.ts";
 import { functionTable } from "../function-rows.ts";
 import { latest } from "../store.ts";
 import type { Column } from "../table.ts";
 import type { Tab } from "../tabs.ts";
 import type { Scope } from "./scope.ts";
 import type { ReportStore, Selection } from "./selection.ts";
-import { type Sums, sumsIn } from "./sums.ts";
+import { shareColumns } from "./shares.ts";
+import { pageFunctionOf } from "./stacks.ts";
 
-const TOTAL_HINT = "The stacks that show the function";
-const RANGE_HINT = "Where the true total lies, since incomplete stacks could hide the function";
+interface Row {
+  fn: number;
+  sums: Sums;
+}
 
 export function functionsTab(store: ReportStore): Tab<Selection> {
-  const rowsOf = latest((...inputs: Parameters<typeof sumsIn>) => sumsIn(...inputs).sort((a, b) => b.total - a.total));
+  const [rowsOf, inlinedRowsOf] = [latest(rowsIn), latest(rowsIn)];
+  const hasInlined = store.shown.scope.stacks.levels.some((level) => level > 0);
   return {
     id: "functions",
     label: "Functions",
     keys: ["scope", "stacksView", "found", "sort", "inlined"],
-    content: ({ scope, stacksView, inlined }) => [
-      scope.stacks.functions.some(({ kind }) => kind === "inlined") && inlinedButton(store),
-      functionTable(store, rowsOf(scope, stacksView, inlined !== ""), figures(scope), scope.isWait ? "Total" : "Self"),
-    ],
+    content: ({ scope, stacksView, inlined, found }) => {
+      const rows = rowsOf(scope, stacksView, inlined !== "");
+      const { functions } = scope.stacks.tree;
+      // A search finds the graph's inlined functions too, so it lists those that have no other row.
+      const onlyInlined =
+        found?.matches && hasInlined && !inlined
+          ? inlinedRowsOf(scope, stacksView, true).filter(({ fn }) => functions[fn].kind === "inlined")
+          : [];
+      const subject = scope.subjectIn(stacksView, inlined !== "");
+      const columns = [...shareColumns<Row>(subject), ...sizeColumns(scope)];
+      return [
+        hasInlined && inlinedButton(store),
+        functionTable(store, [...rows, ...onlyInlined], columns, subject.isOffCpu ? "Total" : "Self"),
+      ];
+    },
   };
 }
 
+/** Every wait passes through the same kernel functions, and through the code that starts its thread. */
+function rowsIn(scope: Scope, view: View, inline: boolean): Row[] {
+  const physical = scope.sumsIn(view, false);
+  const all = [...scope.sumsIn(view, inline).values()].filter(({ total }) => total > 0);
+  const own = needsWaits(scope.weight)
+    ? all.filter(({ place }) => place.space === "user" && !isStartUp(place.function))
+    : [];
+  return (own.length > 0 ? own : all)
+    .sort((a, b) => b.total - a.total || b.depth - a.depth)
+    .map((sums) => ({ sums, fn: pageFunctionOf(sums.place.functionId, !physical.has(sums.place.functionId)) }));
+}
+
 function inlinedButton(store: ReportStore): HTMLElement {
-  const element = button("control option", () => store.toggle("inlined", "1"), "Inlined");
+  const element = keyed(
+    "inlined",
+    button("control option", () => store.toggle("inlined", "1"), "Inlined"),
+  );
   setPressed(element, store.shown.inlined !== "");
   return withAttributes(element, { title: "List inlined functions too, and give them their own self time" });
 }
 
-function figures({ total: all, unit, isWait }: Scope): Column<Sums>[] {
-  const share = (weight: number): Content =>
-    withAttributes(el("span", weight > 0 ? "" : "muted", percent(weight, all)), { title: amountOf(weight, unit) });
-  const range = ({ least, most }: Sums): Content =>
-    percent(least, all) !== percent(most, all) && shareRange([least, most], all);
-  const picture = ({ self, least, most }: Sums): Content =>
+function sizeColumns({ whole, unit, subject }: Scope): Column<Row>[] {
+  const column = subject.isOffCpu ? "total" : "self";
+  const picture = ({ sums: { self, least, most } }: Row): Content =>
     bar(
       [
         ["own", self],
         ["confirmed", least - self],
         ["maybe", most - Math.max(least, self)],
       ],
-      all,
+      whole,
     );
   return [
-    { heading: "Self", className: "number", cell: ({ self }) => share(self), order: ({ self }) => self },
     {
-      heading: "Total",
-      className: "number",
-      cell: ({ total }) => share(total),
-      order: ({ total }) => total,
-      hint: TOTAL_HINT,
+      heading: subject.isOffCpu ? "Time" : "Itself",
+      className: "number muted",
+      cell: ({ sums }) => amountOf(sums[column], unit),
     },
-    { heading: "Range", className: "number muted", cell: range, hint: RANGE_HINT },
-    {
-      heading: isWait ? "Time" : "",
-      className: isWait ? "number" : "picture-cell",
-      cell: isWait ? ({ total }) => amountOf(total, unit) : picture,
-    },
+    { heading: "", className: "picture-cell", cell: picture },
   ];
 }

@@ -1,5 +1,8 @@
+import type { ModuleSummary } from "../../../../profile/diagnosis.ts";
+import type { View } from "../../../../profile/profile.ts";
+import type { Sums } from "../../../../query/sums.ts";
+import { byModule } from "../../../../query/sums.ts";
 import { percent } from "../../../../util/text.ts";
-import { type FrameView, type PageData, Tone } from "../../data.ts";
 import { bar, type Content, el, withAttributes } from "../dom.ts";
 import { NO_KEY } from "../flame/tree.ts";
 import { fileName } from "../names.ts";
@@ -7,11 +10,13 @@ import { type Column, table } from "../table.ts";
 import type { Tab } from "../tabs.ts";
 import type { Scope } from "./scope.ts";
 import type { ReportStore, Selection } from "./selection.ts";
-import type { View } from "./stacks.ts";
+import { shareColumns } from "./shares.ts";
+import type {} from "./stacks.ts";
 
-type Row = PageData["modules"][number] & { total: number; broken: number };
+/** A package of a runtime has no summary. */
+type Row = Partial<ModuleSummary> & { path: string; buildId?: string; sums: Sums; broken: number };
 
-const BINARY_TROUBLE: Partial<Record<Row["binary"], string>> = {
+const BINARY_TROUBLE: Partial<Record<ModuleSummary["binary"], string>> = {
   missing: "not found",
   wrong: "wrong file",
   foreign: "other architecture",
@@ -22,33 +27,41 @@ export function modulesTab(store: ReportStore): Tab<Selection> {
     id: "modules",
     label: "Modules",
     keys: ["scope", "stacksView", "sort"],
-    content: ({ scope, stacksView }) => table(store, rowsOf(scope, stacksView), columns(scope), { sortedBy: "Total" }),
+    content: ({ scope, stacksView }) =>
+      table(store, rowsOf(scope, stacksView), columns(scope, stacksView), { sortedBy: "Total" }),
   };
 }
 
 function rowsOf(scope: Scope, view: View): Row[] {
-  const { stacks } = scope;
-  const { modules } = stacks.data;
-  const totals = stacks.totalsOf(scope.selfIn(view));
-  const weightsWhere = (counts: (frameView: FrameView) => boolean | undefined): Float64Array =>
-    stacks.inclusive(
-      totals,
-      modules.length,
-      stacks.byFrameView((frameView) => (counts(frameView) ? (frameView.module ?? NO_KEY) : NO_KEY)),
-    );
-  const [present, broken] = [weightsWhere(({ tone }) => tone !== Tone.Refuted), weightsWhere(({ breaks }) => breaks)];
-  return modules
-    .map((module, at) => ({ ...module, total: present[at], broken: broken[at] }))
-    .filter((row) => row.total + row.broken > 0);
+  const { stacks, profile } = scope;
+  const { modules, frames, judgedFrames } = profile;
+  const brokenIn = (node: number): number =>
+    stacks.blamesAt(node).some(({ verdict }) => verdict === "broken")
+      ? frames.module[judgedFrames.frame[stacks.judged[node]]]
+      : NO_KEY;
+  const broken = stacks.tree.inclusive(stacks.tree.totalsOf(scope.selfIn(view)), modules.length, brokenIn);
+  return [...scope.subjectIn(view, false).sumBy(byModule)[0]]
+    .filter(([, { total }]) => total > 0)
+    .map(([path, sums]) => {
+      const own = [...modules.keys()].filter((module) => modules[module].path === path);
+      const { summary, buildId } = modules[own[0]] ?? {};
+      return {
+        ...summary,
+        path: String(path),
+        buildId,
+        sums,
+        broken: own.reduce((sum, module) => sum + broken[module], 0),
+      };
+    });
 }
 
-function columns(scope: Scope): Column<Row>[] {
+function columns(scope: Scope, view: View): Column<Row>[] {
   const unknown = (): Content => el("span", "muted", "unknown");
   const name = ({ path, buildId, binary }: Row): Content => [
     withAttributes(el("code", "", fileName(path)), { title: buildId ? `${path}, build id ${buildId}` : path }),
-    BINARY_TROUBLE[binary] && el("code", "tag error", BINARY_TROUBLE[binary]),
+    binary && BINARY_TROUBLE[binary] && el("code", "tag error", BINARY_TROUBLE[binary]),
   ];
-  const framePointers = ({ framePointers: share }: Row): Content =>
+  const framePointers = ({ framePointers: share = null }: Row): Content =>
     share === null ? unknown() : el("div", "meter", bar([["confirmed", share]], 100), `${share}%`);
   return [
     { heading: "Module", className: "wraps", cell: name, order: ({ path }) => fileName(path) },
@@ -61,16 +74,10 @@ function columns(scope: Scope): Column<Row>[] {
     {
       heading: "Unwind tables",
       className: "",
-      cell: ({ unwindTables: has }) => (has === null ? unknown() : has ? "yes" : "no"),
+      cell: ({ unwindTables: has = null }) => (has === null ? unknown() : has ? "yes" : "no"),
     },
     { heading: "Symbols", className: "", cell: ({ symbols }) => symbols },
-    {
-      heading: "Total",
-      className: "number",
-      cell: ({ total }) => percent(total, scope.total),
-      order: ({ total }) => total,
-      hint: "The stacks with a believed frame in it",
-    },
+    ...shareColumns<Row>(scope.subjectIn(view, false)),
     {
       heading: "Broken",
       className: "number",

@@ -1,3 +1,7 @@
+import { SMALLEST_SHIFT } from "../../../../profile/diagnosis.ts";
+import type { View } from "../../../../profile/profile.ts";
+import { Position, VIEWS } from "../../../../profile/profile.ts";
+import { rowsWhere } from "../../../../profile/tables.ts";
 import { percent } from "../../../../util/text.ts";
 import { bar, type Content, el } from "../dom.ts";
 import { functionTable } from "../function-rows.ts";
@@ -6,11 +10,10 @@ import type { Column } from "../table.ts";
 import type { Tab } from "../tabs.ts";
 import type { Scope } from "./scope.ts";
 import type { ReportStore, Selection } from "./selection.ts";
-import type { View } from "./stacks.ts";
-import { totalsIn } from "./sums.ts";
+import type {} from "./stacks.ts";
+import { pageFunctionOf } from "./stacks.ts";
 
-/** In percentage points. A smaller change alters no conclusion, and a trifling one never fills its bar. */
-const SMALLEST_SHIFT = 0.1;
+/** In percentage points. A trifling change never fills its bar. */
 const LEAST_FULL_BAR = 5;
 
 /** A function's inclusive weight in each view, and the difference in percentage points. */
@@ -32,30 +35,31 @@ export function shiftsTab(store: ReportStore): Tab<Selection> {
 
 /** A function that only one view has can only be lit there. */
 function viewOf({ recorded, repaired }: Shift): { view?: string } {
-  return recorded === 0 ? { view: "repaired" } : repaired === 0 ? { view: "" } : {};
+  return recorded === 0 ? { view: "repaired" } : repaired === 0 ? { view: "recorded" } : {};
 }
 
 function shiftsIn(scope: Scope): Shift[] {
-  const { functions, data } = scope.stacks;
-  const [recorded, repaired] = (["recorded", "repaired"] as const).map((view) =>
-    totalsIn(scope, scope.selfIn(view), false),
-  );
+  const { stacks, profile } = scope;
+  const [recorded, repaired] = VIEWS.map((view) => scope.sumsIn(view, false));
   // The start-up code beyond a root is in every stack, and no conclusion rests on it.
+  const { position } = profile.judgedFrames;
   const startUp = new Set(
-    data.frameViews.filter((frameView) => frameView.startUp).map((frameView) => frameView.functions[0]),
+    [...rowsWhere(position.length, (judged) => (position[judged] & Position.StartUp) !== 0)].map(
+      (judged) => stacks.shownAt(judged)[0]?.id,
+    ),
   );
-  return [...functions.keys()]
-    .filter((fn) => functions[fn].module !== "" && !startUp.has(fn))
-    .map((fn) => ({
-      fn,
-      recorded: recorded[fn],
-      repaired: repaired[fn],
-      points: (100 * (repaired[fn] - recorded[fn])) / scope.total,
-    }))
-    .filter(({ points }) => Math.abs(points) >= SMALLEST_SHIFT);
+  return [...new Map([...recorded, ...repaired]).values()]
+    .map(({ place: { functionId: id } }) => {
+      const [was, is] = [recorded, repaired].map((sums) => sums.get(id)?.total ?? 0);
+      return { id, fn: pageFunctionOf(id), recorded: was, repaired: is, points: (100 * (is - was)) / scope.whole };
+    })
+    .filter(
+      ({ id, fn, points }) =>
+        Math.abs(points) >= SMALLEST_SHIFT && stacks.tree.functions[fn].module !== "" && !startUp.has(id),
+    );
 }
 
-function figures({ total }: Scope, shifts: Shift[]): Column<Shift>[] {
+function figures({ whole: total }: Scope, shifts: Shift[]): Column<Shift>[] {
   const size = ({ points }: Shift): number => Math.abs(points);
   const largest = shifts.reduce((most, shift) => Math.max(most, size(shift)), LEAST_FULL_BAR);
   const share = (heading: string, view: View): Column<Shift> => ({

@@ -1,0 +1,12 @@
+import type { Waker } from "../../query/wait-sites.ts";
+
+/** How a wait ended, where no thread ended it. */
+export const ENDINGS: Record<Exclude<Waker["kind"], "thread">, string> = {
+  timer: "woken by a timer",
+  network: "woken by the network",
+  disk: "woken by a disk",
+  device: "woken by a device",
+  outside: "woken by a timeout, a device or a program that was not recorded",
+  unfinished: "still waiting when the recording ended",
+  unknown: "waker unknown",
+};
