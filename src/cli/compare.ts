@@ -1,4 +1,3 @@
-import { accessSync, constants } from "node:fs";
 import { dirname, join } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
 import { prepareCommands } from "../live/compare/commands.ts";
@@ -10,7 +9,7 @@ import { Comparison } from "../query/diff/comparison.ts";
 import type { DiffReport } from "../query/diff/report.ts";
 import { exitInWords, type Side } from "../query/diff/sides.ts";
 import { Subject } from "../query/subject.ts";
-import { explained } from "../util/data-file.ts";
+import { requireWritableFolder } from "../util/atomic-file.ts";
 import { InputError } from "../util/errors.ts";
 import { printable } from "../util/text.ts";
 import {
@@ -73,7 +72,7 @@ async function compare(
   const lines = bothSides(first, second, given, command);
   const flags = withPictureOutput(given);
   if ((flags.prepare?.length ?? 0) > 2) throw new InputError("give --prepare once for both commands, or once for each");
-  for (const path of filesToWrite(flags)) if (dirname(path) !== flags.output) requireWritable(path);
+  for (const path of filesToWrite(flags)) if (dirname(path) !== flags.output) requireWritableFolder(path);
   const commands = prepareCommands(lines, { blocked: flags.weight !== "period" && flags.weight !== "samples" });
   const warned = new Set<string>();
   const onWarning = (message: string): void => {
@@ -109,15 +108,6 @@ async function compare(
   if (failure === undefined) return;
   printError(failure);
   process.exitCode = 1;
-}
-
-/** Before the runs, which can take minutes. */
-function requireWritable(path: string): void {
-  try {
-    accessSync(dirname(path), constants.W_OK);
-  } catch (error) {
-    throw explained(error, `write ${printable(path)}`);
-  }
 }
 
 function progressBar({ showOutput }: CompareFlags): (done: number, all: number) => void {

@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
 import { ownLimits } from "../judge/plan/allowance.ts";
 import { lacksValue, longNameOf, parsePerfOptions } from "../judge/plan/arguments.ts";
@@ -19,14 +20,17 @@ import { PLAIN_WIDTH } from "../output/terminal/style.ts";
 import { renderTopBriefly } from "../output/terminal/top.ts";
 import { renderWaiting } from "../output/terminal/waits.ts";
 import type { Diagnosis } from "../profile/diagnosis.ts";
+import { hasFramesFromMemory } from "../profile/frames.ts";
 import { withHidden } from "../profile/hiding.ts";
-import { FrameFlag, type Profile } from "../profile/profile.ts";
+import type { Profile } from "../profile/profile.ts";
 import { check } from "../query/check.ts";
 import { top } from "../query/top.ts";
 import { unexplainedWaiting } from "../query/waiting.ts";
+import { requireWritableFolder } from "../util/atomic-file.ts";
 import { InputError } from "../util/errors.ts";
 import { counted, printable, shellCommand } from "../util/text.ts";
 import { DEFAULT_FILE, hideRuntimeOption } from "./options.ts";
+import { defaultPagePath, writePage } from "./page.ts";
 import { recordingProgress, type Voice, voiceOn } from "./record-terminal.ts";
 import { progressFor, warn } from "./terminal.ts";
 
@@ -42,6 +46,8 @@ interface RecordFlags {
   verbose?: boolean;
   keepStackCopies?: boolean;
   hideRuntime?: boolean;
+  /** `true` names it after the recording. */
+  html?: string | true;
 }
 
 const [HOT_ROWS, WAIT_ROWS] = [5, 3];
@@ -72,7 +78,7 @@ function givenPlan(words: string[], { output, pid }: RecordFlags): Plan {
 
 /** The answer, and then the check: in one line, unless it found something that the reader must know. */
 async function summarize(profile: Profile, { say, style }: Voice, flags: RecordFlags): Promise<void> {
-  const { verbose, hideRuntime = profile.frames.flags.some((flags) => flags & FrameFlag.Read) } = flags;
+  const { verbose, hideRuntime = hasFramesFromMemory(profile) } = flags;
   const narrow = { ...style, width: Math.min(style.width, PLAIN_WIDTH) };
   const hottest = top(withHidden(profile, { hideRuntime: flags.hideRuntime }, false), { hideRuntime });
   const waiting = unexplainedWaiting(profile);
@@ -91,11 +97,28 @@ async function summarize(profile: Profile, { say, style }: Voice, flags: RecordF
   // The table has shown what is unsampled.
   const rest = verbose ? report : { ...report, unsampled: [] };
   await say(verbose || hasTrouble(report) ? renderReport(rest, style) : renderAllWell(report, style, hideRuntime));
+  if (typeof flags.html !== "string") return;
+  await writePage(flags.html, withHidden(profile, { hideRuntime: flags.hideRuntime }, true), {
+    opensOn: "profile",
+    hideRuntime,
+  });
+  await say(`Wrote ${style.bold(printable(flags.html))}\n`);
+}
+
+/** In `--html ./app`, the parser takes the command for the page's name. */
+function pagePathOf({ html }: RecordFlags, file: string): string | undefined {
+  if (html === undefined) return undefined;
+  const path = html === true ? defaultPagePath(file) : html;
+  if (!/\.html?$/i.test(path) || resolve(path) === resolve(file))
+    throw new InputError(`--html needs a file of its own that ends in .html, or none: put -- before the command`);
+  requireWritableFolder(path);
+  return path;
 }
 
 async function record(words: string[], flags: RecordFlags): Promise<void> {
   const named = givenPlan(words, flags);
   const file = named.fields.output ?? flags.output;
+  flags.html = pagePathOf(flags, file);
   requireAlive(named);
   // Before another thread opens files of its own.
   const descriptors = inheritedDescriptors();
@@ -162,6 +185,7 @@ export function registerRecord(program: Command): void {
     )
     .option("--no-children", "with -p, leave out the children that they have already")
     .option("--blocked", "also record where threads wait, for how long, and who wakes them")
+    .option("--html [file]", "also write the page that view would")
     .addOption(hideRuntimeOption())
     .option("--no-hide-runtime", "show the frames of Python, the JVM or Node among the program's functions")
     .option("--stderr", "write record's own text to stderr, so that the command's output can be piped")

@@ -52,7 +52,8 @@ export function relativesOf(
   const { places, profile, weightOf, outcomeOf } = stacks;
   const namesOf = functionNames(stacks);
   const named = places.map((place): Named => ({ ...namesOf(place), key: place.functionId }));
-  const chosen = typeof wanted === "string" ? choose(named, wanted) : new Set(named.filter(({ key }) => key === wanted));
+  const chosen =
+    typeof wanted === "string" ? choose(named, wanted) : new Set(named.filter(({ key }) => key === wanted));
   const isChosen = named.map((each) => chosen.has(each));
   const merged = new MergedTree([...chosen][0]);
   const ids = places.map((place, at) => {

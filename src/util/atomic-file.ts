@@ -1,5 +1,7 @@
 import {
+  accessSync,
   closeSync,
+  constants,
   fchmodSync,
   fchownSync,
   fsyncSync,
@@ -30,6 +32,15 @@ export function refuseToOverwrite(output: string, inputs: readonly string[]): vo
     if (target?.isFile() && source?.ino === target.ino && source.dev === target.dev) {
       throw new InputError(`${output} is the input: choose another name for the output`);
     }
+  }
+}
+
+/** For before work that takes long. */
+export function requireWritableFolder(path: string): void {
+  try {
+    accessSync(dirname(path), constants.W_OK);
+  } catch (error) {
+    throw new InputError(`cannot write ${path}: ${systemReason(error)}`);
   }
 }
 

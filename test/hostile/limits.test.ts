@@ -74,7 +74,7 @@ function hooked(action, when = "readSync") {
   return ["--require", join(folder, "hook.cjs"), CLI];
 }
 
-const WRITERS = ["check --html out", "fix -o out", "archive -o out", "stacks --format jsonl -o out"];
+const WRITERS = ["check --html out", "view -o out", "fix -o out", "archive -o out", "stacks --format jsonl -o out"];
 
 describe("running out of memory", () => {
   const FILL_BUFFERS = "for (const kept = []; ; ) kept.push(new Uint8Array(1 << 28));";

@@ -1,28 +1,26 @@
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { SHADES } from "../../src/output/export/changes.ts";
 import { scratchFolder, stackproof } from "../support/tools.ts";
-import { clickBox, findBox, pixelsOf, press, reportOpener, rowsOf, textOf } from "./support.ts";
+import {
+  clickBox,
+  findBox,
+  pixelsOf,
+  pointAt,
+  press,
+  reportOpener,
+  rowOf,
+  rowsOf,
+  textOf,
+  writeStacks,
+} from "./support.ts";
 
 const folder = scratchFolder();
 const open = await reportOpener(folder);
 const MARKUP = "<img src=x onerror=alert(1)>";
 
-/** `perf script` text with samples of 1 ms. Stacks are spelled from the root. */
-function writeText(name, counts) {
-  const frames = (stack) =>
-    stack
-      .split(";")
-      .reverse()
-      .map((symbol) => `\t1001 ${symbol}+0x1 (/nowhere/app)\n`)
-      .join("");
-  const samples = Object.entries(counts).map(([stack, count]) =>
-    `app 1 1.000001: 1000000 cpu-clock: \n${frames(stack)}\n`.repeat(count),
-  );
-  writeFileSync(join(folder, name), samples.join(""));
-}
-
+const writeText = (name, counts) => writeStacks(folder, name, counts);
 const diff = (...args) => stackproof(folder, ["diff", ...args]);
 
 /** Each graph's boxes, by name. */
@@ -96,12 +94,13 @@ test("a picture never replaces an input, and its name must say what it is", () =
 
 test("the page leads with the real changes, and shows code that is gone", async () => {
   const page = await open("diff");
-  expect(await textOf(page, ".headline strong")).toBe("-36%");
+  expect(await textOf(page, ".headline strong")).toBe("36% faster");
+  expect(await textOf(page, ".sure")).toBe("95% sure that the change in cpu-clock is -46% to -25%.");
   expect((await rowsOf(page, ".self")).slice(0, 4).map((row) => row.slice(0, 5).join())).toEqual([
-    "parseapp,900 ms,300 ms,-600 ms,-67%",
-    "legacyapp,200 ms,0,-200 ms,gone",
-    "cacheapp,0,150 ms,+150 ms,new",
-    "logapp,100 ms,110 ms,+10.0 ms,noise",
+    "parseapp,900 ms,300 ms,-67%,faster",
+    "legacyapp,200 ms,0,gone,faster",
+    "cacheapp,0,150 ms,new,slower",
+    "logapp,100 ms,110 ms,+10%,undecided",
   ]);
   expect([(await pixelsOf(page, "less-3")) > 0, (await pixelsOf(page, "more-3")) > 0]).toEqual([true, true]);
   await clickBox(page, 1, "main");
@@ -122,4 +121,31 @@ test("the page keeps a zoom through a flip, and inverts", async () => {
   await press(page, "Inverted");
   await findBox(page, 1, "parse", true);
   expect(await textOf(page, ".tooltip .change")).toBe("900 ms → 300 ms, -67%");
+});
+
+test("the page says which side is drawn, draws both at one scale, and lists new and gone code", async () => {
+  const page = await open("diff");
+  const ends = async () => [await textOf(page, ".status"), await pointAt(page, 0, 0.62), await pointAt(page, 0, 0.67)];
+  expect(await ends()).toEqual(["Drawn: After, 1.16 s", "all", undefined]);
+  await press(page, "Before");
+  expect(await ends()).toEqual(["Drawn: Before, 1.80 s", "all", "all"]);
+  for (const [tab, name] of [
+    ["New", "cacheapp"],
+    ["Gone", "legacyapp"],
+  ]) {
+    await press(page, tab);
+    expect((await rowsOf(page, ".tables")).map(([first]) => first)).toEqual([name]);
+  }
+});
+
+test("a row with no time of its own after stays on After, and a search for what is gone points to Before", async () => {
+  writeText("own.txt", { "main;load": 300, "main;legacy": 100 });
+  writeText("moved.txt", { "main;load;parse": 300 });
+  diff("own.txt", "moved.txt", "--html", "moved.html");
+  const page = await open("moved", { fragment: "#table=self" });
+  await rowOf(page, "load", "app").click();
+  expect(await textOf(page, ".status")).toMatch(/100% in load\s+Drawn: After/);
+  await page.getByLabel("Search").fill("legacy");
+  await press(page, "only in Before: 100 ms");
+  expect(await textOf(page, ".status")).toMatch(/25.0% match\s+Drawn: Before/);
 });

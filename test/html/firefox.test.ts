@@ -38,7 +38,7 @@ test.skipIf(perfRefused)("in Firefox, the report selects, lights, zooms, searche
   const expectText = (selector, text) =>
     expect.poll(() => page.$eval(selector, (found) => found.textContent), { timeout: 20_000 }).toContain(text);
   await page.goto(`file://${join(folder, "threads.data.html")}#event=0`);
-  await page.waitForSelector("canvas");
+  await page.waitForSelector(".flame canvas");
 
   const json = await page.$$eval(
     "[aria-label=thread] option",
@@ -50,7 +50,7 @@ test.skipIf(perfRefused)("in Firefox, the report selects, lights, zooms, searche
 
   await page.click("button[title=mislead]");
   await page.keyboard.press("Enter");
-  await page.click(".panel .control");
+  await page.click(".panel .actions .control");
   await page.keyboard.press("r");
   await expectText(".switch [aria-pressed=true]", "Repaired");
   await expectText(".status", `zoomed to ${shareOf("mislead")}`);
@@ -61,5 +61,11 @@ test.skipIf(perfRefused)("in Firefox, the report selects, lights, zooms, searche
 
   await page.evaluate(() => history.go(-2));
   await expectText(".switch [aria-pressed=true]", "As recorded");
+  const track = await (await page.$(".track")).boundingBox();
+  await page.mouse.move(track.x + 0.2 * track.width, track.y + 5);
+  await page.mouse.down();
+  await page.mouse.move(track.x + 0.7 * track.width, track.y + 5);
+  await page.mouse.up();
+  await expectText(".scope", `${await page.$eval(".range", ({ value }) => value)} s · `);
   expect([await page.evaluate(() => document.documentElement.scrollHeight), complaints]).toEqual([650, []]);
 });

@@ -72,8 +72,7 @@ test("threads beyond those listed still count", async () => {
   writeText("threads.txt", Array(250).fill(["work"]));
   const page = await open("threads.txt");
   expect(await textOf(page, ".status")).toBe("250 samples");
-  await page.getByLabel("thread").selectOption({ label: "app: unlisted threads (20.0%)" });
-  expect(await textOf(page, ".status")).toBe("50 samples");
+  expect(await page.getByLabel("thread").locator("option").count()).toBe(201);
 });
 
 test("widths follow the period, until samples are chosen", async () => {
@@ -84,12 +83,12 @@ test("widths follow the period, until samples are chosen", async () => {
   const seen = async () => [
     await pointAt(page, 2, 0.5),
     await textOf(page, ".status"),
-    (await rowsOf(page, ".functions"))[0][1],
+    (await rowsOf(page, ".functions"))[0][3],
   ];
   await press(page, "Repaired");
-  expect(await seen()).toEqual(["burst", "1,000 events in 4 samples", "99.7%"]);
+  expect(await seen()).toEqual(["burst", "1,000 events in 4 samples", "997 events"]);
   await page.getByLabel("weight").selectOption("samples");
-  expect(await seen()).toEqual(["trickle", "4 samples", "75.0%"]);
+  expect(await seen()).toEqual(["trickle", "4 samples", "3 samples"]);
 });
 
 test("no regular expression stalls the page", async () => {

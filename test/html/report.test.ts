@@ -116,6 +116,8 @@ describe.skipIf(perfRefused)("the report in Chromium", () => {
     await expect.poll(edges, { timeout: 20_000 }).toEqual(["top", "top"]);
     await page.goBack();
     await expect.poll(edges, { timeout: 20_000 }).not.toEqual(["top", "top"]);
+    await pointAtTop(page);
+    await clickHere(page);
     await press(page, "Zoom");
     await press(page, "Repaired");
     expect(await textOf(page, ".status")).toContain("zoomed to");
@@ -169,9 +171,10 @@ describe.skipIf(perfRefused)("the report in Chromium", () => {
         .selectOption({ label: `shapes: ${tid} (${percent(count, reports["many.data"].samples)})` });
       expect(await textOf(page, ".status")).toMatch(only(count));
     }
-    await page.evaluate(() => {
-      location.hash = "thread=all-0";
-    });
+    const together = `all-${await page.getByLabel("thread").inputValue()}`;
+    await page.evaluate((value) => {
+      location.hash = `thread=${value}`;
+    }, together);
     await expect.poll(() => textOf(page, ".status")).toMatch(only(samples.length));
   });
 

@@ -1,12 +1,12 @@
 /** Every figure on the page is held to sums over `stacks --format jsonl`, for the selected samples. */
 import { basename } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { shareRange } from "../../src/output/export/amounts.ts";
 import { briefName } from "../../src/output/export/brief-names.ts";
 import { counted, percent } from "../../src/util/text.ts";
 import { samplesOf, sum } from "../export/support.ts";
 import { perfRefused, scratchFolder, stackproof } from "../support/tools.ts";
 import {
+  cellsOf,
   chooseThread,
   clickBox,
   expectText,
@@ -18,6 +18,7 @@ import {
   rowOf,
   rowsOf,
   textOf,
+  topOf,
   writeReport,
 } from "./support.ts";
 
@@ -44,7 +45,7 @@ const had =
 const finding = (page, cause) => page.locator(".finding", { has: page.locator(".tag", { hasText: cause }) });
 
 async function expectLitInView(page) {
-  const { y, height } = await page.locator("canvas").boundingBox();
+  const { y, height } = await page.locator(".flame canvas").boundingBox();
   expect([y >= 0, y + height <= page.viewportSize().height]).toEqual([true, true]);
   expect(await pixelsOf(page, "confirmed")).toBeGreaterThan(50);
 }
@@ -81,29 +82,23 @@ describe.skipIf(perfRefused)("one selection drives the report", () => {
     await page.getByLabel("event").selectOption(event === "cpu-clock" ? "0" : "1");
     if (thread) await chooseThread(page, thread);
     const flags = [view === "recorded" && "--no-repair", ...(thread ? ["--comm", thread] : [])].filter(Boolean);
-    const { functions, total } = JSON.parse(
-      stackproof(folder, ["top", "threads.data", "--json", "--event", event, ...flags]).stdout,
-    );
-    const cellsOf = (row) => {
-      const range = shareRange(row.totalRange, total);
-      return [
-        briefName(row.function) + basename(row.module),
-        percent(row.self, total),
-        percent(row.total, total),
-        range.includes("–") ? range : "",
-      ];
-    };
-    // Repair leaves nothing of the decoy to take a range from.
-    const isOwn = ([name]) => /(threads|libtwin\.so)$/.test(name) && !name.startsWith("decoy");
-    const rows = (await rowsOf(page, ".functions")).map((cells) => cells.slice(0, 4));
-    expect(rows.filter(isOwn).sort()).toEqual(functions.map(cellsOf).filter(isOwn).sort());
+    const report = topOf(folder, "threads.data", "--event", event, ...flags);
+    const expected = report.functions.map((row) => [
+      briefName(row.function) + basename(row.module),
+      ...cellsOf(report, row),
+    ]);
+    const isOwn = ([name]) => /(threads|libtwin\.so)$/.test(name);
+    const rows = (await rowsOf(page, ".functions")).map((cells) => cells.slice(0, 3));
+    expect(rows.filter(isOwn).sort()).toEqual(expected.filter(isOwn).sort());
     expect(rows.filter(isOwn).length).toBeGreaterThan(1);
   });
 
   test("the table sorts, doubts a refuted function, and marks the chosen frame's", async () => {
     const page = await open();
     const column = async (at) =>
-      (await rowsOf(page, ".functions")).map((row) => Number.parseFloat(row[at].replace(/[<>]/, "")));
+      page.$$eval(`.functions td:nth-child(${at + 1}) > span`, (cells) =>
+        cells.map(({ title }) => Number.parseFloat(title) * ({ s: 1e3, ms: 1 }[/ (\S+);/.exec(title)[1]] ?? 0)),
+      );
     for (const [heading, at, sign] of [
       [undefined, 1, -1],
       ["Total", 2, -1],
@@ -113,7 +108,7 @@ describe.skipIf(perfRefused)("one selection drives the report", () => {
       const shares = await column(at);
       expect(shares).toEqual(shares.toSorted((a, b) => sign * (a - b)));
     }
-    expect(await rowOf(page, "decoy", "threads").locator("td").nth(3).innerText()).toMatch(/^0–/);
+    expect(await rowOf(page, "decoy", "threads").locator("td").nth(2).innerText()).toMatch(/^0–/);
     await clickBox(page, 3, "mislead");
     expect(await textOf(page, ".tables .here")).toBe("mislead");
   });
@@ -126,6 +121,19 @@ describe.skipIf(perfRefused)("one selection drives the report", () => {
       const share = shareOf(select({ event }), had("skipped-caller"));
       expect(await finding(page, "skipped-caller").locator(".share").innerText()).toBe(share);
       expect(await textOf(page, ".status b")).toBe(`${share} had skipped-caller`);
+    }
+  });
+
+  test("each event has its own cures", async () => {
+    const page = await open();
+    for (const [index, event] of ["cpu-clock", "page-faults"].entries()) {
+      const { findings } = JSON.parse(stackproof(folder, ["check", "threads.data", "--json", "--event", event]).stdout);
+      const { cures } = findings.find(({ cause }) => cause === "skipped-caller");
+      await page.goto(page.url().replace(/#.*/, `#event=${index}&weight=samples&finding=skipped-caller`));
+      await expectText(page, ".scope", event);
+      expect(await finding(page, "skipped-caller").locator(".cure").allInnerTexts()).toEqual(
+        cures.map(({ text }) => text),
+      );
     }
   });
 
@@ -163,7 +171,22 @@ describe.skipIf(perfRefused)("one selection drives the report", () => {
       expect(new Set(await page.locator(".finding .share + .tag").allInnerTexts())).toEqual(causes);
       await press(page, "Modules");
       const inTwin = shareOf(samples, ({ frames }) => frames.some(({ module }) => module?.endsWith("libtwin.so")));
-      expect((await rowsOf(page, ".modules")).find(([name]) => name === "libtwin.so")?.[4] ?? "0%").toBe(inTwin);
+      const report = topOf(
+        folder,
+        "threads.data",
+        "--event",
+        "cpu-clock",
+        "--comm",
+        thread,
+        "--no-repair",
+        "--weight",
+        "samples",
+      );
+      const twin = report.modules.find(({ module }) => module.endsWith("libtwin.so"));
+      expect([
+        percent(twin?.total ?? 0, report.total),
+        (await rowsOf(page, ".modules")).find(([name]) => name === "libtwin.so")?.slice(4, 6),
+      ]).toEqual([inTwin, twin && cellsOf(report, twin)]);
       await press(page, "Stack depths");
       expect(await textOf(page, ".depths")).toContain(
         `has ${Math.max(...samples.map(({ frames }) => frames.length))} frames`,

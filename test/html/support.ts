@@ -1,5 +1,7 @@
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, afterEach, expect } from "vitest";
+import { shareWordsFor } from "../../src/output/export/shares.ts";
 import { launchChromium } from "../export/support.ts";
 import { program, record, run, stackproof } from "../support/tools.ts";
 
@@ -10,6 +12,44 @@ export function writeReport(folder, input, ...args) {
   const { status, stdout, stderr } = stackproof(folder, ["check", input, "--json", "--html", `${input}.html`, ...args]);
   expect(status, stderr).toBe(0);
   return JSON.parse(stdout);
+}
+
+/** Writes the page that `view` would open, beside the input. */
+export function writeView(folder, input, ...args) {
+  const { status, stderr } = stackproof(folder, ["view", input, ...args]);
+  expect(status, stderr).toBe(0);
+}
+
+export const topOf = (folder, ...args) => JSON.parse(stackproof(folder, ["top", ...args, "--json"]).stdout);
+
+/** A row of `top --json` as the page's table has it. */
+export function cellsOf(report, row) {
+  const words = shareWordsFor(report);
+  return [words(row.self, row.selfInterval), words(row.total, row.totalInterval, row.totalRange)];
+}
+
+/** Between two fractions of the timeline's width. */
+export async function dragTime(page, from, to) {
+  const { x, y, width } = await page.locator(".track").boundingBox();
+  await page.mouse.move(x + from * width, y + 5);
+  await page.mouse.down();
+  await page.mouse.move(x + to * width, y + 5);
+  await page.mouse.up();
+}
+
+/** `perf script` text with a sample each millisecond. Stacks are spelled from the root. */
+export function writeStacks(folder, name, counts) {
+  const frames = (stack) =>
+    stack
+      .split(";")
+      .reverse()
+      .map((symbol) => `\t1001 ${symbol}+0x1 (/nowhere/app)\n`)
+      .join("");
+  const stacks = Object.entries(counts).flatMap(([stack, count]) => Array(count).fill(frames(stack)));
+  writeFileSync(
+    join(folder, name),
+    stacks.map((stack, at) => `app 1 ${(1 + at / 1000).toFixed(6)}: 1000000 cpu-clock: \n${stack}\n`).join(""),
+  );
 }
 
 /** Makes `threads.data`: two events, threads called `work` and `json`, and a function `work` in each of two modules. */
@@ -38,7 +78,7 @@ export async function reportOpener(folder) {
     page.on("dialog", (dialog) => complaints.push(dialog.message()));
     page.on("request", (request) => request.url().split("#")[0] === url || complaints.push(request.url()));
     await page.goto(url + fragment);
-    await page.waitForSelector("canvas");
+    await page.waitForSelector(".flame canvas");
     return page;
   };
 }
@@ -83,7 +123,7 @@ const painted = (page) => page.evaluate(() => new Promise((done) => requestAnima
 /** Moves the pointer to a row, counted from the root, at a fraction of the width. Gives the name in the tooltip. */
 export async function pointAt(page, row, across, inverted = false) {
   await painted(page);
-  const { x, y, width, height } = await page.locator("canvas").boundingBox();
+  const { x, y, width, height } = await page.locator(".flame canvas").boundingBox();
   const fromRoot = (row + 0.5) * ROW_HEIGHT;
   await page.mouse.move(x + across * width, inverted ? y + fromRoot : y + height - fromRoot);
   return (await page.isVisible(".tooltip")) ? textOf(page, ".tooltip h3") : undefined;
@@ -110,7 +150,7 @@ export async function clickHere(page, clicks = 1) {
 export async function pixelsOf(page, colour) {
   await painted(page);
   return page.$eval(
-    "canvas",
+    ".flame canvas",
     (canvas, name) => {
       const hex = getComputedStyle(canvas).getPropertyValue(`--${name}`);
       const wanted = [1, 3, 5].map((at) => Number.parseInt(hex.slice(at, at + 2), 16));

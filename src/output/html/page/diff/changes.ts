@@ -2,7 +2,6 @@ import type { Measured } from "../../../../query/diff/margins.ts";
 import { remember } from "../../../../util/memo.ts";
 import { percent } from "../../../../util/text.ts";
 import { amountOf } from "../../../export/amounts.ts";
-import { fitted } from "../../../export/brief-names.ts";
 import { type BoxChange, boxChange } from "../../../export/changes.ts";
 import type { DiffPageData } from "../../diff-data.ts";
 import { button, type Content, el, swatch } from "../dom.ts";
@@ -10,7 +9,7 @@ import type { Narrator } from "../flame/explorer.ts";
 import type { Look } from "../flame/focus.ts";
 import type { Box, Graph } from "../flame/graph.ts";
 import type { Matches } from "../flame/matches.ts";
-import { fileName, functionName } from "../names.ts";
+import { functionName } from "../names.ts";
 
 const NEIGHBOURS_SHOWN = 6;
 export const SIDE_LABELS = { before: "Before", after: "After" };
@@ -32,9 +31,9 @@ export class Changes implements Narrator {
     private readonly side: "before" | "after",
     private readonly flip: () => void,
   ) {
-    const { total, command, file } = data.report[side];
+    const { total } = data.report[side];
     this.whole = total;
-    this.amount = `Drawn: ${SIDE_LABELS[side]}, ${fitted(command ?? fileName(file), 40)}, ${amountOf(total, data.unit)}`;
+    this.amount = `Drawn: ${SIDE_LABELS[side]}, ${amountOf(total, data.unit)}`;
     this.spreads = [own.before, own.after, own.variance].map((self) => union.spread(self));
     this.twins.set(graph.root, union.root);
   }

@@ -98,7 +98,7 @@ function figures({ unit }: DiffPageData, rows: Row[]): Column<Row>[] {
       hint: "Those that are shown to have changed come first",
     },
     { heading: "Verdict", className: "", cell: ({ verdict }) => verdictTag(verdict) },
-    { heading: "95% sure of", className: "number muted optional", cell: (row) => intervalInWords(row.change, unit) },
+    { heading: "95% interval", className: "number muted optional", cell: (row) => intervalInWords(row.change, unit) },
     { heading: "", className: "picture-cell", cell: (row) => intervalPlot(row.change, row.verdict, reach) },
   ];
 }

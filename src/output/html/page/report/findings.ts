@@ -19,6 +19,8 @@ import { NOTABLE_SHARE } from "./verdicts.ts";
 
 /** In a low window, a second cure would push the other findings out of view. */
 const OPEN_FINDINGS = innerHeight < 850 ? 1 : 2;
+/** Beside a profile, a finding that costs less shows its cure only when chosen. */
+const GRAVE_SHARE = 0.1;
 const CULPRITS_SHOWN = 3;
 const COPIED_MS = 1500;
 
@@ -39,7 +41,9 @@ export function findings(store: ReportStore): HTMLElement {
     const { here, elsewhere } = rank(scope, data);
     // Beside a repaired profile, only what repair leaves is worth the reader's time.
     const matters = (finding: Weighed): boolean => isCheck || costOf(finding, scope) >= NOTABLE_SHARE * scope.total;
-    const main = here.filter(matters).map((finding, at) => item(store, finding, at < (isCheck ? OPEN_FINDINGS : 1)));
+    const isOpen = (finding: Weighed, at: number): boolean =>
+      isCheck ? at < OPEN_FINDINGS : at === 0 && costOf(finding, scope) >= GRAVE_SHARE * scope.total;
+    const main = here.filter(matters).map((finding, at) => item(store, finding, isOpen(finding, at)));
     const minor = here.filter((finding) => !matters(finding)).map((finding) => item(store, finding, false));
     followers = [...main, ...minor].map(({ follow }) => follow);
     const isChecked =

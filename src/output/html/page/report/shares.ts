@@ -34,10 +34,15 @@ export function shareCells({
 export function shareColumns<Row extends { sums: Sums }>(subject: Subject): Column<Row>[] {
   const cells = shareCells(subject);
   return [
-    { heading: "Self", className: "number", cell: ({ sums }) => cells.self(sums), order: ({ sums }) => sums.self },
+    {
+      heading: "Self",
+      className: "number with-margin",
+      cell: ({ sums }) => cells.self(sums),
+      order: ({ sums }) => sums.self,
+    },
     {
       heading: "Total",
-      className: "number",
+      className: "number with-margin",
       cell: ({ sums }) => cells.total(sums),
       order: ({ sums }) => sums.total,
       hint: TOTAL_HINT,

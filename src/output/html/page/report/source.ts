@@ -56,7 +56,7 @@ export function sourceTab(store: ReportStore): Tab<Selection> {
       const scroller = el(
         "div",
         "scroller",
-        el("p", "note muted", notes.filter(Boolean).join(" ")),
+        el("p", "listing-note muted", notes.filter(Boolean).join(" ")),
         listing.length > 0 && el("table", "listing", head, el("tbody", "", listing)),
       );
       requestAnimationFrame(() => {
