@@ -41,6 +41,14 @@ function isPartOf({ start, end }: MappingRecord, earlier: Mapping): boolean {
   return end <= earlier.end && end - start < earlier.end - earlier.start;
 }
 
+/**
+ * A loader reserves room for a whole library with its first segment's rights. Where that has branch targets marked, as on
+ * aarch64, it then at once maps the segment again.
+ */
+function isLoadersSecondMapping(record: MappingRecord, last: MappingRecord | undefined): boolean {
+  return record.fileOffset === 0 && last?.fileOffset === 0 && last.start === record.start && !last.writable;
+}
+
 function noteWritable(image: Image, start: number, end: number): void {
   image.writable ??= [];
   if (!image.writable.some((known) => known.start <= start && end <= known.end)) image.writable.push({ start, end });
@@ -169,7 +177,10 @@ export class Machine {
     const bias = module.kind === "jit" ? 0 : record.start - fileOffset;
     const earlier = process.space.find(record.start);
     const image = process.map(process.program, module, record.start, record.end, bias);
-    if (module.kind === "file" && (record.writable || (earlier?.image === image && isPartOf(record, earlier))))
+    const isLoading = this.capture.info.arch === "aarch64" && isLoadersSecondMapping(record, process.justMapped);
+    const isAgain = earlier?.image === image;
+    process.justMapped = isAgain ? undefined : record;
+    if (module.kind === "file" && (record.writable || (isAgain && isPartOf(record, earlier) && !isLoading)))
       noteWritable(image, record.start - bias, record.end - bias);
   }
 

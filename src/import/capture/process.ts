@@ -1,5 +1,6 @@
 import type { FrameId, Image, Program, Role } from "../../binary/frames.ts";
 import type { Module } from "../../binary/module.ts";
+import type { MappingRecord } from "../../profile/recording-info.ts";
 import { type Address, fromHalves, highHalf, lowHalf } from "../../util/address.ts";
 import { AddressSpace } from "./address-space.ts";
 import type { Capture } from "./capture.ts";
@@ -14,6 +15,8 @@ const MAX_IMAGES_TRIED = 64;
 
 /** One process between two execs: turns its run-time addresses into frames. */
 export class Process {
+  /** Its last mapping, if that was the first of its image there. */
+  justMapped: MappingRecord | undefined;
   space = new AddressSpace();
   biases = new Map<Image, number>();
   program: Program | undefined;

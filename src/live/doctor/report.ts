@@ -65,7 +65,8 @@ function binaryLines(binary: BinaryReport, userOnly: boolean, style: Style): str
 export function renderDoctorReport(report: DoctorReport, style: Style): string {
   const passed = report.checks.filter((check) => check.status === "ok");
   const problems = report.checks.filter((check) => check.status !== "ok");
-  const verdict = report.canRecord ? style.green("perf can record here") : style.red("perf cannot record here");
+  const who = problems.some(({ cause }) => cause === "perf-missing") ? "stackproof" : "perf";
+  const verdict = report.canRecord ? style.green(`${who} can record here`) : style.red(`${who} cannot record here`);
   const userOnly = problems.some(({ cause }) => cause === "user-callchains-only");
   const blocks = [
     [`${style.bold(verdict)} (Linux ${printable(report.kernelRelease)}, ${PLACES[report.platform]})`],
