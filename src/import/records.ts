@@ -71,15 +71,22 @@ export function rawDataOf({ view, rawAt, rawSize }: SampleRecord): Uint8Array {
 
 export type Moment = Pick<SampleRecord, "timeLow" | "timeHigh">;
 
-/** What our recorder read of a thread in /proc. */
+export const STATE_KINDS = ["schedstat", "deadline", "sampling"] as const;
+
+/** What our recorder knows of a thread beside the kernel's records. */
 export interface ThreadState {
+  /**
+   * - `schedstat`: `value` is the nanoseconds that it has waited for a CPU in its life, and `runningNs` those on one.
+   * - `deadline`: it is about to sleep, until that time at the latest.
+   * - `sampling`: of no thread. `value` is 1 while switches and wake-ups are sampled, and else 0.
+   */
+  kind: (typeof STATE_KINDS)[number];
   pid: number;
-  /** 0 stands for the recorder. */
   tid: number;
-  /** The nanoseconds that the thread has waited for a CPU in its life. For the recorder: 1 while it samples waits, else 0. */
   value: number;
-  /** Empty, unless the thread is asleep and its stack follows. */
-  syscall: string;
+  runningNs?: number;
+  /** If it was found asleep: in which system call. */
+  syscall?: string;
 }
 
 /** A thread leaves a CPU, or comes back to one. */

@@ -107,6 +107,8 @@ export interface SwitchCounts {
   unknown: number;
   /** `perf record -C` left out some CPUs. */
   onlySomeCpus: boolean;
+  /** The waits that went on at the last record, if the recording may have gone on long after that. */
+  cutShort: number;
   /** All in all, the lengths of the waits can be believed. Otherwise the profile has none. */
   isTimed: boolean;
 }
@@ -194,10 +196,12 @@ export const WaitFlag = {
   Lost: 8,
   /** It had no sample, and has the trace of a like wait that had one. */
   Borrowed: 16,
-  /** Wake-ups were not being sampled when it ended. */
+  /** Its wake-up may have gone unsampled. */
   Unwatched: 32,
   /** The end of its sleep is known, from the wake-up or from `schedstat`. */
   Split: 64,
+  /** It lasted until the timer that the thread had set for it. */
+  TimedOut: 128,
 } as const;
 
 /** Every time that a thread was off the CPU: asleep from `start`, and then runnable. An event's are in order of `start`. */

@@ -19,7 +19,7 @@ export interface Waker {
   /**
    * - `thread`: a recorded thread did.
    * - `timer`, `network`, `disk`, `device`: an interrupt did, or nothing else ends such a sleep.
-   * - `outside`: no recorded thread did, so a timeout, a device or another program.
+   * - `outside`: no recorded thread did, so another program, a device or a timer that was not seen.
    * - `unfinished`: the wait outlasted the recording.
    * - `unknown`: wake-ups were not sampled then.
    */
@@ -65,6 +65,12 @@ interface Batch extends Sleep {
   longest: number | null;
   estimated: number;
 }
+
+const KINDS_BY_FLAG: [number, Waker["kind"]][] = [
+  [WaitFlag.Unfinished, "unfinished"],
+  [WaitFlag.TimedOut, "timer"],
+  [WaitFlag.Unwatched, "unknown"],
+];
 
 const largestFirst = <T extends { total: number }>(rows: T[]): T[] => rows.sort((a, b) => b.total - a.total);
 const sumOf = (batches: Batch[], field: "total" | "count" | "estimated"): number =>
@@ -165,14 +171,7 @@ class WaitSites {
       if (ns === 0 || !timing.includes(traces.event[trace[wait]])) continue;
       const [id, flag] = [trace[wait], flags[wait]];
       const isPreempted = (flag & WaitFlag.Preempted) !== 0;
-      const by =
-        waker[wait] !== NONE
-          ? waker[wait]
-          : flag & WaitFlag.Unfinished
-            ? "unfinished"
-            : flag & WaitFlag.Unwatched
-              ? "unknown"
-              : unseen;
+      const by = waker[wait] !== NONE ? waker[wait] : (KINDS_BY_FLAG.find(([bit]) => flag & bit)?.[1] ?? unseen);
       const own = remember(byTrace, id, () => new Map<unknown, Batch>());
       const batch = remember(own, isPreempted || by, () => start(id, by, isPreempted, foundIn.get(id)));
       batch.count++;
@@ -192,12 +191,20 @@ class WaitSites {
         remember(work, thread[trace], () => []).push({ reading: this.read(this.stackOf[trace]), count: count[trace] });
     }
     const sleeps = batches.filter(({ isPreempted, reading }) => !isPreempted && reading.user.length > 0);
-    return new Set(
+    const idle = new Set(
       groupsOf(sleeps, ({ trace }) => thread[trace]).flatMap((own) => {
         const id = thread[own[0].trace];
         return [...idleAmong(own, work.get(id) ?? [], threads[id].pid === threads[id].tid)];
       }),
     );
+    // A sleep with no stack is taken to be like all its thread's others.
+    const isAlwaysIdle = new Map<number, boolean>();
+    for (const sleep of sleeps)
+      isAlwaysIdle.set(thread[sleep.trace], idle.has(sleep) && isAlwaysIdle.get(thread[sleep.trace]) !== false);
+    for (const batch of batches)
+      if (this.stackOf[batch.trace] === NONE && !batch.isPreempted && isAlwaysIdle.get(thread[batch.trace]))
+        idle.add(batch);
+    return idle;
   }
 
   private wakersOf(batches: Batch[]): Waker[] {

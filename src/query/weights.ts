@@ -141,6 +141,8 @@ export function weightWarnings(profile: Profile, event: number, weight: Weight):
       `${counted(impossiblePeriods, "sample")} of ${name} had a period that no CPU could count in the time; each weighs as the one before it`,
     ];
   }
+  if (isSleeperEvent({ name }) && !needsWaits(weight))
+    return ["widths count the threads that were found asleep, not time. For time, add --weight blocked"];
   if (!switches) return [];
   if (!needsWaits(weight)) {
     const cure = timesWaits(profile.events[event], "blocked") ? "For time, add --weight blocked" : RECORD_WAITS;
@@ -152,6 +154,11 @@ export function weightWarnings(profile: Profile, event: number, weight: Weight):
   if (untimed > 0 && (untimed >= SHARE_WORTH_A_WARNING * all || switches.unknown >= SHARE_WORTH_A_WARNING * time)) {
     warnings.push(
       `the time of ${grouped(untimed)} of ${grouped(all)} context switches is missing, since they have no sample or no end`,
+    );
+  }
+  if (switches.cutShort > 0) {
+    warnings.push(
+      `${counted(switches.cutShort, "wait")} went on at the last record, and may have lasted much longer: perf does not store when it stopped. ${RECORD_WAITS}`,
     );
   }
   const wasBusy = switches.runnable > BUSY_SHARE * switches.blocked;

@@ -11,13 +11,19 @@ import type { RecordingInfo } from "../../profile/recording-info.ts";
 import { type EventInfo, isSleeperEvent, isSwitchEvent, isWakeUpEvent } from "../../profile/recording-info.ts";
 import { decodeField } from "../../profile/tracepoint-fields.ts";
 import { type Moment, rawDataOf, type SampleRecord, type SwitchRecord, type ThreadState } from "../records.ts";
-import { QueueTime } from "./queue-time.ts";
+import { Schedstat } from "./schedstat.ts";
 import { NO_WAIT, type WaitId, WaitLog } from "./wait-log.ts";
 
 /** A thread that leaves the CPU with none of these bits in its state could have gone on running. */
 const SLEEP_STATES = 0xff;
 /** In every tracepoint's data: the running thread's id, and then the tracepoint's own fields. */
 const [COMMON_PID_AT, OWN_FIELDS_AT] = [4, 8];
+/** A timer that was set longer before a sleep was for another, which never began. */
+const TIMER_TO_SLEEP_NS = 500_000;
+/** A wake-up can be recorded just before the departure that it ends, while the thread is still on its way out. */
+const EARLY_WAKE_NS = 50_000;
+/** A thread is taken to have been woken no longer than this before it got a CPU. */
+const LONGEST_QUEUE_NS = 100e6;
 /** With no more of the waits' time in doubt than this, threads' returns are being seen. */
 export const TOLERABLE_UNKNOWN = 0.1;
 
@@ -32,6 +38,9 @@ interface LiveThread {
   pid: number;
   task: number;
   lastSeen: number;
+  /** Its time on a CPU before it last got one, and when that was. */
+  ranNs: number;
+  runningSince: number;
   /** The rest is about the wait that it is in, if any. */
   wait: WaitId;
   /** From when it wanted a CPU again, if that is known. */
@@ -42,7 +51,12 @@ interface LiveThread {
   hasLeft: boolean;
   /** It was there before the recording, and nothing has shown yet whether it runs. */
   isAssumedAway: boolean;
-  queue: QueueTime | undefined;
+  schedstat: Schedstat | undefined;
+  /** When the last timer that it set is due. */
+  deadline: number;
+  deadlineSetAt: number;
+  /** When it was last woken while it still had its CPU. */
+  earlyWakeAt: number;
 }
 
 export class Waits {
@@ -61,7 +75,8 @@ export class Waits {
   /** Tracepoints name a thread by its id outside every namespace, and samples by its id in the recorder's. */
   private readonly tidOfGlobal = new Map<number, number>();
   private isInNamespace = false;
-  private isSampling = true;
+  /** Since when switches and wake-ups have been sampled without a break. */
+  private samplingSince = Number.NEGATIVE_INFINITY;
   private hasSwitchEvent = false;
   /** The high half of the first time. Times relative to it are exact in a double. */
   private epoch: number | undefined;
@@ -122,7 +137,15 @@ export class Waits {
 
   state(state: ThreadState): void {
     this.hasThreadStates = true;
-    if (state.tid === 0) this.isSampling = state.value !== 0;
+    if (state.kind === "sampling") this.samplingSince = state.value === 0 ? Number.POSITIVE_INFINITY : this.now;
+    else if (state.kind === "schedstat") this.takeSchedstat(state);
+    else if (state.kind === "deadline") {
+      const thread = this.threads.get(state.tid);
+      if (thread) [thread.deadline, thread.deadlineSetAt] = [state.value - this.origin, this.now];
+    }
+  }
+
+  private takeSchedstat(state: ThreadState): void {
     const isNew = !this.threads.has(state.tid);
     const thread = this.isActive ? this.threadOf(state) : undefined;
     if (!thread) return;
@@ -131,8 +154,10 @@ export class Waits {
       thread.isAssumedAway = thread.hasLeft = true;
     }
     if (state.syscall && thread.wait !== NO_WAIT) this.log.syscalls.set(thread.wait, state.syscall);
-    if (thread.queue) thread.queue.settle(state.value);
-    else thread.queue = new QueueTime(this.log, state.value);
+    const ranNs = thread.ranNs + (thread.wait === NO_WAIT ? this.now - thread.runningSince : 0);
+    const reading = { queuedNs: state.value, unseenRunningNs: (state.runningNs ?? 0) - ranNs };
+    if (thread.schedstat) thread.schedstat.settle(reading);
+    else thread.schedstat = new Schedstat(this.log, reading);
   }
 
   /** A new thread waits for its first CPU. */
@@ -146,7 +171,7 @@ export class Waits {
     this.log.mark(thread.wait, "First");
     this.preempt(thread);
     thread.hasLeft = true;
-    if (this.hasThreadStates) thread.queue = new QueueTime(this.log, 0);
+    if (this.hasThreadStates) thread.schedstat = new Schedstat(this.log, { queuedNs: 0, unseenRunningNs: 0 });
   }
 
   /** The thread that calls exec takes over the id of its process's first thread, and all the others have ended. */
@@ -189,7 +214,16 @@ export class Waits {
     if (thread || tid <= 0 || this.exited.has(tid)) return thread;
     thread = {
       ...{ pid, task: this.taskOf(pid, tid), lastSeen: this.now, wait: NO_WAIT, runnableSince: undefined },
-      ...{ sampledBy: [], hasLeft: false, isAssumedAway: false, queue: undefined },
+      ...{
+        sampledBy: [],
+        hasLeft: false,
+        isAssumedAway: false,
+        schedstat: undefined,
+        ranNs: 0,
+        runningSince: this.now,
+        deadline: 0, earlyWakeAt: Number.NEGATIVE_INFINITY,
+        deadlineSetAt: Number.NEGATIVE_INFINITY,
+      },
     };
     this.threads.set(tid, thread);
     this.lives.set(thread.task, { start: this.now, end: this.now });
@@ -251,6 +285,8 @@ export class Waits {
   }
 
   private begin(thread: LiveThread, since = this.now): void {
+    thread.ranNs += since - thread.runningSince;
+    thread.runningSince = since;
     thread.wait = this.log.add(thread.task, since);
     thread.runnableSince = undefined;
     thread.sampledBy.length = 0;
@@ -268,6 +304,7 @@ export class Waits {
       rawSize >= OWN_FIELDS_AT && (this.info.events[event].fields?.[0]?.offset ?? 0) >= OWN_FIELDS_AT;
     if (hasCommonFields && tid > 0) this.learnGlobalId(view.getInt32(rawAt + COMMON_PID_AT, true), tid);
     const thread = this.threadIn(sample, "pid");
+    if (thread?.wait === NO_WAIT) thread.earlyWakeAt = this.now;
     if (!thread || thread.wait === NO_WAIT || thread.runnableSince !== undefined) return NO_WAIT;
     thread.runnableSince = this.now;
     this.log.wokenBy(thread.wait, this.taskOf(pid, tid));
@@ -280,11 +317,15 @@ export class Waits {
     const { wait, runnableSince = now } = thread;
     log.blocked.set(wait, runnableSince - log.start.get(wait));
     log.runnable.set(wait, now - runnableSince);
-    if (!this.isSampling) log.mark(wait, "Unwatched");
-    thread.queue?.add(wait);
+    const mayBeWokenAt = Math.max(log.start.get(wait), now - LONGEST_QUEUE_NS);
+    if (this.samplingSince > mayBeWokenAt || log.start.get(wait) - thread.earlyWakeAt < EARLY_WAKE_NS) log.mark(wait, "Unwatched");
+    const hadTimer = log.start.get(wait) - thread.deadlineSetAt < TIMER_TO_SLEEP_NS;
+    if (hadTimer && now >= thread.deadline && thread.runnableSince === undefined) log.mark(wait, "TimedOut");
+    if (!log.has(wait, "Preempted")) thread.deadlineSetAt = Number.NEGATIVE_INFINITY;
+    thread.schedstat?.add(wait);
     thread.wait = NO_WAIT;
     thread.isAssumedAway = false;
-    thread.lastSeen = now;
+    thread.lastSeen = thread.runningSince = now;
   }
 
   /** The thread has run since it left, so the record of its return is missing. */
@@ -295,7 +336,8 @@ export class Waits {
     if (!thread.isAssumedAway) {
       log.unknown.set(wait, this.now - log.start.get(wait));
       log.mark(wait, "Lost");
-      thread.queue = undefined;
+      thread.schedstat = undefined;
+      thread.runningSince = this.now;
     }
     thread.wait = NO_WAIT;
     thread.isAssumedAway = false;

@@ -79,7 +79,8 @@ export function borrowStacks(log: WaitLog, { waits, trace, flags }: PlacedWaits)
 
 /** For the waits that ended while wake-ups were not being sampled. */
 export function borrowWakers(log: WaitLog, { waits, trace, wakerFrom, flags }: PlacedWaits): void {
-  const wasWatched = (wait: WaitId): boolean => !log.has(wait, "Unwatched") || log.wakerOf(wait) >= 0;
+  const wasWatched = (wait: WaitId): boolean =>
+    !log.has(wait, "Unwatched") || log.has(wait, "TimedOut") || log.wakerOf(wait) >= 0;
   for (const wait of waits) {
     wakerFrom[wait] = wasWatched(wait) ? wait : NONE;
     if (wasWatched(wait)) flags[wait] &= ~WaitFlag.Unwatched;
@@ -96,7 +97,7 @@ export function borrowWakers(log: WaitLog, { waits, trace, wakerFrom, flags }: P
     roleOf,
     (borrower, lender) => {
       wakerFrom[borrower] = lender;
-      flags[borrower] &= ~WaitFlag.Unwatched;
+      flags[borrower] = (flags[borrower] & ~WaitFlag.Unwatched) | (flags[lender] & WaitFlag.TimedOut);
     },
   );
 }

@@ -8,6 +8,7 @@ import { emptyTable, type Row, rowsWhere, tableOfRows } from "../../profile/tabl
 import { Column } from "../../util/column.ts";
 import { remember } from "../../util/memo.ts";
 import { longNameOf } from "../plan/arguments.ts";
+import type { Plan } from "../plan/plan.ts";
 import { recordedPlan } from "../plan/recorded.ts";
 import { borrowStacks, borrowWakers, type PlacedWaits } from "./thinned-waits.ts";
 
@@ -131,16 +132,19 @@ export class WaitWriter {
   private count({ event, trace }: PlacedWaits, isWhole: boolean): SwitchCounts {
     const { log } = this;
     const { info, waits } = this.capture;
-    const counts = { timed: 0, untimed: waits.passedOver[event] ?? 0, wakeUps: 0, ...log.totals() };
+    const counts = { timed: 0, untimed: waits.passedOver[event] ?? 0, wakeUps: 0, cutShort: 0, ...log.totals() };
+    const plan = recordedPlan(this.capture, 1);
+    const lacksEnd = plan.attaches && !waits.hasThreadStates;
     const passes = this.capture.tasks.map((task) => this.capture.passes(event, task));
     for (let wait = 0; wait < log.length; wait++) {
       if (log.has(wait, "First")) continue;
       const lacksSample = isWhole && trace[wait] === NONE && !waits.hasThreadStates && passes[log.task.get(wait)];
       if (log.has(wait, "Lost") || lacksSample) counts.untimed++;
       else counts.timed++;
+      if (lacksEnd && log.has(wait, "Unfinished")) counts.cutShort++;
       if (log.flags.get(wait) & (WaitFlag.Split | WaitFlag.Preempted)) counts.wakeUps++;
     }
-    const onlySomeCpus = leavesOutCpus(this.capture);
+    const onlySomeCpus = leavesOutCpus(plan, info.cpuCount);
     const seesReturns =
       info.hasSwitchRecords || counts.unknown <= TOLERABLE_UNKNOWN * (counts.blocked + counts.runnable);
     const hasSamples = counts.timed > counts.untimed || waits.hasThreadStates;
@@ -149,9 +153,8 @@ export class WaitWriter {
 }
 
 /** A thread that is on none of the recorded CPUs may be running on another. */
-function leavesOutCpus(capture: Capture): boolean {
-  const { cpuCount } = capture.info;
-  const given = recordedPlan(capture, 1).fields.others.findLast((option) => longNameOf(option) === "cpu")?.value;
+function leavesOutCpus({ fields }: Plan, cpuCount: number | undefined): boolean {
+  const given = fields.others.findLast((option) => longNameOf(option) === "cpu")?.value;
   if (given === undefined) return false;
   const listed = given.split(",").reduce((sum, range) => {
     const [first, last = first] = range.split("-").map(Number);

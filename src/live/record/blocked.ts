@@ -44,6 +44,7 @@ export function withBlockedTime(proposal: Proposal, host: HostFacts): Proposal {
   if (!obstacle) added.push([EVERY_WAKE_UP, "the stack that ends each wait"]);
   const eventOptions = [...plan.fields.eventOptions, ...added.map(([event]) => ({ events: [event], options: [] }))];
   return {
+    ...proposal,
     plan: plan.with({ eventOptions }).withOption({ name: "--switch-events" }),
     choices: [
       ...choices,

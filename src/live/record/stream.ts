@@ -3,6 +3,7 @@ import { dirname } from "node:path";
 import { Feature, RECORD_HEADER_BYTES, RecordType } from "../../import/perf-data/format.ts";
 import { loadPacker } from "../../import/perf-data/packing.ts";
 import { fastestHertz, usualRing } from "../../judge/plan/throughput.ts";
+import { isWakeUpEvent } from "../../profile/recording-info.ts";
 import { viewOf } from "../../util/cursor.ts";
 import { keepTemporaryFilesIn } from "../../util/data-file.ts";
 import { InputError, systemReason } from "../../util/errors.ts";
@@ -22,7 +23,7 @@ import { explainRefusal } from "./refusal.ts";
 import { Rounds } from "./rounds.ts";
 import { Spool } from "./spool.ts";
 import { tasksOf } from "./target.ts";
-import { tracingDataRecord } from "./tracepoints.ts";
+import { timerTracepoint, tracingDataRecord } from "./tracepoints.ts";
 
 const TICK_MS = 125;
 
@@ -117,6 +118,7 @@ function jobOf({ plan, host, events, descriptors, keepsStackCopies, readRuntime,
       events.map(({ name }) => name),
       host.pageSize,
     ),
+    timer: events.some(isWakeUpEvent) ? timerTracepoint() : undefined,
     ringBytes: 2 ** Math.ceil(Math.log2(Math.max(ringBytes, host.pageSize))),
     command: words.length > 0 ? { path: requireExecutable(words[0]), words, descriptors } : undefined,
     attach: plan.attaches ? { ids: tasksOf(plan), withThreads: pids.length > 0 } : undefined,

@@ -1,10 +1,13 @@
 /** What our own recorder needs of tracefs to open the scheduler's tracepoints, and readers to decode them. */
 import { RecordType } from "../../import/perf-data/format.ts";
 import { recordOf, u32s, u64s } from "../../import/perf-data/made-records.ts";
+import { parseFields } from "../../profile/tracepoint-fields.ts";
 import { lazy } from "../../util/memo.ts";
 import { readTracefs } from "../machine/tracefs.ts";
+import type { TimerTracepoint } from "../recorder/protocol.ts";
 
-const NAMES = ["sched:sched_switch", "sched:sched_waking"];
+const TIMER = "timer:hrtimer_start";
+const NAMES = ["sched:sched_switch", "sched:sched_waking", TIMER];
 const HEADERS = ["header_page", "header_event"];
 
 const files = lazy(() =>
@@ -16,6 +19,14 @@ const formatOf = (name: string): string | undefined =>
 /** Undefined for any other, and where tracefs cannot be read. */
 export function tracepointId(name: string): number | undefined {
   return Number(formatOf(name)?.match(/^ID: (\d+)/m)?.[1]) || undefined;
+}
+
+export function timerTracepoint(): TimerTracepoint | undefined {
+  const [id, field] = [
+    tracepointId(TIMER),
+    parseFields(formatOf(TIMER) ?? "").find(({ name }) => name === "softexpires"),
+  ];
+  return id && field ? { id, expiresAt: field.offset } : undefined;
 }
 
 /** perf's record of the tracepoints' formats, with its data. Undefined if no event is one of them. */

@@ -17,6 +17,7 @@ export const Ioctl = {
   Disable: 0x2401,
   Period: 0x4008_2404,
   SetOutput: 0x2405,
+  SetFilter: 0x4008_2406,
   Id: 0x8008_2407,
 } as const;
 /** Older kernels refuse these, newest first, and a recording can do without them. */
@@ -53,8 +54,12 @@ export interface OpenEvent {
   descriptors: number[];
   ids: bigint[];
   isForWaits?: boolean;
-  /** The same event once more, switched off. See `Pace`. */
-  twin?: OpenEvent;
+  /** For a tracepoint. If the kernel refuses it, the recording does without the event. */
+  filter?: string;
+  /** The same event at other rates. See `Pace` and `SlowClock`. */
+  twins: OpenEvent[];
+  /** What the recording says of it, if it is opened otherwise. */
+  described?: Attribute;
 }
 
 export class OpenEvents {
@@ -62,6 +67,8 @@ export class OpenEvents {
   /** Apart, so that a burst of their samples cannot push out the records that time the waits. */
   readonly waitRings: Ring[] = [];
   readonly events: OpenEvent[];
+  /** They serve the recorder, and the recording does not list them. */
+  readonly unlisted: OpenEvent[] = [];
   private readonly cpus = onlineCpus();
 
   constructor(private readonly job: OwnJob) {
@@ -71,15 +78,16 @@ export class OpenEvents {
       attribute: new Attribute(attribute),
       descriptors: [],
       ids: [],
+      twins: [],
     }));
   }
 
   get descriptors(): number[] {
-    return this.withTwins.flatMap(({ descriptors }) => descriptors);
+    return this.all.flatMap(({ descriptors }) => descriptors);
   }
 
-  private get withTwins(): OpenEvent[] {
-    return this.events.flatMap((event) => (event.twin ? [event, event.twin] : [event]));
+  get all(): OpenEvent[] {
+    return [...this.events.flatMap((event) => [event, ...event.twins]), ...this.unlisted];
   }
 
   /** Before any is opened. It only takes samples, and they pass for the event's own. */
@@ -87,8 +95,19 @@ export class OpenEvents {
     const attribute = event.attribute.copy().setWord(AttrField.Period, period);
     attribute.set({ frequency: false, disabled: true, enableOnExec: false });
     for (const flag of TRACKING_FLAGS) attribute.set({ [flag]: false });
-    event.twin = { name: event.name, attribute, descriptors: [], ids: [] };
-    return event.twin;
+    const twin = { name: event.name, attribute, descriptors: [], ids: [], twins: [] };
+    event.twins.push(twin);
+    return twin;
+  }
+
+  /** Before any is opened. Gives the event another period, and a twin that samples as the event would have. */
+  handOverToTwin(event: OpenEvent, usualPeriod: number, ownPeriod: number): OpenEvent {
+    const { attribute } = event;
+    const twin = this.addTwin(event, usualPeriod);
+    twin.attribute.set({ disabled: attribute.has("disabled"), enableOnExec: attribute.has("enableOnExec") });
+    event.described = attribute.copy();
+    attribute.setWord(AttrField.Period, ownPeriod).set({ frequency: false });
+    return twin;
   }
 
   /** In all its tasks. */
@@ -131,10 +150,15 @@ export class OpenEvents {
   openOn(task: number): boolean {
     const { ioctl, ioctlWithBytes } = system();
     const id = new BigUint64Array(1);
-    for (const event of this.withTwins) {
+    for (const event of this.all) {
       for (const [index, cpu] of this.cpus.entries()) {
         const descriptor = openEvent(event, task, cpu);
         if (descriptor === undefined) return false;
+        if (event.filter && ioctlWithBytes(descriptor, Ioctl.SetFilter, Buffer.from(`${event.filter}\0`)) < 0) {
+          system().close(descriptor);
+          this.unlisted.splice(this.unlisted.indexOf(event), 1);
+          break;
+        }
         event.descriptors.push(descriptor);
         if (
           ioctlWithBytes(descriptor, Ioctl.Id, id) < 0 ||
@@ -172,8 +196,7 @@ export class OpenEvents {
   }
 
   close(): void {
-    for (const event of this.withTwins)
-      for (const descriptor of event.descriptors.splice(0)) system().close(descriptor);
+    for (const event of this.all) for (const descriptor of event.descriptors.splice(0)) system().close(descriptor);
     this.closeRings();
   }
 

@@ -4,12 +4,14 @@ import { PerfEvent } from "../../import/perf-data/event.ts";
 import { MadeRecords } from "../../import/perf-data/made-records.ts";
 import { attach, describeThreads } from "./attach.ts";
 import { Child } from "./child.ts";
+import { deadlineEvent } from "./deadlines.ts";
 import { describeKernel } from "./existing-code.ts";
 import { OpenEvents, THIS_THREAD } from "./open-events.ts";
 import type { Outlet } from "./outlet.ts";
 import { Pace, twinPeriod } from "./pace.ts";
 import { takePrecedence } from "./precedence.ts";
 import type { OwnJob, RunEnd } from "./protocol.ts";
+import { SlowClock, slowPeriod } from "./slow-clock.ts";
 import { PollSet } from "./system.ts";
 import { TaskClock } from "./task-clock.ts";
 import { WaitWatcher } from "./wait-watcher.ts";
@@ -23,7 +25,9 @@ export function recordOwn(job: OwnJob, outlet: Outlet): RunEnd {
   const clock = new TaskClock(events.events[0]);
   let child: Child | undefined;
   try {
-    const pace = paceFor(job, events);
+    const { pace, slowClock } = ratesFor(job, events);
+    const forWaits = events.events.find(({ isForWaits }) => isForWaits);
+    if (forWaits && job.timer) events.unlisted.push(deadlineEvent(job.timer, forWaits.attribute));
     events.mapRings();
     // This thread's own events stay disabled. The command inherits them, and its exec enables them.
     if (!job.attach) events.openOn(THIS_THREAD);
@@ -32,11 +36,10 @@ export function recordOwn(job: OwnJob, outlet: Outlet): RunEnd {
     for (const { tid } of threads) clock.openOn(tid);
     const startedAt = process.hrtime.bigint();
     const made = describeEvents(events, outlet);
-    const waits = events.waitRings.length > 0 ? new WaitWatcher(events, outlet) : undefined;
+    const waits = forWaits && new WaitWatcher(events, outlet, job.timer);
     if (job.tracingData) outlet.header(job.tracingData);
     describeThreads(threads, made, outlet);
-    if (pace) outlet.observers.push(pace);
-    if (waits) outlet.observers.push(waits);
+    for (const observer of [slowClock, pace, waits]) if (observer) outlet.observers.push(observer);
     child = job.command && new Child(job.command);
     takePrecedence();
     outlet.send({ kind: "started", pid: child?.pid });
@@ -59,21 +62,32 @@ export function recordOwn(job: OwnJob, outlet: Outlet): RunEnd {
 }
 
 function describeEvents({ events }: OpenEvents, outlet: Outlet): MadeRecords {
-  for (const { name, attribute, ids, twin } of events)
-    outlet.describe(name, attribute.bytes, [...ids, ...(twin?.ids ?? [])]);
+  for (const { name, attribute, described = attribute, ids, twins } of events)
+    outlet.describe(name, described.bytes, [...ids, ...twins.flatMap((twin) => twin.ids)]);
   const made = new MadeRecords(outlet.events.all[0]);
   if (events.some(({ attribute }) => !attribute.has("excludeKernel"))) describeKernel(made, outlet);
   return made;
 }
 
-/** A counter of cycles needs none: under a frequency, the kernel starts each task with a short period. */
-function paceFor({ fastestHertz = 0 }: OwnJob, events: OpenEvents): Pace | undefined {
+/** A counter of cycles needs neither: it sets no timer, and under a frequency each task starts with a short period. */
+function ratesFor({ fastestHertz }: OwnJob, events: OpenEvents): { pace?: Pace; slowClock?: SlowClock } {
   const described = events.events.map(
     ({ attribute }, index) => new PerfEvent(index, attribute.bytes, new Uint8Array()),
   );
   const clock = described.find(({ info }) => info.periodUnit === "nanoseconds" && info.opened?.isFrequency);
-  const mostFactor = Math.floor((fastestHertz * (clock?.defaultPeriod ?? 0)) / 1e9);
-  if (!clock?.isInherited || mostFactor < 2) return undefined;
+  if (!clock || !fastestHertz) return {};
+  return { pace: paceFor(clock, fastestHertz, events), slowClock: slowClockFor(clock, events) };
+}
+
+function slowClockFor({ index, defaultPeriod }: PerfEvent, events: OpenEvents): SlowClock | undefined {
+  if (!events.events.some(({ isForWaits }) => isForWaits)) return undefined;
+  const usual = events.handOverToTwin(events.events[index], defaultPeriod, slowPeriod(defaultPeriod));
+  return new SlowClock(index, defaultPeriod, (isEnabled) => events.setEnabled(usual, isEnabled));
+}
+
+function paceFor(clock: PerfEvent, fastestHertz: number, events: OpenEvents): Pace | undefined {
+  const mostFactor = Math.floor((fastestHertz * clock.defaultPeriod) / 1e9);
+  if (!clock.isInherited || mostFactor < 2) return undefined;
   const twin = events.addTwin(events.events[clock.index], twinPeriod(clock.defaultPeriod));
   return new Pace(clock.index, clock.defaultPeriod, mostFactor, {
     setPeriod: (period) => events.setPeriod(twin, period),

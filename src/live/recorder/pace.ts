@@ -11,6 +11,7 @@ import type { PerfEvent } from "../../import/perf-data/event.ts";
 import { RecordType } from "../../import/perf-data/format.ts";
 import type { Sample } from "../../import/perf-data/sample.ts";
 import type { Observer } from "./outlet.ts";
+import { slowPeriod } from "./slow-clock.ts";
 
 /** Of the CPU time of the tasks that end. */
 const TOLERATED_LOSS = 0.02;
@@ -63,7 +64,8 @@ export class Pace implements Observer {
     const isOn = this.factor > 1;
     const wasOn = timeHigh * 2 ** 32 + timeLow >= this.switchedAtNs ? isOn : !isOn;
     // The command inherits the twin from this thread, so it is switched on here too.
-    if (wasOn === (period === this.usualPeriod) || pid === process.pid) return false;
+    if (wasOn !== (period !== this.usualPeriod && period !== slowPeriod(this.usualPeriod)) || pid === process.pid)
+      return false;
     this.sampledNs.set(tid, (this.sampledNs.get(tid) ?? 0) + period);
     return true;
   }

@@ -19,11 +19,18 @@ export interface Command {
   descriptors: readonly (number | "ignore")[];
 }
 
+/** `timer:hrtimer_start`, and where its data has the earliest time at which the timer goes off. */
+export interface TimerTracepoint {
+  id: number;
+  expiresAt: number;
+}
+
 export interface OwnJob {
   kind: "own";
   events: EventRequest[];
   /** The record that describes the tracepoints among them. */
   tracingData?: Uint8Array;
+  timer?: TimerTracepoint;
   /** For each CPU. */
   ringBytes: number;
   pageSize: number;

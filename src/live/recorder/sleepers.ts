@@ -17,6 +17,7 @@ export const SLEEPER_ID = 2n ** 48n;
 const ELF_32 = "\x7fELF\x01";
 
 export interface Schedstat {
+  runningNs: number;
   queuedNs: number;
   /** How often it has been given a CPU. */
   turns: number;
@@ -48,8 +49,8 @@ export function sleeperAttribute(first: Attribute): Attribute {
 
 /** Undefined if the thread has ended, or the kernel keeps no such counts. */
 export function schedstatOf(pid: number, tid: number): Schedstat | undefined {
-  const [, queuedNs, turns] = kernelText(`/proc/${pid}/task/${tid}/schedstat`)?.split(" ").map(Number) ?? [];
-  return turns > 0 ? { queuedNs, turns } : undefined;
+  const [runningNs, queuedNs, turns] = kernelText(`/proc/${pid}/task/${tid}/schedstat`)?.split(" ").map(Number) ?? [];
+  return turns > 0 ? { runningNs, queuedNs, turns } : undefined;
 }
 
 /** Undefined unless it slept all the while, and its memory may be read. */
@@ -80,5 +81,5 @@ export function readSleeper(pid: number, tid: number): Sleeper | undefined {
     ...[u64s(capacity), Buffer.concat([stack], capacity), u64s(size)],
   );
   const syscall = sleepingCallName(is32 ? "" : process.arch, Number(words[0]));
-  return { ...(before ?? { queuedNs: 0, turns: 0 }), time, syscall, sample };
+  return { ...(before ?? { runningNs: 0, queuedNs: 0, turns: 0 }), time, syscall, sample };
 }

@@ -5,7 +5,7 @@
 
 /** Each costs the program some microseconds, and several times that to unwind. */
 const SAMPLES_PER_MS = 3;
-const BURST = 3000;
+const BURST = 1500;
 /** The events stay on for about this many samples on a CPU before the draining thread is woken to look. */
 export const SAMPLES_PER_TURN = 48;
 /** Turning reaches every thread's event on every CPU. A millisecond of that counts as this many samples. */

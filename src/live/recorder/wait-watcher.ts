@@ -11,8 +11,10 @@ import { threadStateRecord } from "../../import/perf-data/thread-states.ts";
 import type { ThreadState } from "../../import/records.ts";
 import { isSleeperEvent, isSwitchEvent, isWakeUpEvent, SLEEPER_EVENT } from "../../profile/recording-info.ts";
 import type { Thread } from "./attach.ts";
+import { readDeadline } from "./deadlines.ts";
 import type { OpenEvents } from "./open-events.ts";
 import type { Observer, Outlet } from "./outlet.ts";
+import type { TimerTracepoint } from "./protocol.ts";
 import { readSleeper, SLEEPER_ID, schedstatOf, sleeperAttribute } from "./sleepers.ts";
 import { WaitGate } from "./wait-gate.ts";
 
@@ -29,6 +31,8 @@ interface Watched extends Thread {
   sleptAt: number;
   sampledAt: number;
 }
+
+const samplingState = (isOn: boolean): ThreadState => ({ kind: "sampling", pid: 0, tid: 0, value: Number(isOn) });
 
 export class WaitWatcher implements Observer {
   private readonly threads = new Map<number, Watched>();
@@ -47,6 +51,7 @@ export class WaitWatcher implements Observer {
   constructor(
     private readonly events: OpenEvents,
     private readonly outlet: Outlet,
+    private readonly timer: TimerTracepoint | undefined,
   ) {
     outlet.describe(SLEEPER_EVENT, sleeperAttribute(events.events[0].attribute).bytes, [SLEEPER_ID]);
     this.first = outlet.events.all[0];
@@ -54,8 +59,8 @@ export class WaitWatcher implements Observer {
 
   /** `existing` were there before the recording. */
   start(existing: readonly Thread[]): void {
-    this.send({ pid: 0, tid: 0, value: 1, syscall: "" }, 0n);
-    for (const { pid, tid } of existing) this.readQueueTime(this.threadOf(pid, tid));
+    this.send(samplingState(true), 0n);
+    for (const { pid, tid } of existing) this.readSchedstat(this.threadOf(pid, tid));
     let nextDrain = 0;
     for (const { pid, tid } of existing) {
       this.readStack(this.threadOf(pid, tid));
@@ -78,6 +83,7 @@ export class WaitWatcher implements Observer {
     const { parsed, outlet } = this;
     const event = outlet.events.ofSample(view, at, size);
     this.samples++;
+    if (!event && this.timer) this.send(...readDeadline(this.timer, view, at));
     if (event && parsed.parse(event, view, at, size) && this.isRecorded(parsed, event))
       outlet.record(bytes, view, at, size);
   }
@@ -122,10 +128,10 @@ export class WaitWatcher implements Observer {
     for (const thread of this.arrived) {
       if (performance.now() > deadline) break;
       this.arrived.delete(thread);
-      this.readQueueTime(thread);
+      this.readSchedstat(thread);
     }
     if (endedAt === undefined) this.gate.reopenIfDue();
-    else this.send({ pid: 0, tid: 0, value: Number(this.gate.isOpen), syscall: "" });
+    else this.send(samplingState(this.gate.isOpen));
   }
 
   /**
@@ -152,12 +158,16 @@ export class WaitWatcher implements Observer {
     const sleeper = readSleeper(pid, tid);
     if (!sleeper) return;
     this.outlet.madeUp(sleeper.sample);
-    this.send({ pid, tid, value: sleeper.queuedNs, syscall: sleeper.syscall }, sleeper.time + 1n);
+    this.send(
+      { kind: "schedstat", pid, tid, value: sleeper.queuedNs, runningNs: sleeper.runningNs, syscall: sleeper.syscall },
+      sleeper.time + 1n,
+    );
   }
 
-  private readQueueTime({ pid, tid }: Watched): void {
+  private readSchedstat({ pid, tid }: Watched): void {
     const schedstat = schedstatOf(pid, tid);
-    if (schedstat) this.send({ pid, tid, value: schedstat.queuedNs, syscall: "" });
+    if (schedstat)
+      this.send({ kind: "schedstat", pid, tid, value: schedstat.queuedNs, runningNs: schedstat.runningNs });
   }
 
   /** Any thread may have gone to sleep among the records that were lost. */
@@ -170,9 +180,9 @@ export class WaitWatcher implements Observer {
 
   /** Wake-ups are being sampled between the two records. */
   private turn(isOn: boolean): void {
-    if (!isOn) this.send({ pid: 0, tid: 0, value: 0, syscall: "" });
-    for (const event of this.events.events) if (event.isForWaits) this.events.setEnabled(event, isOn);
-    if (isOn) this.send({ pid: 0, tid: 0, value: 1, syscall: "" });
+    if (!isOn) this.send(samplingState(false));
+    for (const event of this.events.all) if (event.isForWaits) this.events.setEnabled(event, isOn);
+    if (isOn) this.send(samplingState(true));
   }
 
   private send(state: ThreadState, time = this.endedAt ?? process.hrtime.bigint()): void {

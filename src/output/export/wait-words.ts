@@ -6,7 +6,7 @@ export const ENDINGS: Record<Exclude<Waker["kind"], "thread">, string> = {
   network: "woken by the network",
   disk: "woken by a disk",
   device: "woken by a device",
-  outside: "woken by a timeout, a device or a program that was not recorded",
+  outside: "woken from outside the recorded threads",
   unfinished: "still waiting when the recording ended",
   unknown: "waker unknown",
 };
