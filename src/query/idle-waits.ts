@@ -24,12 +24,13 @@ const FOR_EVENTS =
 const FOR_WORK = /^(futex|read$|readv|recv|msgrcv|mq_timedreceive|io_p?getevents|io_uring_enter)/;
 const FOR_THREADS = /pthread_(clock|timed)?join|Thread\.join|thread::join|_wait_for_tstate_lock/;
 const LOCK_WORD = /^(lock|rwlock|rdlock|wrlock|timedlock|lwlock|mutex|rwmutex|semacquire|gil)$/;
-/** A condition variable is waited on through its lock's classes. */
-const CONDITION = /cond|Cond|Parker|LockSupport|notesleep/;
+/** A wait for a condition passes through functions that are named after locks, which do not count. */
+const CONDITION = /pthread_cond_|Condition|Condvar|condition_variable|\bCond\b|notesleep/;
+const RELOCKING = /mutex_cond_lock/;
 
 function takesLock({ user }: StackReading): boolean {
-  const isOnCondition = user.some(({ function: name }) => CONDITION.test(name));
-  return user.some(({ function: name }) => {
+  const condition = user.findLastIndex((frame) => CONDITION.test(frame.function));
+  return user.some(({ function: name }, at) => {
     const own =
       name
         .replace(/[(<].*/, "")
@@ -39,15 +40,14 @@ function takesLock({ user }: StackReading): boolean {
       .replace(/([a-z])([A-Z])/g, "$1_$2")
       .toLowerCase()
       .split("_");
-    // `with_lock` or `run_locked` may hold one while it waits for something else.
-    return words.some((word) => LOCK_WORD.test(word)) && !(isOnCondition && /^_|^PyThread/.test(own));
+    return at > condition ? words.some((word) => LOCK_WORD.test(word)) : RELOCKING.test(name);
   });
 }
 
-function mayBeIdle({ reading, syscall }: Sleep, isFirstThread: boolean, isOnlySleep: boolean): boolean {
+function mayBeIdle({ reading, syscall }: Sleep, isFirstThread: boolean, onlyTicks: boolean): boolean {
   if (syscall === null || takesLock(reading) || reading.kernel.some((name) => /^io_schedule/.test(name))) return false;
   if (FOR_EVENTS.test(syscall)) return true;
-  return !isFirstThread && (FOR_WORK.test(syscall) || (isOnlySleep && syscall.includes("nanosleep")));
+  return !isFirstThread && (FOR_WORK.test(syscall) || (onlyTicks && syscall.includes("nanosleep")));
 }
 
 /** How many of a stack's outer frames most of some other activities share. */
@@ -67,10 +67,15 @@ function sharedDepth({ user }: StackReading, others: readonly Activity[]): numbe
 }
 
 /** Those of one thread's sleeps that are idle. `work` is what it did on a CPU. */
-export function idleAmong(sleeps: readonly Sleep[], work: readonly Activity[], isFirstThread: boolean): Set<Sleep> {
+export function idleAmong(
+  sleeps: readonly Sleep[],
+  work: readonly Activity[],
+  { isFirstThread, wakesOthers }: { isFirstThread: boolean; wakesOthers: boolean },
+): Set<Sleep> {
   const ownOf = ({ reading }: Sleep): number | undefined => reading.user[reading.own]?.id;
-  const isOnlySleep = sleeps.every((sleep) => ownOf(sleep) === ownOf(sleeps[0]));
-  const candidates = sleeps.filter((sleep) => mayBeIdle(sleep, isFirstThread, isOnlySleep));
+  // A thread that sleeps in one place and wakes nobody keeps nobody waiting.
+  const onlyTicks = !wakesOthers && sleeps.every((sleep) => ownOf(sleep) === ownOf(sleeps[0]));
+  const candidates = sleeps.filter((sleep) => mayBeIdle(sleep, isFirstThread, onlyTicks));
   const depths = candidates.map(({ reading }) => (candidates.length > 1 ? sharedDepth(reading, work) : 0));
   const least = depths.reduce((a, b) => Math.min(a, b), Number.POSITIVE_INFINITY);
   const joins = sleeps.filter(({ reading }) => reading.user.some((frame) => FOR_THREADS.test(frame.function)));

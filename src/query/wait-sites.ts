@@ -5,12 +5,12 @@ import type { Verdict } from "../profile/verdicts.ts";
 import { remember } from "../util/memo.ts";
 import { type Activity, idleAmong, type Sleep } from "./idle-waits.ts";
 import { type Showing, threadName } from "./shown-frames.ts";
-import { interruptIn, onlySourceFor, type StackReading, stackReader } from "./wait-stacks.ts";
+import { interruptIn, type NamedFrame, onlySourceFor, type StackReading, stackReader } from "./wait-stacks.ts";
 import { type Weight, waitEvents } from "./weights.ts";
 
 export interface WaitStack {
   /** The user's functions, innermost first. */
-  frames: { function: string; module: string }[];
+  frames: Omit<NamedFrame, "id">[];
   verdict: Verdict;
   total: number;
 }
@@ -185,6 +185,7 @@ class WaitSites {
   private idleOnes(batches: Batch[]): Set<Sleep> {
     const { traces, threads } = this.profile;
     const { thread, running, count } = traces;
+    const waking = new Set(this.profile.wakers.thread);
     const work = new Map<number, Activity[]>();
     for (let trace = 0; trace < traces.length; trace++) {
       if (running[trace] > 0)
@@ -194,7 +195,12 @@ class WaitSites {
     const idle = new Set(
       groupsOf(sleeps, ({ trace }) => thread[trace]).flatMap((own) => {
         const id = thread[own[0].trace];
-        return [...idleAmong(own, work.get(id) ?? [], threads[id].pid === threads[id].tid)];
+        return [
+          ...idleAmong(own, work.get(id) ?? [], {
+            isFirstThread: threads[id].pid === threads[id].tid,
+            wakesOthers: waking.has(id),
+          }),
+        ];
       }),
     );
     // A sleep with no stack is taken to be like all its thread's others.
@@ -240,7 +246,7 @@ function stacksOf<More>(
 ): (WaitStack & More)[] {
   const keyOf = (batch: Batch): string => `${verdictOf(batch)} ${readingOf(batch).user.map(({ id }) => id)}`;
   const rows = groupsOf(batches, keyOf).map((part) => ({
-    frames: readingOf(part[0]).user.map(({ function: name, module }) => ({ function: name, module })),
+    frames: readingOf(part[0]).user.map(({ id, ...frame }) => frame),
     verdict: verdictOf(part[0]),
     total: sumOf(part, "total"),
     ...moreOf(part),

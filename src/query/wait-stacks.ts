@@ -9,6 +9,8 @@ export interface NamedFrame {
   id: number;
   function: string;
   module: string;
+  /** `module` is its script. */
+  interpreted?: true;
 }
 
 export interface StackReading {
@@ -60,12 +62,17 @@ function read(profile: Profile, stack: number, showing: Showing): StackReading {
     if (position[judged] & Position.StartUp) continue;
     for (const { id, name } of functionsAt(profile, judged, showing)) {
       if (position[judged] & Position.Kernel) kernel.push(name);
-      else user.push({ id, function: name, module: homeOf(profile, id) });
+      else
+        user.push({
+          id,
+          function: name,
+          module: homeOf(profile, id),
+          ...(profile.functions.script[id] !== 0 && { interpreted: true }),
+        });
     }
   }
-  const isScript = ({ id }: NamedFrame): boolean => profile.functions.script[id] !== 0;
   const tests: ((frame: NamedFrame) => boolean)[] = [
-    (frame) => isScript(frame) && !isSystemFrame(frame),
+    (frame) => frame.interpreted === true && !isSystemFrame(frame),
     (frame) => !isSystemFrame(frame) && !isUnnamedFrame(frame),
     (frame) => !isSystemFrame(frame),
     (frame) => !isUnnamedFrame(frame),

@@ -221,7 +221,8 @@ export class Waits {
         schedstat: undefined,
         ranNs: 0,
         runningSince: this.now,
-        deadline: 0, earlyWakeAt: Number.NEGATIVE_INFINITY,
+        deadline: 0,
+        earlyWakeAt: Number.NEGATIVE_INFINITY,
         deadlineSetAt: Number.NEGATIVE_INFINITY,
       },
     };
@@ -318,7 +319,8 @@ export class Waits {
     log.blocked.set(wait, runnableSince - log.start.get(wait));
     log.runnable.set(wait, now - runnableSince);
     const mayBeWokenAt = Math.max(log.start.get(wait), now - LONGEST_QUEUE_NS);
-    if (this.samplingSince > mayBeWokenAt || log.start.get(wait) - thread.earlyWakeAt < EARLY_WAKE_NS) log.mark(wait, "Unwatched");
+    if (this.samplingSince > mayBeWokenAt || log.start.get(wait) - thread.earlyWakeAt < EARLY_WAKE_NS)
+      log.mark(wait, "Unwatched");
     const hadTimer = log.start.get(wait) - thread.deadlineSetAt < TIMER_TO_SLEEP_NS;
     if (hadTimer && now >= thread.deadline && thread.runnableSince === undefined) log.mark(wait, "TimedOut");
     if (!log.has(wait, "Preempted")) thread.deadlineSetAt = Number.NEGATIVE_INFINITY;

@@ -17,7 +17,14 @@ import { tracepointId } from "./tracepoints.ts";
 const FIRST_PID_NAMESPACE = "pid:[4026531836]";
 
 /** Why wake-ups cannot be recorded, if they cannot. */
-function obstacleToWakers({ perfmon, userNamespace, paranoid = 2, tracefs }: HostFacts): string | undefined {
+function obstacleToWakers({
+  perfmon,
+  userNamespace,
+  paranoid = 2,
+  tracefs,
+  hasOwnRecorder,
+}: HostFacts): string | undefined {
+  if (!hasOwnRecorder) return "perf would sample wake-ups at the rate of -F, and so miss most";
   if (!((perfmon && !userNamespace) || paranoid < 0)) return "only root may read tracepoints: run it with sudo";
   if (tracepointId(EVERY_WAKE_UP.name) !== undefined) return undefined;
   return tracefs === "unsupported"

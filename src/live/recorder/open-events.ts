@@ -118,9 +118,12 @@ export class OpenEvents {
   mapRings(size = this.job.ringBytes): void {
     const forWaits = this.events.find(({ isForWaits }) => isForWaits)?.attribute;
     const sampleBytes = forWaits?.view.getUint32(AttrField.UserStackSize, true) || CHAIN_SAMPLE_BYTES;
+    const { isUrgent } = this.job;
+    // This thread's own sleep can be sampled too, so one sample alone must not wake it.
+    const waitSamples = isUrgent ? 2 : SAMPLES_PER_TURN;
     try {
-      this.mapEach(this.rings, size, size * WAKING_SHARE);
-      if (forWaits) this.mapEach(this.waitRings, size, Math.min(size * WAKING_SHARE, SAMPLES_PER_TURN * sampleBytes));
+      this.mapEach(this.rings, size, isUrgent ? 1 : size * WAKING_SHARE);
+      if (forWaits) this.mapEach(this.waitRings, size, Math.min(size * WAKING_SHARE, waitSamples * sampleBytes));
     } catch (error) {
       if (!(error instanceof RingRefused) || size <= SMALLEST_RING) throw error;
       // A user's recordings share one allowance.
@@ -133,7 +136,7 @@ export class OpenEvents {
   private mapEach(rings: Ring[], size: number, wakingBytes: number): void {
     const owner = Attribute.of(EventType.Software, softwareEvent("dummy"));
     owner.set({ disabled: true, excludeKernel: true, excludeHypervisor: true, watermark: true });
-    owner.view.setUint32(WATERMARK_AT, this.job.isUrgent ? 1 : wakingBytes, true);
+    owner.view.setUint32(WATERMARK_AT, wakingBytes, true);
     for (const cpu of this.cpus) {
       const descriptor = system().perfEventOpen(owner.bytes, THIS_THREAD, cpu.number, CLOSE_ON_EXEC);
       if (descriptor < 0) throw new EventRefused("the kernel refuses perf_event_open", lastError());

@@ -123,11 +123,16 @@ function detailsOf(site: WaitSite, view: WaitView, style: Style): string[] {
   });
 }
 
-/** The named callers of a function, without the system's. */
+/** The named callers of a function, once for each recursion, without the system's or an interpreter's. */
 function callersIn(stack: WaitStack | undefined, name: string): string[] {
   const frames = stack?.frames ?? [];
-  const callers = frames.slice(frames.findIndex((frame) => frame.function === name) + 1);
-  return callers.filter((frame) => !isUnnamedFrame(frame) && !isSystemFrame(frame)).map((frame) => frame.function);
+  const own = frames.findIndex((frame) => frame.function === name);
+  const callers = frames
+    .slice(own + 1)
+    .filter(
+      (frame) => !isUnnamedFrame(frame) && !isSystemFrame(frame) && (frame.interpreted || !frames[own]?.interpreted),
+    );
+  return [...new Set(callers.map((frame) => frame.function))];
 }
 
 /** Stacks that would be printed alike count as one. */
