@@ -118,12 +118,11 @@ export class OpenEvents {
   mapRings(size = this.job.ringBytes): void {
     const forWaits = this.events.find(({ isForWaits }) => isForWaits)?.attribute;
     const sampleBytes = forWaits?.view.getUint32(AttrField.UserStackSize, true) || CHAIN_SAMPLE_BYTES;
-    const { isUrgent } = this.job;
-    // This thread's own sleep can be sampled too, so one sample alone must not wake it.
-    const waitSamples = isUrgent ? 2 : SAMPLES_PER_TURN;
+    // Waking this thread causes a switch, so the records of switches alone must not wake it again.
+    const urgentBytes = this.events[0].attribute.view.getUint32(AttrField.UserStackSize, true) || CHAIN_SAMPLE_BYTES;
     try {
-      this.mapEach(this.rings, size, isUrgent ? 1 : size * WAKING_SHARE);
-      if (forWaits) this.mapEach(this.waitRings, size, Math.min(size * WAKING_SHARE, waitSamples * sampleBytes));
+      this.mapEach(this.rings, size, this.job.isUrgent ? urgentBytes : size * WAKING_SHARE);
+      if (forWaits) this.mapEach(this.waitRings, size, Math.min(size * WAKING_SHARE, SAMPLES_PER_TURN * sampleBytes));
     } catch (error) {
       if (!(error instanceof RingRefused) || size <= SMALLEST_RING) throw error;
       // A user's recordings share one allowance.

@@ -10,6 +10,7 @@ import type { Sample } from "../../import/perf-data/sample.ts";
 import { RegisterAbi } from "../../import/records.ts";
 import type { ReadingNews } from "../../import/unwind/readings.ts";
 import { StackCopy } from "../../import/unwind/stack-copy.ts";
+import { isSleeperEvent } from "../../profile/recording-info.ts";
 import { fromHalves, readAddress } from "../../util/address.ts";
 import { stringAt } from "../../util/cursor.ts";
 import { unlessDamaged } from "../../util/errors.ts";
@@ -78,7 +79,12 @@ export class RuntimeObserver implements Observer {
     }
     copy.open(sample, event.info.registerMask, arch, -1);
     copy.loadRegisters(arch);
-    const state = { pc: copy.sampled(arch.perfPc), registers: copy.registers, stack: copy };
+    const state = {
+      pc: copy.sampled(arch.perfPc),
+      registers: copy.registers,
+      stack: copy,
+      isStill: isSleeperEvent(event.info),
+    };
     for (const source of process.sources) {
       const { runtime, withBinary } = source.running;
       source.reader ??= withBinary(process.memory, (binary) =>

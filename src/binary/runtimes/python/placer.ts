@@ -32,8 +32,8 @@ export class PythonPlacer implements FramePlacer<PythonReading> {
   }
 
   begin(reading: PythonReading, tid: number): void {
-    this.before = this.lastTops.get(tid) ?? new Map();
     this.after = this.history.advance(reading);
+    this.before = reading.isStill ? this.after : (this.lastTops.get(tid) ?? new Map());
     if (this.lastTops.size > MAX_THREADS) this.lastTops.clear();
     this.lastTops.set(tid, this.after);
   }

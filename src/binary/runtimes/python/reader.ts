@@ -8,6 +8,8 @@ import { type Evaluation, Threads } from "./threads.ts";
 
 /** A thread's frames shortly after a sample. */
 export interface PythonReading {
+  /** The thread was asleep, so these are the sample's own frames. */
+  isStill?: boolean;
   /** Those that are new since the last reading. */
   codes: PythonCode[];
   /** Innermost first. `frames` has an address, a code's id and an offset for each frame, outermost first. */
@@ -53,7 +55,7 @@ export class PythonReader implements MemoryReader<PythonReading> {
     this.byId.set(tid, thread);
     const found = this.evaluationsOf(thread.state, stack) ?? this.search(thread, stack) ?? [];
     const evaluations = found.map((evaluation) => {
-      const before = thread.last.find(({ mark }) => mark === evaluation.mark);
+      const before = sample.isStill ? evaluation : thread.last.find(({ mark }) => mark === evaluation.mark);
       const frames: number[] = [];
       for (const { address, code, offset } of unlessDamaged(() => this.threads.liveFrames(evaluation, before)) ?? [])
         frames.push(address, code.id, offset);
@@ -62,7 +64,11 @@ export class PythonReader implements MemoryReader<PythonReading> {
     if (thread.state !== 0) this.findSampledCode(sample);
     thread.last = found;
     thread.misses = found.length > 0 ? 0 : thread.misses + 1;
-    return { codes: this.codes.untold.splice(0), evaluations: evaluations.filter(({ frames }) => frames.length > 0) };
+    return {
+      isStill: sample.isStill,
+      codes: this.codes.untold.splice(0),
+      evaluations: evaluations.filter(({ frames }) => frames.length > 0),
+    };
   }
 
   /** The sampled function may never be caught running. Its instruction pointer is in a register, or was pushed lately. */
