@@ -140,7 +140,7 @@ describe.skipIf(perfRefused)("record leaves out a setting that would do harm:", 
     const shell = shellIn(folder, "root");
     const script = `(function spin() { for (const end = Date.now() + 200; Date.now() < end; ); })(); console.log("ran")`;
     shell.run(`printf '%s\\n' '#!/usr/bin/env node' '${script}' > tool.js; chmod +x tool.js; mkdir fixed`);
-    const inside = `mount -t tmpfs -o ro none fixed; cd fixed; ${RECORD} --stderr -o ../perf.data -- ${command}`;
+    const inside = `mount -t tmpfs -o ro none fixed; cd fixed; ${RECORD} --perf --stderr -o ../perf.data -- ${command}`;
     expect(shell.run(`unshare -m sh -c '${inside}'`)).toBe("ran\n");
     expect(shell.run("stackproof stacks --format folded").includes(";spin")).toBe(isNamed);
   });

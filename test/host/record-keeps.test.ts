@@ -97,7 +97,7 @@ describe.skipIf(perfRefused)("record", () => {
   test("--tune gives a runtime that a script starts its settings, and leaves none of its files", () => {
     const shell = shellIn(folder, USERS[0]);
     const script = `echo '${SPIN} console.log(process.pid)' > spin.js; echo 'node spin.js' > start.sh`;
-    const pids = shell.run(`${script}; ${RECORD} --stderr --tune -- sh start.sh`).trim().split("\n");
+    const pids = shell.run(`${script}; ${RECORD} --perf --stderr --tune -- sh start.sh`).trim().split("\n");
     onTestFinished(() => rmSync(`/tmp/perf-${pids[1]}.map`, { force: true }));
     expect(pids).toHaveLength(2);
     expect(stacksOf(shell)).toContain("spinning");

@@ -63,7 +63,7 @@ describe.skipIf(perfRefused)("Java", () => {
 
   test("a stack copy finds the caller of a method that is starting or returning", () => {
     const { run, folder } = compiled("Calls.java");
-    run(`stackproof record -- java ${CALLS} 20000`);
+    run(`stackproof record --perf -- java ${CALLS} 20000`);
     expect(score(lastStacksOf(folder, [])).trueShare).toBeGreaterThanOrEqual(0.95);
   });
 
@@ -78,7 +78,7 @@ describe.skipIf(perfRefused)("Java", () => {
     const walked = lastStacksOf(folder, ["walked.data"]);
     expect(shareOf(walked, isTrusted)).toBeGreaterThan(0.4);
     expect(score(walked).impossibleShare).toBeLessThanOrEqual(0.005);
-    run(`stackproof record -p $PID -- ${untilBusy}`);
+    run(`stackproof record --perf -p $PID -- ${untilBusy}`);
     expect(score(lastStacksOf(folder, [])).trueShare).toBeGreaterThanOrEqual(0.95);
   });
 });
@@ -88,16 +88,19 @@ describe.skipIf(perfRefused)("Node, whose functions run in turn at the same addr
     samples.flatMap(({ frames }) => /^step(\d+)$/.exec(frames[0]?.symbol)?.[1] ?? []).map(Number);
   const inOrder = (turns) => turns.toSorted((a, b) => a - b);
 
-  test("record names each at its time, also in an archive and a fixed file", () => {
-    const { run, folder } = newShell();
-    run(`stackproof record -- node --expose-gc ${source("turns.js")}`);
-    run("stackproof archive --with-recording -o all.tar; stackproof fix -o fixed.data");
-    const turns = turnsOf(lastStacksOf(folder, []));
-    expect(new Set(turns).size).toBe(30);
-    expect(turns).toEqual(inOrder(turns));
-    expect(turnsOf(stacksOf(folder, ["all.tar"]))).toEqual(turns);
-    expect(turnsOf(stacksOf(folder, ["fixed.data", "--archive", "all.tar"]))).toEqual(turns);
-  });
+  test.each(["record", "record --perf"])(
+    "%s names each at its time, also in an archive and a fixed file",
+    (command) => {
+      const { run, folder } = newShell();
+      run(`stackproof ${command} -- node --expose-gc ${source("turns.js")}`);
+      run("stackproof archive --with-recording -o all.tar; stackproof fix -o fixed.data");
+      const turns = turnsOf(lastStacksOf(folder, []));
+      expect(new Set(turns).size).toBe(30);
+      expect(turns).toEqual(inOrder(turns));
+      expect(turnsOf(stacksOf(folder, ["all.tar"]))).toEqual(turns);
+      expect(turnsOf(stacksOf(folder, ["fixed.data", "--archive", "all.tar"]))).toEqual(turns);
+    },
+  );
 
   test.each(["--perf-basic-prof", "--perf-prof"])("with %s and no common clock, none gets another's name", (flag) => {
     const { run, folder } = newShell();
@@ -108,15 +111,18 @@ describe.skipIf(perfRefused)("Node, whose functions run in turn at the same addr
   });
 });
 
-test.skipIf(perfRefused)("a stripped Node's builtins are found by its jitdump", () => {
-  const { run, folder } = newShell();
-  run(
-    `strip -o node ${process.execPath}; stackproof record -F 499 -- ./node --no-turbo-inlining ${source("shop.js")} 2500`,
-  );
-  const { trueShare, impossibleShare } = score(lastStacksOf(folder, []));
-  expect(trueShare).toBeGreaterThanOrEqual(0.95);
-  expect(impossibleShare).toBeLessThanOrEqual(0.005);
-});
+test.skipIf(perfRefused).each(["record", "record --perf"])(
+  "a stripped Node has its true chains under %s",
+  (command) => {
+    const { run, folder } = newShell();
+    run(
+      `strip -o node ${process.execPath}; stackproof ${command} -F 499 -- ./node --no-turbo-inlining ${source("shop.js")} 2500`,
+    );
+    const { trueShare, impossibleShare } = score(lastStacksOf(folder, []));
+    expect(trueShare).toBeGreaterThanOrEqual(0.95);
+    expect(impossibleShare).toBeLessThanOrEqual(0.005);
+  },
+);
 
 test.skipIf(perfRefused || !GO).each(["exe", "pie"])("a stripped Go %s with C code has the right names", (mode) => {
   const { run, folder } = newShell();

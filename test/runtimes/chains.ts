@@ -14,7 +14,7 @@ export const isTrusted = ({ verdict }) => verdict === "whole" || verdict === "pl
 /** Outermost first. */
 function chainOf({ frames }) {
   const names = frames.flatMap(({ symbol, file, space }) => {
-    const isOwn = space === "user" && (file === undefined || /shop\.\w+$/i.test(file));
+    const isOwn = space === "user" && (file === undefined || /(shop|calls)\.\w+$/i.test(file));
     return symbol === ANY ? ANY : (isOwn && OWN.exec(symbol ?? "")?.[1]) || [];
   });
   return names.reverse();

@@ -39,7 +39,8 @@ export class Methods {
     if (known?.generation === generation) return known.method;
     const constant = structs.read("Method._constMethod", address);
     const pool = structs.read("ConstMethod._constants", constant);
-    const identity = `${constant} ${pool} ${structs.read("ConstMethod._name_index", constant)} ${structs.read("ConstMethod._code_size", constant)}`;
+    const className = this.symbol(structs.read("Klass._name", structs.read("ConstantPool._pool_holder", pool)));
+    const identity = `${className} ${constant} ${pool} ${structs.read("ConstMethod._name_index", constant)} ${structs.read("ConstMethod._code_size", constant)}`;
     if (known?.identity !== identity) known = { method: this.read(constant, pool), identity, generation };
     known.generation = generation;
     this.known.set(address, known);

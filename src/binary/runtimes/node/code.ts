@@ -10,8 +10,10 @@ import type { Layout } from "./layout.ts";
 import { bytecodeOffsetAt, type Position, PositionTable, positionOf } from "./positions.ts";
 
 interface Known {
-  /** Words of the object that another at its address would not share. */
+  /** Words of the object that most others at its address would not share. */
   identity: string;
+  /** Code that is made from a template takes the very addresses of the last, so this asks something that is never reused. */
+  isCurrent(): boolean;
   /** Of the memory, when they were last compared. */
   generation: number;
   /** Numbers of its frames, by offset. */
@@ -62,10 +64,9 @@ export class CodeObjects {
     if (known?.generation === heap.memory.generation) return known;
     expect(heap.is(array, "bytecode"));
     const identity = [8, 16, 24, 32].map((offset) => heap.field(array, offset)).join();
-    const bytecode =
-      known?.identity === identity
-        ? known
-        : this.readBytecode(array, heap.field(closure, layout.functionShared), identity);
+    const bytecode = isSame(known, identity)
+      ? known
+      : this.readBytecode(array, heap.field(closure, layout.functionShared), identity);
     bytecode.generation = heap.memory.generation;
     this.bytecodes.set(array, bytecode);
     return bytecode;
@@ -87,8 +88,10 @@ export class CodeObjects {
     const own = this.functions.read(shared);
     expect(this.bytecodeOf(heap.field(shared, layout.shared.data)) === array);
     const table = this.tableAt(heap.field(array, layout.bytecode.positions));
+    const script = this.functions.scriptNumberOf(shared);
     return {
       identity,
+      isCurrent: () => heap.is(shared, "shared") && this.functions.scriptNumberOf(shared) === script,
       generation: -1,
       frames: new Map(),
       lineAt: (offset) => sourceAt(own, offset < 0 ? -1 : table.at(offset).offset),
@@ -143,7 +146,7 @@ export class CodeObjects {
     const [data, positions] = [heap.field(holder, fields.data), heap.field(holder, fields.positions)];
     const size = heap.memory.i32(addressOf(holder) + fields.size);
     const identity = `${data} ${positions} ${size}`;
-    const code = known?.identity === identity ? known : this.readCode(holder, identity);
+    const code = isSame(known, identity) ? known : this.readCode(holder, identity);
     code.generation = heap.memory.generation;
     this.byHeader.set(header, code);
     return code;
@@ -157,15 +160,37 @@ export class CodeObjects {
     const start = heap.field(holder, CODE_START);
     const kind = heap.memory.u8(addressOf(holder) + fields.flags) & KIND_BITS;
     const end = start + heap.memory.i32(addressOf(holder) + fields.size);
-    const code = { identity, generation: -1, frames: new Map(), start, end, isPrologue: () => false };
-    if (kind > baselineKind) return { ...code, kind: "optimised", linesAt: this.optimisedLines(data, positions) };
+    const code = {
+      identity,
+      generation: -1,
+      frames: new Map(),
+      start,
+      end,
+      isPrologue: () => false,
+      isCurrent: () => true,
+    };
+    if (kind > baselineKind) {
+      const idOf = (): number => heap.element(data, layout.deoptimization.id);
+      const id = idOf();
+      return {
+        ...code,
+        kind: "optimised",
+        isCurrent: () => idOf() === id,
+        linesAt: this.optimisedLines(data, positions),
+      };
+    }
     if (kind < baselineKind) return { ...code, kind: kind === BUILTIN_KIND ? "builtin" : "other", linesAt: () => [] };
     const [array, table] = [this.bytecodeOf(data), heap.bytesOf(positions)];
     const bytes = heap.memory.bytes(addressOf(array) + layout.bytecode.data, heap.integer(array, 8));
     const offsetAt = (offset: number): number => bytecodeOffsetAt(table, bytes, this.sizes ?? bytes, offset);
+    let bytecode: Bytecode | undefined;
     return {
       ...{ ...code, kind: "baseline", isPrologue: (offset) => offset < table[0] && offsetAt(offset) < 0 },
-      linesAt: (offset, closure) => [this.bytecodeAt(array, closure).lineAt(this.sizes ? offsetAt(offset) : -1)],
+      isCurrent: () => bytecode?.isCurrent() ?? true,
+      linesAt: (offset, closure) => {
+        bytecode ??= this.bytecodeAt(array, closure);
+        return [bytecode.lineAt(this.sizes ? offsetAt(offset) : -1)];
+      },
     };
   }
 
@@ -197,4 +222,8 @@ export class CodeObjects {
       return [...lines, sourceAt(own, position.offset)];
     };
   }
+}
+
+function isSame<Code extends Known>(known: Code | undefined, identity: string): known is Code {
+  return known?.identity === identity && unlessDamaged(known.isCurrent) === true;
 }

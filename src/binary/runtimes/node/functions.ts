@@ -55,10 +55,15 @@ export class Functions {
   read(shared: Address): JsFunction {
     const { heap, layout } = this;
     expect(heap.is(shared, "shared"));
-    const script = this.scriptOf(heap.field(shared, layout.shared.script));
+    const script = this.readScript(this.scriptIn(shared));
     const scope = heap.field(shared, layout.shared.scope);
     const [name, start] = heap.is(scope, "scope") ? this.nameAndStart(scope) : [heap.string(scope), -1];
     return { source: describeFunction(name, script.file, placeOf(script, start)), script };
+  }
+
+  /** Scripts are numbered as they are loaded. */
+  scriptNumberOf(shared: Address): number {
+    return this.heap.integer(this.scriptIn(shared), ScriptField.Id);
   }
 
   /** After its variables, a scope has its name and that name's slot, for a function the name that V8 infers, and its position. */
@@ -74,11 +79,17 @@ export class Functions {
     return [heap.string(heap.field(scope, nameAt)) || heap.string(inferred), start];
   }
 
-  private scriptOf(holder: Address): Script {
+  private scriptIn(shared: Address): Address {
     const { heap } = this;
+    const holder = heap.field(shared, this.layout.shared.script);
     // Under a debugger, V8 11 has a `DebugInfo` in between.
     const script = heap.is(holder, "script") ? holder : heap.field(holder, 24);
     expect(heap.is(script, "script"));
+    return script;
+  }
+
+  private readScript(script: Address): Script {
+    const { heap } = this;
     const [file, source] = [
       pathOf(heap.string(heap.field(script, ScriptField.Name))),
       heap.field(script, ScriptField.Source),

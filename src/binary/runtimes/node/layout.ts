@@ -12,7 +12,7 @@ export interface Layout {
   code: { data: number; positions: number; flags: number; size: number };
   baselineKind: number;
   /** Indexes in an optimised function's `DeoptimizationData`. */
-  deoptimization: { literals: number; inlinings: number; shared: number };
+  deoptimization: { id: number; literals: number; inlinings: number; shared: number };
 }
 
 /** Those of Node 20 to 24. */
@@ -47,6 +47,7 @@ export function layoutOf(binary: RuntimeBinary): Layout | string {
         },
     baselineKind: constant("CodeKindBaseline"),
     deoptimization: {
+      id: constant("DeoptimizationDataOptimizationIdIndex"),
       literals: constant("DeoptimizationDataLiteralArrayIndex"),
       inlinings: constant("DeoptimizationDataInliningPositionsIndex"),
       shared: constant(...["", "Wrapped"].map((kind) => `DeoptimizationData${kind}SharedFunctionInfoIndex`)),

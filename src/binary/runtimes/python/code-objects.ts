@@ -26,7 +26,7 @@ const [COMPACT, ASCII] = [1 << 5, 1 << 6];
 export class CodeObjects {
   /** Those that no reading has told of yet. */
   readonly untold: PythonCode[] = [];
-  private readonly known = new Map<Address, { code: PythonCode; identity: number[] }>();
+  private readonly known = new Map<Address, { code: PythonCode; identity: string; generation: number }>();
   private count = 0;
 
   constructor(
@@ -38,15 +38,20 @@ export class CodeObjects {
   at(address: Address): PythonCode {
     const { memory } = this;
     const fields = this.layout.code;
+    let known = this.known.get(address);
+    if (known?.generation === memory.generation) return known.code;
     expect(memory.word(address + TYPE) === this.types.code);
-    const identity = [fields.name, fields.file, fields.lines, SIZE].map((field) => memory.word(address + field));
-    identity.push(memory.i32(address + fields.firstLine));
-    const known = this.known.get(address);
-    if (known?.identity.every((value, index) => value === identity[index])) return known.code;
-    const code = this.read(address);
-    this.known.set(address, { code, identity });
-    this.untold.push(code);
-    return code;
+    // Code that is made from a template takes the very addresses of the last, so only its names' text tells them apart.
+    const names = [fields.name, fields.file].map((field) => this.string(memory.word(address + field)));
+    const [lines, size] = [memory.word(address + fields.lines), memory.word(address + SIZE)];
+    const identity = `${lines} ${size} ${memory.i32(address + fields.firstLine)} ${names}`;
+    if (known?.identity !== identity) {
+      known = { code: this.read(address), identity, generation: 0 };
+      this.known.set(address, known);
+      this.untold.push(known.code);
+    }
+    known.generation = memory.generation;
+    return known.code;
   }
 
   /** Finds the code object whose bytecode a pointer is in, by going back to its start. Not in 3.10, where they lie apart. */
