@@ -88,7 +88,64 @@ describe.each(Object.entries(PYTHONS))("Python %s", (_, path) => {
   });
 });
 
+describe.skipIf(isUnreadable)("Python's chains are true", () => {
+  test.for(["3.10", "3.11", "3.14"])("in a child, in threads and in coroutines, under %s", (version, { skip }) => {
+    if (!PYTHONS[version]) skip();
+    const { run, folder } = newShell();
+    run(`stackproof record -- ${PYTHONS[version]} ${source("concurrent_work.py")}`);
+    const chains = stacksOf(folder, [])
+      .filter(isTrusted)
+      .map((sample) => ownFrames(sample, "concurrent_work.py").map(({ symbol }) => symbol))
+      .filter(([leaf]) => leaf === "spin")
+      .map((names) => names.filter((name) => !name.startsWith("<module>")).join(" "));
+    const TRUE = ["spin in_child", "spin in_thread", "spin step_a task_a", "spin step_b task_b"];
+    for (const chain of TRUE)
+      expect(
+        shareOf(chains, (found) => found === chain),
+        chain,
+      ).toBeGreaterThan(0.05);
+    expect(shareOf(chains, (found) => TRUE.includes(found))).toBeGreaterThan(0.97);
+  });
+
+  test("when functions take each other's addresses", () => {
+    const { run, folder } = newShell();
+    run(`stackproof record -- ${PYTHONS["3.11"]} ${source("turns.py")}`);
+    const turns = stacksOf(folder, ["--hide-runtime"])
+      .flatMap(({ frames }) => /^step(\d+)$/.exec(frames[0]?.symbol)?.[1] ?? [])
+      .map(Number);
+    expect(new Set(turns).size).toBeGreaterThan(24);
+    expect(turns).toEqual(turns.toSorted((a, b) => a - b));
+  });
+});
+
 describe.skipIf(isUnreadable)("record", () => {
+  test("shows the program's functions first, and a runtime's own work as one row each", () => {
+    const { run, folder } = newShell();
+    const script =
+      "(function hoard() { for (let all = [], n = 0; n < 3e6; n++) all[n % 4e5] = { n }; })(); require('typescript').transpile('let a: 1')";
+    const modules = join(import.meta.dirname, "../../node_modules");
+    const shown = run(`stackproof record -- env NODE_PATH=${modules} node -e "${script}"`);
+    expect(shown).toContain("(garbage collector)");
+    expect(shown).not.toMatch(/v8::|Builtins_/);
+    const rows = topOf(folder, []).functions.filter(({ self }) => self > 0);
+    expect(rows.map((row) => row.function)).toEqual(expect.arrayContaining(["hoard", "(JIT compiler)"]));
+    expect(rows.filter((row) => /Scavenge|::compiler::/.test(row.function))).toEqual([]);
+  });
+
+  test("a callback that a comment has moved is still one function", () => {
+    const { run, folder } = newShell();
+    const script = "setImmediate(() => { for (let s = 0, i = 0; i < 2e7; i++) s = (s * 31 + i) % 1000003; });";
+    for (const [name, lines] of Object.entries({ before: 1, after: 2 })) {
+      writeFileSync(join(folder, "app.js"), "//\n".repeat(lines) + script);
+      run(`stackproof record -o ${name}.data -- node app.js`);
+    }
+    const { functions } = JSON.parse(run("stackproof diff before.data after.data --hide-runtime --json"));
+    const rows = functions.filter((row) => /^\(anonymous\) app.js:[23]/.test(row.function));
+    expect(rows.map((row) => [row.function, row.before.self > 0, row.after.self > 0])).toEqual([
+      ["(anonymous) app.js:3", true, true],
+    ]);
+  });
+
   test.skipIf(!PYTHONS["3.12"])("leaves Python its depth of recursion and its environment", () => {
     const script = `import os; f = lambda n: f(n - 1) if n else sorted(os.environ); print(f(900))`;
     const { run } = newShell();
@@ -129,17 +186,20 @@ describe.skipIf(isUnreadable)("record", () => {
     expect(modules[0].module).toBe("@shop/sums");
   });
 
-  test("follows a source map", () => {
+  test.each([
+    ["record", [3, 8]],
+    ["record --perf", [null, null]],
+  ])("%s follows a source map, and gives only the lines that it is sure of", (command, [first, second]) => {
     const { run, folder } = newShell();
     const callback = (turns) =>
       `[1].map((s: number) => {\n  for (let i = 0; i < ${turns}; i++) s = (s * 31 + i) % 1000003;\n  return s;\n}).forEach(console.log);`;
     writeFileSync(join(folder, "app.ts"), `type N = number;\n${callback(4e7)}\n\n${callback(1.5e7)}\n`);
     const esbuild = join(import.meta.dirname, "../../node_modules/.bin/esbuild");
-    run(`${esbuild} app.ts --minify --sourcemap --outfile=out/app.js; stackproof record -- node out/app.js`);
+    run(`${esbuild} app.ts --minify --sourcemap --outfile=out/app.js; stackproof ${command} -- node out/app.js`);
     const rows = topOf(folder, ["--by", "line"]).lines.slice(0, 2);
     expect(rows.map((row) => `${row.function} ${row.file}:${row.line}`)).toEqual([
-      `(anonymous) app.ts:2 ${folder}/app.ts:3`,
-      `(anonymous) app.ts:7 ${folder}/app.ts:8`,
+      `(anonymous) app.ts:2 ${folder}/app.ts:${first}`,
+      `(anonymous) app.ts:7 ${folder}/app.ts:${second}`,
     ]);
   });
 
