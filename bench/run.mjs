@@ -5,6 +5,7 @@ import { build } from "esbuild";
 const BENCHMARKS = [
   "accuracy",
   "compare",
+  "page",
   "runtimes",
   "runtime-cost",
   "blocked-cost",

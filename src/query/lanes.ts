@@ -51,7 +51,9 @@ export function lanesOf(profile: Profile, { by, buckets, range = requiredTimeAxi
   const laneOf = (id: number): Lane => {
     const own = profile.threads[id];
     const lane = remember(lanes, laneKey(own, by), () => emptyLane(own, by, buckets));
-    if (by === "thread" || own.tid === own.pid) lane.name = threadName(own);
+    // A later name has a later row, whichever is seen first here.
+    const isLatest = lane.threads.every((other) => other < id || profile.threads[other].tid !== own.tid);
+    if (isLatest && (by === "thread" || own.tid === own.pid)) lane.name = threadName(own);
     lane.threads.push(id);
     laneOfThread[id] = lane;
     return lane;

@@ -52,7 +52,7 @@ test("the SVG draws both recordings at one scale, and colours only what changed"
   expect([before.parse.shade, after.parse.shade, after.parse.words]).toEqual([
     "less-3",
     "less-3",
-    "900 ms → 300 ms, -67%",
+    "900 ms → 300 ms, -67%, faster",
   ]);
   expect([before.legacy.shade, after.legacy, before.cache, after.cache.shade]).toEqual([
     "less-3",
@@ -120,14 +120,14 @@ test("the page keeps a zoom through a flip, and inverts", async () => {
   expect(await textOf(page, ".status b")).toBe("zoomed to 50.0%");
   await press(page, "Inverted");
   await findBox(page, 1, "parse", true);
-  expect(await textOf(page, ".tooltip .change")).toBe("900 ms → 300 ms, -67%");
+  expect(await textOf(page, ".tooltip .change")).toBe("900 ms → 300 ms, -67%, faster");
 });
 
 test("the page says which side is drawn, draws both at one scale, and lists new and gone code", async () => {
   const page = await open("diff");
   const ends = async () => [await textOf(page, ".status"), await pointAt(page, 0, 0.62), await pointAt(page, 0, 0.67)];
   expect(await ends()).toEqual(["Drawn: After, 1.16 s", "all", undefined]);
-  await press(page, "Before");
+  await page.locator(".switch").getByText("Before").click();
   expect(await ends()).toEqual(["Drawn: Before, 1.80 s", "all", "all"]);
   for (const [tab, name] of [
     ["New", "cacheapp"],

@@ -217,6 +217,7 @@ describe.skipIf(perfRefused)("the report in Chromium", () => {
     await page.getByLabel("Search").fill("mi d&");
     await pointAt(page, 2, 0.85, true);
     await clickHere(page, 2);
+    await expect.poll(() => page.url()).toContain("zoom=");
     const seen = (from) => Promise.all([".status", ".panel", ".theme"].map((part) => textOf(from, part)));
     expect(await seen(await open("fp.data", { fragment: await page.evaluate(() => location.hash) }))).toEqual(
       await seen(page),

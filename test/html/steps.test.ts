@@ -9,11 +9,12 @@ import { clickBox, pointAt, reportOpener, rowsOf, textOf, writeReport, writeStac
 const folder = scratchFolder();
 const open = await reportOpener(folder);
 const program = drawingBoard()(`
-  main:  frame, call left, call right, call wide
+  main:  frame, call left, call right, call wide, call dirty
   left:  frame, call leaf
   right: frame, call wild, work
   wide:  frame, call rare, work
   wild:  reuse, work
+  dirty: reuse, work
   leaf:  work
   rare:  work
 `);
@@ -27,7 +28,8 @@ const SAMPLES = [
   { stack: "leaf left main", times: 40 },
   { stack: "wide main", times: 600 },
   { stack: "rare wide main", times: 1 },
-  { stack: "wild right main", times: 4 },
+  { stack: "wild right main", times: 2 },
+  { chain: "dirty 0 0", times: 2 },
 ];
 write("check.data", writeReport, ...SAMPLES);
 write("view.data", writeView, ...SAMPLES);
@@ -50,7 +52,7 @@ test("only a finding whose stacks end up whole is said to be mended", async () =
     all.map((each) => [".tag", ".left"].map((part) => each.querySelector(part).textContent)),
   );
   expect(labels.filter(([, label]) => label === "repair mends it")).toEqual([["skipped-caller", "repair mends it"]]);
-  expect(labels).toContainEqual([expect.stringMatching(/^(zero|junk)-frames$/), "still broken after repair"]);
+  expect(labels).toContainEqual(["zero-frames", "still broken after repair"]);
 });
 
 test("a finding and a search say what they have in common, and Enter goes to the main culprit", async () => {
@@ -99,7 +101,7 @@ test("a heading keeps the focus as it sorts, and Esc leaves the search box", asy
 test("at 800 px, a frame's evidence is in view, and next for the Tab key", async () => {
   const page = await open("check.data", { width: 800, height: 700 });
   await page.locator(".explorer").scrollIntoViewIfNeeded();
-  await clickBox(page, 1, "main");
+  await clickBox(page, 3, "main");
   const { y } = await page.locator(".panel .spot header").first().boundingBox();
   expect([y > 0, y < 680]).toEqual([true, true]);
   await page.keyboard.press("Tab");

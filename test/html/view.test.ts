@@ -75,15 +75,7 @@ describe.skipIf(perfRefused)("view", () => {
       if (drag) await dragTime(page, drag[0] / 100, drag[1] / 100);
       const time = new URLSearchParams(new URL(page.url()).hash.slice(1)).get("time") ?? undefined;
       expect(time === undefined).toBe(!drag);
-      const { threads } = await topWith({ by: "thread" });
-      const tids =
-        thread &&
-        threads
-          .filter(({ comm }) => comm === thread)
-          .sort((a, b) => b.total - a.total)
-          .slice(0, 1)
-          .map(({ tid }) => tid);
-      const selection = { time, tids, comms: thread && [thread], repair };
+      const selection = { time, comms: thread && [thread], repair };
       const report = await topWith({ ...selection, weight, events: isWait ? undefined : [event] });
       const about = JSON.stringify({ thread, event, weight, time, repair });
 

@@ -1,10 +1,9 @@
 import { basename } from "node:path";
 import { isNotable, notableParts, unsampledTotal, wholeOf } from "../../query/accounting.ts";
-import type { Interval } from "../../query/intervals.ts";
 import type { FunctionRow, Shares, TopQuestion, TopReport } from "../../query/top.ts";
-import { missedByFunctions, unsampledName } from "../../query/unsampled.ts";
+import { unsampledName } from "../../query/unsampled.ts";
 import { counted, grouped, percent } from "../../util/text.ts";
-import { shareWithMargin } from "../export/amounts.ts";
+import { shareWordsFor } from "../export/shares.ts";
 import { amountIn, moduleLabel, type NamedRow, namedTable, prose, suffixOf } from "./figures.ts";
 import type { Cell } from "./layout.ts";
 import { joinBlocks } from "./layout.ts";
@@ -161,9 +160,7 @@ function withUnsampled(rows: NamedRow[], report: TopReport, by: TopView["by"], s
 function rowsOf(report: TopReport, by: NonNullable<TopView["by"]>, style: Style): NamedRow[] {
   const { offCpu, unit } = report;
   const total = wholeOf(report);
-  const growth = shownUnsampled(report).length > 0 ? 1 + missedByFunctions(report.unsampled) / report.total : 1;
-  const share = (weight: number, interval: Interval, [least, most] = [weight, weight]): string =>
-    shareWithMargin(weight, interval, total, [least, most * growth]);
+  const share = shareWordsFor(report);
   const figuresOf = (shares: Shares): Cell[] => [
     {
       text: !offCpu ? share(shares.self, shares.selfInterval) : amountIn(unit, shares.total),
