@@ -20,7 +20,7 @@ import { scratchFolder } from "../support/scratch.ts";
 
 const folder = scratchFolder();
 const [SAMPLE_ID_ALL, CONTEXT_SWITCH, OUT, PREEMPTED] = [1 << 18, 1 << 26, 1 << 13, 1 << 14];
-const [TRACING_DATA, EVENT_DESCRIPTIONS] = [1, 12];
+const [TRACING_DATA, CPU_COUNT, COMMAND_LINE, EVENT_DESCRIPTIONS] = [1, 7, 11, 12];
 let files = 0;
 
 function save(...args) {
@@ -109,6 +109,58 @@ test("a system-wide recording is timed by the tracepoints' fields, wake-ups incl
     [2, 0, 5],
   ]);
   expect((await samplesIn(path))[2].fields).toEqual({ prev_pid: 2, prev_state: 256, next_pid: 1 });
+});
+
+test("each thread's states add up to its life, and --time cuts them", async () => {
+  const records = [
+    back(1, 1000),
+    leave(1, 2000),
+    back(1, 5000),
+    leave(1, 6000, PREEMPTED),
+    back(1, 6500),
+    switches.exit({ tid: 1, time: 9000 }),
+  ];
+  const path = save([switches], records.flat());
+  const { threads } = await top(path, { by: "thread" });
+  expect(threads).toMatchObject([{ life: 8000, running: 4500, runnable: 500, blocked: 3000, unknown: 0 }]);
+  const part = await top(path, { by: "thread", time: "2us-5.2us" });
+  expect(part.threads).toMatchObject([{ life: 3200, running: 1000, runnable: 200, blocked: 2000 }]);
+});
+
+test("a wait with no sample is time with no stack", async () => {
+  const unsampled = switches.record(14, OUT, { tid: 1, time: 500 });
+  const records = [leave(1, 100), back(1, 200), leave(1, 300), back(1, 400), unsampled, back(1, 1500)];
+  const { waitSites } = await top(save([switches], records.flat()), { by: "wait" });
+  expect(waitSites).toMatchObject([
+    { function: "[no stack]", count: 1, total: 1000 },
+    { count: 2, total: 200, longest: 100 },
+  ]);
+});
+
+test.each([
+  ["0", false],
+  ["0,2-3", false],
+  ["0-3", true],
+])("-C %s of four CPUs times waits: %s", async (list, isTimed) => {
+  const words = ["perf", "record", "-C", list, "-e", "cs", "--switch-events"];
+  const features = {
+    [CPU_COUNT]: u32(4, 4),
+    [COMMAND_LINE]: Buffer.concat([u32(words.length), ...words.map(featureString)]),
+  };
+  const report = top(save([switches], [leave(1, 100), back(1, 400)].flat(), features), { weight: "blocked" });
+  if (isTimed) expect((await report).total).toBe(300);
+  else await expect(report).rejects.toThrow(/only some CPUs/);
+});
+
+test("one process's sched_switch times its bursts but not its long sleep, and is refused", async () => {
+  const format = `name: sched_switch\nID: 5\nformat:\n${field("pid_t prev_pid", 0, 4)}${field("int prev_state", 4, 4)}${field("pid_t next_pid", 8, 4)}`;
+  const switched = new TestEvent({ type: 2, config: 5, fields: USUAL_FIELDS | Field.raw });
+  const change = (time, tid, next) => switched.sample({ time, tid, raw: u32(tid, 1, next) });
+  const burst = (start) => Array.from({ length: 100 }, (_, at) => change(start + 10 * at, 1 + (at % 2), 2 - (at % 2)));
+  const path = save([switched], [...burst(100), change(1100, 1, 0), ...burst(9e8)], {
+    [TRACING_DATA]: tracingData("sched", [format]),
+  });
+  await expect(top(path, { weight: "blocked" })).rejects.toThrow(/no switch events/);
 });
 
 test.each([

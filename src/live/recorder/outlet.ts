@@ -18,6 +18,8 @@ export interface Observer {
   /** False leaves the sample out, unobserved. */
   keeps?(sample: Sample, event: PerfEvent): boolean;
   otherRecord?(type: number, record: DataView): void;
+  /** Whether a sample's thread has run no code of its own since. */
+  isStill?(sample: Sample, event: PerfEvent): boolean;
   roundEnded?(): void;
   /** What it sends now reaches the other thread before the records that it has seen. */
   beforeSending?(): void;
@@ -53,6 +55,10 @@ export class Outlet {
     return this.observers.reduce((least, { longestWaitMs = least }) => Math.min(least, longestWaitMs), USUAL_WAIT_MS);
   }
 
+  isStill(sample: Sample, event: PerfEvent): boolean {
+    return this.observers.some((observer) => observer.isStill?.(sample, event));
+  }
+
   /** One of perf's own records, with any data that follows it. */
   header(record: Uint8Array): void {
     const view = viewOf(record);
@@ -66,7 +72,7 @@ export class Outlet {
 
   /** An event of our own. A record can list too few ids for every thread and CPU, so its records all get the first. */
   describe(name: string, attribute: Uint8Array, ids: readonly bigint[]): void {
-    this.events.add(attribute, new Uint8Array(BigUint64Array.from(ids).buffer));
+    this.events.add(attribute, new Uint8Array(BigUint64Array.from(ids).buffer)).rename(name);
     this.firstIds.push(ids[0]);
     this.send({ kind: "header", record: attributeRecord(attribute, ids[0]) });
     this.send({ kind: "header", record: nameRecord(ids[0], name) });

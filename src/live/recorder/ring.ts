@@ -60,13 +60,22 @@ export class Ring {
 
   /** The threads whose births are among the records that wait. */
   births(): number[] {
+    return this.wordsOf(RecordType.Fork, 16);
+  }
+
+  /** The threads that have left or got a CPU, likewise. */
+  switches(): number[] {
+    return this.wordsOf(RecordType.Switch, 12);
+  }
+
+  private wordsOf(type: number, offset: number): number[] {
     const { positions, view, size } = this;
-    const tids: number[] = [];
+    const words: number[] = [];
     const head = Number(Atomics.load(positions, HEAD));
     for (let at = Number(positions[TAIL]); at < head; at += view.getUint16((at + 6) % size, true)) {
-      if (view.getUint32(at % size, true) === RecordType.Fork) tids.push(view.getInt32((at + 16) % size, true));
+      if (view.getUint32(at % size, true) === type) words.push(view.getInt32((at + offset) % size, true));
     }
-    return tids;
+    return words;
   }
 
   close(): void {

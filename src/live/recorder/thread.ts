@@ -16,7 +16,12 @@ async function run(job: Job): Promise<void> {
   const outlet = new Outlet(new Queue(queue), (message) => port.postMessage(message));
   // perf hands its records on too late for that.
   if (job.kind === "own" && process.arch === "x64")
-    outlet.observers.push(new RuntimeObserver((news) => outlet.send({ kind: "readings", news })));
+    outlet.observers.push(
+      new RuntimeObserver(
+        (news) => outlet.send({ kind: "readings", news }),
+        (sample, event) => outlet.isStill(sample, event),
+      ),
+    );
   const commands = new CommandLines(outlet.events);
   outlet.observers.push(commands);
   try {

@@ -99,6 +99,12 @@ export class WaitWatcher implements Observer {
     thread.sampledAt = Math.max(thread.sampledAt, sample.timeHigh * 2 ** 32 + sample.timeLow);
   }
 
+  isStill({ tid, timeLow, timeHigh }: Sample, { info }: PerfEvent): boolean {
+    if (!isSwitchEvent(info)) return isSleeperEvent(info);
+    const hasCome = (this.threads.get(tid)?.cameAt ?? 0) > timeHigh * 2 ** 32 + timeLow;
+    return !hasCome && this.endedAt === undefined && !this.events.rings.some((ring) => ring.switches().includes(tid));
+  }
+
   otherRecord(type: number, record: DataView): void {
     if (type === RecordType.Lost) this.doubtAll();
     if (type !== RecordType.Switch && type !== RecordType.Comm && type !== RecordType.Exit) return;

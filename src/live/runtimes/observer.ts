@@ -10,7 +10,6 @@ import type { Sample } from "../../import/perf-data/sample.ts";
 import { RegisterAbi } from "../../import/records.ts";
 import type { ReadingNews } from "../../import/unwind/readings.ts";
 import { StackCopy } from "../../import/unwind/stack-copy.ts";
-import { isSleeperEvent } from "../../profile/recording-info.ts";
 import { fromHalves, readAddress } from "../../util/address.ts";
 import { stringAt } from "../../util/cursor.ts";
 import { unlessDamaged } from "../../util/errors.ts";
@@ -48,7 +47,10 @@ export class RuntimeObserver implements Observer {
   private sources = 0;
   private tid = 0;
 
-  constructor(private readonly send: (news: ReadingNews[]) => void) {}
+  constructor(
+    private readonly send: (news: ReadingNews[]) => void,
+    private readonly hasNotRunSince: (sample: Sample, event: PerfEvent) => boolean = () => false,
+  ) {}
 
   otherRecord(type: number, record: DataView): void {
     const pid = record.byteLength >= 16 ? record.getInt32(8, true) : -1;
@@ -83,7 +85,7 @@ export class RuntimeObserver implements Observer {
       pc: copy.sampled(arch.perfPc),
       registers: copy.registers,
       stack: copy,
-      isStill: isSleeperEvent(event.info),
+      isStill: () => this.hasNotRunSince(sample, event),
     };
     for (const source of process.sources) {
       const { runtime, withBinary } = source.running;

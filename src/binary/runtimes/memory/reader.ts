@@ -44,8 +44,8 @@ export const Register = { Rax: 0, Rdi: 5, Fp: 6, Sp: 7, R9: 9, R12: 12, R13: 13 
 
 /** A frame's registers, and the sample's stack copy. What they do not hold is NaN. */
 export interface MachineState {
-  /** The thread is asleep, so its memory is as it was at the sample. */
-  isStill?: boolean;
+  /** Whether the thread has been off the CPU from the sample until now, so that its frames are as they were. */
+  isStill?(): boolean;
   pc: Address;
   registers: Float64Array;
   stack: { start: Address; end: Address; readWord(address: Address): number };

@@ -45,6 +45,12 @@ export class PythonPlacer implements FramePlacer<PythonReading> {
     for (let index = calls.length - 1; index >= 0; index--) {
       const call = calls[index];
       const around = this.surroundingsOf(call, base, outer);
+      // Nothing has moved since the sample.
+      if (this.before === this.after && around.after) {
+        found[index] = [];
+        this.listFrom(around.after, found[index]);
+        continue;
+      }
       if (index === 0) this.locals.learn(call, around.lasting === around.after ? around.after?.code : undefined);
       const position = this.locals.position(call);
       found[index] = [];

@@ -53,9 +53,10 @@ export class PythonReader implements MemoryReader<PythonReading> {
     const { stack } = sample;
     const thread = this.byId.get(tid) ?? { state: 0, last: [], misses: 0 };
     this.byId.set(tid, thread);
+    const wasStill = sample.isStill?.();
     const found = this.evaluationsOf(thread.state, stack) ?? this.search(thread, stack) ?? [];
     const evaluations = found.map((evaluation) => {
-      const before = sample.isStill ? evaluation : thread.last.find(({ mark }) => mark === evaluation.mark);
+      const before = wasStill ? evaluation : thread.last.find(({ mark }) => mark === evaluation.mark);
       const frames: number[] = [];
       for (const { address, code, offset } of unlessDamaged(() => this.threads.liveFrames(evaluation, before)) ?? [])
         frames.push(address, code.id, offset);
@@ -65,7 +66,7 @@ export class PythonReader implements MemoryReader<PythonReading> {
     thread.last = found;
     thread.misses = found.length > 0 ? 0 : thread.misses + 1;
     return {
-      isStill: sample.isStill,
+      isStill: wasStill && sample.isStill?.(),
       codes: this.codes.untold.splice(0),
       evaluations: evaluations.filter(({ frames }) => frames.length > 0),
     };
