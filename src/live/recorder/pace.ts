@@ -14,14 +14,13 @@ import type { Observer } from "./outlet.ts";
 import { slowPeriod } from "./slow-clock.ts";
 
 /** Of the CPU time of the tasks that end. */
-const TOLERATED_LOSS = 0.02;
+const TOLERATED_LOSS = 0.012;
 /** Fewer lose too little to matter. */
 const FEWEST_EXITS = 4;
 /** What was seen counts half as much after this long. */
 const HALF_LIFE_MS = 100;
-/** With no exit for this long, the short tasks are over. */
+/** When the program has run this long with no exit, the short tasks are over. */
 const QUIET_MS = 60;
-const WAIT_MS = 5;
 /** A task that is being born at that moment can miss a switch, and would hand that on. */
 const REPEATS = 2;
 
@@ -41,8 +40,9 @@ export class Pace implements Observer {
   /** Both decay. */
   private exits = 0;
   private exitedNs = 0;
-  private decayedAt = performance.now();
-  private lastExitAt = 0;
+  private roundEndedAt = performance.now();
+  private sampledInRoundNs = 0;
+  private quietMs = 0;
   /** The twin's period is the usual one divided by this. It is off at 1. */
   private factor = 1;
   private switchedAtNs = 0;
@@ -55,10 +55,6 @@ export class Pace implements Observer {
     private readonly twin: Twin,
   ) {}
 
-  get longestWaitMs(): number | undefined {
-    return this.exits >= 1 ? WAIT_MS : undefined;
-  }
-
   keeps({ pid, tid, period, timeLow, timeHigh }: Sample, { index }: PerfEvent): boolean {
     if (index !== this.event) return true;
     const isOn = this.factor > 1;
@@ -67,6 +63,7 @@ export class Pace implements Observer {
     if (wasOn !== (period !== this.usualPeriod && period !== slowPeriod(this.usualPeriod)) || pid === process.pid)
       return false;
     this.sampledNs.set(tid, (this.sampledNs.get(tid) ?? 0) + period);
+    this.sampledInRoundNs += period;
     return true;
   }
 
@@ -91,9 +88,12 @@ export class Pace implements Observer {
 
   private countExits(): void {
     const now = performance.now();
-    const kept = 0.5 ** ((now - this.decayedAt) / HALF_LIFE_MS);
-    this.decayedAt = now;
-    if (this.ending.length > 0) this.lastExitAt = now;
+    // Time in which the program slept, or had no CPU, says nothing of its tasks.
+    const passedMs = Math.min(now - this.roundEndedAt, this.sampledInRoundNs / 1e6);
+    const kept = 0.5 ** (passedMs / HALF_LIFE_MS);
+    this.roundEndedAt = now;
+    this.sampledInRoundNs = 0;
+    this.quietMs = this.ending.length > 0 ? 0 : this.quietMs + passedMs;
     this.exits = kept * this.exits + this.ending.length;
     this.exitedNs *= kept;
     for (const tid of this.ending.splice(0)) {
@@ -103,7 +103,7 @@ export class Pace implements Observer {
   }
 
   private wantedFactor(): number {
-    if (this.decayedAt - this.lastExitAt > QUIET_MS) return 1;
+    if (this.quietMs > QUIET_MS) return 1;
     const isOn = this.factor > 1;
     const loss = (this.exits * this.usualPeriod) / 2;
     const factor = Math.min(loss / (TOLERATED_LOSS * this.exitedNs), this.mostFactor);
