@@ -30,15 +30,17 @@ const [TIE, TRUNK_SHARE] = [0.97, 0.9];
 const LEAST_SHARE = 0.25;
 
 export class Activity {
-  /** By index, in time order: when the sample was taken, the nanoseconds that it stands for, and its trace. */
+  /** By index, in time order: when the sample was taken, the nanoseconds that it stands for, its thread and its path. */
   readonly times: Float64Array;
   readonly ns: Float64Array;
-  readonly traces: Int32Array;
+  readonly threads: Int32Array;
+  readonly pathIds: Int32Array;
+  /** A stack's functions, outermost first and each once. The kernel's count only where there are no others. */
+  readonly paths: Int32Array[] = [];
   /** By place: the nanoseconds of the samples that have it. */
   readonly totals: Float64Array;
   readonly total: number;
   private readonly stacks: CountedStacks;
-  private readonly paths: (Int32Array | undefined)[];
   private readonly isStart: boolean[];
   private readonly lastSeenIn: Int32Array;
 
@@ -52,26 +54,32 @@ export class Activity {
       sampleTimes(profile),
       profile.samples,
     ];
-    this.times = new Float64Array(rows.length).map((_, at) => times[rows[at]]);
-    this.ns = new Float64Array(rows.length).map((_, at) => ns[rows[at]]);
-    this.traces = rows.map((sample) => trace[sample]);
     const view = showing.repair === false ? "recorded" : "repaired";
     this.stacks = new CountedStacks(profile, { ...showing, view, weight: "samples", events });
     this.stacks.emptyPlace();
     this.isStart = this.stacks.places.map((place) => isStartUp(place.function));
     this.lastSeenIn = new Int32Array(this.stacks.places.length).fill(-1);
-    this.paths = new Array(profile.traces.length).fill(undefined);
-    ({ totals: this.totals, total: this.total } = this.sum(this.traces.keys()));
+    [this.times, this.ns] = [new Float64Array(rows.length), new Float64Array(rows.length)];
+    [this.threads, this.pathIds] = [new Int32Array(rows.length), new Int32Array(rows.length)];
+    const [{ stackOf }, { thread }] = [this.stacks, profile.traces];
+    // By stack, plus one.
+    const known = new Int32Array(profile.stacks.length + 1).fill(-1);
+    for (let at = 0; at < rows.length; at++) {
+      const own = trace[rows[at]];
+      if (known[stackOf[own] + 1] < 0) known[stackOf[own] + 1] = this.paths.push(this.pathOf(own)) - 1;
+      this.times[at] = times[rows[at]];
+      this.ns[at] = ns[rows[at]];
+      this.threads[at] = thread[own];
+      this.pathIds[at] = known[stackOf[own] + 1];
+    }
+    ({ totals: this.totals, total: this.total } = this.sum(this.within({ from: 0, to: Number.POSITIVE_INFINITY })));
   }
 
   get placeCount(): number {
     return this.stacks.places.length;
   }
 
-  /** A trace's functions, outermost first and each once. The kernel's count only where there are no others. */
-  pathOf(trace: number): Int32Array {
-    const known = this.paths[trace];
-    if (known) return known;
+  private pathOf(trace: number): Int32Array {
     const { stacks, lastSeenIn, isStart } = this;
     const all = stacks.labelsOfTrace(trace).map(placeIndexOf);
     const own = all.filter((place) => stacks.places[place].space === "user" && !isStart[place]);
@@ -85,17 +93,18 @@ export class Activity {
       return isNew;
     });
     outer.push(innermost);
-    this.paths[trace] = Int32Array.from(outer);
-    return this.paths[trace];
+    return Int32Array.from(outer);
   }
 
   /** The indexes of the samples in a range. */
-  *within({ from, to }: TimeRange): Generator<number> {
-    const { times } = this;
-    for (let at = lastAtMost(times, from - 1) + 1; at < times.length && times[at] < to; at++) yield at;
+  within({ from, to }: TimeRange): Int32Array {
+    const [first, end] = [from, to].map((time) => lastAtMost(this.times, Math.ceil(time) - 1) + 1);
+    const indexes = new Int32Array(Math.max(end - first, 0));
+    for (let at = 0; at < indexes.length; at++) indexes[at] = first + at;
+    return indexes;
   }
 
-  leadersOf(indexes: Iterable<number>): Leaders & { running: number } {
+  leadersOf(indexes: ArrayLike<number>): Leaders & { running: number } {
     const { totals, selves, depths, total } = this.sum(indexes);
     const { places } = this.stacks;
     const leader = (place: number | undefined, amounts: Float64Array): Leader | null =>
@@ -127,20 +136,20 @@ export class Activity {
   private readonly namesOf = lazy(() => functionNames(this.stacks));
 
   /** By place. `depths` is where it usually stands in a stack. */
-  private sum(indexes: Iterable<number>): Record<"totals" | "selves" | "depths", Float64Array> & { total: number } {
-    const byTrace = new Float64Array(this.paths.length);
-    for (const at of indexes) byTrace[this.traces[at]] += this.ns[at];
+  private sum(indexes: ArrayLike<number>): Record<"totals" | "selves" | "depths", Float64Array> & { total: number } {
+    const byPath = new Float64Array(this.paths.length);
+    for (let at = 0; at < indexes.length; at++) byPath[this.pathIds[indexes[at]]] += this.ns[indexes[at]];
     const [totals, selves, depths] = [0, 1, 2].map(() => new Float64Array(this.placeCount));
     let total = 0;
-    for (let trace = 0; trace < byTrace.length; trace++) {
-      if (byTrace[trace] === 0) continue;
-      const path = this.pathOf(trace);
+    for (let id = 0; id < byPath.length; id++) {
+      if (byPath[id] === 0) continue;
+      const path = this.paths[id];
       for (let depth = 0; depth < path.length; depth++) {
-        totals[path[depth]] += byTrace[trace];
-        depths[path[depth]] += depth * byTrace[trace];
+        totals[path[depth]] += byPath[id];
+        depths[path[depth]] += depth * byPath[id];
       }
-      selves[path[path.length - 1]] += byTrace[trace];
-      total += byTrace[trace];
+      selves[path[path.length - 1]] += byPath[id];
+      total += byPath[id];
     }
     return { totals, selves, depths: depths.map((sum, place) => sum / totals[place]), total };
   }

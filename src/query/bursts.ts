@@ -32,10 +32,10 @@ const [MOST_CHANCE, NEARLY_ALL] = [0.001, 0.8];
 
 /** Longest first. */
 export function findBursts(activity: Activity, range: TimeRange, most: number): Burst[] {
-  const { profile, traces, times, ns } = activity;
+  const { profile, times, ns } = activity;
   const threads = new Map<string, number[]>();
   const ofRow = profile.threads.map((thread) => remember(threads, laneKey(thread, "thread"), () => []));
-  for (let at = 0; at < traces.length; at++) ofRow[profile.traces.thread[traces[at]]].push(at);
+  for (let at = 0; at < ns.length; at++) ofRow[activity.threads[at]].push(at);
   const spanOf = ({ indexes, first, last }: Run): TimeRange => ({
     from: Math.max(times[indexes[first]] - ns[indexes[first]] / 2, range.from),
     to: times[indexes[last]] + 1,
@@ -45,7 +45,7 @@ export function findBursts(activity: Activity, range: TimeRange, most: number): 
   const standsOut = (run: Run, length: number, total: number): boolean => {
     const [own, elsewhere] = [lengthOf(spanOf(run)), activity.totals[run.place] - run.ns];
     // With misses allowed, each sample has two ways to prolong a run.
-    const chance = traces.length * (1 - (1 - Math.min(elsewhere / (total - run.ns), 1)) ** 2) ** (run.last - run.first);
+    const chance = ns.length * (1 - (1 - Math.min(elsewhere / (total - run.ns), 1)) ** 2) ** (run.last - run.first);
     const isRare = elsewhere < BUSY_SHARE * (length - own) && (run.isBetweenSleeps || chance < MOST_CHANCE);
     return isRare && own <= length / 2 && run.ns >= BUSY_SHARE * own;
   };
@@ -88,7 +88,7 @@ class RunFinder {
   /** One thread's samples. */
   scan(indexes: number[]): void {
     const { activity, firsts, lasts, sums } = this;
-    const { traces, times, ns } = activity;
+    const { paths, pathIds, times, ns } = activity;
     const seen: number[] = [];
     const followsSleep = (at: number): boolean =>
       at === 0 ||
@@ -111,7 +111,8 @@ class RunFinder {
     for (let at = 0; at < indexes.length; at++) {
       const sample = indexes[at];
       if (followsSleep(at)) awakeSince = at;
-      const [path, earliest] = [activity.pathOf(traces[sample]), Math.max(at - 1 - MOST_MISSES, awakeSince)];
+      const path = paths[pathIds[sample]];
+      const earliest = Math.max(at - 1 - MOST_MISSES, awakeSince);
       for (let depth = 0; depth < path.length; depth++) {
         const place = path[depth];
         if (lasts[place] < earliest) {

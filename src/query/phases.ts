@@ -4,8 +4,9 @@
  */
 import type { TimeRange } from "../profile/profile.ts";
 import { remember } from "../util/memo.ts";
+import { TupleTable } from "../util/tuple-table.ts";
 import type { Activity } from "./activity.ts";
-import { CallTree, ROOT } from "./call-tree.ts";
+import { CallTree, type NodeId, ROOT } from "./call-tree.ts";
 
 const [SLICES, MOST_PHASES, MOST_CLASSES] = [400, 12, 200];
 /** A call path is a class if it has this share of the time. */
@@ -29,7 +30,7 @@ interface Contrast {
 
 /** In order, and without gaps. */
 export function findPhases(activity: Activity, { from, to }: TimeRange): TimeRange[] {
-  const { times, ns, traces, total } = activity;
+  const { times, ns, total } = activity;
   const { classOf, classes } = classify(activity);
   const edgeAt = (slice: number): number => from + ((to - from) * slice) / SLICES;
   const stretches: Stretch[] = Array.from({ length: SLICES }, (_, slice) => ({
@@ -41,7 +42,7 @@ export function findPhases(activity: Activity, { from, to }: TimeRange): TimeRan
   const perNs = times.length / total;
   for (let at = 0; at < times.length; at++) {
     const slice = Math.min(Math.max(Math.floor((SLICES * (times[at] - from)) / (to - from)), 0), SLICES - 1);
-    stretches[slice].counts[classOf[traces[at]]] += ns[at] * perNs;
+    stretches[slice].counts[classOf[at]] += ns[at] * perNs;
   }
   const contrasts = stretches.slice(1).map((stretch, at) => contrast(stretches[at], stretch));
   while (contrasts.length > 0) {
@@ -66,25 +67,22 @@ export function findPhases(activity: Activity, { from, to }: TimeRange): TimeRan
   return edges.map((edge, at) => ({ from: edge, to: edges[at + 1] ?? to }));
 }
 
-/** A trace's class is its thread's name and as much of its path as is common. */
-function classify(activity: Activity): { classOf: Int32Array; classes: number } {
-  const { profile, traces, ns, total } = activity;
+/** By index. A sample's class is its thread's name and as much of its path as is common. */
+function classify({ profile, threads, pathIds, paths, ns, total }: Activity): { classOf: Int32Array; classes: number } {
   const tree = new CallTree();
   const names = new Map<string, number>();
-  const nodeOf = new Int32Array(profile.traces.length);
-  for (let at = 0; at < traces.length; at++) {
-    const trace = traces[at];
-    if (nodeOf[trace] === ROOT) {
-      const { comm } = profile.threads[profile.traces.thread[trace]];
-      // The threads of a pool differ only by their numbers.
-      let node = tree.child(
-        ROOT,
-        remember(names, comm.replace(/\d+$/, ""), () => names.size),
-      );
-      for (const place of activity.pathOf(trace)) node = tree.child(node, place);
-      nodeOf[trace] = node;
-    }
-    tree.self.add(nodeOf[trace], ns[at]);
+  // The threads of a pool differ only by their numbers.
+  const nameOf = profile.threads.map(({ comm }) => remember(names, comm.replace(/\d+$/, ""), () => names.size));
+  const [pairs, nodes] = [new TupleTable(), [] as NodeId[]];
+  const nodeOf = new Int32Array(ns.length);
+  for (let at = 0; at < ns.length; at++) {
+    const pair = pairs.intern(nameOf[threads[at]], pathIds[at], 0);
+    nodes[pair] ??= paths[pathIds[at]].reduce(
+      (node, place) => tree.child(node, place),
+      tree.child(ROOT, nameOf[threads[at]]),
+    );
+    nodeOf[at] = nodes[pair];
+    tree.self.add(nodes[pair], ns[at]);
   }
   const totals = tree.totals();
   const common = new Int32Array(tree.size);
@@ -98,7 +96,8 @@ function classify(activity: Activity): { classOf: Int32Array; classes: number } 
     .sort((a, b) => b[1] - a[1])
     .slice(0, MOST_CLASSES);
   const ids = new Map(largest.map(([node], id) => [node, id + 1]));
-  return { classOf: nodeOf.map((node) => ids.get(common[node]) ?? 0), classes: ids.size + 1 };
+  const classOfNode = common.map((node) => ids.get(node) ?? 0);
+  return { classOf: nodeOf.map((node) => classOfNode[node]), classes: ids.size + 1 };
 }
 
 /** The G-test of whether each class comes at one rate in both. */
@@ -124,7 +123,7 @@ function contrast(a: Stretch, b: Stretch): Contrast {
 
 /** The likeliest time near their common edge at which one's rates gave way to the other's. */
 function bestEdge(activity: Activity, classOf: Int32Array, a: Stretch, b: Stretch, reach: number): number {
-  const { times, ns, traces, total } = activity;
+  const { times, ns, total } = activity;
   const near = { from: Math.max(a.to - reach, (a.from + a.to) / 2), to: Math.min(a.to + reach, (b.from + b.to) / 2) };
   // A class that was not seen is still possible, and as unlikely on either side.
   const floor = 0.5 / (b.to - a.from);
@@ -136,7 +135,7 @@ function bestEdge(activity: Activity, classOf: Int32Array, a: Stretch, b: Stretc
     if (score > best) [edge, best] = [time, score];
   };
   for (const at of activity.within(near)) {
-    const id = classOf[traces[at]];
+    const id = classOf[at];
     consider(times[at]);
     gained += ((ns[at] * times.length) / total) * Math.log(ratesA[id] / ratesB[id]);
     consider(times[at] + 1);

@@ -80,12 +80,13 @@ export function timeline(profile: Profile, question: TimelineQuestion): Timeline
   const { by = usualGrouping(profile), buckets } = question;
   const { bucketNs, basis, hasWaits, lanes } = lanesOf(profile, { by, buckets });
   const activity = new Activity(profile, question);
-  const threadAt = (index: number): Thread => profile.threads[profile.traces.thread[activity.traces[index]]];
-  const commonestName = (indexes: Iterable<number>): string | null => {
-    const sums = new Map<Thread, number>();
-    for (const at of indexes) sums.set(threadAt(at), (sums.get(threadAt(at)) ?? 0) + activity.ns[at]);
+  const threadAt = (index: number): Thread => profile.threads[activity.threads[index]];
+  const commonestName = (indexes: Int32Array): string | null => {
+    const sums = new Float64Array(profile.threads.length);
+    for (let at = 0; at < indexes.length; at++) sums[activity.threads[indexes[at]]] += activity.ns[indexes[at]];
     const byName = new Map<string, number>();
-    for (const [thread, ns] of sums) byName.set(threadName(thread), (byName.get(threadName(thread)) ?? 0) + ns);
+    for (const [id, thread] of profile.threads.entries())
+      if (sums[id] > 0) byName.set(threadName(thread), (byName.get(threadName(thread)) ?? 0) + sums[id]);
     return [...byName].sort((a, b) => b[1] - a[1])[0]?.[0] ?? null;
   };
   const describePhase = (phase: TimeRange): Phase => ({
@@ -179,12 +180,12 @@ function longestWaits(profile: Profile, question: TimelineQuestion): LongWait[] 
   return [...busy, ...rows.filter((row) => !busy.includes(row))].slice(0, MOST_LISTED);
 }
 
-function longestGaps({ profile, times, ns, traces }: Activity): LongWait[] {
+function longestGaps({ profile, times, ns, threads }: Activity): LongWait[] {
   const keys = profile.threads.map((thread) => laneKey(thread, "thread"));
   const lastTimes = new Map<string, number>();
   const gaps: (TimeRange & { thread: Thread })[] = [];
   for (let at = 0; at < times.length; at++) {
-    const id = profile.traces.thread[traces[at]];
+    const id = threads[at];
     const [from, to] = [(lastTimes.get(keys[id]) ?? times[at]) + 1, times[at] - ns[at]];
     if (to - from > LEAST_GAP_NS) gaps.push({ from, to, thread: profile.threads[id] });
     lastTimes.set(keys[id], times[at]);

@@ -142,6 +142,7 @@ function leadersText({ function: leader, hottest }: Leaders, room: number): stri
   const textOf = (parts: typeof shown, width: number): string =>
     parts.map((part) => `${shortName(part.function, width)} ${Math.round(100 * part.share)}%`).join(" → ");
   if (shown.length === 0) return "nothing ran";
+  if (!leader) return `many functions → ${textOf(shown, Math.max(room - "many functions →  100%".length, 8))}`;
   const whole = textOf(shown, Number.POSITIVE_INFINITY);
   return whole.length <= room ? whole : textOf(shown.slice(0, 1), Math.max(room - " 100%".length, 8));
 }
