@@ -53,7 +53,8 @@ function speedscope(...args) {
   for (const { weights, endValue } of file.profiles) expect(sum(weights)).toBe(endValue);
   const named = (stack) => stack.map((frame) => file.shared.frames[frame].name).join("|");
   const rows = file.profiles.flatMap(({ samples, weights }) => samples.map((stack, at) => [named(stack), weights[at]]));
-  return { profiles: file.profiles, stacks: tally(rows) };
+  // An empty stack is the time between samples.
+  return { profiles: file.profiles, stacks: tally(rows.filter(([stack]) => stack !== "")) };
 }
 
 async function svgTitles(name) {

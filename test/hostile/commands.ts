@@ -15,7 +15,8 @@ export function chooseCommands({ input, flags, functions, binary, isText }, soun
     options.flatMap((option) => (random.below(3) ? [] : random.pick([option].flat()).split(" ")));
   const on = (file, ...words) => [...words.flat(), ...flags, file];
   const name = random.pick(functions);
-  const counting = () => some("--json", WEIGHT, "--no-repair", "--inline", "--hide-runtime");
+  const counting = () =>
+    some("--json", WEIGHT, "--no-repair", "--inline", "--hide-runtime", `--hide ${name}`, "--time 10%-80%");
   const exporting = () => some(["--repair", "--tail-calls"], WEIGHT, "--no-inline", "--no-marks", "--hide-runtime");
   const format = random.pick(FORMAT_NAMES);
   const exported = () => [
@@ -27,7 +28,11 @@ export function chooseCommands({ input, flags, functions, binary, isText }, soun
     exported,
     exported,
     () => [on(input, "top", some(withEach("--by", GROUPINGS)), counting())],
-    () => [on(input, "top", random.pick(["--callers", "--callees"]), name, counting())],
+    () => [
+      on(input, "top", random.pick(["--callers", "--callees"]), name, some(withEach("--by", GROUPINGS)), counting()),
+    ],
+    () => [on(input, "timeline", some("--json", "--by process", "--inline", "--time 50%-"))],
+    () => [on(input, "annotate", name, some("--json", "--asm", "--full", WEIGHT))],
     () => {
       const [before, after] = random.below(2) ? [sound, input] : [input, sound];
       return [on(after, "diff", some("--html out", "-o out.svg", "--fail-over 5"), counting(), before)];

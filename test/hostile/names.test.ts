@@ -18,7 +18,7 @@ afterAll(() => runner.stop());
 const CONTROLS = "\x1b[2J\x07\r\x9b\u202e";
 const SHELL = "$(touch pwned)`touch pwned`';touch pwned;'\"\\ *\n";
 const NAME = `x${CONTROLS}${SHELL}`;
-const FORMATS = ["jsonl", "script", "folded", "speedscope", "svg"];
+const FORMATS = ["jsonl", "script", "folded", "firefox", "speedscope", "svg"];
 
 /** The same length as what they replace, in the symbol table and in DWARF alike. */
 const renamed = Buffer.from(
@@ -67,6 +67,9 @@ test.each([`${NAME}.data`, "arch.data", "text.txt"])("no command prints a contro
   const commands = [
     ...commandsFor(file),
     ["check", file],
+    ["timeline", file],
+    ["top", "--by", "process", file],
+    ...["step", "l\x1b", "x\x1b"].map((name) => ["annotate", name, "--asm", file]),
     ["check", "--json", "-v", file],
     ["check", "--event", "absent", file],
     ["archive", "-o", "out.tar.gz", file],

@@ -1,7 +1,18 @@
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { diff, top } from "../../src/index.ts";
-import { perf, perfRefused, program, ROOT, record, run, scratchFolder, stackproof } from "../support/tools.ts";
+import {
+  bareEnvironment,
+  CLI,
+  perf,
+  perfRefused,
+  program,
+  ROOT,
+  record,
+  run,
+  scratchFolder,
+  stackproof,
+} from "../support/tools.ts";
 
 const folder = scratchFolder();
 const build = (...flags) =>
@@ -9,6 +20,11 @@ const build = (...flags) =>
 const output = (...args) => stackproof(folder, args);
 const json = (...args) => JSON.parse(output(...args, "--json").stdout);
 const rowOf = ({ functions }, name) => functions.find((row) => row.function === name);
+const onTerminal = (line) =>
+  run("script", ["-qec", `stty cols 80; '${process.execPath}' '${CLI}' ${line} 2>/dev/null`, "/dev/null"], {
+    cwd: folder,
+    env: { ...bareEnvironment(folder), NO_COLOR: "1" },
+  }).replaceAll("\r", "");
 const widest = (text) => Math.max(...text.split("\n").map((line) => line.length));
 
 describe.skipIf(perfRefused)("record, rebuild, record", () => {
@@ -110,10 +126,10 @@ describe.skipIf(perfRefused)("a C++ program", () => {
   });
 
   test.each(["--by function", "--inline", "--by line", "--by module", "--by thread", "--callers malloc"])(
-    "top fits 80 columns with %s",
+    "top fits a terminal of 80 columns with %s",
     (flags) => {
-      const { stdout, status } = output("top", "orders.data", "-n", "500", ...flags.split(" "));
-      expect([status, stdout.split("\n").length > 5]).toEqual([0, true]);
+      const stdout = onTerminal(`top orders.data -n 500 ${flags}`);
+      expect(stdout.split("\n").length).toBeGreaterThan(5);
       expect(widest(stdout)).toBeLessThanOrEqual(80);
     },
   );
