@@ -41,13 +41,15 @@ export function findBursts(activity: Activity, range: TimeRange, most: number): 
     to: times[indexes[last]] + 1,
   });
   const lengthOf = ({ from, to }: TimeRange): number => to - from;
+  // On a crowded machine nothing gets much of a CPU.
+  const leastLoad = Math.min(BUSY_SHARE, activity.total / lengthOf(range));
   /** Among some samples, which last for `length` and come to `total`. */
   const standsOut = (run: Run, length: number, total: number): boolean => {
     const [own, elsewhere] = [lengthOf(spanOf(run)), activity.totals[run.place] - run.ns];
     // With misses allowed, each sample has two ways to prolong a run.
     const chance = ns.length * (1 - (1 - Math.min(elsewhere / (total - run.ns), 1)) ** 2) ** (run.last - run.first);
     const isRare = elsewhere < BUSY_SHARE * (length - own) && (run.isBetweenSleeps || chance < MOST_CHANCE);
-    return isRare && own <= length / 2 && run.ns >= BUSY_SHARE * own;
+    return isRare && own <= length / 2 && run.ns >= leastLoad * own;
   };
   const finder = new RunFinder(activity, (run) => standsOut(run, lengthOf(range), activity.total));
   for (const indexes of threads.values()) finder.scan(indexes);

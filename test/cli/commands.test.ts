@@ -42,9 +42,8 @@ beforeAll(() => {
 });
 
 describe("usage", () => {
-  const COMMANDS = "record top view annotate compare diff check explain doctor demo stacks fix archive why probe".split(
-    " ",
-  );
+  const COMMANDS =
+    "record top timeline view annotate compare diff check explain doctor demo stacks fix archive why probe".split(" ");
 
   test("--help lists every command", () => {
     const { status, stdout } = cli("--help");

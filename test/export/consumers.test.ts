@@ -3,6 +3,7 @@ import { basename, join } from "node:path";
 import Ajv from "ajv";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { stacks as samplesIn } from "../../src/index.ts";
+import { withoutCloneSuffix } from "../../src/util/clones.ts";
 import { printable } from "../../src/util/text.ts";
 import { perf, perfRefused, ROOT, record, run, scratchFolder } from "../support/tools.ts";
 import {
@@ -67,7 +68,8 @@ async function svgTitles(name) {
 /** The stacks that jsonl gives, under the documented rules for names, marks and roots. */
 function expectedStacks(args, weight = "samples") {
   const nameOf = ({ symbol, module, origin }) =>
-    (symbol ?? (module?.startsWith("[") ? module : `[${basename(module ?? "unknown")}]`)) +
+    ((symbol && withoutCloneSuffix(symbol)) ??
+      (module?.startsWith("[") ? module : `[${basename(module ?? "unknown")}]`)) +
     (["recorded", "unwound"].includes(origin) ? "" : ` [${origin}]`);
   return tally(
     samplesOf(folder, ...args, "--format", "jsonl").map(({ frames, period }) => [

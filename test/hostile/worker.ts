@@ -1,5 +1,6 @@
 /** Runs commands inside one long-lived process, which saves the start-up of each, and says how each one ended. */
 import { Command, CommanderError } from "commander";
+import { registerAnnotate } from "../../src/cli/annotate.ts";
 import { registerArchive } from "../../src/cli/archive.ts";
 import { registerCheck } from "../../src/cli/check.ts";
 import { registerDiff } from "../../src/cli/diff.ts";
@@ -8,10 +9,12 @@ import { registerExplain } from "../../src/cli/explain.ts";
 import { registerFix } from "../../src/cli/fix.ts";
 import { registerProbe } from "../../src/cli/probe.ts";
 import { registerStacks } from "../../src/cli/stacks.ts";
+import { registerTimeline } from "../../src/cli/timeline.ts";
 import { registerTop } from "../../src/cli/top.ts";
 import { InputError } from "../../src/util/errors.ts";
 
 const REGISTERS = {
+  annotate: registerAnnotate,
   archive: registerArchive,
   check: registerCheck,
   diff: registerDiff,
@@ -20,6 +23,7 @@ const REGISTERS = {
   fix: registerFix,
   probe: registerProbe,
   stacks: registerStacks,
+  timeline: registerTimeline,
   top: registerTop,
 };
 const KEPT_CHARACTERS = 1 << 18;
