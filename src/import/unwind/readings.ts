@@ -1,17 +1,23 @@
 /** What the recorder read from runtimes' memory, kept until its sample is unwound. */
 import { SourceMapFiles } from "../../binary/locate/source-maps.ts";
 import { runtimeById } from "../../binary/runtimes/index.ts";
-import type { FramePlacer } from "../../binary/runtimes/memory/reader.ts";
+import type { FramePlacer, Occasion } from "../../binary/runtimes/memory/reader.ts";
 import type { Runtime } from "../../binary/runtimes/runtime.ts";
 import { smallFile } from "../../util/files.ts";
 import { remember } from "../../util/memo.ts";
 import type { SampleRecord } from "../records.ts";
 
+interface Made extends Occasion {
+  kind: "reading";
+  source: number;
+  runtime: Runtime["id"];
+  timeLow: number;
+  reading: unknown;
+}
+
 /** A source is one runtime in one process. */
 export type ReadingNews =
-  | { kind: "reading"; source: number; runtime: Runtime["id"]; tid: number; timeLow: number; reading: unknown }
-  | { kind: "ended"; source: number }
-  | { kind: "unread"; runtime: Runtime["id"]; objection: string };
+  Made | { kind: "ended"; source: number } | { kind: "unread"; runtime: Runtime["id"]; objection: string };
 
 export interface ReadySource {
   runtime: Runtime;
@@ -30,11 +36,13 @@ export class Readings {
   readonly objections = new Map<Runtime, string>();
   private readonly sources = new Map<number, ReadySource>();
   /** By thread, and then by time. */
-  private readonly waiting = new Map<number, Map<number, [ReadySource, unknown][]>>();
+  private readonly waiting = new Map<number, Map<number, [ReadySource, Made][]>>();
 
   private readonly kept: ReadingNews[] = [];
   /** Whether the last sample that was begun had a reading. */
   wasRead = false;
+  /** The most that any of the runtimes asks for. */
+  hindsightMs = 0;
 
   constructor(private readonly keepsAll = false) {}
 
@@ -52,14 +60,15 @@ export class Readings {
     else {
       const runtime = runtimeById(news.runtime);
       if (!runtime.reading) return;
-      const { newPlacer } = runtime.reading;
+      const { newPlacer, hindsightMs = 0 } = runtime.reading;
+      this.hindsightMs = Math.max(this.hindsightMs, hindsightMs);
       const source = remember(this.sources, news.source, () => ({
         runtime,
         placer: newPlacer(sourceMapsOf(news.tid)),
       }));
       source.placer.receive(news.reading);
       const byTime = remember(this.waiting, news.tid, () => new Map());
-      remember(byTime, news.timeLow, () => []).push([source, news.reading]);
+      remember(byTime, news.timeLow, () => []).push([source, news]);
     }
   }
 
@@ -71,7 +80,7 @@ export class Readings {
     if (!byTime || !found) return NONE;
     byTime.delete(timeLow);
     if (byTime.size === 0) this.waiting.delete(tid);
-    for (const [{ placer }, reading] of found) placer.begin(reading, tid);
+    for (const [{ placer }, made] of found) placer.begin(made.reading, made);
     return found.map(([source]) => source);
   }
 }

@@ -8,6 +8,9 @@ import type { Queue } from "../recorder/queue.ts";
 /** With the queue this full of records that wait, they go out of turn, since the draining thread must not run out of blocks. */
 const MOST_HELD_BLOCKS = 384;
 
+/** No more than this many blocks wait merely for later readings. */
+const MOST_LAGGING_BLOCKS = 64;
+
 interface Waiting {
   time: number;
   at: number;
@@ -24,6 +27,8 @@ export class Rounds {
   private safeTime = UNTIMED;
   /** A record with no time stays behind the one before it. */
   private previous = UNTIMED;
+  /** How long records wait beyond their turn, so that what is read from a runtime meanwhile can help to place them. */
+  lagNs = 0;
 
   constructor(
     private readonly queue: Queue,
@@ -39,7 +44,7 @@ export class Rounds {
     for (let at = start, size = 0; at < end; at += size) {
       size = view.getUint16(at + 6, true);
       if (view.getUint32(at, true) === RecordType.FinishedRound) {
-        this.deliverUpTo(this.safeTime);
+        this.deliverUpTo(this.safeTime - (users.size > MOST_LAGGING_BLOCKS ? 0 : this.lagNs));
         this.safeTime = this.latest;
         continue;
       }

@@ -89,6 +89,7 @@ async function follow(
     if (message.kind === "header" && !isCommandLine(message.record)) guarded(() => reading.takeHeader(message.record));
     if (message.kind === "readings" && !failure) for (const news of message.news) reading.readings.add(news);
     if (message.kind !== "records") return;
+    rounds.lagNs = 1e6 * reading.readings.hindsightMs;
     guarded(() => rounds.add(message.block, message.start, message.end, message.isBlockDone));
     if (failure && message.isBlockDone) queue.release(message.block);
   };

@@ -31,6 +31,8 @@ export function recordOwn(job: OwnJob, outlet: Outlet): RunEnd {
     events.mapRings();
     // This thread's own events stay disabled. The command inherits them, and its exec enables them.
     if (!job.attach) events.openOn(THIS_THREAD);
+    // Running tasks are sampled from now on, and their memory cannot be read until all is set up.
+    if (job.attach) takePrecedence();
     const threads = job.attach ? attach(job.attach, events) : [];
     if (!job.attach) clock.openForCommand(job.pageSize);
     for (const { tid } of threads) clock.openOn(tid);
@@ -41,7 +43,7 @@ export function recordOwn(job: OwnJob, outlet: Outlet): RunEnd {
     describeThreads(threads, made, outlet);
     for (const observer of [slowClock, pace, waits]) if (observer) outlet.observers.push(observer);
     child = job.command && new Child(job.command);
-    takePrecedence();
+    if (!job.attach) takePrecedence();
     outlet.send({ kind: "started", pid: child?.pid });
     waits?.start(threads);
     drainUntilEnd({ events, clock, waits }, outlet, child, job.attach && new PollSet(events.descriptors));

@@ -75,7 +75,8 @@ export class RuntimeObserver implements Observer {
     const { tid, timeLow, timeHigh } = sample;
     this.tid = tid;
     if (process.hasChanged) this.findSources(process);
-    if (fromHalves(timeLow, timeHigh) >= process.refreshedAt) {
+    const sampledNs = fromHalves(timeLow, timeHigh);
+    if (sampledNs >= process.refreshedAt) {
       process.refreshedAt = Number(hrtime.bigint());
       process.memory.refresh();
     }
@@ -93,7 +94,9 @@ export class RuntimeObserver implements Observer {
         unlessDamaged(() => runtime.reading?.open(binary, process.code)),
       );
       const reading = unlessDamaged(() => source.reader?.read(state, tid));
-      if (reading) this.news.push({ kind: "reading", source: source.id, runtime: runtime.id, tid, timeLow, reading });
+      if (!reading) continue;
+      const occasion = { tid, timeLow, sampledNs, readNs: Number(hrtime.bigint()) };
+      this.news.push({ kind: "reading", source: source.id, runtime: runtime.id, ...occasion, reading });
     }
   }
 

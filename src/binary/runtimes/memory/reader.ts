@@ -91,12 +91,19 @@ export interface InterpreterCall extends MachineState {
   end: Address;
 }
 
+/** Whose sample a reading is for, when that was taken, and when the memory was read. */
+export interface Occasion {
+  tid: number;
+  sampledNs: number;
+  readNs: number;
+}
+
 /** Each runtime has the methods that suit the way in which it keeps its frames. */
 export interface FramePlacer<Reading> {
   /** Called for each reading of a process, in the order in which they were made. */
   receive(reading: Reading): void;
   /** The frames that follow are those of this reading's sample. */
-  begin(reading: Reading, tid: number): void;
+  begin(reading: Reading, occasion: Occasion): void;
   /** For code that the runtime made, which has no unwind tables. */
   generated?(state: MachineState, isLeaf: boolean): { frame: ReadFrame; caller?: Caller } | undefined;
   /** The sampled frame's caller, should it turn out to have no unwind rule. */
@@ -121,6 +128,8 @@ export interface MemoryReading<Reading = unknown> {
   patienceMs: number;
   /** Even that is too long for some of them, so it is worth waking up for each sample. */
   isUrgent?: boolean;
+  /** Its placer learns from later readings too, so samples should wait this long to be unwound. */
+  hindsightMs?: number;
   /** Matches the command line or environment of a process that names its frames itself, which would then be there twice. */
   namesItself?: RegExp;
   /** The kind of code that only the runtime's flags can name. */

@@ -38,6 +38,7 @@ const NONE: PythonCode[] = [];
 export class History {
   private readonly codes: PythonCode[] = [];
   private readonly byBucket = new Map<number, PythonCode[]>();
+  private readonly indexed = new Set<PythonCode>();
   private readonly sites = new Map<PythonCode, CallSite[]>();
   private readonly entries = new Set<PythonCode>();
   /** By a frame's address, and for frames on the heap also by their evaluator's mark. */
@@ -55,19 +56,22 @@ export class History {
         if (!sites.some((site) => site.code === code && site.offset === offset)) sites.push({ code, offset });
       }
     }
-    for (const code of codes) this.index(code);
+    // Code that took another's memory has to wait for its turn, since earlier samples are yet to be placed.
+    for (const code of codes) if (this.rivalsOf(code).length === 0) this.index(code);
   }
 
   /** Gives the top frame of each evaluation, by its mark. */
-  advance({ evaluations }: PythonReading): Map<Address, Call> {
+  advance({ codes, evaluations }: PythonReading): Map<Address, Call> {
     const tops = new Map<Address, Call>();
     this.now++;
+    for (const { id } of codes) this.index(this.codes[id]);
     if (this.latest.size > MAX_PLACES) this.latest.clear();
     for (const [index, { mark, frames }] of evaluations.entries()) {
       const outer = this.codes[evaluations[index + 1]?.frames.at(-2) ?? -1];
       let call: Call | undefined;
       for (let at = 0; at < frames.length; at += 3) {
         call = { address: frames[at], code: this.codes[frames[at + 1]], offset: frames[at + 2], caller: call, outer };
+        this.index(call.code);
         this.note(call.address, call);
         if (call.code.frameBytes === 0) this.note(mark, call);
       }
@@ -123,9 +127,25 @@ export class History {
 
   /** It takes the place of the code that had its memory before. */
   private index(code: PythonCode): void {
-    const canStay = ({ start, end, minor }: PythonCode): boolean =>
-      end < code.start || start > code.end || (minor === 10 && start === code.start && end === code.end);
-    for (let bucket = Math.floor(code.start / BUCKET_BYTES); bucket * BUCKET_BYTES <= code.end; bucket++)
-      this.byBucket.set(bucket, [code, ...(this.byBucket.get(bucket) ?? []).filter(canStay).slice(0, BUCKET_BYTES)]);
+    if (this.indexed.has(code)) return;
+    for (const rival of this.rivalsOf(code)) {
+      this.indexed.delete(rival);
+      for (const bucket of bucketsOf(rival))
+        this.byBucket.set(bucket, this.byBucket.get(bucket)?.filter((other) => other !== rival) ?? []);
+    }
+    this.indexed.add(code);
+    for (const bucket of bucketsOf(code))
+      this.byBucket.set(bucket, [code, ...(this.byBucket.get(bucket) ?? []).slice(0, BUCKET_BYTES)]);
   }
+
+  private rivalsOf(code: PythonCode): PythonCode[] {
+    const overlaps = ({ start, end, minor }: PythonCode): boolean =>
+      end >= code.start && start <= code.end && !(minor === 10 && start === code.start && end === code.end);
+    return bucketsOf(code).flatMap((bucket) => this.byBucket.get(bucket)?.filter(overlaps) ?? []);
+  }
+}
+
+function bucketsOf({ start, end }: PythonCode): number[] {
+  const [first, last] = [start, end].map((address) => Math.floor(address / BUCKET_BYTES));
+  return Array.from({ length: last - first + 1 }, (_, index) => first + index);
 }

@@ -4,7 +4,7 @@
  */
 import type { Address } from "../../../util/address.ts";
 import { remember } from "../../../util/memo.ts";
-import { type FramePlacer, type InterpreterCall, type ReadFrame, Register } from "../memory/reader.ts";
+import { type FramePlacer, type InterpreterCall, type Occasion, type ReadFrame, Register } from "../memory/reader.ts";
 import { CallerSearch, findCall, type Surroundings, topOf } from "./callers.ts";
 import type { PythonCode } from "./code-objects.ts";
 import { type Call, History } from "./history.ts";
@@ -14,14 +14,18 @@ import { functionName, packageOf } from "./names.ts";
 import type { PythonReading } from "./reader.ts";
 
 const GAP: ReadFrame = { kind: "gap", lines: [{ name: "(unknown Python frames)" }] };
+const CLOSE_NS = 3e6;
+const MAX_LATE_READINGS = 1024;
 const MAX_THREADS = 1024;
 
 export class PythonPlacer implements FramePlacer<PythonReading> {
   private readonly history = new History();
   private readonly locals = new EvaluatorLocals(this.history);
   private readonly frames = new Map<PythonCode, Map<number | undefined, ReadFrame>>();
-  /** By thread, and then by mark: the top frames in its last reading. */
-  private readonly lastTops = new Map<number, Map<Address, Call>>();
+  /** By thread: the last reading that was made before its sample, and those since. Top frames are by mark. */
+  private readonly recent = new Map<number, { readNs: number; tops: Map<Address, Call> }[]>();
+  /** Whether the reading came so soon after the sample that it can teach what the sample holds. */
+  private isClose = false;
   /** From the end of the evaluator's frame. */
   private markOffset: number | undefined;
   private before = new Map<Address, Call>();
@@ -31,11 +35,16 @@ export class PythonPlacer implements FramePlacer<PythonReading> {
     this.history.learn(reading);
   }
 
-  begin(reading: PythonReading, tid: number): void {
+  begin(reading: PythonReading, { tid, sampledNs, readNs }: Occasion): void {
+    if (this.recent.size > MAX_THREADS) this.recent.clear();
+    const recent = remember(this.recent, tid, () => []);
+    // When the reader has fallen behind, the readings of earlier samples are later than this one too.
+    while (recent[1]?.readNs <= sampledNs || recent.length > MAX_LATE_READINGS) recent.shift();
+    const before = recent[0]?.readNs <= sampledNs ? recent[0] : undefined;
     this.after = this.history.advance(reading);
-    this.before = reading.isStill ? this.after : (this.lastTops.get(tid) ?? new Map());
-    if (this.lastTops.size > MAX_THREADS) this.lastTops.clear();
-    this.lastTops.set(tid, this.after);
+    this.before = reading.isStill ? this.after : (before?.tops ?? new Map());
+    this.isClose = readNs - sampledNs < CLOSE_NS;
+    recent.push({ readNs, tops: this.after });
   }
 
   interpreted(calls: readonly InterpreterCall[]): ReadFrame[][] {
@@ -51,7 +60,8 @@ export class PythonPlacer implements FramePlacer<PythonReading> {
         this.listFrom(around.after, found[index]);
         continue;
       }
-      if (index === 0) this.locals.learn(call, around.lasting === around.after ? around.after?.code : undefined);
+      if (index === 0)
+        this.locals.learn(call, this.isClose && around.lasting === around.after ? around.after?.code : undefined);
       const position = this.locals.position(call);
       found[index] = [];
       if (index === 0 && calls.length > 1 && this.hasCallersRegisters(call, calls[1], position)) continue;

@@ -48,6 +48,7 @@ const READING: MemoryReading<PythonReading> = {
   newPlacer: () => new PythonPlacer(),
   patienceMs: 1,
   isUrgent: true,
+  hindsightMs: 500,
   namesItself: /(^|\0)(PYTHON(PERFSUPPORT|_PERF_JIT_SUPPORT)=[1-9]|-X\0?perf)/,
 };
 
