@@ -19,7 +19,7 @@ const SLEEP_STATES = 0xff;
 /** In every tracepoint's data: the running thread's id, and then the tracepoint's own fields. */
 const [COMMON_PID_AT, OWN_FIELDS_AT] = [4, 8];
 /** A timer that was set longer before a sleep was for another, which never began. */
-const TIMER_TO_SLEEP_NS = 500_000;
+const TIMER_TO_SLEEP_NS = 5e6;
 /** A wake-up can be recorded just before the departure that it ends, while the thread is still on its way out. */
 const EARLY_WAKE_NS = 50_000;
 /** A thread is taken to have been woken no longer than this before it got a CPU. */
