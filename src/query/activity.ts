@@ -81,7 +81,7 @@ export class Activity {
 
   private pathOf(trace: number): Int32Array {
     const { stacks, lastSeenIn, isStart } = this;
-    const all = stacks.labelsOfTrace(trace).map(placeIndexOf);
+    const all = stacks.labelsOfStack(stacks.stackOf[trace]).map(placeIndexOf);
     const own = all.filter((place) => stacks.places[place].space === "user" && !isStart[place]);
     const path = own.length > 0 ? own : all;
     // The innermost stays last, even if it recurs.

@@ -26,6 +26,8 @@ export function isUnnamed({ function: name }: Pick<Place, "function">): boolean 
   return /^\[|(^|\+)0x[\da-f]+$/.test(name);
 }
 
+const UNSEEN = -2;
+
 /** A place's index and whether repair added it, in one number. */
 export type Label = number;
 export const placeIndexOf = (label: Label): number => label >> 1;
@@ -80,13 +82,19 @@ export class CountedStacks {
     this.isCounted = new Uint8Array(stacks.length);
     this.outcomeWeights = new Float64Array(outcomes.length);
     const { parent, judgedFrame } = stacks;
-    const { labels, isCounted, selves, selfVariances, outcomeWeights, stackOf, outcomeOf, weightOf, varianceOf } = this;
+    // By judged frame: the place of its innermost function, if it shows any.
+    const innermost = new Int32Array(profile.judgedFrames.length).fill(UNSEEN);
+    const { isCounted, selves, selfVariances, outcomeWeights, stackOf, outcomeOf, weightOf, varianceOf } = this;
     for (let index = 0; index < this.traces.length; index++) {
       const trace = this.traces[index];
       let leaf = NONE;
       for (let stack = stackOf[trace]; stack !== NONE && (leaf === NONE || !isCounted[stack]); stack = parent[stack]) {
-        const own = labels[judgedFrame[stack]] ?? this.label(judgedFrame[stack]);
-        if (leaf === NONE && own.length > 0) leaf = placeIndexOf(own[own.length - 1]);
+        const judged = judgedFrame[stack];
+        if (innermost[judged] === UNSEEN) {
+          const own = this.label(judged);
+          innermost[judged] = own.length > 0 ? placeIndexOf(own[own.length - 1]) : NONE;
+        }
+        if (leaf === NONE) leaf = innermost[judged];
         isCounted[stack] = 1;
       }
       if (leaf === NONE) leaf = this.emptyPlace();
@@ -117,10 +125,10 @@ export class CountedStacks {
   }
 
   /** Outermost first. */
-  labelsOfTrace(trace: number): Label[] {
+  labelsOfStack(leaf: number): Label[] {
     const { parent, judgedFrame } = this.profile.stacks;
     const all: Label[] = [];
-    for (let stack = this.stackOf[trace]; stack !== NONE; stack = parent[stack]) {
+    for (let stack = leaf; stack !== NONE; stack = parent[stack]) {
       const own = this.labels[judgedFrame[stack]] ?? [];
       for (let at = own.length - 1; at >= 0; at--) all.push(own[at]);
     }

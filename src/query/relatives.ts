@@ -49,7 +49,7 @@ export function relativesOf(
   direction: "callers" | "callees",
   { by, depth = MAX_DEPTH }: TreeShape = {},
 ): Relative {
-  const { places, profile, weightOf, outcomeOf } = stacks;
+  const { places, profile, outcomeOf } = stacks;
   const namesOf = functionNames(stacks);
   const named = places.map((place): Named => ({ ...namesOf(place), key: place.functionId }));
   const chosen =
@@ -63,35 +63,55 @@ export function relativesOf(
   });
   const ownerOf = ownersBy(profile, by);
   const stride = direction === "callers" ? -1 : 1;
-  const hasChosen = stacksWith(stacks, isChosen);
-  for (const trace of stacks.traces) {
-    if (!hasChosen[stacks.stackOf[trace] + 1]) continue;
-    const [labels, weight] = [stacks.labelsOfTrace(trace), weightOf[trace]];
+  const steps = Math.min(depth, MAX_DEPTH);
+  for (const { trace, stack, weight } of stacksWith(stacks, isChosen, direction === "callers" && !ownerOf)) {
+    const labels = stacks.labelsOfStack(stack);
     let at = labels.findIndex((label) => isChosen[placeIndexOf(label)]);
     if (at < 0) continue;
     let node = merged.count(ROOT, weight, isAddedLabel(labels[at]));
     if (ownerOf) node = merged.step(node, merged.idOf({ function: ownerOf(trace), module: "" }), weight, false);
     // Its own lines lead to its callees.
     if (by !== "line" || direction === "callers") at += stride;
-    for (; at >= 0 && at < labels.length; at += stride) {
+    for (; at >= 0 && at < labels.length && merged.depthOf(node) < steps; at += stride) {
       node = merged.step(node, ids[placeIndexOf(labels[at])], weight, isAddedLabel(labels[at]));
     }
     const heading = direction === "callers" && causeRootOf(profile.outcomes[outcomeOf[trace]]);
     if (heading) merged.step(node, merged.idOf({ function: heading, module: "" }), weight, false);
   }
-  return merged.nested(Math.min(depth, MAX_DEPTH));
+  return merged.nested(steps);
 }
 
-/** By stack, plus one: whether it may have one of some places. A stack with nothing to show stands at an empty one. */
-function stacksWith(stacks: CountedStacks, isChosen: boolean[]): Uint8Array {
-  const { parent, judgedFrame, length } = stacks.profile.stacks;
-  const inFrame = stacks.labels.map((labels) =>
+/**
+ * The traces that have one of some places. With `onlyCallers`, a stack ends at its outermost one, and the traces that then
+ * agree are taken together.
+ */
+function stacksWith(
+  stacks: CountedStacks,
+  isChosen: boolean[],
+  onlyCallers: boolean,
+): Iterable<{ trace: number; stack: number; weight: number }> {
+  const { profile, places, traces, stackOf, outcomeOf, weightOf } = stacks;
+  const { parent, judgedFrame, length } = profile.stacks;
+  const inFrame = Uint8Array.from(stacks.labels, (labels) =>
     Number(labels?.some((label) => isChosen[placeIndexOf(label)]) ?? false),
   );
-  const has = new Uint8Array(length + 1);
-  has[0] = Number(stacks.places.some(({ functionId }, place) => functionId === 0 && isChosen[place]));
-  for (let stack = 0; stack < length; stack++) has[stack + 1] = has[parent[stack] + 1] | inFrame[judgedFrame[stack]];
-  return has;
+  // Both the index and the value are a stack plus one.
+  const outermost = new Int32Array(length + 1);
+  for (let stack = 0; stack < length; stack++)
+    outermost[stack + 1] = outermost[parent[stack] + 1] || inFrame[judgedFrame[stack]] * (stack + 1);
+  // Any stack may have nothing to show.
+  const wantsEmpty = places.some(({ functionId }, place) => functionId === 0 && isChosen[place]);
+  const found = new Map<number, { trace: number; stack: number; weight: number }>();
+  for (const trace of traces) {
+    const holder = outermost[stackOf[trace] + 1];
+    if (holder === 0 && !wantsEmpty) continue;
+    const isCut = onlyCallers && holder > 0;
+    const key = isCut ? -holder * profile.outcomes.length - outcomeOf[trace] : trace;
+    const known = found.get(key);
+    if (known) known.weight += weightOf[trace];
+    else found.set(key, { trace, stack: isCut ? holder - 1 : stackOf[trace], weight: weightOf[trace] });
+  }
+  return found.values();
 }
 
 /** Names a trace's thread or process. */
@@ -109,6 +129,7 @@ class MergedTree {
   private readonly tree = new CallTree();
   private readonly totals = new Column(Float64Array);
   private readonly added = new Column(Float64Array);
+  private readonly depths = new Column(Int32Array);
   private readonly ids = new Map<string | number, number>();
   private readonly named: Named[] = [];
   private readonly rootId: number;
@@ -128,16 +149,21 @@ class MergedTree {
   }
 
   step(from: NodeId, id: number, weight: number, isAdded: boolean): NodeId {
-    return id === this.idAt(from) ? from : this.count(this.tree.child(from, id), weight, isAdded);
+    if (id === this.idAt(from)) return from;
+    const node = this.tree.child(from, id);
+    this.depths.set(node, this.depths.get(from) + 1);
+    return this.count(node, weight, isAdded);
+  }
+
+  depthOf(node: NodeId): number {
+    return this.depths.get(node);
   }
 
   nested(depth: number): Relative {
     const { tree, totals } = this;
     const relatives: Relative[] = [];
-    const depths = new Int32Array(tree.size);
     for (let node = ROOT; node < tree.size; node++) {
-      if (node !== ROOT) depths[node] = depths[tree.parent(node)] + 1;
-      if (totals.get(node) < LEAST_SHARE * totals.get(ROOT) || depths[node] > depth) continue;
+      if (totals.get(node) < LEAST_SHARE * totals.get(ROOT) || this.depthOf(node) > depth) continue;
       const { function: name, module, definedIn, file, line } = this.named[this.idAt(node)];
       relatives[node] = {
         function: name,

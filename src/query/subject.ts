@@ -48,11 +48,14 @@ export class Subject {
   readonly warnings: string[];
   /** Repair knows best where the truth lies, so ranges come from its stacks even when the counts do not. */
   private readonly repaired: CountedStacks;
+  private readonly tables = new Map<KeyOf, Map<Key, Sums>>();
 
   constructor(
     readonly profile: Profile,
     options: CountingOptions,
     lines = false,
+    /** The same as repaired, if that is at hand. */
+    private readonly asRepaired?: Subject,
   ) {
     const { repair = true, inline = false, weight = "period", hideRuntime } = options;
     if (!WEIGHTS.includes(weight))
@@ -66,7 +69,7 @@ export class Subject {
     this.weight = weight;
     this.repair = repair;
     const counting = { weight, events: this.events, inline: inline || lines, lines, hideRuntime };
-    this.repaired = new CountedStacks(profile, { ...counting, view: "repaired" });
+    this.repaired = asRepaired?.repaired ?? new CountedStacks(profile, { ...counting, view: "repaired" });
     this.stacks = repair ? this.repaired : new CountedStacks(profile, { ...counting, view: "recorded" });
     this.total = this.stacks.weightWhere(() => true);
     this.trusted = this.stacks.weightWhere(({ verdict }) => isTrusted(verdict));
@@ -96,9 +99,16 @@ export class Subject {
   }
 
   sumBy(...keys: KeyOf[]): Map<Key, Sums>[] {
+    const missing = keys.filter((key) => !this.tables.has(key));
+    if (missing.length > 0)
+      for (const [at, table] of this.summed(missing).entries()) this.tables.set(missing[at], table);
+    return keys.map((key) => this.tables.get(key) as Map<Key, Sums>);
+  }
+
+  private summed(keys: KeyOf[]): Map<Key, Sums>[] {
     const tables = sumBy(this.stacks, keys);
     if (this.repair) return tables;
-    for (const [index, repaired] of sumBy(this.repaired, keys).entries()) {
+    for (const [index, repaired] of (this.asRepaired?.sumBy(...keys) ?? sumBy(this.repaired, keys)).entries()) {
       for (const [key, own] of tables[index]) {
         const best = repaired.get(key);
         own.least = Math.min(best?.least ?? 0, own.total);

@@ -1,6 +1,8 @@
-import { NONE } from "../profile/profile.ts";
 import { remember } from "../util/memo.ts";
+import type { Label } from "./counted-stacks.ts";
 import { type CountedStacks, isAddedLabel, type Place, placeIndexOf } from "./counted-stacks.ts";
+import type { StackOrder } from "./stack-order.ts";
+import { orderOf } from "./stack-order.ts";
 
 /** The weight of some places, each stack counted once however often they recur in it. */
 export class Sums {
@@ -26,133 +28,120 @@ export const byFunction: KeyOf = ({ functionId }) => functionId;
 export const byModule = (place: Place): string => place.package ?? place.module;
 export const byLine: KeyOf = ({ functionId, file, line }) => `${functionId} ${line} ${file}`;
 
-/** Where the running sums are: the weight, its variance, and the weight of the stacks that may lack functions in a space. */
-const [WEIGHT, VARIANCE, LACKING_USER, LACKING_KERNEL] = [0, 1, 2, 3];
+/** What is summed: the weight, its variance, and the weight of the stacks that may lack functions in a space. */
+const [WEIGHT, VARIANCE, LACKING_USER, LACKING_KERNEL, AMOUNTS] = [0, 1, 2, 3, 4];
+
+/** The counted traces in the order of their stacks, so that those through any one stack are a range. */
+interface Ranges extends StackOrder {
+  /** By index of a stack: how many traces come before its own. */
+  firstTrace: Int32Array;
+  /** For each count of traces: their `AMOUNTS`. */
+  running: Float64Array;
+}
+
+/** A table for each kind of key. */
+export function sumBy(counted: CountedStacks, keys: readonly KeyOf[]): Map<Key, Sums>[] {
+  const ranges = rangesOf(counted);
+  return keys.map((keyOf) => tableOf(counted, ranges, keyOf));
+}
+
+function rangesOf({ profile, traces, stackOf, outcomeOf, weightOf, varianceOf }: CountedStacks): Ranges {
+  const order = orderOf(profile.stacks);
+  const { indexOf } = order;
+  const firstTrace = new Int32Array(indexOf.length + 1);
+  for (let at = 0; at < traces.length; at++) firstTrace[indexOf[stackOf[traces[at]] + 1]]++;
+  for (let index = 1; index < firstTrace.length; index++) firstTrace[index] += firstTrace[index - 1];
+  const running = new Float64Array(AMOUNTS * (traces.length + 1));
+  for (let at = traces.length - 1; at >= 0; at--) {
+    const trace = traces[at];
+    const row = AMOUNTS * firstTrace[indexOf[stackOf[trace] + 1]]--;
+    const { mayLack } = profile.outcomes[outcomeOf[trace]];
+    running[row + WEIGHT] = weightOf[trace];
+    running[row + VARIANCE] = varianceOf[trace];
+    if (mayLack.user) running[row + LACKING_USER] = weightOf[trace];
+    if (mayLack.kernel) running[row + LACKING_KERNEL] = weightOf[trace];
+  }
+  for (let at = AMOUNTS; at < running.length; at++) running[at] += running[at - AMOUNTS];
+  return { ...order, firstTrace, running };
+}
+
+function tableOf(counted: CountedStacks, ranges: Ranges, keyOf: KeyOf): Map<Key, Sums> {
+  const { places, selves, selfVariances } = counted;
+  const rowOfKey = new Map<Key, number>();
+  const [rows, mayCall]: [Sums[], boolean[]] = [[], []];
+  const rowOf = Int32Array.from(places, (place, index) => {
+    const row = remember(rowOfKey, keyOf(place), () => rows.push(new Sums(place)) - 1);
+    rows[row].self += selves[index];
+    rows[row].selfVariance += selfVariances[index];
+    mayCall[row] ||= place.mayCall;
+    return row;
+  });
+  const lackingOf = Uint8Array.from(rows, ({ place }) => (place.space === "kernel" ? LACKING_KERNEL : LACKING_USER));
+  const emptyRow = rowOf[places.findIndex(({ functionId }) => functionId === 0)];
+  const { total, variance, inLacking, recordedInLacking, depth } = totalsOf(counted, ranges, {
+    rowOf,
+    lackingOf,
+    emptyRow,
+  });
+  const { running } = ranges;
+  for (const [row, sums] of rows.entries()) {
+    const lacking = running[running.length - AMOUNTS + lackingOf[row]];
+    sums.total = total[row];
+    sums.totalVariance = variance[row];
+    sums.depth = depth[row];
+    sums.least = total[row] - inLacking[row] + recordedInLacking[row];
+    sums.most = total[row] + (mayCall[row] ? lacking - inLacking[row] : 0);
+  }
+  return new Map([...rowOfKey].map(([key, row]) => [key, rows[row]]));
+}
 
 /**
- * The walk keeps running sums of all the traces that it has passed. What they grow by between the outermost frame of a
- * place being entered and being left is that place's.
+ * By row, from its outermost frames alone. Of the stacks that may lack functions, `inLacking` is the weight of those that
+ * show it, and `recordedInLacking` of those that show it without repair. This runs for millions of stacks.
  */
-class Counter extends Sums {
-  /** Its frames on the current path: all of them, and those that repair did not add. */
-  private open = 0;
-  private openRecorded = 0;
-  private readonly lacking: number;
-  /** Of the stacks that may lack functions: the weight of those that show it, and that show it as recorded. */
-  private inLacking = 0;
-  private recordedInLacking = 0;
-  private readonly atEntry = new Float64Array(4);
-  mayCall = false;
-
-  constructor(place: Place) {
-    super(place);
-    this.lacking = place.space === "kernel" ? LACKING_KERNEL : LACKING_USER;
-  }
-
-  enter(running: Float64Array, isAdded: boolean, depth: number): void {
-    const { atEntry } = this;
-    if (!isAdded && this.openRecorded++ === 0) atEntry[3] = running[this.lacking];
-    if (this.open++ > 0) return;
-    atEntry[0] = running[WEIGHT];
-    atEntry[1] = running[VARIANCE];
-    atEntry[2] = running[this.lacking];
-    if (depth > this.depth) this.depth = depth;
-  }
-
-  leave(running: Float64Array, isAdded: boolean): void {
-    const { atEntry } = this;
-    if (!isAdded && --this.openRecorded === 0) this.recordedInLacking += running[this.lacking] - atEntry[3];
-    if (--this.open > 0) return;
-    this.total += running[WEIGHT] - atEntry[0];
-    this.totalVariance += running[VARIANCE] - atEntry[1];
-    this.inLacking += running[this.lacking] - atEntry[2];
-  }
-
-  finish(running: Float64Array): void {
-    this.least = this.total - this.inLacking + this.recordedInLacking;
-    this.most = this.total + (this.mayCall ? running[this.lacking] - this.inLacking : 0);
-  }
-}
-
-/** A table for each kind of key, from one walk of the stacks. */
-export function sumBy(counted: CountedStacks, keys: readonly KeyOf[]): Map<Key, Sums>[] {
-  const { places, selves, selfVariances, labels } = counted;
-  const tables = keys.map(() => new Map<Key, Counter>());
-  const countersOf = places.map((place, index) =>
-    keys.map((keyOf, kind) => {
-      const counter = remember(tables[kind], keyOf(place), () => new Counter(place));
-      counter.self += selves[index];
-      counter.selfVariance += selfVariances[index];
-      counter.mayCall ||= place.mayCall;
-      return counter;
-    }),
+function totalsOf(
+  { labels }: CountedStacks,
+  { judgedFrame, level, end, firstTrace, running }: Ranges,
+  { rowOf, lackingOf, emptyRow }: { rowOf: Int32Array; lackingOf: Uint8Array; emptyRow: number },
+): Record<"total" | "variance" | "inLacking" | "recordedInLacking" | "depth", Float64Array> {
+  const [total, variance, inLacking, recordedInLacking, depth] = Array.from(
+    { length: 5 },
+    () => new Float64Array(lackingOf.length),
   );
-  const running = new Float64Array(4);
-  const { weightOf, varianceOf, outcomeOf } = counted;
-  const [lacksUser, lacksKernel] = (["user", "kernel"] as const).map((space) =>
-    Uint8Array.from(counted.profile.outcomes, ({ mayLack }) => Number(mayLack[space])),
-  );
-  const { parent, judgedFrame } = counted.profile.stacks;
-  const { firstChild, nextSibling, firstTrace, nextTrace } = linksOf(counted);
-  let depth = 0;
-  const enter = (own: readonly number[]): void => {
-    for (let at = 0; at < own.length; at++, depth++) {
-      const counters = countersOf[placeIndexOf(own[at])];
-      for (let kind = 0; kind < counters.length; kind++) counters[kind].enter(running, isAddedLabel(own[at]), depth);
+  // By row: the end of the stack that it was last counted at, with any frame and with one that repair did not add.
+  const [countedUntil, recordedUntil] = [new Int32Array(lackingOf.length), new Int32Array(lackingOf.length)];
+  const count = (row: number, isAdded: boolean, index: number, until: number, outside: number): void => {
+    const from = AMOUNTS * firstTrace[index];
+    const to = AMOUNTS * firstTrace[until];
+    const lacking = running[to + lackingOf[row]] - running[from + lackingOf[row]];
+    if (!isAdded && recordedUntil[row] <= index) {
+      recordedUntil[row] = until;
+      recordedInLacking[row] += lacking;
     }
+    if (countedUntil[row] > index) return;
+    countedUntil[row] = until;
+    total[row] += running[to + WEIGHT] - running[from + WEIGHT];
+    variance[row] += running[to + VARIANCE] - running[from + VARIANCE];
+    inLacking[row] += lacking;
+    if (outside > depth[row]) depth[row] = outside;
   };
-  const leave = (own: readonly number[]): void => {
-    for (let at = 0; at < own.length; at++, depth--) {
-      const counters = countersOf[placeIndexOf(own[at])];
-      for (let kind = 0; kind < counters.length; kind++) counters[kind].leave(running, isAddedLabel(own[at]));
+  /** By level: how many functions are shown up to there. */
+  const shown = [0];
+  for (let index = 0; index < end.length; ) {
+    if (firstTrace[index] === firstTrace[end[index]]) {
+      index = end[index];
+      continue;
     }
-  };
-  const pass = (stack: number): void => {
-    for (let trace = firstTrace[stack + 1] - 1; trace !== NONE; trace = nextTrace[trace] - 1) {
-      const isEmpty = depth === 0;
-      if (isEmpty) enter([2 * counted.emptyPlace()]);
-      running[WEIGHT] += weightOf[trace];
-      running[VARIANCE] += varianceOf[trace];
-      running[LACKING_USER] += weightOf[trace] * lacksUser[outcomeOf[trace]];
-      running[LACKING_KERNEL] += weightOf[trace] * lacksKernel[outcomeOf[trace]];
-      if (isEmpty) leave([2 * counted.emptyPlace()]);
+    let outside = 0;
+    if (index > 0) {
+      const own = labels[judgedFrame[index]] as readonly Label[];
+      outside = shown[level[index] - 1];
+      for (let at = 0; at < own.length; at++)
+        count(rowOf[placeIndexOf(own[at])], isAddedLabel(own[at]), index, end[index], outside++);
+      shown[level[index]] = outside;
     }
-  };
-
-  pass(NONE);
-  for (let stack = firstChild[0] - 1; stack !== NONE; ) {
-    enter(labels[judgedFrame[stack]] as number[]);
-    pass(stack);
-    let next = firstChild[stack + 1] - 1;
-    for (; next === NONE && stack !== NONE; stack = parent[stack]) {
-      leave(labels[judgedFrame[stack]] as number[]);
-      next = nextSibling[stack] - 1;
-    }
-    stack = next;
+    if (outside === 0 && firstTrace[index] < firstTrace[index + 1]) count(emptyRow, false, index, index + 1, 0);
+    index++;
   }
-  for (const table of tables) for (const counter of table.values()) counter.finish(running);
-  return tables;
-}
-
-/** The counted stacks as a tree, with the traces that end at each. Ids are plus one, and so are the indexes of the `first` arrays. */
-function linksOf({
-  profile,
-  isCounted,
-  traces,
-  stackOf,
-}: CountedStacks): Record<"firstChild" | "nextSibling" | "firstTrace" | "nextTrace", Int32Array> {
-  const { parent, length } = profile.stacks;
-  const [firstChild, nextSibling] = [new Int32Array(length + 1), new Int32Array(length)];
-  for (let stack = length - 1; stack >= 0; stack--) {
-    if (!isCounted[stack]) continue;
-    nextSibling[stack] = firstChild[parent[stack] + 1];
-    firstChild[parent[stack] + 1] = stack + 1;
-  }
-  const [firstTrace, nextTrace] = [new Int32Array(length + 1), new Int32Array(stackOf.length)];
-  for (let index = 0; index < traces.length; index++) {
-    const trace = traces[index];
-    nextTrace[trace] = firstTrace[stackOf[trace] + 1];
-    firstTrace[stackOf[trace] + 1] = trace + 1;
-  }
-  return { firstChild, nextSibling, firstTrace, nextTrace };
+  return { total, variance, inLacking, recordedInLacking, depth };
 }

@@ -2,6 +2,8 @@ import type { Box, Graph } from "./graph.ts";
 
 export const MAX_MATCHES = 200;
 const NARROWING = 8;
+/** Of the graph. Among boxes too narrow to be seen, any will do. */
+const NARROWEST_SEEN = 1 / 4000;
 
 /** Where some nodes are in a graph. */
 export class Matches {
@@ -34,16 +36,17 @@ export class Matches {
     const widthOf = ({ nodes, sources }: Box): number =>
       nodes.reduce((sum, node, at) => sum + matches[node] * weights[sources[at]], 0);
     [this.weight, this.isUnder] = [weight, underMatch];
-    let found: { box: Box; width: number }[] = [];
-    // Narrow boxes are many, so they are worked out only if there are too few wide ones.
-    for (let least = weight; found.length < MAX_MATCHES && least * NARROWING >= lightest; least /= NARROWING) {
-      found = [];
+    const widths = new Map<Box, number>();
+    // Narrow boxes are many, so they are worked out only if there are too few wide ones, and only until there are enough.
+    for (let least = weight; widths.size < MAX_MATCHES && least * NARROWING >= lightest; least /= NARROWING) {
       graph.walk(graph.root, least, (box) => {
         const width = box.parent ? widthOf(box) : 0;
-        if (width >= least && !(box.parent?.fn === box.fn && holds(box.parent))) found.push({ box, width });
-        return !box.parent || box.nodes.some((node) => ahead[node]);
+        if (width >= least && !(box.parent?.fn === box.fn && holds(box.parent))) widths.set(box, width);
+        const hasEnough = widths.size >= MAX_MATCHES && least < NARROWEST_SEEN * graph.root.weight;
+        return !hasEnough && (!box.parent || box.nodes.some((node) => ahead[node]));
       });
     }
+    const found = [...widths].map(([box, width]) => ({ box, width }));
     found.sort((a, b) => b.width - a.width || a.box.depth - b.box.depth || a.box.start - b.box.start);
     this.boxes = found.slice(0, MAX_MATCHES).map(({ box }) => box);
   }

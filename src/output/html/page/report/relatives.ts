@@ -3,6 +3,7 @@
 import { fullName, functionNames } from "../../../../query/function-names.ts";
 import type { Relative } from "../../../../query/relatives.ts";
 import { relativesOf } from "../../../../query/relatives.ts";
+import { lazy } from "../../../../util/memo.ts";
 import { percent } from "../../../../util/text.ts";
 import { amountOf } from "../../../export/amounts.ts";
 import { briefName } from "../../../export/brief-names.ts";
@@ -49,10 +50,19 @@ export function functionPanel(
     return withAttributes(link, { title: `${relative.function.slice(0, 500)} in ${relative.module}` });
   };
   const section = (direction: "callers" | "callees", heading: string): Content => {
-    const { children, total } = relativesOf(subject.stacks, id, direction);
+    // Most readers stop at the first level, and the whole tree can be large.
+    const { children, total } = relativesOf(subject.stacks, id, direction, { depth: 2 });
+    const whole = lazy(() => relativesOf(subject.stacks, id, direction).children);
+    const beyond = (relative: Relative): Relative[] =>
+      (children.includes(relative) ? whole()[children.indexOf(relative)] : relative).children;
     return (
       children.length > 0 &&
-      el("section", `relatives ${direction}`, el("h4", "", heading), branches(children, total, scope, nameOf))
+      el(
+        "section",
+        `relatives ${direction}`,
+        el("h4", "", heading),
+        branches(children, total, scope, { nameOf, beyond }),
+      )
     );
   };
   return [
@@ -80,14 +90,15 @@ function branches(
   relatives: Relative[],
   full: number,
   scope: Scope,
-  nameOf: (relative: Relative) => Content,
+  ways: { nameOf(relative: Relative): Content; beyond(relative: Relative): Relative[] },
 ): HTMLElement {
+  const { nameOf, beyond } = ways;
   const itemOf = (relative: Relative): HTMLElement => {
     const { total, added, children } = relative;
     const toggle = button("twisty", () => {
       const isOpen = item.children.length > 1;
       if (isOpen) item.lastChild?.remove();
-      else item.append(branches(children, full, scope, nameOf));
+      else item.append(branches(beyond(relative), full, scope, ways));
       toggle.setAttribute("aria-expanded", String(!isOpen));
     });
     withAttributes(toggle, { "aria-expanded": false, "aria-label": "Go further" }).disabled = children.length === 0;

@@ -40,7 +40,6 @@ export class Scope {
   readonly pairs: Record<View, LeafPairs>;
   private readonly byOutcomes = new Map<number, Outcomes & { weight: number }>();
   private readonly subjects = new Map<string, Subject>();
-  private readonly sums = new Map<Subject, Map<Key, Sums>>();
   private readonly leaves = new Map<View, Int32Array>();
   private readonly selves = new Map<View, Float64Array>();
 
@@ -63,14 +62,17 @@ export class Scope {
       outcomes,
       traces: { recordedOutcome, repairedOutcome },
     } = this.profile;
-    for (const trace of counted.traces) {
-      const pair = (): Outcomes & { weight: number } => ({
-        recorded: outcomes[recordedOutcome[trace]],
-        repaired: outcomes[repairedOutcome[trace]],
-        weight: 0,
-      });
-      remember(this.byOutcomes, recordedOutcome[trace] * outcomes.length + repairedOutcome[trace], pair).weight +=
-        counted.weightOf[trace];
+    for (let at = 0; at < counted.traces.length; at++) {
+      const trace = counted.traces[at];
+      const key = recordedOutcome[trace] * outcomes.length + repairedOutcome[trace];
+      const pair = this.byOutcomes.get(key);
+      if (pair) pair.weight += counted.weightOf[trace];
+      else
+        this.byOutcomes.set(key, {
+          recorded: outcomes[recordedOutcome[trace]],
+          repaired: outcomes[repairedOutcome[trace]],
+          weight: counted.weightOf[trace],
+        });
     }
     this.pairs = { recorded: this.pairsFor("repaired", "recorded"), repaired: this.pairsFor("recorded", "repaired") };
   }
@@ -86,12 +88,13 @@ export class Scope {
 
   subjectIn(view: View, inline: boolean): Subject {
     const options = { repair: view === "repaired", inline, weight: this.weight, hideRuntime: this.stacks.hideRuntime };
-    return remember(this.subjects, `${view} ${inline}`, () => new Subject(this.profile, options));
+    const asRepaired = view === "repaired" ? undefined : this.subjectIn("repaired", inline);
+    return remember(this.subjects, `${view} ${inline}`, () => new Subject(this.profile, options, false, asRepaired));
   }
 
   /** By row of the profile's functions. */
   sumsIn(view: View, inline: boolean): Map<Key, Sums> {
-    return remember(this.sums, this.subjectIn(view, inline), (subject) => subject.sumBy(byFunction)[0]);
+    return this.subjectIn(view, inline).sumBy(byFunction)[0];
   }
 
   weightOf(counts: (outcomes: Outcomes) => boolean): number {
