@@ -47,8 +47,8 @@ describe.skipIf(perfRefused)("the CPU time of a recording", () => {
   test("stays at a rate that was asked for, and the cure then covers the short threads", () => {
     const { printed, truth, top } = recorded(`-F 499 -- ${app} threads`);
     expect(partOf(top(), "short-tasks")).toBeGreaterThan(0.6 * truth.request);
-    const [rate] = /-F\s+\d+/.exec(printed);
-    const cured = recorded(`${rate.replace(/\s/, " ")} -- ${app} threads`);
+    const [, rate] = /use\s+-F\s+(\d+)/.exec(printed);
+    const cured = recorded(`-F ${rate} -- ${app} threads`);
     expect(partOf(cured.top(), "short-tasks")).toBeLessThan(0.3 * cured.truth.request);
   });
 
@@ -111,7 +111,7 @@ describe.skipIf(perfRefused)("the CPU time of a recording", () => {
 
 test.skipIf(perfRefused)("the gate of check counts lost samples against the share", () => {
   const shell = shellIn(folder, USERS[0]);
-  const stopped = `kill -STOP $PPID; ${app} compute; kill -CONT $PPID; ${app} compute`;
+  const stopped = `kill -STOP $PPID; ${app} compute; ${app} compute; kill -CONT $PPID; ${app} compute`;
   shell.run(`rec -e cpu-clock -m 128 --call-graph dwarf -- sh -c '${stopped}'`);
   const { samples, lostSamples, verdicts } = shell.check();
   expect(verdicts.whole / samples).toBeGreaterThan(0.9);

@@ -1,6 +1,9 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { Capture } from "../../src/import/capture/capture.ts";
+import { Machine } from "../../src/import/capture/machine.ts";
+import { emptyInfo } from "../../src/profile/recording-info.ts";
 import { featureString, fileFormat, Marker, TestEvent, u32, u64 } from "../support/perf-data-writer.ts";
 import { scratchFolder } from "../support/tools.ts";
 import { findingOf, reportOf, samplesOf } from "../verify/support.ts";
@@ -133,4 +136,16 @@ test("lost samples are reported, and not counted as samples", () => {
 test("a precise time survives", () => {
   const timeNs = 2n ** 63n + 12345n;
   expect(read([sample([0x10010], { time: timeNs })])[0].timeNs).toBe(String(timeNs));
+});
+
+test("an aarch64 loader's second mapping of a library is not a patch, but a later one is", () => {
+  const mappings = (...lengths) => {
+    const capture = new Capture({ ...emptyInfo("perf.data"), arch: "aarch64" }, {}, false);
+    const machine = new Machine(capture);
+    for (const length of lengths)
+      machine.map({ pid: 7, kernel: false, start: 0x10000, end: 0x10000 + length, fileOffset: 0, executable: true, path: "/gone/a" });
+    return capture.frames.images.at(-1).writable;
+  };
+  expect(mappings(0x40000, 0x8000)).toBeUndefined();
+  expect(mappings(0x40000, 0x8000, 0x1000)).toEqual([{ start: 0, end: 0x1000 }]);
 });
