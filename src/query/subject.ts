@@ -90,7 +90,8 @@ export class Subject {
 
   /** All of it, for the margins of its parts. An event that is recorded each time it happens has none. */
   get whole(): Sampled {
-    const isCensus = this.unit !== "ns" && this.event?.commonPeriod === 1 && this.event.opened?.isFrequency === false;
+    const { commonPeriod, opened } = this.event ?? {};
+    const isCensus = this.unit !== "ns" && commonPeriod === 1 && opened?.isFrequency === false && opened.rate <= 1;
     return {
       weight: this.total,
       missed: missedByFunctions(this.accounting.unsampled),
