@@ -26,7 +26,9 @@ const printed = (name) => readFileSync(join(folder, "out", `${name}.txt`), "utf8
 
 test("a refusal names the setting, and its cure lets an ordinary user record with no perf", () => {
   expect(printed("refused")).toMatch(/perf_event_paranoid=2/);
-  const { measured, unsampled, trusted, total } = JSON.parse(stackproof(folder, ["top", "--json", "out/user.data"]).stdout);
+  const { measured, unsampled, trusted, total } = JSON.parse(
+    stackproof(folder, ["top", "--json", "out/user.data"]).stdout,
+  );
   const truth = Number(/kernel_in_all=(\d+)/.exec(printed("user"))[1]);
   expect(measured / truth).toBeGreaterThan(0.95);
   expect(measured / truth).toBeLessThan(1.25);

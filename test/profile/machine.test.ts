@@ -143,7 +143,15 @@ test("an aarch64 loader's second mapping of a library is not a patch, but a late
     const capture = new Capture({ ...emptyInfo("perf.data"), arch: "aarch64" }, {}, false);
     const machine = new Machine(capture);
     for (const length of lengths)
-      machine.map({ pid: 7, kernel: false, start: 0x10000, end: 0x10000 + length, fileOffset: 0, executable: true, path: "/gone/a" });
+      machine.map({
+        pid: 7,
+        kernel: false,
+        start: 0x10000,
+        end: 0x10000 + length,
+        fileOffset: 0,
+        executable: true,
+        path: "/gone/a",
+      });
     return capture.frames.images.at(-1).writable;
   };
   expect(mappings(0x40000, 0x8000)).toBeUndefined();
