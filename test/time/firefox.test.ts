@@ -6,7 +6,7 @@ import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { installed } from "../runtimes/installed.ts";
 import { drawingBoard } from "../support/drawn/index.ts";
 import { bareEnvironment, perfRefused, program, run, scratchFolder, stackproof } from "../support/tools.ts";
@@ -15,6 +15,7 @@ const folder = scratchFolder();
 const drawProgram = drawingBoard();
 const NODE = installed("node-24", "bin/node");
 const LOADER = installed("firefox-profiler", "node_modules/@firefox-devtools/profiler-cli/dist/profiler-cli.js");
+let sessions = 0;
 const json = (...args) => JSON.parse(stackproof(folder, [...args, "--json"]).stdout);
 
 /** Gives a function that asks the loader about a file. Its symbol server is this file's own, and has nothing. */
@@ -27,8 +28,13 @@ async function loaded(file) {
     server.close().closeAllConnections();
     await ask("stop", "--all");
   });
-  await ask("load", file, "--symbol-server", `http://127.0.0.1:${server.address().port}`);
-  return async (...args) => JSON.parse(await ask(...args, "--json"));
+  const session = ["--session", `test-${++sessions}`];
+  // It waits only half a second for its daemon, which on a busy machine is then still starting.
+  await ask("load", file, ...session, "--symbol-server", `http://127.0.0.1:${server.address().port}`).catch((error) => {
+    if (!error.message.includes("did not become ready")) throw error;
+  });
+  await vi.waitFor(() => ask("thread", "list", ...session), { timeout: 40_000, interval: 500 });
+  return async (...args) => JSON.parse(await ask(...args, ...session, "--json"));
 }
 
 describe.skipIf(perfRefused || !NODE || !LOADER)("two jobs and a sleep", () => {
