@@ -1,6 +1,6 @@
 /** The Firefox Profiler's processed format. It upgrades older versions as it loads them. */
 import type { Profile, Thread } from "../../profile/profile.ts";
-import { originOf, timeAxisOf } from "../../profile/time.ts";
+import { originOf, timeAxisOf, timedEvents } from "../../profile/time.ts";
 import { fullName, namesakeMarks } from "../../query/function-names.ts";
 import { laneKey } from "../../query/lanes.ts";
 import { runningOf } from "../../query/running.ts";
@@ -36,6 +36,7 @@ export function firefox(profile: Profile, settings: ExportSettings): Iterable<Ui
 function* document(profile: Profile, settings: ExportSettings): Generator<string> {
   const tracks = tracksOf(profile, settings);
   const interval = intervalOf(profile);
+  const axis = timeAxisOf(profile);
   const meta = {
     version: GECKO_VERSION,
     preprocessedProfileVersion: PROCESSED_VERSION,
@@ -43,6 +44,12 @@ function* document(profile: Profile, settings: ExportSettings): Generator<string
     importedFrom: "stackproof",
     interval,
     startTime: 0,
+    // Otherwise the viewer shows only the time between the first sample and the last, and no wait beyond them.
+    ...(axis &&
+      timedEvents(profile).every(Boolean) && {
+        profilingStartTime: axis.from / NS_PER_MS,
+        profilingEndTime: axis.to / NS_PER_MS + interval,
+      }),
     processType: 0,
     stackwalk: 1,
     symbolicated: true,
