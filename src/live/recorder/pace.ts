@@ -29,7 +29,7 @@ export interface Twin {
   setEnabled(isEnabled: boolean): void;
 }
 
-/** Samples of the twin are told by their period, which is never the clock's. */
+/** The twin's samples are told by their period: the clock's is its own, or a multiple where its timer was late. */
 export const twinPeriod = (usualPeriod: number, factor = 1): number => Math.round(usualPeriod / factor) + 1;
 
 export class Pace implements Observer {
