@@ -8,7 +8,7 @@ import { Misc, RecordType } from "../../import/perf-data/format.ts";
 import type { Sample } from "../../import/perf-data/sample.ts";
 import type { Observer } from "./outlet.ts";
 
-export const slowPeriod = (usualPeriod: number): number => 16 * usualPeriod + 1;
+export const slowPeriod = (usualPeriod: number): number => 32 * usualPeriod + 1;
 
 /** A flood has this many switches in a millisecond, both of wall time and of the threads' CPU time. It ends at half that. */
 const FLOOD_PER_MS = 5;

@@ -5,6 +5,8 @@
 
 /** Each costs the program some microseconds, and several times that to unwind. */
 const SAMPLES_PER_MS = 3;
+/** Once they are thinned anyway, fewer serve as well. */
+const THINNED_PER_MS = 1;
 const BURST = 1500;
 /** The events stay on for about this many samples on a CPU before the draining thread is woken to look. */
 export const SAMPLES_PER_TURN = 48;
@@ -27,7 +29,10 @@ export class WaitGate {
   /** The threshold varies, so that the turns keep step with no timer of the program's. */
   reopenIfDue(): void {
     const now = performance.now();
-    this.balance = Math.min(this.balance + SAMPLES_PER_MS * (now - this.paidAt), BURST);
+    this.balance = Math.min(
+      this.balance + (this.isOpen ? SAMPLES_PER_MS : THINNED_PER_MS) * (now - this.paidAt),
+      BURST,
+    );
     this.paidAt = now;
     if (!this.isOpen && this.balance > Math.random() * SAMPLES_PER_TURN) this.set(true);
   }
