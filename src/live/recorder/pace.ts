@@ -59,9 +59,9 @@ export class Pace implements Observer {
     if (index !== this.event) return true;
     const isOn = this.factor > 1;
     const wasOn = timeHigh * 2 ** 32 + timeLow >= this.switchedAtNs ? isOn : !isOn;
+    const isTwins = period % this.usualPeriod !== 0 && period % slowPeriod(this.usualPeriod) !== 0;
     // The command inherits the twin from this thread, so it is switched on here too.
-    if (wasOn !== (period !== this.usualPeriod && period !== slowPeriod(this.usualPeriod)) || pid === process.pid)
-      return false;
+    if (wasOn !== isTwins || pid === process.pid) return false;
     this.sampledNs.set(tid, (this.sampledNs.get(tid) ?? 0) + period);
     this.sampledInRoundNs += period;
     return true;
