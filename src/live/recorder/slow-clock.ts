@@ -32,7 +32,7 @@ export class SlowClock implements Observer {
   ) {}
 
   keeps({ pid, period, timeLow, timeHigh }: Sample, { index }: PerfEvent): boolean {
-    const isSlowSample = period === slowPeriod(this.usualPeriod);
+    const isSlowSample = period % slowPeriod(this.usualPeriod) === 0;
     if (index !== this.event || !(isSlowSample || period === this.usualPeriod)) return true;
     const isRecent = timeHigh * 2 ** 32 + timeLow >= this.changedAtNs;
     // An exec enables a command's events again.
