@@ -28,6 +28,8 @@ export function registerArchive(program: Command): void {
     .addHelpText("after", "\nExample:\n  stackproof archive perf.data --with-recording -o all.tar.gz");
   withReaderOptions(command).action(async (file: string, flags: ArchiveFlags) => {
     if (flags.output === "-") throw new InputError("an archive is written to a file: give -o a name");
+    if (flags.time !== undefined)
+      throw new InputError("an archive is of the whole recording: give --time when you read it");
     refuseToOverwrite(flags.output, [file, ...(flags.archive ?? [])]);
     // The recording goes in whole, whatever the filters.
     const whole = flags.withRecording && { ...NO_FILTER, keepSamples: true };

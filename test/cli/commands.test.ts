@@ -66,6 +66,7 @@ describe("usage", () => {
     ["check --colour", /unknown option/],
     ["check made.data --fail-under 101", /0 to 100/],
     ["check made.data --pid seven", /whole number/],
+    ["archive made.data -o out.tar --time 1-2", /whole recording/],
     ["check made.data made.data --html out.html", /one recording/],
     ["explain made.data --cause gremlins", /skipped-caller/],
     ["explain made.data --cause cycle --sample 1", /cannot be used with/],

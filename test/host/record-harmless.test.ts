@@ -79,7 +79,7 @@ describe.skipIf(perfRefused)("under record --stderr, a program writes what it wr
     expect(alone.stdout).toContain("input");
     expect({ status, stdout, files: files() }).toEqual({ status: 0, stdout: alone.stdout, files: alone.files });
     // What lies between record's plan and its answer is the program's.
-    const between = /^perf record [^\n]*\n(?:#[^\n]*\n)+(.*?)[\d.]+ m?s of c/s;
+    const between = /^perf record [^\n]*\n(?:#[^\n]*\n)+(.*?)(?:It mostly waited|(?:about )?[\d.]+ m?s of c)/s;
     expect(between.exec(stderr)[1]).toBe(alone.stderr);
     expect(/NODE_OPTIONS|PreserveFramePointer|PYTHONPERF|JPperf|PerfMapEnabled/.test(stderr)).toBe(
       /Erlang|NET/.test(name),

@@ -43,10 +43,11 @@ describe.skipIf(perfRefused)("periods", () => {
     [["-F", "999", "--no-period"], 1_001_001],
   ])("a sample of cpu-clock under %j stands for %i ns", async (options, nanoseconds) => {
     const samples = await periodsOf(recorded("clock.data", "-e", "cpu-clock", ...options));
-    expect(new Set(samples.map(({ period }) => period))).toEqual(new Set([nanoseconds]));
-    // The kernel may throttle so fast a timer, and a busy machine makes it miss beats.
-    expect(samples.length * nanoseconds).toBeGreaterThan(CPU_NS / 5);
-    expect(samples.length * nanoseconds).toBeLessThan(CPU_NS * 2);
+    const periods = samples.map(({ period }) => period).sort((a, b) => a - b);
+    // A late timer's sample covers the beats that it missed, and the kernel may throttle so fast a timer.
+    expect([periods[0], periods.filter((period) => period % nanoseconds !== 0)]).toEqual([nanoseconds, []]);
+    expect(periods.length).toBeGreaterThan(100);
+    expect(periods.reduce((sum, period) => sum + period)).toBeLessThan(CPU_NS * 2);
   });
 
   test.each(["fp", "dwarf"])("each member of a group has perf's samples, after fix too (%s)", async (mode) => {

@@ -67,7 +67,7 @@ describe.skipIf(perfRefused)("on a recording", () => {
     await check(file);
     await expect(check(file, { events: ["absent"] })).rejects.toThrow("no event called absent");
     for await (const _ of stacks(file, { repair: true })) {
-      expect(openFiles()).toBeGreaterThan(before);
+      expect(openFiles()).toBe(before);
       break;
     }
     expect(openFiles()).toBe(before);

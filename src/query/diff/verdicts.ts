@@ -17,7 +17,8 @@ export function verdictOf([low, high]: Interval, whole: number, own = whole): Ch
 }
 
 export function changeOf(before: number, after: number, [low, high]: Interval): Change {
-  const [amount, amountLow, amountHigh] = [after - before, Math.max(low, -before), high];
+  // Nothing falls by more than all of it. JSON has no -0.
+  const [amount, amountLow, amountHigh] = [after - before, Math.max(low, 0 - before), high];
   const inPercent = (part: number): number | null => (before > 0 ? (100 * part) / before : null);
   return {
     percent: inPercent(amount),

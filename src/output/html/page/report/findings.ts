@@ -48,7 +48,7 @@ export function findings(store: ReportStore): HTMLElement {
     followers = [...main, ...minor].map(({ follow }) => follow);
     const isChecked =
       scope.total > 0 &&
-      scope.unsampled.length === 0 &&
+      scope.unsampled.length + scope.subject.accounting.warnings.length === 0 &&
       scope.weightOf(({ recorded }) => recorded.verdict === "unknown") === 0;
     const listOf = (items: typeof main): Content =>
       items.length > 0 &&
