@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { chmodSync, copyFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { setFlagsFromString } from "node:v8";
@@ -48,7 +49,12 @@ const bundle = readFileSync("dist/bundle.cjs", "utf8")
       .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
       .join(""),
   );
-writeFileSync("dist/bundle.cjs", `${bundle}var importPackage = module.importPackage ?? ((name) => import(name));\n`);
+// What one build has learnt of a binary is no use to another. The demangler is part of the build.
+const id = createHash("sha1").update(bundle).update(readFileSync("dist/wasm/demangle.wasm")).digest("hex");
+writeFileSync(
+  "dist/bundle.cjs",
+  `${bundle.replace(/\bSTACKPROOF_BUILD\b/g, `"${id}"`)}var importPackage = module.importPackage ?? ((name) => import(name));\n`,
+);
 copyFileSync("scripts/launcher.cjs", "dist/cli.cjs");
 chmodSync("dist/cli.cjs", 0o755);
 

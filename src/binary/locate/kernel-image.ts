@@ -1,9 +1,9 @@
 /** Finds a kernel's code where it is installed for booting, which takes no debug package. */
 import { createHash, randomUUID } from "node:crypto";
 import { mkdirSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { homedir } from "node:os";
 import { join } from "node:path";
 import { type ByteSource, sourceOfBytes } from "../../util/byte-source.ts";
+import { cacheFolder } from "../../util/cache-folder.ts";
 import { FileSource, namesIn, unlessFileProblem } from "../../util/files.ts";
 import { isKernelImage, type KernelImage, MAX_IMAGE_BYTES, readKernelImage } from "../formats/kernel/image.ts";
 import { unpackKernelFile } from "../formats/kernel/packed.ts";
@@ -53,7 +53,7 @@ export function findKernelImage(places: Places, { buildId, release, named }: Wan
 function unpacked(file: FileSource, places: Places): ByteSource {
   if (isKernelImage(file.read(0, HEAD_BYTES))) return file;
   const packed = file.readAll(MAX_IMAGE_BYTES);
-  const folder = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "stackproof", "kernels");
+  const folder = join(cacheFolder(), "kernels");
   const path = join(folder, createHash("sha1").update(packed).digest("hex"));
   const cached = unlessFileProblem(() => new FileSource(path));
   if (cached) return places.opened.keep(cached, cached);

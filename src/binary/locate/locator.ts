@@ -40,6 +40,7 @@ export class Locator {
   private readonly foundDebugFiles = new Map<Module, Located>();
   private readonly foundDwarf = new Map<Module, Dwarf | undefined>();
   private readonly foundLinks = new Map<Module, LinkedFile[]>();
+  private readonly beforeClosing: (() => void)[] = [];
   private foundVmlinux?: Located;
   private foundKallsyms?: LocatedKallsyms;
   private kernelModule: Module = { id: -1, kind: "kernel", path: KERNEL_PATH };
@@ -147,7 +148,12 @@ export class Locator {
     );
   }
 
+  onClose(action: () => void): void {
+    this.beforeClosing.push(action);
+  }
+
   close(): void {
+    for (const action of this.beforeClosing.splice(0)) action();
     this.recordedHost.places.close();
   }
 

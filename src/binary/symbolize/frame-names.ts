@@ -66,7 +66,7 @@ export class FrameNames {
   }
 
   /** The `sourceFrames` that are inlined, outermost first, without the cost of finding lines. */
-  inlinedFunctions(frame: FrameId): Omit<SourceFrame, "inlined">[] {
+  inlinedFunctions(frame: FrameId): readonly Omit<SourceFrame, "inlined">[] {
     const { frames } = this;
     if (frames.printed.has(frame) || frames.module(frame).kind === "jit")
       return this.sourceFrames(frame).slice(0, -1).reverse();

@@ -6,11 +6,24 @@ interface Alias {
   binding: "local" | "global" | "weak";
 }
 
-const demangling = new Demangling(askCxxfilt);
+const leftToCxxfilt = new Set<string>();
+const demangling = new Demangling((symbol) => {
+  leftToCxxfilt.add(symbol);
+  return askCxxfilt(symbol);
+});
+
+export const isMangled = (name: string): boolean => name.startsWith("_Z") || name.startsWith("_R");
+
+/** Whether a symbol's `displayName` would be the same on any machine. */
+export function isSettled(symbol: string, name: string): boolean {
+  return !isMangled(name) && (leftToCxxfilt.size === 0 || !leftToCxxfilt.has(withoutAdditions(symbol)));
+}
+
+const withoutAdditions = (symbol: string): string => symbol.replace(/(?<=.)@@?[\w.]+$/, "").replace(/\.llvm\.\d+/, "");
 
 /** A symbol as it is shown: demangled, with no version, and without the hash that ThinLTO adds. */
 export function displayName(symbol: string): string {
-  return demangling.demangle(symbol.replace(/(?<=.)@@?[\w.]+$/, "").replace(/\.llvm\.\d+/, ""));
+  return demangling.demangle(withoutAdditions(symbol));
 }
 
 /** Of the names for one address, the one that a programmer would write: `malloc`, not `__libc_malloc`. */

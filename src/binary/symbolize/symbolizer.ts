@@ -6,7 +6,7 @@ import { isFileProblem } from "../../util/files.ts";
 import { remember } from "../../util/memo.ts";
 import { printable } from "../../util/text.ts";
 import type { Binaries } from "../code/binaries.ts";
-import { type Definition, InlineIndex } from "../formats/dwarf/inlines.ts";
+import { type Definition, type DwarfFunction, framesOf } from "../formats/dwarf/inlines.ts";
 import type { ElfSymbol } from "../formats/symbols.ts";
 import type { Occupant } from "../locate/jit.ts";
 import type { Locator } from "../locate/locator.ts";
@@ -16,6 +16,7 @@ import { KernelNames } from "./kernel-names.ts";
 import { isQuickToOpen, type Language, languageFromMarks, languageOfUnit } from "./language.ts";
 import { ModuleSymbols } from "./module-symbols.ts";
 import { displayName } from "./names.ts";
+import { SourceIndex } from "./source-index.ts";
 
 export type { Definition };
 
@@ -45,7 +46,7 @@ export interface FoundSymbol {
 export class Symbolizer {
   private readonly kernel: KernelNames;
   private readonly modules = new Map<Module, ModuleSymbols>();
-  private readonly inlineIndexes = new Map<Module, InlineIndex | undefined>();
+  private readonly sourceIndexes = new Map<Module, SourceIndex | undefined>();
   private readonly shownNames = new Map<string, string>();
   private readonly locator: Locator;
 
@@ -83,19 +84,23 @@ export class Symbolizer {
       const { file, code } = this.jitFunction(module, offset, epoch) ?? {};
       return [{ name: symbol?.name, ...(code && file?.lineOf?.(code, offset)), inlined: false }];
     }
-    const chain = this.fromDwarf(module, offset, (index, address) => index.framesAt(address)) ?? [];
-    const physical = chain.pop();
-    const frames = chain.map(
-      ({ name, ...rest }): SourceFrame => ({ ...rest, name: name && this.shown(name), inlined: true }),
-    );
+    const read = (index: SourceIndex, address: number): SourceFrame[] =>
+      framesOf(index.placeAt(address)).map(({ name, definedAt, file, line }) => ({
+        name: index.shownName(name),
+        definedAt,
+        file,
+        line,
+        inlined: true,
+      }));
+    const frames = this.fromDwarf(module, offset, read) ?? [];
+    const physical = frames.pop();
     frames.push({ ...physical, name: symbol?.name, inlined: false });
     return frames;
   }
 
-  /** The functions inlined at an offset, outermost first. */
-  inlinedFunctions(module: Module, offset: number): Pick<SourceFrame, "name" | "definedAt">[] {
-    const found = this.fromDwarf(module, offset, (index, address) => index.inlinedAt(address)) ?? [];
-    return found.map(({ name, definedAt }) => ({ name: name && this.shown(name), definedAt }));
+  /** The functions inlined at an offset, outermost first. Each function is one object, wherever it is inlined. */
+  inlinedFunctions(module: Module, offset: number): readonly DwarfFunction[] {
+    return this.fromDwarf(module, offset, (index, address) => index.inlinedAt(address)) ?? [];
   }
 
   /** The MD5 that the compiler stated for one of the source files of the code at an offset. */
@@ -142,19 +147,19 @@ export class Symbolizer {
   private fromDwarf<T>(
     module: Module,
     offset: number,
-    read: (index: InlineIndex, address: number) => T,
+    read: (index: SourceIndex, address: number) => T,
   ): T | undefined {
     const address = this.linkAddress(module, offset);
     if (address === undefined) return undefined;
-    const index = remember(this.inlineIndexes, module, () => {
+    const index = remember(this.sourceIndexes, module, () => {
       const dwarf = this.locator.dwarf(module);
-      return dwarf && new InlineIndex(dwarf);
+      return dwarf && new SourceIndex(this.locator, module, dwarf, (symbol) => this.shown(symbol));
     });
     try {
       return index && read(index, address);
     } catch (error) {
       if (!isFileProblem(error)) throw error;
-      this.inlineIndexes.set(module, undefined);
+      this.sourceIndexes.set(module, undefined);
       const cause = error instanceof RangeError ? "a table is cut short" : error.message;
       const path = this.locator.debugFile(module).path;
       this.warn(printable(`${path}: damaged debug information (${cause}); inlined frames and lines are left out`));

@@ -37,6 +37,10 @@ export class ProfileNames {
   private readonly namesakeIds = new TupleTable();
   private readonly namesakes: Namesakes[] = [];
   private bodies = 0;
+  /** Names without their clone suffixes. */
+  private readonly plainNames = new Map<string, number>();
+  /** The body that each description of an inlined function stood for, and where. */
+  private readonly inlinedBodies = new Map<object, { path: string; id: number }>();
   private readonly locationIds = new TupleTable();
   private readonly sourceIds = new TupleTable();
 
@@ -60,11 +64,9 @@ export class ProfileNames {
     let [location, body] = [NONE, NONE];
     for (const source of sourcesOf(frame, names, detail)) {
       // Inlined code with no name counts in the function around it.
-      if (location === NONE || source.name) {
-        const namesakes = this.namesakesOf(source.name || label, home, source);
-        body = (location === NONE ? this.physicalBody(namesakes, frame, names) : this.inlinedBody(namesakes, source))
-          .id;
-      }
+      if (location === NONE)
+        body = this.physicalBody(this.namesakesOf(source.name || label, home, source), frame, names).id;
+      else if (source.name) body = this.inlinedBodyOf(source, source.name, home, detail === "inlined");
       location = this.locationOf(body, source, location);
     }
     return location;
@@ -100,13 +102,24 @@ export class ProfileNames {
     };
   }
 
+  /** `recurs`: the same object will be given for the function's other copies. */
+  private inlinedBodyOf(source: Omit<SourceFrame, "inlined">, name: string, home: Home, recurs: boolean): number {
+    const known = recurs ? this.inlinedBodies.get(source) : undefined;
+    if (known?.path === home.path) return known.id;
+    const { id } = this.inlinedBody(this.namesakesOf(name, home, source), source);
+    if (recurs) this.inlinedBodies.set(source, { path: home.path, id });
+    return id;
+  }
+
   private namesakesOf(
     fullName: string,
     { module, path }: Home,
     source: Pick<SourceFrame, "script" | "package">,
   ): Namesakes {
     const { script } = source;
-    const name = this.textId(script ? fullName : withoutCloneSuffix(fullName));
+    const name = script
+      ? this.textId(fullName)
+      : remember(this.plainNames, fullName, () => this.textId(withoutCloneSuffix(fullName)));
     const id = this.namesakeIds.intern(name, this.textId(script ?? path), 0);
     this.namesakes[id] ??= {
       row: { name, module, script: this.textId(script), package: this.textId(source.package) },

@@ -16,7 +16,7 @@ export interface Definition {
 
 export interface DwarfFunction {
   /** Mangled where the compiler gave such a name. */
-  name?: string;
+  name: string | undefined;
   definedAt?: Definition;
 }
 
@@ -25,46 +25,71 @@ export interface DwarfFrame extends DwarfFunction {
   line?: number;
 }
 
+/** A line, in a function that may be inlined at another place. All addresses in one inlined copy share its `calledAt`. */
+export interface SourcePlace {
+  function?: DwarfFunction;
+  file?: string;
+  line?: number;
+  calledAt?: SourcePlace;
+}
+
+/** Innermost first, ending with the physical function. Empty where the debug information says nothing. */
+export function framesOf(innermost: SourcePlace): DwarfFrame[] {
+  const { file, line } = innermost;
+  if (!innermost.function) return file === undefined && line === undefined ? [] : [{ name: undefined, file, line }];
+  const frames: DwarfFrame[] = [];
+  for (let place: SourcePlace | undefined = innermost; place; place = place.calledAt)
+    frames.push({
+      name: place.function?.name,
+      definedAt: place.function?.definedAt,
+      file: place.file,
+      line: place.line,
+    });
+  return frames;
+}
+
 /** A function's body, or a copy of one that was inlined into `parent`. */
 interface Scope {
   die: Die;
   parent?: Scope;
-  /** Filled in on first use: its name, and the place in `parent` that called it. */
-  call: DwarfFrame | undefined;
+  /** Filled in on first use. */
+  function: DwarfFunction | undefined;
+  calledAt: SourcePlace | undefined;
   inlined: readonly DwarfFunction[] | undefined;
 }
+
+const NOTHING_INLINED: readonly DwarfFunction[] = [];
 
 /** Answers which source functions an address is in. Only the functions that are asked about are parsed. */
 export class InlineIndex {
   private readonly functions = new Map<Unit, Intervals<Die>>();
   private readonly scopes = new Map<Die, Intervals<Scope>>();
   private readonly described = new Map<DieUnit, Map<number, DwarfFunction>>();
+  private readonly paths = new Map<string, string>();
 
-  constructor(readonly dwarf: Dwarf) {}
+  /** `rename` is applied once to each function's name. */
+  constructor(
+    readonly dwarf: Dwarf,
+    private readonly rename: (symbol: string) => string = String,
+  ) {}
 
-  /** Innermost first, ending with the physical function. Empty where the debug information says nothing. */
-  framesAt(address: Address): DwarfFrame[] {
-    const innermost = this.scopeAt(address);
+  placeAt(address: Address): SourcePlace {
+    const scope = this.scopeAt(address);
     // Assembly has lines but often no functions, as has a skeleton without its .dwo file.
-    let place = (innermost?.die.unit ?? this.dwarf.unitsAt(address)[0])?.lines()?.at(address);
-    if (!innermost) return place ? [place] : [];
-    const frames: DwarfFrame[] = [];
-    for (let scope: Scope | undefined = innermost; scope; scope = scope.parent) {
-      scope.call ??= this.describeCall(scope.die);
-      frames.push({ name: scope.call.name, definedAt: scope.call.definedAt, file: place?.file, line: place?.line });
-      place = scope.call;
-    }
-    return frames;
+    const place = (scope?.die.unit ?? this.dwarf.unitsAt(address)[0])?.lines()?.at(address);
+    return scope ? this.placeIn(scope, place?.file, place?.line) : { file: place?.file, line: place?.line };
   }
 
   /** The functions that are inlined at an address, outermost first. */
   inlinedAt(address: Address): readonly DwarfFunction[] {
     const scope = this.scopeAt(address);
-    return scope ? this.inlinedDownTo(scope) : [];
+    return scope ? this.inlinedDownTo(scope) : NOTHING_INLINED;
   }
 
   private inlinedDownTo(scope: Scope): readonly DwarfFunction[] {
-    scope.inlined ??= scope.parent ? [...this.inlinedDownTo(scope.parent), this.functionOf(scope.die)] : [];
+    scope.inlined ??= scope.parent
+      ? [...this.inlinedDownTo(scope.parent), this.functionOf(scope.die)]
+      : NOTHING_INLINED;
     return scope.inlined;
   }
 
@@ -76,31 +101,39 @@ export class InlineIndex {
     return undefined;
   }
 
-  private describeCall(die: Die): DwarfFrame {
-    const file = die.number(At.CallFile);
-    return {
-      ...this.functionOf(die),
-      file: file === undefined ? undefined : die.unit.lines()?.file(file),
-      line: die.number(At.CallLine) || undefined,
-    };
+  private placeIn(scope: Scope, file: string | undefined, line: number | undefined): SourcePlace {
+    const { die, parent } = scope;
+    scope.function ??= this.functionOf(die);
+    if (parent && !scope.calledAt) {
+      const callFile = die.number(At.CallFile);
+      const callLine = die.number(At.CallLine) || undefined;
+      scope.calledAt = this.placeIn(
+        parent,
+        callFile === undefined ? undefined : die.unit.lines()?.file(callFile),
+        callLine,
+      );
+    }
+    return { function: scope.function, file, line, calledAt: scope.calledAt };
   }
 
   /** The copies of an inlined function share one abstract entry, and with it one object. */
   private functionOf(die: Die): DwarfFunction {
     const origin = die.tag === Tag.InlinedSubroutine ? (die.reference(At.AbstractOrigin) ?? die) : die;
     const known = remember(this.described, origin.unit, () => new Map<number, DwarfFunction>());
-    return remember(known, origin.offset, () => ({
-      name: origin.linkageName() ?? origin.name(),
-      definedAt: definitionOf(origin),
-    }));
+    return remember(known, origin.offset, () => {
+      const name = origin.linkageName() ?? origin.name();
+      return { name: name && this.rename(name), definedAt: this.definitionOf(origin) };
+    });
   }
-}
 
-function definitionOf(die: Die): Definition | undefined {
-  const holder = die.holderOf(At.DeclFile);
-  const file = holder?.unit.lines()?.file(holder.number(At.DeclFile) ?? -1);
-  // Files that include one header can reach it by different paths.
-  return file ? { file: normalize(file), line: die.holderOf(At.DeclLine)?.number(At.DeclLine) } : undefined;
+  private definitionOf(die: Die): Definition | undefined {
+    const holder = die.holderOf(At.DeclFile);
+    const file = holder?.unit.lines()?.file(holder.number(At.DeclFile) ?? -1);
+    // Files that include one header can reach it by different paths.
+    return file
+      ? { file: remember(this.paths, file, normalize), line: die.holderOf(At.DeclLine)?.number(At.DeclLine) }
+      : undefined;
+  }
 }
 
 /** Functions can lie at any depth: in namespaces, in classes, and as lambdas inside other functions. */
@@ -119,7 +152,7 @@ function indexFunctions(skeleton: Unit): Intervals<Die> {
 function indexScopes(body: Die): Intervals<Scope> {
   const index = new Intervals<Scope>(MAX_INDEXED_RANGES);
   body.eachScope<Scope>((die, parent) => {
-    const scope = { die, parent, call: undefined, inlined: undefined };
+    const scope = { die, parent, function: undefined, calledAt: undefined, inlined: undefined };
     for (const { start, end } of die.ranges()) index.add(start, end, scope);
     return scope;
   });

@@ -1,6 +1,6 @@
 /** Source lines and inlined functions in the running kernel, where its vmlinux is at hand. */
 import { release } from "node:os";
-import { type DwarfFrame, InlineIndex } from "../../../binary/formats/dwarf/inlines.ts";
+import { type DwarfFrame, framesOf, InlineIndex } from "../../../binary/formats/dwarf/inlines.ts";
 import type { Kallsyms } from "../../../binary/formats/kallsyms.ts";
 import { type LocateOptions, Locator } from "../../../binary/locate/locator.ts";
 import { KERNEL_PATH, type Module } from "../../../binary/module.ts";
@@ -35,7 +35,8 @@ export function openKernelLines(symbols: Kallsyms, options: LocateOptions, warn:
   const slide = (symbols.named("_stext")[0]?.address ?? Number.NaN) - (text?.address ?? Number.NaN);
   const frames = new Map<Address, DwarfFrame[]>();
   return {
-    at: (address) => remember(frames, address, () => unlessDamaged(() => index?.framesAt(address - slide)) ?? []),
+    at: (address) =>
+      remember(frames, address, () => unlessDamaged(() => index && framesOf(index.placeAt(address - slide))) ?? []),
     isAvailable: index !== undefined,
     close: () => locator.close(),
   };
