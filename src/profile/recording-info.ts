@@ -57,6 +57,8 @@ export interface RunFacts {
   counts?: { value: number; runningNs: number }[];
   /** The rate rose while tasks were short-lived. */
   isPaced?: boolean;
+  /** The rate was lowered while busy threads far outnumbered the CPUs. */
+  wasCrowded?: boolean;
 }
 
 /** One process, from its fork to the end of its last thread. An id that is used again has a row for each use. */

@@ -19,11 +19,13 @@ const WHOLE_CPUS = "As root, `stackproof record -a -- COMMAND` samples it, along
 const WORDS: Record<Reason, (recording: Profile["recording"]) => [title: string, cure: string]> = {
   "short-tasks": ({ run }) => [
     "threads and processes ran on after their last sample, or ended before their first",
-    run?.isPaced
-      ? "A higher rate covers more of them: add -F 25000"
-      : run?.observedNs
-        ? "A higher rate covers more of them: use -F 10000"
-        : "`stackproof record` with no -F or -c samples such tasks faster",
+    run?.wasCrowded
+      ? "The rate was lowered for so many busy threads. Record as root, which keeps it, or for longer"
+      : run?.isPaced
+        ? "A higher rate covers more of them: add -F 25000"
+        : run?.observedNs
+          ? "A higher rate covers more of them: use -F 10000"
+          : "`stackproof record` with no -F or -c samples such tasks faster",
   ],
   kernel: () => [
     "it was spent in the kernel, which was not sampled",

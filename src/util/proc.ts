@@ -31,12 +31,17 @@ export function kernelSetting(name: string): number | undefined {
   return text === undefined ? undefined : Number(text);
 }
 
+/** On the whole machine, the caller included. */
+export function runnableThreads(): number {
+  return Number(kernelText("/proc/loadavg")?.match(/(\d+)\/\d+/)?.[1]);
+}
+
 /** A line of /proc/self/status. */
 export function ownStatus(field: string): string | undefined {
   return kernelText("/proc/self/status")?.match(new RegExp(`^${field}:\\s*(.*)$`, "m"))?.[1];
 }
 
-const CAPABILITY_BITS = { ipcLock: 14n, sysPtrace: 19n, sysAdmin: 21n, perfmon: 38n };
+const CAPABILITY_BITS = { ipcLock: 14n, sysPtrace: 19n, sysAdmin: 21n, sysNice: 23n, perfmon: 38n };
 
 /** Inside a user namespace this says nothing about what the kernel will allow outside it. */
 export function showsCapability(name: keyof typeof CAPABILITY_BITS): boolean {

@@ -32,10 +32,16 @@ export function commandFeature(plan: Plan): Uint8Array {
 
 /** What was measured of the run, and how the command ended. */
 export function runFeature(plan: Plan, end: RunEnd): Uint8Array {
-  const { status, signal, wallNs, usage, observedNs, counts, isPaced } = end;
+  const { status, signal, wallNs, usage, observedNs, counts, isPaced, wasCrowded } = end;
   const facts: Pick<RecordingInfo, "run" | "exit"> = {
     run: {
-      ...{ wallNs, observedNs, isPaced, counts: counts?.map(({ value, runningNs }) => ({ value, runningNs })) },
+      ...{
+        wallNs,
+        observedNs,
+        isPaced,
+        wasCrowded,
+        counts: counts?.map(({ value, runningNs }) => ({ value, runningNs })),
+      },
       cpuNs: usage ? usage.userNs + usage.systemNs : null,
       systemNs: usage?.systemNs,
       switches: usage && usage.voluntarySwitches + usage.involuntarySwitches,

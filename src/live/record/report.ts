@@ -25,7 +25,11 @@ export function renderProposal({ plan, choices, notes }: Proposal, style: Style)
 export function remarksOn(ending: Ending, keptSamples: number): string[] {
   const share = percent(ending.thinnedSamples, ending.thinnedSamples + keptSamples);
   const thinning = `unwinding could not keep up, so the rate was lowered for a while: ${share} of the samples were left out, and the others carry their periods`;
-  return [abnormalExit(ending), ending.thinnedSamples > 0 && thinning].filter((remark) => typeof remark === "string");
+  const crowding =
+    "busy threads far outnumbered the CPUs, so the rate was lowered for a while, and those samples carry longer periods. As root it stays the same";
+  return [abnormalExit(ending), ending.wasCrowded && crowding, ending.thinnedSamples > 0 && thinning].filter(
+    (remark) => typeof remark === "string",
+  );
 }
 
 export function hasTrouble({ samples, verdicts, findings }: Report): boolean {

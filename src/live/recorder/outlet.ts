@@ -20,6 +20,8 @@ export interface Observer {
   otherRecord?(type: number, record: DataView): void;
   /** Whether a sample's thread has run no code of its own since. */
   isStill?(sample: Sample, event: PerfEvent): boolean;
+  /** Before the rings are drained. */
+  roundBegins?(): void;
   roundEnded?(): void;
   /** What it sends now reaches the other thread before the records that it has seen. */
   beforeSending?(): void;
@@ -102,6 +104,10 @@ export class Outlet {
   /** Adds a record unobserved. */
   append(record: Uint8Array): void {
     this.queue.bytes.set(record, this.reserve(record.length));
+  }
+
+  beginRound(): void {
+    for (const observer of this.observers) observer.roundBegins?.();
   }
 
   /** Every ring has been emptied once more. The reader holds a round back, so one empty round lets the last records go. */

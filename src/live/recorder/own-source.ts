@@ -4,12 +4,14 @@ import { PerfEvent } from "../../import/perf-data/event.ts";
 import { MadeRecords } from "../../import/perf-data/made-records.ts";
 import { attach, describeThreads } from "./attach.ts";
 import { Child } from "./child.ts";
+import { onlineCpus } from "./cpus.ts";
+import { Crowd } from "./crowd.ts";
 import { deadlineEvent } from "./deadlines.ts";
 import { describeKernel } from "./existing-code.ts";
 import { OpenEvents, THIS_THREAD } from "./open-events.ts";
 import type { Outlet } from "./outlet.ts";
 import { Pace, twinPeriod } from "./pace.ts";
-import { takePrecedence } from "./precedence.ts";
+import { mayPrecedeAll, takePrecedence } from "./precedence.ts";
 import type { OwnJob, RunEnd } from "./protocol.ts";
 import { SlowClock, slowPeriod } from "./slow-clock.ts";
 import { PollSet } from "./system.ts";
@@ -25,7 +27,7 @@ export function recordOwn(job: OwnJob, outlet: Outlet): RunEnd {
   const clock = new TaskClock(events.events[0]);
   let child: Child | undefined;
   try {
-    const { pace, slowClock } = ratesFor(job, events);
+    const { crowd, pace, slowClock } = ratesFor(job, events);
     const forWaits = events.events.find(({ isForWaits }) => isForWaits);
     if (forWaits && job.timer) events.unlisted.push(deadlineEvent(job.timer, forWaits.attribute));
     events.mapRings();
@@ -41,14 +43,20 @@ export function recordOwn(job: OwnJob, outlet: Outlet): RunEnd {
     const waits = forWaits && new WaitWatcher(events, outlet, job.timer);
     if (job.tracingData) outlet.header(job.tracingData);
     describeThreads(threads, made, outlet);
-    for (const observer of [slowClock, pace, waits]) if (observer) outlet.observers.push(observer);
+    if (crowd) crowd.threads = threads.length;
+    for (const observer of [crowd, slowClock, pace, waits]) if (observer) outlet.observers.push(observer);
     child = job.command && new Child(job.command);
     if (!job.attach) takePrecedence();
     outlet.send({ kind: "started", pid: child?.pid });
     waits?.start(threads);
     drainUntilEnd({ events, clock, waits }, outlet, child, job.attach && new PollSet(events.descriptors));
     const wallNs = Number(process.hrtime.bigint() - startedAt);
-    const counted = { counts: events.counts(), observedNs: clock.totalNs(), isPaced: pace?.wasRaised };
+    const counted = {
+      counts: events.counts(),
+      observedNs: clock.totalNs(),
+      isPaced: pace?.wasRaised,
+      wasCrowded: crowd?.wasPresent,
+    };
     if (child) endCommand(child, outlet);
     const { thinnedSamples } = outlet;
     const { status = null, signal = null, usage } = child?.ending ?? {};
@@ -72,29 +80,36 @@ function describeEvents({ events }: OpenEvents, outlet: Outlet): MadeRecords {
 }
 
 /** A counter of cycles needs neither: it sets no timer, and under a frequency each task starts with a short period. */
-function ratesFor({ fastestHertz }: OwnJob, events: OpenEvents): { pace?: Pace; slowClock?: SlowClock } {
+function ratesFor({ fastestHertz }: OwnJob, events: OpenEvents): { crowd?: Crowd; pace?: Pace; slowClock?: SlowClock } {
   const described = events.events.map(
     ({ attribute }, index) => new PerfEvent(index, attribute.bytes, new Uint8Array()),
   );
   const clock = described.find(({ info }) => info.periodUnit === "nanoseconds" && info.opened?.isFrequency);
   if (!clock || !fastestHertz) return {};
-  return { pace: paceFor(clock, fastestHertz, events), slowClock: slowClockFor(clock, events) };
+  const crowd = mayPrecedeAll() ? undefined : new Crowd(onlineCpus().length);
+  return { crowd, pace: paceFor(clock, fastestHertz, events, crowd), slowClock: slowClockFor(clock, events, crowd) };
 }
 
-function slowClockFor({ index, defaultPeriod }: PerfEvent, events: OpenEvents): SlowClock | undefined {
-  if (!events.events.some(({ isForWaits }) => isForWaits)) return undefined;
+function slowClockFor({ index, defaultPeriod }: PerfEvent, events: OpenEvents, crowd?: Crowd): SlowClock | undefined {
+  if (!crowd && !events.events.some(({ isForWaits }) => isForWaits)) return undefined;
   const usual = events.handOverToTwin(events.events[index], defaultPeriod, slowPeriod(defaultPeriod));
-  return new SlowClock(index, defaultPeriod, (isEnabled) => events.setEnabled(usual, isEnabled));
+  return new SlowClock(index, defaultPeriod, (isEnabled) => events.setEnabled(usual, isEnabled), crowd);
 }
 
-function paceFor(clock: PerfEvent, fastestHertz: number, events: OpenEvents): Pace | undefined {
+function paceFor(clock: PerfEvent, fastestHertz: number, events: OpenEvents, crowd?: Crowd): Pace | undefined {
   const mostFactor = Math.floor((fastestHertz * clock.defaultPeriod) / 1e9);
   if (!clock.isInherited || mostFactor < 2) return undefined;
   const twin = events.addTwin(events.events[clock.index], twinPeriod(clock.defaultPeriod));
-  return new Pace(clock.index, clock.defaultPeriod, mostFactor, {
-    setPeriod: (period) => events.setPeriod(twin, period),
-    setEnabled: (isEnabled) => events.setEnabled(twin, isEnabled),
-  });
+  return new Pace(
+    clock.index,
+    clock.defaultPeriod,
+    mostFactor,
+    {
+      setPeriod: (period) => events.setPeriod(twin, period),
+      setEnabled: (isEnabled) => events.setEnabled(twin, isEnabled),
+    },
+    crowd,
+  );
 }
 
 /** An event hangs up when its task, and all that inherited from it, have ended. */
@@ -111,6 +126,7 @@ function drainUntilEnd(
   let [nextCheck, nextRound] = [0, 0];
   for (let isOver = false; !isOver; ) {
     wakers.wait(outlet.longestWaitMs);
+    if (performance.now() >= nextRound) outlet.beginRound();
     isOver = outlet.queue.stopRequests > 0 || Boolean(child?.hasEnded());
     if (attached && performance.now() >= nextCheck) {
       isOver ||= attached.haveAllHungUp();

@@ -10,6 +10,7 @@
 import type { PerfEvent } from "../../import/perf-data/event.ts";
 import { RecordType } from "../../import/perf-data/format.ts";
 import type { Sample } from "../../import/perf-data/sample.ts";
+import type { Crowd } from "./crowd.ts";
 import type { Observer } from "./outlet.ts";
 import { slowPeriod } from "./slow-clock.ts";
 
@@ -53,6 +54,7 @@ export class Pace implements Observer {
     private readonly usualPeriod: number,
     private mostFactor: number,
     private readonly twin: Twin,
+    private readonly crowd?: Pick<Crowd, "isPresent">,
   ) {}
 
   keeps({ pid, tid, period, timeLow, timeHigh }: Sample, { index }: PerfEvent): boolean {
@@ -103,7 +105,7 @@ export class Pace implements Observer {
   }
 
   private wantedFactor(): number {
-    if (this.quietMs > QUIET_MS) return 1;
+    if (this.quietMs > QUIET_MS || this.crowd?.isPresent) return 1;
     const isOn = this.factor > 1;
     const loss = (this.exits * this.usualPeriod) / 2;
     const factor = Math.min(loss / (TOLERATED_LOSS * this.exitedNs), this.mostFactor);

@@ -1,5 +1,6 @@
 import { getPriority } from "node:os";
 import { viewOf } from "../../util/cursor.ts";
+import { inUserNamespace, showsCapability } from "../../util/proc.ts";
 import { system } from "./system.ts";
 
 const Policy = { Normal: 0, FirstInFirstOut: 1 } as const;
@@ -23,4 +24,9 @@ function request(fields: Partial<Record<keyof typeof Field, number>>): boolean {
 export function takePrecedence(): void {
   if (!request({ Policy: Policy.FirstInFirstOut, Priority: 1 }))
     request({ Policy: Policy.Normal, Nice: getPriority(), Slice: SHORTEST_SLICE_NS });
+}
+
+/** Whether `takePrecedence` can be expected to give a real-time priority. */
+export function mayPrecedeAll(): boolean {
+  return showsCapability("sysNice") && !inUserNamespace();
 }

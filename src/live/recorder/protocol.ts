@@ -93,6 +93,8 @@ export interface RunEnd {
   /** How long all tasks ran while they could be sampled. */
   observedNs?: number;
   isPaced?: boolean;
+  /** The rate was lowered for a `Crowd`. */
+  wasCrowded?: boolean;
   /** Samples that were left out because they could not be unwound in time. Those kept stand for them. */
   thinnedSamples: number;
   commands?: CommandLine[];
