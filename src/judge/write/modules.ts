@@ -1,4 +1,5 @@
-import { surveyFramePointers } from "../../binary/code/survey.ts";
+import { type Survey, surveyFramePointers } from "../../binary/code/survey.ts";
+import type { ElfFile } from "../../binary/formats/elf.ts";
 import { SymbolTable } from "../../binary/formats/symbols.ts";
 import { isKernelItself } from "../../binary/locate/locator.ts";
 import type { Module } from "../../binary/module.ts";
@@ -8,6 +9,13 @@ import type { ProfileModule } from "../../profile/profile.ts";
 import type { Results } from "../results.ts";
 
 const FUNCTIONS_TO_SURVEY = 2000;
+const surveys = new WeakMap<ElfFile, Survey>();
+
+export function surveyOf(elf: ElfFile): Survey {
+  const survey = surveys.get(elf) ?? surveyFramePointers(elf, FUNCTIONS_TO_SURVEY);
+  surveys.set(elf, survey);
+  return survey;
+}
 
 /** The summary opens debug files, so it is made only if asked for. */
 export function describeModule(results: Results, module: Module, withSummary: boolean): ProfileModule {
@@ -29,7 +37,7 @@ function summarize(results: Results, module: Module): ModuleSummary {
   const { locator, sites } = results;
   const hasFile = module.kind === "file" || module.kind === "vdso";
   const binary = hasFile ? sites.binaries.of(module) : undefined;
-  const survey = binary?.code && surveyFramePointers(binary.code.elf, FUNCTIONS_TO_SURVEY);
+  const survey = binary?.code && surveyOf(binary.code.elf);
   return {
     binary: binary?.status ?? (hasKernelCode(results, module) ? "found" : "none"),
     framePointers: survey?.functions ? Math.round((100 * survey.withFramePointer) / survey.functions) : null,

@@ -6,46 +6,86 @@ import { statSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { CallGraphs } from "../../binary/code/call-graph.ts";
 import type { FrameId } from "../../binary/frames.ts";
+import type { Module } from "../../binary/module.ts";
 import { FrameNames } from "../../binary/symbolize/frame-names.ts";
 import type { Workspace } from "../../import/workspace.ts";
+import { tailCallsBetween } from "../../judge/repair/tail-calls.ts";
+import { Links } from "../../judge/verify/links.ts";
+import { surveyOf } from "../../judge/write/modules.ts";
+import { Link } from "../../profile/verdicts.ts";
 import { FileSource, unlessFileProblem } from "../../util/files.ts";
-import { kernelText } from "../../util/proc.ts";
+import { kernelText, runnableThreads } from "../../util/proc.ts";
 
-/** The kernel's count of runnable threads includes this one. */
-function hasIdleCpu(): boolean {
-  return Number(kernelText("/proc/loadavg")?.match(/(\d+)\/\d+/)?.[1]) <= availableParallelism();
-}
+/** Their use counts change all the time. */
+const kernelModules = (): string | undefined => kernelText("/proc/modules")?.replace(/ .* /g, " ");
 
 export class LookAhead {
   readonly names: FrameNames;
   /** Judging makes its own, when it knows every library. These only have the code decoded. */
-  private readonly graphs: CallGraphs;
-  private next: FrameId = 0;
+  private readonly links: Links;
+  private readonly seen = new Set<Module>();
+  private nextFrame: FrameId = 0;
+  private nextPair = 0;
+  /** As they were when the kernel's symbols were read. */
+  private kernelModules: string | undefined;
 
   constructor(private readonly workspace: Workspace) {
     const { capture, sites, symbolizer } = workspace;
     this.names = new FrameNames(capture.frames, sites, symbolizer);
-    this.graphs = new CallGraphs(sites.binaries);
+    this.links = new Links(capture.stacks, sites, new CallGraphs(sites.binaries));
   }
 
-  work(milliseconds: number): void {
+  get isOutdated(): boolean {
+    return this.kernelModules !== undefined && this.kernelModules !== kernelModules();
+  }
+
+  /** Gives whether any work is left. */
+  work(milliseconds: number): boolean {
+    const { links } = this;
     const { frames } = this.workspace.capture;
-    if (this.next === frames.size || !hasIdleCpu()) return;
-    for (
-      const end = performance.now() + milliseconds;
-      this.next < frames.size && performance.now() < end;
-      this.next++
-    ) {
-      // The kernel's and a runtime's code is not all described yet.
-      if (frames.module(this.next).kind === "file") this.examine(this.next);
+    if (!(runnableThreads() <= availableParallelism())) return false;
+    links.pairsOfStacks();
+    for (const end = performance.now() + milliseconds; performance.now() < end; ) {
+      if (this.nextFrame < frames.size) this.examineFrame(this.nextFrame++);
+      else if (this.nextPair < links.pairCount) this.examinePair(this.nextPair++);
+      else return false;
     }
+    return true;
   }
 
-  private examine(frame: FrameId): void {
-    const site = this.workspace.sites.of(frame);
+  /** The kernel's and a runtime's code is not all described yet. */
+  private isInFile(frame: FrameId): boolean {
+    return this.workspace.capture.frames.module(frame).kind === "file";
+  }
+
+  private examineFrame(frame: FrameId): void {
+    const { capture, sites } = this.workspace;
+    const module = capture.frames.module(frame);
+    if (!this.seen.has(module)) this.examineModule(module);
+    if (!this.isInFile(frame)) return;
+    const site = sites.of(frame);
     this.names.sourceFrames(frame);
-    void site.state;
-    if (site.code && site.call) this.graphs.of(site.image.program).callees(site.code, site.call);
+    void [site.state, site.mayBeRoot, site.routine?.ops];
+  }
+
+  private examineModule(module: Module): void {
+    const { locator, sites } = this.workspace;
+    this.seen.add(module);
+    const code = module.kind === "file" && sites.binaries.of(module).code;
+    if (code) surveyOf(code.elf);
+    if (module.kind !== "kernel") return;
+    this.kernelModules ??= kernelModules();
+    locator.kallsyms(module);
+  }
+
+  private examinePair(pair: number): void {
+    const { links } = this;
+    const { sites } = this.workspace;
+    const [lower, upper] = [links.lowerOf(pair), links.upperOf(pair)];
+    if (upper < 0 || !this.isInFile(lower) || !this.isInFile(upper)) return;
+    const [{ routine }, caller] = [sites.of(lower), sites.of(upper)];
+    if (links.between(pair) === Link.Confirmed && routine)
+      tailCallsBetween(links.graphs.of(caller.image.program), routine, caller);
   }
 }
 

@@ -90,7 +90,8 @@ export class LiveReading {
     for (const [{ name }, objection] of this.readings.objections)
       this.warn(`${name}'s functions were not read from its memory, as ${objection}`);
     const wrong = rejectWrongBinaries(capture, sites);
-    if (wrong.size > 0 || this.needsSecondReading || mayHaveChanged(this.workspace)) return this.readSpool(wrong);
+    if (wrong.size > 0 || this.needsSecondReading || this.lookAhead?.isOutdated || mayHaveChanged(this.workspace))
+      return this.readSpool(wrong);
     const { warnings = [] } = this;
     this.warnings = undefined;
     for (const warning of warnings) this.warn(warning);
