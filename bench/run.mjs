@@ -13,6 +13,7 @@ const BENCHMARKS = [
   "recorder",
   "speed",
   "scale",
+  "server",
 ];
 const [name] = process.argv.splice(2, 1);
 if (!BENCHMARKS.includes(name)) {

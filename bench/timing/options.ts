@@ -7,6 +7,7 @@ const NUMBERS = {
   megabytes: ["700", "Size of the DWARF recording"],
   processes: ["2000", "Processes in the recording of short processes"],
   copies: ["10", "How many times larger the large recordings are"],
+  stored: ["10000000", "Samples in the stored profile"],
   recordings: ["200", "Recordings to make"],
   seconds: ["2", "Length of the shorter recording"],
   runs: ["3", "Runs of each command"],

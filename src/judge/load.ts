@@ -4,7 +4,7 @@ import { withHidden } from "../profile/hiding.ts";
 import type { Profile } from "../profile/profile.ts";
 import { checkFilter, isFiltering, NO_FILTER, type SampleFilter } from "../profile/sample-filter.ts";
 import { storedProfileIn } from "../profile/stored.ts";
-import { filterProfile, sampleCountOf, selectSamples } from "../profile/subset.ts";
+import { filterProfile, sampleCountOf, selectSample } from "../profile/subset.ts";
 import { parseTimeRange, requiredTimeAxis, selectTime, timedEvents } from "../profile/time.ts";
 import { type OpenOptions, type OpenRecording, openRecording } from "./open.ts";
 import type { Detail } from "./write/detail.ts";
@@ -75,7 +75,7 @@ function narrowed(whole: Profile, { name, warn }: OpenRecording, options: OpenOp
 }
 
 function withOnly(sample: number | undefined, profile: Profile): Profile {
-  return sample === undefined ? profile : selectSamples(profile, Int32Array.of(sample));
+  return sample === undefined ? profile : selectSample(profile, sample);
 }
 
 function storedSource(stored: Profile, opened: OpenRecording, options: OpenOptions): ProfileSource {

@@ -3,19 +3,24 @@
  *
  *     size of the index (4 bytes) │ index │ piece │ piece │ ...
  *
- * A column that the index does not list is all zeros, which is also how older files get a column that was added later.
+ * The samples' columns have a piece for each block of rows. A column with one value throughout has only that, in the index.
+ * One that the index does not list is all zeros, which is also how older files get a column that was added later.
  */
 import { int32At } from "../util/cursor.ts";
 import { InputError } from "../util/errors.ts";
-import type { Profile } from "./profile.ts";
+import type { Profile, TimeRange } from "./profile.ts";
+import { blockLengths, commonValueOf, evenBlocksOf, joinBlocks } from "./sample-blocks.ts";
 import { type ColumnForm, fitsForm, type Numbers, OBJECTS, type PartName, TABLES, type TableName } from "./schema.ts";
 import { type Columns, tableFrom, withParts } from "./tables.ts";
+import { spanOf, stateTimeAxis, type TimeAxis, timeAxisOf } from "./time.ts";
 
 interface Index {
   /** By part: its number of rows. */
   lengths: Partial<Record<PartName, number>>;
-  /** By part or `table.column`: where it lies after the index. */
-  pieces: Record<string, [start: number, end: number]>;
+  /** By part, `table.column` or `samples.column.block`: where it lies after the index, or else its only value. */
+  pieces: Record<string, [start: number, end: number] | number>;
+  /** So that a range of time is found without reading the samples. The spans are by block. */
+  times?: { axis: TimeAxis; spans: (TimeRange | null)[] };
 }
 
 /** Throws if the bytes are damaged, or come to more than `limit`. */
@@ -27,6 +32,8 @@ const MAX_JSON_BYTES = 256 << 20;
 export const MAX_PACKING = 1100;
 
 const jsonOf = (value: unknown): Uint8Array => new TextEncoder().encode(JSON.stringify(value));
+const pieceName = (table: TableName, column: string, block: number): string =>
+  block === 0 ? `${table}.${column}` : `${table}.${column}.${block}`;
 
 export function encodeProfile(profile: Profile, pack: (bytes: Uint8Array) => Uint8Array): Uint8Array[] {
   const index: Index = { lengths: {}, pieces: {} };
@@ -43,21 +50,35 @@ export function encodeProfile(profile: Profile, pack: (bytes: Uint8Array) => Uin
     if (Array.isArray(part)) index.lengths[name] = part.length;
     if (part !== undefined) add(name, jsonOf(part));
   }
+  const addTable = (name: TableName, table: unknown, block = 0): void => {
+    for (const [at, column] of Object.keys(TABLES[name]).entries()) {
+      const [values, piece] = [(table as Columns)[column], pieceName(name, column, block)];
+      const common = at === 0 ? undefined : commonValueOf(values);
+      if (common === undefined) add(piece, new Uint8Array(values.buffer, values.byteOffset, values.byteLength));
+      else if (common !== 0) index.pieces[piece] = common;
+    }
+  };
   for (const name of Object.keys(TABLES) as TableName[]) {
     index.lengths[name] = profile[name].length;
-    for (const [at, column] of Object.keys(TABLES[name]).entries()) {
-      const values = (profile[name] as unknown as Columns)[column];
-      if (at === 0 || !isAllZeros(values))
-        add(`${name}.${column}`, new Uint8Array(values.buffer, values.byteOffset, values.byteLength));
-    }
+    if (name !== "samples") addTable(name, profile[name]);
   }
+  // What is stored is a whole profile to its reader.
+  const whole = withParts(profile, { selection: () => undefined });
+  const axis = timeAxisOf(whole);
+  const spans = evenBlocksOf(profile.samples).map((block, at) => {
+    const samples = block.read();
+    addTable("samples", samples, at);
+    return (axis && spanOf(whole, samples)) ?? null;
+  });
+  index.times = axis && { axis, spans };
   const head = pack(jsonOf(index));
   return [new Uint8Array(Uint32Array.of(head.length).buffer), head, ...pieces];
 }
 
-function isAllZeros(values: Numbers): boolean {
-  for (let row = 0; row < values.length; row++) if (values[row] !== 0) return false;
-  return true;
+function areSoundTimes({ axis, spans }: NonNullable<Index["times"]>): boolean {
+  const ends = spans.flatMap((span) => (span ? [span.from, span.to] : []));
+  const numbers = [axis.start.high, axis.start.low, axis.length, ...ends];
+  return numbers.every(Number.isFinite) && axis.length > 0 && axis.from === 0 && axis.to === axis.length;
 }
 
 /** Damage is found when the part that has it is first read. `damaged` words the error. */
@@ -82,11 +103,16 @@ export function decodeProfile(
   const index = checked(
     "index",
     () => parsed(bytes.subarray(SIZE_BYTES, start)) as Index,
-    ({ lengths, pieces }) => Object.values(lengths).every(isLength) && Object.values(pieces).every(Array.isArray),
+    ({ lengths, pieces, times }) =>
+      Object.values(lengths).every(isLength) &&
+      Object.values(pieces).every((piece) => Array.isArray(piece) || typeof piece === "number") &&
+      (!times || areSoundTimes(times)),
   );
   const lengthOf = (part: PartName): number => index.lengths[part] ?? 0;
-  const piece = (name: string): Uint8Array | undefined =>
-    index.pieces[name] && bytes.subarray(start + index.pieces[name][0], start + index.pieces[name][1]);
+  const piece = (name: string): Uint8Array | undefined => {
+    const place = index.pieces[name];
+    return Array.isArray(place) ? bytes.subarray(start + place[0], start + place[1]) : undefined;
+  };
 
   const readObject = (name: keyof typeof OBJECTS): unknown => {
     const packed = piece(name);
@@ -94,20 +120,33 @@ export function decodeProfile(
       OBJECTS[name](value, lengthOf) && (!Array.isArray(value) || value.length === lengthOf(name));
     return checked(name, () => packed && parsed(packed), isSound);
   };
-  const readTable = (name: TableName): unknown =>
-    tableFrom(name, lengthOf(name), (column, form) => {
-      const [packed, length] = [piece(`${name}.${column}`), lengthOf(name)];
-      const read = (): Numbers =>
-        packed ? numbersIn(unpack(packed, length * form.type.BYTES_PER_ELEMENT), form) : new form.type(length);
-      return checked(
-        `${name}.${column}`,
-        read,
-        (values) => values.length === length && fitsForm(values, form, lengthOf),
-      );
+  const readTable = <Name extends TableName>(name: Name, length: number, block = 0): Profile[Name] =>
+    tableFrom(name, length, (column, form) => {
+      const own = pieceName(name, column, block);
+      const [packed, common] = [piece(own), index.pieces[own] as number | undefined];
+      const read = (): Numbers => {
+        if (packed) return numbersIn(unpack(packed, length * form.type.BYTES_PER_ELEMENT), form);
+        return common ? new form.type(length).fill(common) : new form.type(length);
+      };
+      const isSound = (values: Numbers): boolean =>
+        values.length === length && fitsForm(packed ? values : values.subarray(0, 1), form, lengthOf);
+      return checked(`${name}.${column}`, read, isSound);
     });
+  const readSamples = (): Profile["samples"] => {
+    const samples = joinBlocks(
+      blockLengths(lengthOf("samples")).map((length, at) => ({
+        length,
+        read: () => readTable("samples", length, at),
+        span: index.times?.spans[at] ?? undefined,
+      })),
+    );
+    if (index.times) stateTimeAxis(samples, index.times.axis);
+    return samples;
+  };
   const parts = [
     ...(Object.keys(OBJECTS) as (keyof typeof OBJECTS)[]).map((name) => [name, () => readObject(name)]),
-    ...(Object.keys(TABLES) as TableName[]).map((name) => [name, () => readTable(name)]),
+    ...(Object.keys(TABLES) as TableName[]).map((name) => [name, () => readTable(name, lengthOf(name))]),
+    ["samples", readSamples],
   ];
   return withParts({ file } as Profile, Object.fromEntries(parts));
 }

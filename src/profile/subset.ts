@@ -1,10 +1,14 @@
 /** Profiles with fewer samples, or with one view. Stacks and names keep their ids. */
-import { NONE, type Profile } from "./profile.ts";
+import { NONE, type Profile, type SampleTable, type TraceTable } from "./profile.ts";
+import { blocksOf, joinBlocks, type SampleBlock } from "./sample-blocks.ts";
 import { passesFilter, type SampleFilter, threadFiltersOf } from "./sample-filter.ts";
 import { emptyTable, rowsWhere, selectRows, withParts } from "./tables.ts";
 
 export function sampleCountOf({ traces }: Profile): number {
-  return traces.count.reduce((sum, count) => sum + count, 0);
+  const { count } = traces;
+  let sum = 0;
+  for (let trace = 0; trace < count.length; trace++) sum += count[trace];
+  return sum;
 }
 
 /** A filter takes or leaves each trace whole, so the samples are not read unless they are needed. */
@@ -14,37 +18,56 @@ export function filterProfile(profile: Profile, filter: SampleFilter): Profile {
   const passes = events.map(({ name }) => threads.map((each) => passesFilter(filter, name, each)));
   const kept = rowsWhere(traces.length, (trace) => passes[event[trace]][thread[trace]]);
   const threadFilters = [...(profile.recording.threadFilters ?? []), ...threadFiltersOf(filter)];
-  return withTraces(profile, kept, selectRows("traces", traces, kept), { threadFilters }, () => {
-    const { trace, length } = profile.samples;
-    return rowsWhere(length, (sample) => passes[event[trace[sample]]][thread[trace[sample]]]);
-  });
+  return withTraces(profile, kept, selectRows("traces", traces, kept), { threadFilters }, () =>
+    blocksOf(profile.samples).map((block) => {
+      const { trace } = block.read();
+      const rows = rowsWhere(block.length, (sample) => passes[event[trace[sample]]][thread[trace[sample]]]);
+      return { length: rows.length, read: () => selectRows("samples", block.read(), rows) };
+    }),
+  );
+}
+
+export function selectSample(profile: Profile, sample: number): Profile {
+  const only = selectRows("samples", profile.samples, Int32Array.of(sample));
+  return selectSamples(profile, [{ length: 1, read: () => only }]);
 }
 
 /** Only these samples, in time order, and these waits. The traces are summed afresh. */
-export function selectSamples(profile: Profile, rows: Int32Array, waits = emptyTable("waits", 0)): Profile {
-  const { trace, count, period, running, blocked } = profile.samples;
-  const isKept = new Uint8Array(profile.traces.length);
-  for (const sample of rows) isKept[trace[sample]] = 1;
-  for (const id of waits.trace) isKept[id] = 1;
+export function selectSamples(profile: Profile, blocks: SampleBlock[], waits = emptyTable("waits", 0)): Profile {
+  const sums = emptyTable("traces", profile.traces.length);
+  const isKept = new Uint8Array(sums.length);
+  for (const block of blocks) addSamples(profile, block.read(), sums, isKept);
+  const [{ trace, blocked, runnable }, { blocked: blockedSums, runnable: runnableSums }] = [waits, sums];
+  for (let wait = 0; wait < trace.length; wait++) {
+    isKept[trace[wait]] = 1;
+    blockedSums[trace[wait]] += blocked[wait];
+    runnableSums[trace[wait]] += runnable[wait];
+  }
   const kept = rowsWhere(isKept.length, (id) => isKept[id] === 1);
-  const ids = newIds(profile, kept);
-  const sumOf = (amountOf: (sample: number) => number, ofWaits?: "blocked" | "runnable") => (): Float64Array => {
-    const sums = emptyTable("traces", kept.length).count;
-    for (const sample of rows) sums[ids[trace[sample]]] += amountOf(sample);
-    const [traceOf, lengths] = [waits.trace, ofWaits ? waits[ofWaits] : []];
-    for (let wait = 0; wait < lengths.length; wait++) sums[ids[traceOf[wait]]] += lengths[wait];
-    return sums;
-  };
-  const { event } = profile.traces;
-  const traces = withParts(selectRows("traces", profile.traces, kept), {
-    count: sumOf((sample) => count[sample]),
-    period: sumOf((sample) => period[sample]),
-    periodVariance: sumOf((sample) => period[sample] ** 2 / (count[sample] || 1)),
-    running: sumOf((sample) => running[sample]),
-    blocked: sumOf((sample) => (profile.events[event[trace[sample]]].periodIsBlocked ? blocked[sample] : 0), "blocked"),
-    runnable: sumOf(() => 0, "runnable"),
-  });
-  return withTraces(withParts(profile, { waits: () => waits }), kept, traces, { isExcerpt: true }, () => rows);
+  const keptSums = selectRows("traces", sums, kept);
+  const traces = withParts(
+    selectRows("traces", profile.traces, kept),
+    Object.fromEntries(SUMS.map((column) => [column, () => keptSums[column]])),
+  );
+  return withTraces(withParts(profile, { waits: () => waits }), kept, traces, { isExcerpt: true }, () => blocks);
+}
+
+const SUMS = ["count", "period", "periodVariance", "running", "blocked", "runnable"] as const;
+
+function addSamples({ events, traces }: Profile, samples: SampleTable, sums: TraceTable, isKept: Uint8Array): void {
+  const { trace, count, period, running, length } = samples;
+  const { count: counts, period: periods, periodVariance: variances, running: runningSums } = sums;
+  for (let sample = 0; sample < length; sample++) {
+    const id = trace[sample];
+    isKept[id] = 1;
+    counts[id] += count[sample];
+    periods[id] += period[sample];
+    variances[id] += (period[sample] * period[sample]) / (count[sample] || 1);
+    if (running[sample] > 0) runningSums[id] += running[sample];
+  }
+  if (!events.some(({ periodIsBlocked }) => periodIsBlocked)) return;
+  for (let sample = 0; sample < length; sample++)
+    if (events[traces.event[trace[sample]]].periodIsBlocked) sums.blocked[trace[sample]] += samples.blocked[sample];
 }
 
 function newIds({ traces }: Profile, kept: Int32Array): Int32Array {
@@ -58,14 +81,16 @@ function withTraces(
   kept: Int32Array,
   traces: Profile["traces"],
   facts: Partial<Profile["recording"]>,
-  sampleRows: () => Int32Array,
+  blocks: () => SampleBlock[],
 ): Profile {
   const subset: Profile = withParts(profile, {
     selection: () => profile.selection ?? { whole: profile },
     traces: () => traces,
     samples: () => {
-      const [samples, ids] = [selectRows("samples", profile.samples, sampleRows()), newIds(profile, kept)];
-      return withParts(samples, { trace: () => samples.trace.map((trace) => ids[trace]) });
+      const ids = newIds(profile, kept);
+      const renumbered = (samples: SampleTable): SampleTable =>
+        withParts(samples, { trace: () => samples.trace.map((trace) => ids[trace]) });
+      return joinBlocks(blocks().map((block) => ({ ...block, read: () => renumbered(block.read()) })));
     },
     waits: () => {
       const [{ trace, length }, ids] = [profile.waits, newIds(profile, kept)];

@@ -2,6 +2,7 @@
 import { InputError } from "../util/errors.ts";
 import { printable } from "../util/text.ts";
 import type { Profile, SampleTable, Thread, TimeRange, WaitTable } from "./profile.ts";
+import { blocksOf, type SampleBlock } from "./sample-blocks.ts";
 import { selectSamples } from "./subset.ts";
 import { rowsWhere, selectRows, withParts } from "./tables.ts";
 
@@ -35,22 +36,43 @@ export function timeAxisOf(profile: Profile): TimeAxis | undefined {
   return axis && { ...axis, ...time };
 }
 
+/** For a table whose axis was stored with it. */
+export function stateTimeAxis(samples: SampleTable, axis: TimeAxis): void {
+  axes.set(samples, axis);
+}
+
 function measureAxis(profile: Profile): TimeAxis | undefined {
-  const { trace, timeLow, timeHigh, length: count } = profile.samples;
   const [isTimed, { event }] = [timedEvents(profile), profile.traces];
-  let [first, from, to] = [-1, 0, 0];
-  for (let sample = 0; sample < count; sample++) {
-    if (!isTimed[event[trace[sample]]] || (timeLow[sample] === 0 && timeHigh[sample] === 0)) continue;
-    if (first < 0) first = sample;
-    const time = (timeHigh[sample] - timeHigh[first]) * HIGH + timeLow[sample] - timeLow[first];
-    from = Math.min(from, time);
-    to = Math.max(to, time + 1);
+  let [high, low, from, to] = [0, 0, 0, 0];
+  for (const block of blocksOf(profile.samples)) {
+    const { trace, timeLow, timeHigh, length } = block.read();
+    for (let sample = 0; sample < length; sample++) {
+      if (!isTimed[event[trace[sample]]] || (timeLow[sample] === 0 && timeHigh[sample] === 0)) continue;
+      if (to === 0) [high, low] = [timeHigh[sample], timeLow[sample]];
+      const time = (timeHigh[sample] - high) * HIGH + timeLow[sample] - low;
+      from = Math.min(from, time);
+      to = Math.max(to, time + 1);
+    }
   }
-  if (first < 0) return undefined;
-  const origin = timeHigh[first] * HIGH + timeLow[first];
+  if (to === 0) return undefined;
+  const origin = high * HIGH + low;
   for (const { life } of profile.threads)
     if (life) [from, to] = [Math.min(from, life.start - origin), Math.max(to, life.end - origin)];
-  return { start: { high: timeHigh[first], low: timeLow[first] + from }, length: to - from, from: 0, to: to - from };
+  return { start: { high, low: low + from }, length: to - from, from: 0, to: to - from };
+}
+
+/** The range that holds some of a profile's samples, with the waits that they begin. Undefined if one has no time. */
+export function spanOf(profile: Profile, samples: SampleTable): TimeRange | undefined {
+  const { trace, timeLow, timeHigh, blocked, runnable, length } = samples;
+  const [isTimed, { event }, { start }] = [timedEvents(profile), profile.traces, requiredTimeAxis(profile)];
+  let [from, to] = [Number.MAX_VALUE, -Number.MAX_VALUE];
+  for (let sample = 0; sample < length; sample++) {
+    if (!isTimed[event[trace[sample]]]) return undefined;
+    const time = (timeHigh[sample] - start.high) * HIGH + timeLow[sample] - start.low;
+    from = Math.min(from, time);
+    to = Math.max(to, time + 1 + blocked[sample] + runnable[sample]);
+  }
+  return { from, to };
 }
 
 export function requiredTimeAxis(profile: Profile): TimeAxis {
@@ -65,12 +87,20 @@ export function sampleTimes(profile: Profile): Float64Array {
   const { samples } = profile;
   let times = allTimes.get(samples);
   if (times) return times;
-  const [{ timeLow, timeHigh, length }, { start }] = [samples, requiredTimeAxis(profile)];
-  times = new Float64Array(length);
-  for (let sample = 0; sample < length; sample++)
-    times[sample] = (timeHigh[sample] - start.high) * HIGH + timeLow[sample] - start.low;
+  times = new Float64Array(samples.length);
+  let at = 0;
+  for (const block of blocksOf(samples)) {
+    writeTimes(block.read(), requiredTimeAxis(profile), times.subarray(at));
+    at += block.length;
+  }
   allTimes.set(samples, times);
   return times;
+}
+
+function writeTimes({ timeLow, timeHigh, length }: SampleTable, axis: TimeAxis, times: Float64Array): void {
+  const { high, low } = axis.start;
+  for (let sample = 0; sample < length; sample++)
+    times[sample] = (timeHigh[sample] - high) * HIGH + timeLow[sample] - low;
 }
 
 /** The axis's 0 by the recording's clock, which waits and threads' lives go by. */
@@ -82,43 +112,53 @@ export function originOf({ start }: TimeAxis): number {
 export function selectTime(profile: Profile, range: TimeRange): Profile {
   const axis = requiredTimeAxis(profile);
   const [from, to] = [Math.max(Math.round(range.from), axis.from), Math.min(Math.round(range.to), axis.to)];
-  const { samples } = profile;
-  const { trace, blocked, runnable } = samples;
-  const [times, isTimed, { event }] = [sampleTimes(profile), timedEvents(profile), profile.traces];
-  const rows = rowsWhere(samples.length, (sample) => {
+  const blocks = blocksOf(profile.samples).flatMap((block) => {
+    const { span } = block;
+    if (span && (span.to <= from || span.from >= to)) return [];
+    return span && span.from >= from && span.to <= to ? block : samplesBetween(profile, block.read(), from, to);
+  });
+  const origin = originOf(axis);
+  const cut = withParts(profile, {
+    selection: () => ({ whole: profile.selection?.whole ?? profile, time: { from, to } }),
+    threads: () => profile.threads.map((thread) => livingBetween(thread, origin + from, origin + to)),
+  });
+  return selectSamples(cut, blocks, waitsBetween(profile.waits, origin + from, origin + to));
+}
+
+function samplesBetween(profile: Profile, all: SampleTable, from: number, to: number): SampleBlock {
+  const [axis, isTimed, { event }] = [requiredTimeAxis(profile), timedEvents(profile), profile.traces];
+  const { trace, blocked, runnable } = all;
+  const times = new Float64Array(all.length);
+  writeTimes(all, axis, times);
+  const rows = rowsWhere(all.length, (sample) => {
     const time = times[sample];
     const overlaps = time < to && (time >= from || time + blocked[sample] + runnable[sample] > from);
     return overlaps && isTimed[event[trace[sample]]];
   });
-  const inside = (start: number, length: number): number =>
-    Math.max(0, Math.min(start + length, to) - Math.max(start, from));
-  // Only the rows that stay are looked at.
   const cutWaits = (lengths: Float64Array, before?: Float64Array) => (): Float64Array => {
-    const values = new Float64Array(samples.length);
+    const values = new Float64Array(rows.length);
     for (let at = 0; at < rows.length; at++) {
-      const sample = rows[at];
-      if (lengths[sample] > 0) values[sample] = inside(times[sample] + (before?.[sample] ?? 0), lengths[sample]);
+      const length = lengths[rows[at]];
+      if (length === 0) continue;
+      const start = times[rows[at]] + (before?.[rows[at]] ?? 0);
+      values[at] = Math.max(0, Math.min(start + length, to) - Math.max(start, from));
     }
     return values;
   };
-  const column = (name: "timeLow" | "timeHigh", atEdge: number) => (): Uint32Array => {
-    const values = samples[name].slice();
-    for (const sample of rows) if (times[sample] < from) values[sample] = atEdge;
+  const fromEdge = (halves: Uint32Array, atEdge: number) => (): Uint32Array => {
+    const values = new Uint32Array(rows.length);
+    for (let at = 0; at < rows.length; at++) values[at] = times[rows[at]] < from ? atEdge : halves[rows[at]];
     return values;
   };
-  const [edge, origin] = [axis.start.low + from, originOf(axis)];
-  const cut = withParts(profile, {
-    selection: () => ({ whole: profile.selection?.whole ?? profile, time: { from, to } }),
-    threads: () => profile.threads.map((thread) => livingBetween(thread, origin + from, origin + to)),
-    samples: () =>
-      withParts(samples, {
-        timeLow: column("timeLow", edge >>> 0),
-        timeHigh: column("timeHigh", axis.start.high + Math.floor(edge / HIGH)),
-        blocked: cutWaits(blocked),
-        runnable: cutWaits(runnable, blocked),
-      }),
-  });
-  return selectSamples(cut, rows, waitsBetween(profile.waits, origin + from, origin + to));
+  const edge = axis.start.low + from;
+  const read = (): SampleTable =>
+    withParts(selectRows("samples", all, rows), {
+      timeLow: fromEdge(all.timeLow, edge >>> 0),
+      timeHigh: fromEdge(all.timeHigh, axis.start.high + Math.floor(edge / HIGH)),
+      blocked: cutWaits(blocked),
+      runnable: cutWaits(runnable, blocked),
+    });
+  return { length: rows.length, read };
 }
 
 function livingBetween(thread: Thread, from: number, to: number): Thread {

@@ -68,8 +68,12 @@ export function accountFor(profile: Profile, given: readonly number[], weight: W
   // Wall time also counts the events that time waits, and those miss nothing.
   const events = given.filter((event) => isSampledAtWork(profile, [event]));
   if (events.length === 0 || isWait(weight)) return { measured: null, unsampled: [], warnings };
-  const weigh = (amounts: Float64Array): number =>
-    amounts.reduce((sum, amount, trace) => sum + (events.includes(traces.event[trace]) ? amount : 0), 0);
+  const [isCounted, { event: eventOf }] = [profile.events.map((_, event) => events.includes(event)), traces];
+  const weigh = (amounts: Float64Array): number => {
+    let sum = 0;
+    for (let trace = 0; trace < amounts.length; trace++) if (isCounted[eventOf[trace]]) sum += amounts[trace];
+    return sum;
+  };
   const own = { samples: weigh(traces.count), period: weigh(traces.period) };
   const all = recording.coverage ? recorded(recording.coverage, events) : own;
   const whole = splitOf(profile, events, all);

@@ -1,7 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { top } from "../../src/index.ts";
+import { decodeProfile, encodeProfile } from "../../src/profile/encoding.ts";
+import { BLOCK_ROWS } from "../../src/profile/sample-blocks.ts";
 import { filterProfile, sampleCountOf } from "../../src/profile/subset.ts";
+import { emptyTable, withParts } from "../../src/profile/tables.ts";
 import { parseTimeRange, selectTime, timeRangeText } from "../../src/profile/time.ts";
 import { lanesOf } from "../../src/query/lanes.ts";
 import { timeline } from "../../src/query/timeline.ts";
@@ -135,4 +138,34 @@ test("speedscope's samples keep their times, with gaps between them", () => {
     ["scan 400", "gap 299", "draw 300"],
     ["gap 199", "pack 400"],
   ]);
+});
+
+test("a stored profile of several blocks gives the ranges that it gave before it was stored", async () => {
+  const few = await load(TWO_THREADS);
+  const samples = emptyTable("samples", 3 * BLOCK_ROWS + 5);
+  for (let row = 0; row < samples.length; row++) {
+    samples.trace[row] = row % few.traces.length;
+    samples.timeLow[row] = 1 + 1000 * row;
+    samples.count[row] = 1;
+    samples.period[row] = row < BLOCK_ROWS ? 1000 : row % 7;
+    samples.blocked[row] = row === 9 ? 150 * MS : 0;
+  }
+  const plain = withParts(few, { samples: () => samples });
+  const same = (bytes) => bytes;
+  const stored = decodeProfile(Buffer.concat(encodeProfile(plain, same)), "", same, String);
+  const digest = (profile, range) => {
+    const { traces, samples } = filterProfile(selectTime(profile, range), { tids: [7] });
+    const columns = [traces.count, traces.period, samples.trace, samples.timeLow, samples.period, samples.blocked];
+    return columns.map((values) => values.reduce((hash, value) => (31 * hash + value) % 1e9, values.length));
+  };
+  const edge = 1000 * BLOCK_ROWS;
+  for (const [from, to] of [
+    [0, 1e9],
+    [edge, 2 * edge],
+    [edge - 1000, 3 * edge + 1],
+    [140 * MS, 141 * MS],
+  ])
+    expect(digest(stored, { from, to })).toEqual(digest(plain, { from, to }));
+  // The long wait of the first block reaches into the range.
+  expect(sampleCountOf(selectTime(stored, { from: 140 * MS, to: 141 * MS }))).toBe(1001);
 });

@@ -1,0 +1,61 @@
+/** The samples a block at a time, so that a question about millions of them unpacks only its own, and keeps few. */
+import type { SampleTable, TimeRange } from "./profile.ts";
+import { type Columns, tableFrom } from "./tables.ts";
+
+export const BLOCK_ROWS = 1 << 16;
+
+export interface SampleBlock {
+  length: number;
+  /** May unpack the columns afresh at each call. */
+  read(): SampleTable;
+  /** If it is known without reading: a range that holds all its samples, with the waits that they begin. */
+  span?: TimeRange;
+}
+
+const blocksOfJoined = new WeakMap<SampleTable, readonly SampleBlock[]>();
+const columnOf = (table: SampleTable, column: string): Columns[string] => (table as unknown as Columns)[column];
+
+export function blocksOf(samples: SampleTable): readonly SampleBlock[] {
+  return blocksOfJoined.get(samples) ?? evenBlocksOf(samples);
+}
+
+/** All but the last have `BLOCK_ROWS`. */
+export function evenBlocksOf(samples: SampleTable): readonly SampleBlock[] {
+  const known = blocksOfJoined.get(samples);
+  if (known?.every(({ length }, at) => length === BLOCK_ROWS || at === known.length - 1)) return known;
+  return blockLengths(samples.length).map((length, at) => {
+    const part = (column: string): Columns[string] =>
+      columnOf(samples, column).subarray(at * BLOCK_ROWS, at * BLOCK_ROWS + length);
+    return { length, read: () => tableFrom("samples", length, part) };
+  });
+}
+
+export function blockLengths(rows: number): number[] {
+  return Array.from({ length: Math.ceil(rows / BLOCK_ROWS) }, (_, at) => Math.min(rows - at * BLOCK_ROWS, BLOCK_ROWS));
+}
+
+/** One table, whose columns are put together when they are first read. */
+export function joinBlocks(blocks: readonly SampleBlock[]): SampleTable {
+  const length = blocks.reduce((sum, block) => sum + block.length, 0);
+  const samples = tableFrom("samples", length, (column, { type }) => {
+    if (blocks.length === 1) return columnOf(blocks[0].read(), column);
+    const values = new type(length);
+    let at = 0;
+    for (const block of blocks) {
+      const part = columnOf(block.read(), column);
+      // Pages that are never written take no memory.
+      if (commonValueOf(part) !== 0) values.set(part, at);
+      at += block.length;
+    }
+    return values;
+  });
+  blocksOfJoined.set(samples, blocks);
+  return samples;
+}
+
+/** Undefined if they differ. */
+export function commonValueOf(values: Columns[string]): number | undefined {
+  const first = values[0] ?? 0;
+  for (let row = 0; row < values.length; row++) if (values[row] !== first) return undefined;
+  return first;
+}
