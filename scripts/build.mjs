@@ -19,9 +19,13 @@ await build({
   platform: "node",
   target: "node20",
   format: "cjs",
+  // Every run needs this one package, which so gets stored bytecode too.
+  alias: { commander: "./node_modules/commander/index.js" },
   packages: "external",
   logLevel: "warning",
 });
+
+copyFileSync("node_modules/commander/LICENSE", "dist/commander.LICENSE");
 
 await import("./wasm.mjs");
 
@@ -42,6 +46,11 @@ await build({
 // See the launcher for `importPackage`.
 const bundle = readFileSync("dist/bundle.cjs", "utf8")
   .replace(/\bimport\((?=")/g, "importPackage(")
+  // Each of these takes milliseconds to load, and most runs never call it.
+  .replace(
+    /= require\((?="node:(child_process|crypto|net|stream|tty|worker_threads|timers\/promises)"\);)/g,
+    "= requireOnUse(",
+  )
   // esbuild leaves regular expressions as they are, and one wide character would make V8 widen the whole source.
   .replace(/[^\p{ASCII}]/gu, (wide) =>
     wide
@@ -51,10 +60,11 @@ const bundle = readFileSync("dist/bundle.cjs", "utf8")
   );
 // What one build has learnt of a binary is no use to another. The demangler is part of the build.
 const id = createHash("sha1").update(bundle).update(readFileSync("dist/wasm/demangle.wasm")).digest("hex");
-writeFileSync(
-  "dist/bundle.cjs",
-  `${bundle.replace(/\bSTACKPROOF_BUILD\b/g, `"${id}"`)}var importPackage = module.importPackage ?? ((name) => import(name));\n`,
-);
+const ADDED = `
+var importPackage = module.importPackage ?? ((name) => import(name));
+function requireOnUse(name, loaded) { return new Proxy({}, { get: (_, key) => (loaded ??= require(name))[key] }); }
+`;
+writeFileSync("dist/bundle.cjs", bundle.replace(/\bSTACKPROOF_BUILD\b/g, `"${id}"`) + ADDED);
 copyFileSync("scripts/launcher.cjs", "dist/cli.cjs");
 chmodSync("dist/cli.cjs", 0o755);
 
