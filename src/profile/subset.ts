@@ -44,15 +44,20 @@ export function selectSamples(profile: Profile, blocks: SampleBlock[], waits = e
     runnableSums[trace[wait]] += runnable[wait];
   }
   const kept = rowsWhere(isKept.length, (id) => isKept[id] === 1);
-  const keptSums = selectRows("traces", sums, kept);
   const traces = withParts(
     selectRows("traces", profile.traces, kept),
-    Object.fromEntries(SUMS.map((column) => [column, () => keptSums[column]])),
+    Object.fromEntries(SUMS.map((column) => [column, () => moveToFront(sums[column], kept)])),
   );
   return withTraces(withParts(profile, { waits: () => waits }), kept, traces, { isExcerpt: true }, () => blocks);
 }
 
 const SUMS = ["count", "period", "periodVariance", "running", "blocked", "runnable"] as const;
+
+/** In place, since there may be millions. `rows` ascend. */
+function moveToFront(values: Float64Array, rows: Int32Array): Float64Array {
+  for (let at = 0; at < rows.length; at++) if (values[at] !== values[rows[at]]) values[at] = values[rows[at]];
+  return values.subarray(0, rows.length);
+}
 
 function addSamples({ events, traces }: Profile, samples: SampleTable, sums: TraceTable, isKept: Uint8Array): void {
   const { trace, count, period, running, length } = samples;

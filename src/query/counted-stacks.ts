@@ -58,9 +58,9 @@ export class CountedStacks {
   readonly labels: (readonly Label[] | undefined)[];
   /** By stack: 1 if it is a counted one, or the stack of one's callers. */
   readonly isCounted: Uint8Array;
-  readonly samples: number = 0;
+  readonly samples: number;
   /** The sum of their periods, whatever the weight. */
-  readonly period: number = 0;
+  readonly period: number;
   private readonly outcomeWeights: Float64Array;
   private readonly placeIds = new TupleTable();
   private readonly files = new Map<string | undefined, number>();
@@ -71,7 +71,7 @@ export class CountedStacks {
   ) {
     const { traces, stacks, outcomes } = profile;
     const { view, weight } = counting;
-    const { event, count, period } = traces;
+    const { event } = traces;
     const isWanted = profile.events.map((_, index) => counting.events.includes(index));
     this.traces = rowsWhere(traces.length, (trace) => isWanted[event[trace]]);
     this.stackOf = traces[`${view}Stack`];
@@ -81,12 +81,22 @@ export class CountedStacks {
     this.labels = new Array(profile.judgedFrames.length).fill(undefined);
     this.isCounted = new Uint8Array(stacks.length);
     this.outcomeWeights = new Float64Array(outcomes.length);
-    const { parent, judgedFrame } = stacks;
+    [this.samples, this.period] = this.addTraces();
+    // A signal handler can stand on any function.
+    if (this.weightWhere(({ causes }) => causes.includes("signal-gap")) > 0)
+      for (const place of this.places) place.mayCall = true;
+  }
+
+  /** Gives the sums of their samples and of their periods. */
+  private addTraces(): [number, number] {
+    const { profile, traces } = this;
+    const [{ parent, judgedFrame }, { count, period }] = [profile.stacks, profile.traces];
+    let [samples, periods] = [0, 0];
     // By judged frame: the place of its innermost function, if it shows any.
     const innermost = new Int32Array(profile.judgedFrames.length).fill(UNSEEN);
     const { isCounted, selves, selfVariances, outcomeWeights, stackOf, outcomeOf, weightOf, varianceOf } = this;
-    for (let index = 0; index < this.traces.length; index++) {
-      const trace = this.traces[index];
+    for (let index = 0; index < traces.length; index++) {
+      const trace = traces[index];
       let leaf = NONE;
       for (let stack = stackOf[trace]; stack !== NONE && (leaf === NONE || !isCounted[stack]); stack = parent[stack]) {
         const judged = judgedFrame[stack];
@@ -101,12 +111,10 @@ export class CountedStacks {
       selves[leaf] += weightOf[trace];
       selfVariances[leaf] += varianceOf[trace];
       outcomeWeights[outcomeOf[trace]] += weightOf[trace];
-      this.samples += count[trace];
-      this.period += period[trace];
+      samples += count[trace];
+      periods += period[trace];
     }
-    // A signal handler can stand on any function.
-    if (this.weightWhere(({ causes }) => causes.includes("signal-gap")) > 0)
-      for (const place of this.places) place.mayCall = true;
+    return [samples, periods];
   }
 
   /** The weight of the stacks that end in a place that passes a test. */

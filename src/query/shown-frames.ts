@@ -1,5 +1,6 @@
-import { halvesOf, hasFlag, locationsOf } from "../profile/frames.ts";
+import { halvesOf, hasFlag } from "../profile/frames.ts";
 import type { Outcome, Profile, Thread } from "../profile/profile.ts";
+import { NONE } from "../profile/profile.ts";
 import { isTrusted, isVague } from "../profile/verdicts.ts";
 import { hexOfHalves } from "../util/address.ts";
 
@@ -32,15 +33,22 @@ export function functionsAt(profile: Profile, judged: number, { inline, hideRunt
     return id === 0 ? [] : [{ id, name: texts[functions.name[id]], symbol: texts[functions.name[id]], inlined: false }];
   }
   const isExact = inline && !isVague(judgedFrames.origin[judged], judgedFrames.evidence[judged]);
-  const chain = locationsOf(profile, frame).slice(isExact || hasFlag(profile, frame, "Read") ? 0 : -1);
-  return chain.map((at, index) => ({
-    id: locations.function[at],
-    name: texts[functions.name[locations.function[at]]],
-    symbol: texts[locations.name[at]] || undefined,
-    file: (isExact && texts[locations.file[at]]) || undefined,
-    line: (isExact && locations.line[at]) || undefined,
-    inlined: index < chain.length - 1,
-  }));
+  const showsAll = isExact || hasFlag(profile, frame, "Read");
+  const { inlinedInto, function: functionOf } = locations;
+  const shown: ShownFunction[] = [];
+  for (let at = profile.frames.location[frame]; at !== NONE; at = inlinedInto[at]) {
+    const inlined = inlinedInto[at] !== NONE;
+    if (inlined && !showsAll) continue;
+    shown.push({
+      id: functionOf[at],
+      name: texts[functions.name[functionOf[at]]],
+      symbol: texts[locations.name[at]] || undefined,
+      file: (isExact && texts[locations.file[at]]) || undefined,
+      line: (isExact && locations.line[at]) || undefined,
+      inlined,
+    });
+  }
+  return shown;
 }
 
 /** The path of a function's module, or else its script. */

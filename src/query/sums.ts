@@ -31,11 +31,11 @@ export const byLine: KeyOf = ({ functionId, file, line }) => `${functionId} ${li
 /** What is summed: the weight, its variance, and the weight of the stacks that may lack functions in a space. */
 const [WEIGHT, VARIANCE, LACKING_USER, LACKING_KERNEL, AMOUNTS] = [0, 1, 2, 3, 4];
 
-/** The counted traces in the order of their stacks, so that those through any one stack are a range. */
+/** The stacks that counted traces end in, which are the leaves, in order. Those through any one stack are a range. */
 interface Ranges extends StackOrder {
-  /** By index of a stack: how many traces come before its own. */
-  firstTrace: Int32Array;
-  /** For each count of traces: their `AMOUNTS`. */
+  /** By index of a stack: how many leaves come before it. */
+  firstLeaf: Int32Array;
+  /** For each count of leaves: their `AMOUNTS`. */
   running: Float64Array;
 }
 
@@ -45,24 +45,38 @@ export function sumBy(counted: CountedStacks, keys: readonly KeyOf[]): Map<Key, 
   return keys.map((keyOf) => tableOf(counted, ranges, keyOf));
 }
 
-function rangesOf({ profile, traces, stackOf, outcomeOf, weightOf, varianceOf }: CountedStacks): Ranges {
-  const order = orderOf(profile.stacks);
-  const { indexOf } = order;
-  const firstTrace = new Int32Array(indexOf.length + 1);
-  for (let at = 0; at < traces.length; at++) firstTrace[indexOf[stackOf[traces[at]] + 1]]++;
-  for (let index = 1; index < firstTrace.length; index++) firstTrace[index] += firstTrace[index - 1];
-  const running = new Float64Array(AMOUNTS * (traces.length + 1));
-  for (let at = traces.length - 1; at >= 0; at--) {
+function rangesOf(counted: CountedStacks): Ranges {
+  const order = orderOf(counted.profile.stacks);
+  const firstLeaf = new Int32Array(order.indexOf.length + 1);
+  markLeaves(counted, order.indexOf, firstLeaf);
+  accumulate(firstLeaf, 1);
+  const running = new Float64Array(AMOUNTS * (firstLeaf[firstLeaf.length - 1] + 1));
+  addTraces(counted, order.indexOf, firstLeaf, running);
+  accumulate(running, AMOUNTS);
+  return { ...order, firstLeaf, running };
+}
+
+function markLeaves({ traces, stackOf }: CountedStacks, indexOf: Int32Array, firstLeaf: Int32Array): void {
+  for (let at = 0; at < traces.length; at++) firstLeaf[indexOf[stackOf[traces[at]] + 1] + 1] = 1;
+}
+
+function accumulate(values: Int32Array | Float64Array, stride: number): void {
+  for (let at = stride; at < values.length; at++) values[at] += values[at - stride];
+}
+
+function addTraces(counted: CountedStacks, indexOf: Int32Array, firstLeaf: Int32Array, amounts: Float64Array): void {
+  const { profile, traces, stackOf, outcomeOf, weightOf, varianceOf } = counted;
+  const [lacksUser, lacksKernel] = (["user", "kernel"] as const).map((space) =>
+    Uint8Array.from(profile.outcomes, ({ mayLack }) => (mayLack[space] ? 1 : 0)),
+  );
+  for (let at = 0; at < traces.length; at++) {
     const trace = traces[at];
-    const row = AMOUNTS * firstTrace[indexOf[stackOf[trace] + 1]]--;
-    const { mayLack } = profile.outcomes[outcomeOf[trace]];
-    running[row + WEIGHT] = weightOf[trace];
-    running[row + VARIANCE] = varianceOf[trace];
-    if (mayLack.user) running[row + LACKING_USER] = weightOf[trace];
-    if (mayLack.kernel) running[row + LACKING_KERNEL] = weightOf[trace];
+    const row = AMOUNTS * firstLeaf[indexOf[stackOf[trace] + 1] + 1];
+    amounts[row + WEIGHT] += weightOf[trace];
+    amounts[row + VARIANCE] += varianceOf[trace];
+    amounts[row + LACKING_USER] += lacksUser[outcomeOf[trace]] * weightOf[trace];
+    amounts[row + LACKING_KERNEL] += lacksKernel[outcomeOf[trace]] * weightOf[trace];
   }
-  for (let at = AMOUNTS; at < running.length; at++) running[at] += running[at - AMOUNTS];
-  return { ...order, firstTrace, running };
 }
 
 function tableOf(counted: CountedStacks, ranges: Ranges, keyOf: KeyOf): Map<Key, Sums> {
@@ -101,7 +115,7 @@ function tableOf(counted: CountedStacks, ranges: Ranges, keyOf: KeyOf): Map<Key,
  */
 function totalsOf(
   { labels }: CountedStacks,
-  { judgedFrame, level, end, firstTrace, running }: Ranges,
+  { judgedFrame, level, end, firstLeaf, running }: Ranges,
   { rowOf, lackingOf, emptyRow }: { rowOf: Int32Array; lackingOf: Uint8Array; emptyRow: number },
 ): Record<"total" | "variance" | "inLacking" | "recordedInLacking" | "depth", Float64Array> {
   const [total, variance, inLacking, recordedInLacking, depth] = Array.from(
@@ -111,8 +125,8 @@ function totalsOf(
   // By row: the end of the stack that it was last counted at, with any frame and with one that repair did not add.
   const [countedUntil, recordedUntil] = [new Int32Array(lackingOf.length), new Int32Array(lackingOf.length)];
   const count = (row: number, isAdded: boolean, index: number, until: number, outside: number): void => {
-    const from = AMOUNTS * firstTrace[index];
-    const to = AMOUNTS * firstTrace[until];
+    const from = AMOUNTS * firstLeaf[index];
+    const to = AMOUNTS * firstLeaf[until];
     const lacking = running[to + lackingOf[row]] - running[from + lackingOf[row]];
     if (!isAdded && recordedUntil[row] <= index) {
       recordedUntil[row] = until;
@@ -128,7 +142,7 @@ function totalsOf(
   /** By level: how many functions are shown up to there. */
   const shown = [0];
   for (let index = 0; index < end.length; ) {
-    if (firstTrace[index] === firstTrace[end[index]]) {
+    if (firstLeaf[index] === firstLeaf[end[index]]) {
       index = end[index];
       continue;
     }
@@ -140,7 +154,7 @@ function totalsOf(
         count(rowOf[placeIndexOf(own[at])], isAddedLabel(own[at]), index, end[index], outside++);
       shown[level[index]] = outside;
     }
-    if (outside === 0 && firstTrace[index] < firstTrace[index + 1]) count(emptyRow, false, index, index + 1, 0);
+    if (outside === 0 && firstLeaf[index] < firstLeaf[index + 1]) count(emptyRow, false, index, index + 1, 0);
     index++;
   }
   return { total, variance, inLacking, recordedInLacking, depth };

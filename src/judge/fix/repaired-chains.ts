@@ -1,7 +1,7 @@
 import type { Sample } from "../../import/perf-data/sample.ts";
-import { halvesOf, judgedFramesOf } from "../../profile/frames.ts";
-import { Position, type Profile } from "../../profile/profile.ts";
+import { NONE, Position, type Profile } from "../../profile/profile.ts";
 import { isAdded } from "../../profile/verdicts.ts";
+import { fromHalves, highHalf, lowHalf } from "../../util/address.ts";
 import { InputError } from "../../util/errors.ts";
 import type { ChainSource, UserChain } from "./records.ts";
 
@@ -14,9 +14,9 @@ export class RepairedChains implements ChainSource, UserChain {
   /** Samples whose stack copies are dropped without having been unwound to the end. */
   copiesWithoutBinary = 0;
   private row = -1;
-  /** The current sample's frames, leaf first. */
-  private kernel: number[] = [];
-  private user: number[] = [];
+  /** The current sample's frames, leaf first. The array is reused, and its tail is stale. */
+  private readonly frames: number[] = [];
+  private firstUser = 0;
   private biases: Profile["loadBiases"][number] = {};
   private readonly lacksBinary: boolean[];
 
@@ -27,20 +27,25 @@ export class RepairedChains implements ChainSource, UserChain {
   }
 
   next(sample: Sample, room: number): UserChain {
-    const { traces, threads, loadBiases, judgedFrames } = this.profile;
+    const { traces, stacks, threads, loadBiases, judgedFrames } = this.profile;
     const { frame, position, origin } = judgedFrames;
     const trace = this.traceOf(sample);
-    const path = judgedFramesOf(this.profile, traces.repairedStack[trace]);
-    const firstUser = path.findLastIndex((judged) => position[judged] & Position.Kernel) + 1;
-    const frames = path.map((judged) => frame[judged]);
-    this.kernel = frames.slice(0, firstUser);
+    const [{ parent, judgedFrame }, { frames }] = [stacks, this];
+    let [depth, firstUser, addedSoFar, added] = [0, 0, 0, 0];
+    for (let stack = traces.repairedStack[trace]; stack !== NONE; stack = parent[stack]) {
+      const judged = judgedFrame[stack];
+      frames[depth++] = frame[judged];
+      if (isAdded(origin[judged])) addedSoFar++;
+      if (!(position[judged] & Position.Kernel)) continue;
+      firstUser = depth;
+      added = addedSoFar;
+    }
     // The chain of a sample that was fixed before has them already.
-    const added = sample.notes ? 0 : path.filter((judged, at) => at < firstUser && isAdded(origin[judged])).length;
-    this.addedToKernel = added <= room ? added : 0;
-    this.user = frames.slice(firstUser, firstUser + room - this.addedToKernel);
-    this.length = this.user.length;
+    this.addedToKernel = !sample.notes && added <= room ? added : 0;
+    this.firstUser = firstUser;
+    this.length = Math.min(depth - firstUser, room - this.addedToKernel);
     this.biases = loadBiases[threads[traces.thread[trace]].addressSpace];
-    if (firstUser + this.length < path.length) this.cut++;
+    if (firstUser + this.length < depth) this.cut++;
     if (sample.stackSize > 0 && this.lacksBinary[traces.repairedOutcome[trace]]) this.copiesWithoutBinary++;
     return this;
   }
@@ -50,19 +55,22 @@ export class RepairedChains implements ChainSource, UserChain {
   }
 
   write(view: DataView, start: number): void {
-    this.writeFrames(this.user, view, start);
+    this.writeFrames(this.firstUser, this.length, view, start);
   }
 
   writeKernel(view: DataView, start: number): void {
-    this.writeFrames(this.kernel, view, start);
+    this.writeFrames(0, this.firstUser, view, start);
   }
 
-  private writeFrames(frames: number[], view: DataView, start: number): void {
-    const { image } = this.profile.frames;
-    for (let index = 0; index < frames.length; index++) {
-      const [low, high] = halvesOf(this.profile, frames[index], this.biases[image[frames[index]]] ?? 0);
-      view.setInt32(start + 8 * index, low, true);
-      view.setInt32(start + 8 * index + 4, high, true);
+  private writeFrames(first: number, count: number, view: DataView, start: number): void {
+    const { image, offsetLow, offsetHigh } = this.profile.frames;
+    for (let index = 0; index < count; index++) {
+      const frame = this.frames[first + index];
+      const bias = this.biases[image[frame]] ?? 0;
+      // Junk has no bias, and is kept bit for bit.
+      const address = fromHalves(offsetLow[frame], offsetHigh[frame]) + bias;
+      view.setInt32(start + 8 * index, bias === 0 ? offsetLow[frame] : lowHalf(address), true);
+      view.setInt32(start + 8 * index + 4, bias === 0 ? offsetHigh[frame] : highHalf(address), true);
     }
   }
 

@@ -133,7 +133,10 @@ function targetOf(link: string): string {
 }
 
 function link(path: string, target: string): void {
-  replace(path, (temporary) => symlinkSync(relative(dirname(path), target), temporary));
+  const make = (at: string): void => symlinkSync(relative(dirname(path), target), at);
+  mkdirSync(dirname(path), { recursive: true, mode: PRIVATE_FOLDER });
+  // Most are new, and a rename takes several times as long.
+  if (!unlessFileProblem(() => make(path) ?? true)) replace(path, make);
 }
 
 /** A package manager replaces files and never writes into them, so a hard link to one of its files is as good as a copy. */

@@ -16,6 +16,8 @@ import { Link } from "../../profile/verdicts.ts";
 import { FileSource, unlessFileProblem } from "../../util/files.ts";
 import { kernelText, runnableThreads } from "../../util/proc.ts";
 
+const PAIRING_MS = 200;
+
 /** Their use counts change all the time. */
 const kernelModules = (): string | undefined => kernelText("/proc/modules")?.replace(/ .* /g, " ");
 
@@ -26,6 +28,7 @@ export class LookAhead {
   private readonly seen = new Set<Module>();
   private nextFrame: FrameId = 0;
   private nextPair = 0;
+  private pairedAt = 0;
   /** As they were when the kernel's symbols were read. */
   private kernelModules: string | undefined;
 
@@ -39,18 +42,20 @@ export class LookAhead {
     return this.kernelModules !== undefined && this.kernelModules !== kernelModules();
   }
 
-  /** Gives whether any work is left. */
-  work(milliseconds: number): boolean {
+  work(milliseconds: number): void {
     const { links } = this;
     const { frames } = this.workspace.capture;
-    if (!(runnableThreads() <= availableParallelism())) return false;
-    links.pairsOfStacks();
-    for (const end = performance.now() + milliseconds; performance.now() < end; ) {
-      if (this.nextFrame < frames.size) this.examineFrame(this.nextFrame++);
-      else if (this.nextPair < links.pairCount) this.examinePair(this.nextPair++);
-      else return false;
+    const isDone = (): boolean => this.nextFrame === frames.size && this.nextPair === links.pairCount;
+    if (!(runnableThreads() <= availableParallelism())) return;
+    // That takes a copy of a table as long as the stacks'.
+    if (performance.now() > this.pairedAt + PAIRING_MS) {
+      links.pairsOfStacks();
+      this.pairedAt = performance.now();
     }
-    return true;
+    for (const end = performance.now() + milliseconds; !isDone() && performance.now() < end; ) {
+      if (this.nextFrame < frames.size) this.examineFrame(this.nextFrame++);
+      else this.examinePair(this.nextPair++);
+    }
   }
 
   /** The kernel's and a runtime's code is not all described yet. */

@@ -25,7 +25,7 @@ import { Spool } from "./spool.ts";
 import { tasksOf } from "./target.ts";
 import { timerTracepoint, tracingDataRecord } from "./tracepoints.ts";
 
-const TICK_MS = 125;
+const [TICK_MS, LOOK_AHEAD_MS] = [125, 20];
 
 export async function recordStream(recording: Recording, options: ReadingOptions, moments: Moments): Promise<Recorded> {
   const { plan, thread = new DrainingThread(), keepsStackCopies = false } = recording;
@@ -95,10 +95,11 @@ async function follow(
   };
   const ticker = setInterval(() => {
     guarded(() => spool.flushIfDue());
-    guarded(() => reading.lookAhead?.work(TICK_MS / 2));
     recording.onSamples?.(reading.samples);
   }, TICK_MS);
-  const end = await thread.run(jobOf(recording), take).finally(() => clearInterval(ticker));
+  // In short turns, since the command may end at any moment.
+  const worker = setInterval(() => guarded(() => reading.lookAhead?.work(LOOK_AHEAD_MS)), 1.5 * LOOK_AHEAD_MS);
+  const end = await thread.run(jobOf(recording), take).finally(() => [ticker, worker].forEach(clearInterval));
   if (failure) throw failure;
   rounds.finish();
   return end;

@@ -126,7 +126,12 @@ function tableBlocks(report: TopReport, view: TopView, style: Style): string[][]
   if (by === "process") return processBlocks(report, wholeOf(report), limit, style);
   if (by === "wait") return waitBlocks(report.waitSites ?? [], view, style);
   const all = rowsOf(report, by, style);
-  const rows = withUnsampled(all.slice(0, limit), report, by, style);
+  const rows = withUnsampled(
+    all.slice(0, limit).map((row) => row()),
+    report,
+    by,
+    style,
+  );
   const figures =
     by === "thread"
       ? ["share", "amount", ...statesIn(report.threads).map(([, heading]) => heading)]
@@ -157,7 +162,8 @@ function withUnsampled(rows: NamedRow[], report: TopReport, by: TopView["by"], s
   return [...rows, ...unsampled];
 }
 
-function rowsOf(report: TopReport, by: NonNullable<TopView["by"]>, style: Style): NamedRow[] {
+/** Of thousands, only those that are shown get worded. */
+function rowsOf(report: TopReport, by: NonNullable<TopView["by"]>, style: Style): (() => NamedRow)[] {
   const { offCpu, unit } = report;
   const total = wholeOf(report);
   const share = shareWordsFor(report);
@@ -170,7 +176,7 @@ function rowsOf(report: TopReport, by: NonNullable<TopView["by"]>, style: Style)
   ];
   if (by === "thread") {
     const states = statesIn(report.threads);
-    return (report.threads ?? []).map(({ pid, tid, comm, total: own, ...times }) => ({
+    return (report.threads ?? []).map(({ pid, tid, comm, total: own, ...times }) => () => ({
       figures: [
         { text: percent(own, total), paint: style.bold },
         { text: amountIn(unit, own) },
@@ -180,9 +186,10 @@ function rowsOf(report: TopReport, by: NonNullable<TopView["by"]>, style: Style)
       where: [pid, tid].filter((id) => id >= 0).join("/"),
     }));
   }
-  if (by === "module") return report.modules.map((row) => ({ figures: figuresOf(row), name: row.module, where: "" }));
+  if (by === "module")
+    return report.modules.map((row) => () => ({ figures: figuresOf(row), name: row.module, where: "" }));
   if (by === "line") {
-    return worthShowing(report, report.lines ?? []).map((row) => ({
+    return worthShowing(report, report.lines ?? []).map((row) => () => ({
       figures: figuresOf(row),
       name: row.file
         ? `${basename(row.file)}:${row.line ?? "?"}`
@@ -190,7 +197,7 @@ function rowsOf(report: TopReport, by: NonNullable<TopView["by"]>, style: Style)
       where: row.function,
     }));
   }
-  return worthShowing(report, report.functions).map((row) => ({
+  return worthShowing(report, report.functions).map((row) => () => ({
     figures: figuresOf(row),
     name: row.function,
     suffix: suffixOf(row),
