@@ -4,6 +4,7 @@ import { withProfiles } from "../judge/load.ts";
 import { countingDetail } from "../judge/write/detail.ts";
 import { sourceWarnings } from "../output/export/source-words.ts";
 import { type AnnotationView, renderAnnotation } from "../output/terminal/annotation.ts";
+import { acrossThreads } from "../profile/merged-traces.ts";
 import { annotate, functionsNamed } from "../query/annotation.ts";
 import { fullName } from "../query/function-names.ts";
 import { Subject } from "../query/subject.ts";
@@ -42,7 +43,7 @@ function show(name: string, file: string, flags: AnnotateFlags): Promise<void> {
   return withProfiles(file, options, async (source, opened) => {
     // The evidence says which binaries were found to be wrong.
     const profile = await source({ ...countingDetail({ ...flags, by: "line" }), evidence: true });
-    const subject = new Subject(profile, { ...flags, inline: true });
+    const subject = new Subject(acrossThreads(profile), { ...flags, inline: true });
     const [{ functionId, module }, ...others] = functionsNamed(subject.stacks, name);
     const code = await new CodeReader(profile, opened, options).read(functionId, flags.asm ?? false);
     const annotation = annotate(subject, functionId, code);

@@ -8,7 +8,8 @@
  */
 import { int32At } from "../util/cursor.ts";
 import { InputError } from "../util/errors.ts";
-import type { Profile, TimeRange } from "./profile.ts";
+import { stateMergedTraces } from "./merged-traces.ts";
+import type { Profile, TimeRange, TraceTable } from "./profile.ts";
 import { blockLengths, commonValueOf, evenBlocksOf, joinBlocks } from "./sample-blocks.ts";
 import { type ColumnForm, fitsForm, type Numbers, OBJECTS, type PartName, TABLES, type TableName } from "./schema.ts";
 import { type Columns, tableFrom, withParts } from "./tables.ts";
@@ -16,8 +17,8 @@ import { spanOf, stateTimeAxis, type TimeAxis, timeAxisOf } from "./time.ts";
 
 interface Index {
   /** By part: its number of rows. */
-  lengths: Partial<Record<PartName, number>>;
-  /** By part, `table.column` or `samples.column.block`: where it lies after the index, or else its only value. */
+  lengths: Partial<Record<PartName | "mergedTraces", number>>;
+  /** By part, `table.column` or `table.column.block`: where it lies after the index, or else its only value. */
   pieces: Record<string, [start: number, end: number] | number>;
   /** So that a range of time is found without reading the samples. The spans are by block. */
   times?: { axis: TimeAxis; spans: (TimeRange | null)[] };
@@ -32,10 +33,17 @@ const MAX_JSON_BYTES = 256 << 20;
 export const MAX_PACKING = 1100;
 
 const jsonOf = (value: unknown): Uint8Array => new TextEncoder().encode(JSON.stringify(value));
-const pieceName = (table: TableName, column: string, block: number): string =>
+/** The merged traces are stored as a further block of the traces. */
+type Block = number | "merged";
+
+const pieceName = (table: TableName, column: string, block: Block): string =>
   block === 0 ? `${table}.${column}` : `${table}.${column}.${block}`;
 
-export function encodeProfile(profile: Profile, pack: (bytes: Uint8Array) => Uint8Array): Uint8Array[] {
+export function encodeProfile(
+  profile: Profile,
+  pack: (bytes: Uint8Array) => Uint8Array,
+  merged?: TraceTable,
+): Uint8Array[] {
   const index: Index = { lengths: {}, pieces: {} };
   const pieces: Uint8Array[] = [];
   let end = 0;
@@ -50,7 +58,7 @@ export function encodeProfile(profile: Profile, pack: (bytes: Uint8Array) => Uin
     if (Array.isArray(part)) index.lengths[name] = part.length;
     if (part !== undefined) add(name, jsonOf(part));
   }
-  const addTable = (name: TableName, table: unknown, block = 0): void => {
+  const addTable = (name: TableName, table: unknown, block: Block = 0): void => {
     for (const [at, column] of Object.keys(TABLES[name]).entries()) {
       const [values, piece] = [(table as Columns)[column], pieceName(name, column, block)];
       const common = at === 0 ? undefined : commonValueOf(values);
@@ -62,6 +70,8 @@ export function encodeProfile(profile: Profile, pack: (bytes: Uint8Array) => Uin
     index.lengths[name] = profile[name].length;
     if (name !== "samples") addTable(name, profile[name]);
   }
+  index.lengths.mergedTraces = merged?.length;
+  if (merged) addTable("traces", merged, "merged");
   // What is stored is a whole profile to its reader.
   const whole = withParts(profile, { selection: () => undefined });
   const axis = timeAxisOf(whole);
@@ -120,7 +130,7 @@ export function decodeProfile(
       OBJECTS[name](value, lengthOf) && (!Array.isArray(value) || value.length === lengthOf(name));
     return checked(name, () => packed && parsed(packed), isSound);
   };
-  const readTable = <Name extends TableName>(name: Name, length: number, block = 0): Profile[Name] =>
+  const readTable = <Name extends TableName>(name: Name, length: number, block: Block = 0): Profile[Name] =>
     tableFrom(name, length, (column, form) => {
       const own = pieceName(name, column, block);
       const [packed, common] = [piece(own), index.pieces[own] as number | undefined];
@@ -143,10 +153,16 @@ export function decodeProfile(
     if (index.times) stateTimeAxis(samples, index.times.axis);
     return samples;
   };
+  const readTraces = (): TraceTable => {
+    const [traces, { mergedTraces }] = [readTable("traces", lengthOf("traces")), index.lengths];
+    if (mergedTraces) stateMergedTraces(traces, readTable("traces", mergedTraces, "merged"));
+    return traces;
+  };
   const parts = [
     ...(Object.keys(OBJECTS) as (keyof typeof OBJECTS)[]).map((name) => [name, () => readObject(name)]),
     ...(Object.keys(TABLES) as TableName[]).map((name) => [name, () => readTable(name, lengthOf(name))]),
     ["samples", readSamples],
+    ["traces", readTraces],
   ];
   return withParts({ file } as Profile, Object.fromEntries(parts));
 }

@@ -7,6 +7,7 @@ import { bufferOf } from "../util/cursor.ts";
 import type { DataFile } from "../util/data-file.ts";
 import { InputError } from "../util/errors.ts";
 import { decodeProfile, encodeProfile, MAX_PACKING } from "./encoding.ts";
+import { mergeTraces } from "./merged-traces.ts";
 import type { Profile } from "./profile.ts";
 
 export const NOTES_VERSION = 1;
@@ -36,7 +37,7 @@ export function trailerOf(file: DataFile): Trailer | undefined {
 
 /** What to append to the perf.data. */
 export function storedBytesOf(profile: Profile): Uint8Array[] {
-  const pieces = encodeProfile(profile, (bytes) => deflateSync(bytes, { level: 1 }));
+  const pieces = encodeProfile(profile, (bytes) => deflateSync(bytes, { level: 1 }), mergeTraces(profile));
   const size = pieces.reduce((sum, { length }) => sum + length, 0);
   if (size > MAX_BYTES) throw new InputError("the profile would be larger than 4 GiB, which is the limit");
   return [...pieces, new Uint8Array(Uint32Array.of(size, PROFILE_VERSION).buffer), Buffer.from(MAGIC)];

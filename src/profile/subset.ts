@@ -1,4 +1,5 @@
 /** Profiles with fewer samples, or with one view. Stacks and names keep their ids. */
+import { SUMMED_COLUMNS } from "./merged-traces.ts";
 import { NONE, type Profile, type SampleTable, type TraceTable } from "./profile.ts";
 import { blocksOf, joinBlocks, type SampleBlock } from "./sample-blocks.ts";
 import { passesFilter, type SampleFilter, threadFiltersOf } from "./sample-filter.ts";
@@ -46,12 +47,10 @@ export function selectSamples(profile: Profile, blocks: SampleBlock[], waits = e
   const kept = rowsWhere(isKept.length, (id) => isKept[id] === 1);
   const traces = withParts(
     selectRows("traces", profile.traces, kept),
-    Object.fromEntries(SUMS.map((column) => [column, () => moveToFront(sums[column], kept)])),
+    Object.fromEntries(SUMMED_COLUMNS.map((column) => [column, () => moveToFront(sums[column], kept)])),
   );
   return withTraces(withParts(profile, { waits: () => waits }), kept, traces, { isExcerpt: true }, () => blocks);
 }
-
-const SUMS = ["count", "period", "periodVariance", "running", "blocked", "runnable"] as const;
 
 /** In place, since there may be millions. `rows` ascend. */
 function moveToFront(values: Float64Array, rows: Int32Array): Float64Array {

@@ -1,5 +1,6 @@
 /** What is hot. The types are the shape of `top --json`: fields may be added; none may change its meaning or go. */
 
+import { acrossThreads } from "../profile/merged-traces.ts";
 import type { Profile } from "../profile/profile.ts";
 import { InputError } from "../util/errors.ts";
 import { printable } from "../util/text.ts";
@@ -81,7 +82,12 @@ export interface TopReport {
 export function top(profile: Profile, question: TopQuestion): TopReport {
   const { by, callers, callees } = question;
   const weight = by === "wait" && !needsWaits(question.weight ?? "period") ? "blocked" : question.weight;
-  const subject = new Subject(profile, { ...question, weight }, by === "line");
+  const tellsThreadsApart = by === "thread" || by === "process" || by === "wait";
+  const subject = new Subject(
+    tellsThreadsApart ? profile : acrossThreads(profile),
+    { ...question, weight },
+    by === "line",
+  );
   const { stacks } = subject;
   const order = question.sort ?? (subject.isOffCpu ? "total" : "self");
   if (order !== "self" && order !== "total")

@@ -2,12 +2,14 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { top } from "../../src/index.ts";
 import { decodeProfile, encodeProfile } from "../../src/profile/encoding.ts";
+import { acrossThreads, mergeTraces } from "../../src/profile/merged-traces.ts";
 import { BLOCK_ROWS } from "../../src/profile/sample-blocks.ts";
 import { filterProfile, sampleCountOf } from "../../src/profile/subset.ts";
-import { emptyTable, withParts } from "../../src/profile/tables.ts";
+import { emptyTable, selectRows, withParts } from "../../src/profile/tables.ts";
 import { parseTimeRange, selectTime, timeRangeText } from "../../src/profile/time.ts";
 import { lanesOf } from "../../src/query/lanes.ts";
 import { timeline } from "../../src/query/timeline.ts";
+import { top as topOf } from "../../src/query/top.ts";
 import { stackproof } from "../support/tools.ts";
 import { during, MS, scripts, seeded } from "./script.ts";
 
@@ -168,4 +170,19 @@ test("a stored profile of several blocks gives the ranges that it gave before it
     expect(digest(stored, { from, to })).toEqual(digest(plain, { from, to }));
   // The long wait of the first block reaches into the range.
   expect(sampleCountOf(selectTime(stored, { from: 140 * MS, to: 141 * MS }))).toBe(1001);
+});
+
+test("traces that were merged across threads give the same answer, and a filter still tells the threads apart", async () => {
+  const few = await load(TWO_THREADS);
+  const rows = Int32Array.from({ length: 30_000 }, (_, row) => row % few.traces.length);
+  const traces = selectRows("traces", few.traces, rows);
+  for (const row of rows.keys()) traces.thread[row] = row % few.threads.length;
+  const plain = withParts(few, { traces: () => traces });
+  const same = (bytes) => bytes;
+  const stored = decodeProfile(Buffer.concat(encodeProfile(plain, same, mergeTraces(plain))), few.file, same, String);
+  expect(acrossThreads(stored).traces.length).toBe(few.traces.length);
+  for (const question of [{}, { callers: "scan" }, { by: "thread" }, { repair: false, weight: "samples" }])
+    expect(topOf(stored, question)).toEqual(topOf(plain, question));
+  const [storedPart, plainPart] = [stored, plain].map((profile) => topOf(filterProfile(profile, { tids: [8] }), {}));
+  expect(storedPart).toEqual(plainPart);
 });
