@@ -68,6 +68,14 @@ export class CallGraph {
     );
   }
 
+  /** Whether a call lands in a routine, at once or by a PLT stub. Unlike `callees`, this decodes no function. */
+  landsIn(code: Code, call: Destination, routine: Routine): boolean {
+    for (const target of this.targets(code, call).routines) {
+      if (target === routine || (target.isStub && this.exits(target)[0].to.routines.has(routine))) return true;
+    }
+    return false;
+  }
+
   /** A routine and all that it can jump to: PLT targets, tail calls and cold parts. */
   reach(entered: Routine): Reach {
     return remember(this.reachOf, entered, () => {

@@ -5,6 +5,7 @@ import { viewOf } from "../../util/cursor.ts";
 import { unlessDamaged } from "../../util/errors.ts";
 import { lazy } from "../../util/memo.ts";
 import { holdsCode, isLoaded, type Section, SectionType } from "../formats/elf.ts";
+import { learnOnce } from "../index/binary-index.ts";
 import type { Code } from "./routine.ts";
 
 /** Searching a larger binary would double the time of a short check. */
@@ -20,29 +21,54 @@ const RELOCATED_TABLES = [".got", ".got.plt", ".init_array", ".fini_array"];
 const BUCKETS = 1 << 12;
 
 /** Places, each with the address that it names, chained by that address. A map would take longer to fill than it saves. */
-class Mentions {
-  readonly targets: Address[] = [];
-  private readonly places: Address[] = [];
-  private readonly earlier: number[] = [];
-  private readonly latest = new Int32Array(BUCKETS).fill(-1);
+interface MentionColumns {
+  targets: Float64Array;
+  places: Float64Array;
+  earlier: Int32Array;
+  latest: Int32Array;
+}
 
-  add(place: Address, target: Address): void {
-    const bucket = bucketOf(target);
-    this.latest[bucket] = this.earlier.push(this.latest[bucket]) - 1;
-    this.places.push(place);
-    this.targets.push(target);
+interface Found {
+  places: Address[];
+  targets: Address[];
+}
+
+function add({ places, targets }: Found, place: Address, target: Address): void {
+  places.push(place);
+  targets.push(target);
+}
+
+function chained({ places, targets }: Found): MentionColumns {
+  const earlier = new Int32Array(targets.length);
+  const latest = new Int32Array(BUCKETS).fill(-1);
+  for (let at = 0; at < targets.length; at++) {
+    const bucket = bucketOf(targets[at]);
+    earlier[at] = latest[bucket];
+    latest[bucket] = at;
+  }
+  return { targets: new Float64Array(targets), places: new Float64Array(places), earlier, latest };
+}
+
+class Mentions {
+  constructor(private readonly columns: MentionColumns) {}
+
+  get targets(): Address[] {
+    return Array.from(this.columns.targets, unboxed);
   }
 
   placesOf(target: Address): Address[] {
+    const { targets, places, earlier, latest } = this.columns;
     const found = new Set<Address>();
-    for (let at = this.latest[bucketOf(target)]; at >= 0; at = this.earlier[at]) {
-      if (this.targets[at] === target) found.add(this.places[at]);
+    for (let at = latest[bucketOf(target)]; at >= 0; at = earlier[at]) {
+      if (targets[at] === target) found.add(unboxed(places[at]));
     }
     return [...found];
   }
 }
 
 const bucketOf = (target: Address): number => (target >>> 4) & (BUCKETS - 1);
+/** V8 boxes whatever comes from an array of doubles, and then each field that it is put in. */
+const unboxed = (address: Address): Address => ((address | 0) === address ? address | 0 : address);
 
 /** Bytes that only look like a reference are listed too, so an answer errs on the side of more. */
 class References {
@@ -72,11 +98,7 @@ class References {
   }
 
   /** Words of data that hold one once the file is loaded. */
-  readonly stored = lazy((): Mentions => {
-    const stored = new Mentions();
-    for (const section of this.data) unlessDamaged(() => this.readData(section, stored));
-    return stored;
-  });
+  readonly stored = lazy(() => new Mentions(this.learn("addresses in data", () => this.searchData())));
 
   private readonly bounds = lazy((): [low: Address, high: Address] => [
     this.text.reduce((low, { address }) => Math.min(low, address), Infinity),
@@ -84,15 +106,31 @@ class References {
   ]);
 
   private readonly inCode = lazy((): { transfers: Mentions; takes: Mentions } => {
+    const [transfers, takes] = this.learn("references in code", () => this.searchCode());
+    return { transfers: new Mentions(transfers), takes: new Mentions(takes) };
+  });
+
+  private learn<T>(part: string, search: () => T): T {
+    return this.isComplete ? learnOnce(this.code.elf, part, search) : search();
+  }
+
+  private searchData(): MentionColumns {
+    const found: Found = { places: [], targets: [] };
+    for (const section of this.data) unlessDamaged(() => this.readData(section, found));
+    return chained(found);
+  }
+
+  private searchCode(): MentionColumns[] {
     const { arch, got } = this.code;
-    const [transfers, takes] = [new Mentions(), new Mentions()];
+    const transfers: Found = { places: [], targets: [] };
+    const takes: Found = { places: [], targets: [] };
     const [low, high] = this.bounds();
     const note = (place: Address, target: Address, isTaken: boolean): void => {
       const mentions = isTaken ? takes : transfers;
-      if (target >= low && target < high) mentions.add(place, target);
+      if (target >= low && target < high) add(mentions, place, target);
       else if (got.contains(target)) {
         const value = got.slot(target);
-        mentions.add(place, value?.kind === "address" ? value.address : target);
+        add(mentions, place, value?.kind === "address" ? value.address : target);
       }
     };
     for (const { address, size } of this.text) {
@@ -100,10 +138,10 @@ class References {
         arch.listReferences(this.code.range(address + at, Math.min(BLOCK + OVERLAP, size - at)), high, note);
       }
     }
-    return { transfers, takes };
-  });
+    return [transfers, takes].map(chained);
+  }
 
-  private readData({ type, address, offset, size }: Section, into: Mentions): void {
+  private readData({ type, address, offset, size }: Section, into: Found): void {
     const { elf } = this.code;
     const { wordSize } = elf;
     const [low, high] = this.bounds();
@@ -116,7 +154,7 @@ class References {
       const value = wordAt(at + stride - wordSize);
       if (value < low || value >= high) continue;
       const place = type === SectionType.Rela ? wordAt(at) : address + at;
-      if (!tables.some(({ address, size }) => place >= address && place < address + size)) into.add(place, value);
+      if (!tables.some(({ address, size }) => place >= address && place < address + size)) add(into, place, value);
     }
   }
 }

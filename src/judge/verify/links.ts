@@ -160,7 +160,9 @@ export class Links {
     const { routine } = lower;
     if (!call || !code || !routine) return Link.Confirmed;
     if (code === lower.code && call.target !== undefined && routine.contains(call.target)) return Link.Confirmed;
-    const { routines, open } = this.graphs.of(image.program).callees(code, call);
+    const graph = this.graphs.of(image.program);
+    if (graph.landsIn(code, call, routine)) return Link.Confirmed;
+    const { routines, open } = graph.callees(code, call);
     if (open || routines.has(routine) || servesLazyBinding(lower, routines)) return Link.Confirmed;
     if (routine.isColdPart) return judgeColdPart(routine, routines);
     return upper.wasWritable ? Link.Unchecked : Link.Impossible;

@@ -37,6 +37,7 @@ export class SampleWriter {
   private readonly firstRows: Int32Array;
   private readonly otherKeys = new TupleTable();
   private readonly otherRows: number[] = [];
+  private readonly rowOfSample = new Column(Int32Array);
   private rows = 0;
   private samples = 0;
 
@@ -53,7 +54,7 @@ export class SampleWriter {
       const [row, event] = [this.rowOf(sample), traces.event(sample.trace)];
       if (sample.wait !== NO_WAIT) this.waits.noteSample(sample.wait, event, row);
       periodSums[event] += sample.period;
-      this.samples++;
+      this.rowOfSample.set(this.samples++, row);
     });
     this.sampledTraces = this.rows;
     if (detail.samples !== "none") this.waits.place(this.rows, detail.onlySample === undefined);
@@ -61,8 +62,9 @@ export class SampleWriter {
     this.traces = emptyTable("traces", this.rows + this.waits.stackless.length);
     const { event, thread, count, period, periodVariance, running, blocked } = this.traces;
     const { commonPeriods } = this;
+    let index = 0;
     this.visit((sample) => {
-      const row = this.rowOf(sample);
+      const row = this.rowOfSample.get(index++);
       const each = sample.period / (sample.weight || 1);
       event[row] = traces.event(sample.trace);
       thread[row] = sample.task;
@@ -91,7 +93,7 @@ export class SampleWriter {
     const data = new Column(Uint8Array);
     let [at, length] = [0, 0];
     const write = (sample: SampleRow): void => {
-      trace[at] = this.rowOf(sample);
+      trace[at] = this.rowOfSample.get(at);
       timeLow[at] = sample.timeLow;
       timeHigh[at] = sample.timeHigh;
       cpu[at] = sample.cpu;
