@@ -79,6 +79,7 @@ async function exportStacks(file: string, flags: StacksFlags): Promise<void> {
     names,
     samples: eachSample ? "each" : "summed",
     onlyView: view,
+    onlyExported: true,
     tailCalls,
     hide,
     hideRuntime,

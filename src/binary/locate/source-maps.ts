@@ -1,9 +1,12 @@
 /** The source maps of JavaScript files, which lead from generated code back to what its author wrote. */
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { FlattenMap, LEAST_UPPER_BOUND, originalPositionFor, type TraceMap } from "@jridgewell/trace-mapping";
-import { remember } from "../../util/memo.ts";
+import type { TraceMap } from "@jridgewell/trace-mapping";
+import { lazy, remember } from "../../util/memo.ts";
 import type { MappedScript, SourceMaps } from "../runtimes/memory/reader.ts";
 import { mappedScriptOf, pathOf } from "../runtimes/node/names.ts";
+
+/** It takes 10 ms to load, and most recordings have no script. */
+const library = lazy(() => require("@jridgewell/trace-mapping") as typeof import("@jridgewell/trace-mapping"));
 
 /** Undefined if there is no such file, or it may not be the one that the program had. */
 export type ReadFile = (path: string) => Buffer | undefined;
@@ -26,6 +29,7 @@ export class SourceMapFiles implements SourceMaps {
   originalOf(file: string, line: number, column: number): ReturnType<SourceMaps["originalOf"]> {
     const map = remember(this.maps, file, () => this.load(file));
     if (!map || line < 1 || column < 1) return undefined;
+    const { LEAST_UPPER_BOUND, originalPositionFor } = library();
     const wanted = { line, column: column - 1 };
     // A line's first mapping may come after its indentation.
     const found = [wanted, { ...wanted, bias: LEAST_UPPER_BOUND as typeof LEAST_UPPER_BOUND }]
@@ -45,6 +49,7 @@ export class SourceMapFiles implements SourceMaps {
     const inline = /^data:[^,]*;base64,(.*)/s.exec(url)?.[1];
     // A service runs on while its files are built again, and their maps then describe other code.
     if (!inline && this.scriptsFrom === "memory" && this.onDisk(file)?.digest !== digest) return undefined;
+    const { FlattenMap, originalPositionFor } = library();
     try {
       const script = pathToFileURL(file);
       const place = inline ? script : new URL(url, script);

@@ -62,30 +62,32 @@ function userFramesOf({ capture: { traces, stacks } }: Results, trace: TraceId):
 
 function exactSamples(results: Results, event: number, bits: Int32Array): Record<"recorded" | "change", Float64Array> {
   const { traces, stacks } = results.capture;
-  const maskOf = (frames: readonly FrameId[]): number => frames.reduce((mask, frame) => mask | bits[frame], 0);
+  const maskOf = (frames: readonly FrameId[]): number => {
+    let mask = 0;
+    for (let at = 0; at < frames.length; at++) mask |= bits[frames[at]];
+    return mask;
+  };
   /** By stack, counted from `NO_STACK`. */
   const masks = new Int32Array(stacks.size + 1);
   for (let stack = 0; stack < stacks.size; stack++)
     masks[stack + 1] = masks[stacks.parent(stack) + 1] | bits[stacks.frame(stack)];
 
-  const groups = results.groups();
-  const cutMasks = new Map<TraceId, number>();
+  const { all, indexOf } = results.groups();
+  // By group. One that is cut has to be looked at for each trace.
+  const [added, isCut] = [new Int32Array(all.length), new Uint8Array(all.length)];
+  for (let index = 0; index < all.length; index++) {
+    const { trace, recorded, repaired } = all[index];
+    added[index] = maskOf(repaired.added);
+    if (recorded.falseFrames > 0) isCut[index] = Number(maskOf(userFramesOf(results, trace).slice(-recorded.falseFrames)) !== 0);
+  }
   const pairs = new TupleTable();
   const samplesOfPair = new Column(Float64Array);
   for (let trace = 0; trace < results.recordedTraces; trace++) {
     if (traces.event(trace) !== event) continue;
-    const { trace: leader, recorded, repaired } = groups.of(trace);
-    const { falseFrames } = recorded;
+    const index = indexOf[trace];
     const was = masks[traces.user(trace) + 1];
-    const cut =
-      falseFrames &&
-      (cutMasks.get(leader) ??
-        remember(cutMasks, leader, () => maskOf(userFramesOf(results, leader).slice(-falseFrames))));
-    const kept = cut ? maskOf(userFramesOf(results, trace).slice(0, -falseFrames)) : was;
-    samplesOfPair.add(
-      pairs.intern(was, repaired.added.length ? kept | maskOf(repaired.added) : kept, 0),
-      traces.samples[trace],
-    );
+    const kept = isCut[index] ? maskOf(userFramesOf(results, trace).slice(0, -all[index].recorded.falseFrames)) : was;
+    samplesOfPair.add(pairs.intern(was, kept | added[index], 0), traces.samples[trace]);
   }
   const [recorded, change] = [new Float64Array(CANDIDATES), new Float64Array(CANDIDATES)];
   for (let pair = 0; pair < pairs.size; pair++) {

@@ -18,6 +18,8 @@ export interface Detail extends Hiding {
   evidence?: boolean;
   /** Each caller's call instruction, where its binary is at hand. */
   instructions?: boolean;
+  /** The stacks are only written out: no range is worked out from them, and no later choice hides a runtime. */
+  onlyExported?: boolean;
   diagnosis?: boolean;
   sourceChecksums?: boolean;
 }

@@ -22,7 +22,8 @@ export function writeFrames(
   const { capture, sites, names } = results;
   const { frames } = capture;
   const modules = new Map<Module, number>([[capture.unmapped.module, 0]]);
-  const runtime = new RuntimeFrames(capture, sites, (frame) => names.label(frame));
+  const mayHideRuntime = detail.hideRuntime || !detail.onlyExported;
+  const runtime = mayHideRuntime ? new RuntimeFrames(capture, sites, (frame) => names.label(frame)) : undefined;
   const callsNothing = (frame: FrameId): boolean =>
     frames.role(frame) === Role.Instruction &&
     sites.of(frame).routine?.ops.some(({ kind }) => kind === OpKind.Call) === false;
@@ -37,11 +38,11 @@ export function writeFrames(
       (frames.role(frame) === Role.Return ? FrameFlag.Return : 0) |
       (frames.hasAddress(frame) ? 0 : FrameFlag.NoAddress) |
       (frames.printed.get(frame)?.address === "unplaced" ? FrameFlag.Unplaced : 0) |
-      (runtime.hides(frame) ? FrameFlag.Runtime : 0) |
-      (mayLackCallers && callsNothing(frame) ? FrameFlag.CallsNothing : 0) |
+      (runtime?.hides(frame) ? FrameFlag.Runtime : 0) |
+      (mayLackCallers && !detail.onlyExported && callsNothing(frame) ? FrameFlag.CallsNothing : 0) |
       (names.wasRead(frame) ? FrameFlag.Read : 0) |
       (symbol?.named ? 0 : FrameFlag.Unnamed);
-    const [home, activity] = [{ module, path: image.module.path }, runtime.activityBegunBy(frame)];
+    const [home, activity] = [{ module, path: image.module.path }, runtime?.activityBegunBy(frame)];
     return {
       module,
       image: image.id,

@@ -1,3 +1,5 @@
+import { Column } from "../../util/column.ts";
+import type { TraceGroup } from "../groups.ts";
 import type { TraceId } from "../../import/capture/traces.ts";
 import type { Outcome, View } from "../../profile/profile.ts";
 import { isTrusted } from "../../profile/verdicts.ts";
@@ -11,12 +13,21 @@ export class OutcomeWriter {
   private readonly ids = new Map<string, number>();
   /** For the traces that needed no mending, and for the others. */
   private readonly known = [new Map<Assessment, number>(), new Map<Assessment, number>()];
+  /** Ids plus one: four for each group. */
+  private readonly byGroup = new Column(Int32Array);
 
   constructor(private readonly results: Results) {}
 
   idOf(trace: TraceId, view: View): number {
-    const group = this.results.groups().of(trace);
-    const isMended = trace >= this.results.recordedTraces || group.recorded.faults.some(isGap);
+    const { all, indexOf } = this.results.groups();
+    const isJoined = trace >= this.results.recordedTraces;
+    const at = 4 * indexOf[trace] + 2 * Number(isJoined) + Number(view === "repaired");
+    if (this.byGroup.get(at) === 0) this.byGroup.set(at, 1 + this.idIn(all[indexOf[trace]], view, isJoined));
+    return this.byGroup.get(at) - 1;
+  }
+
+  private idIn(group: TraceGroup, view: View, isJoined: boolean): number {
+    const isMended = isJoined || group.recorded.faults.some(isGap);
     const known = this.known[Number(isMended)];
     return known.get(group[view]) ?? remember(known, group[view], (assessment) => this.add(assessment, isMended));
   }
