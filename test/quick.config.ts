@@ -7,6 +7,7 @@ export default defineConfig({
       "test/drawn/*.test.ts",
       "test/accuracy/scoring.test.ts",
       "test/binary/intervals.test.ts",
+      "test/binary/store.test.ts",
       "test/cfi/expression.test.ts",
       "test/cli/layout.test.ts",
       "test/cures/coverage.test.ts",

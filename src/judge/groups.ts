@@ -1,6 +1,7 @@
 /** Judges and repairs one trace for all those that are like it. */
-import { Column } from "../util/column.ts";
+
 import type { TraceId } from "../import/capture/traces.ts";
+import { Column } from "../util/column.ts";
 import { type Assessment, Assessments } from "./assessments.ts";
 import type { Judge } from "./judge.ts";
 import { UNLIKE_ANY } from "./verify/segment-judge.ts";
@@ -55,7 +56,13 @@ export function groupTraces(judge: Judge, recordedTraces: number): TraceGroups {
     const trace = leaders.get(index);
     const recorded = judge.recorded(trace);
     const repaired = judge.repaired(trace, recorded);
-    return { trace, samples: samples.get(index), isShared, recorded: assessments.of(recorded), repaired: assessments.of(repaired) };
+    return {
+      trace,
+      samples: samples.get(index),
+      isShared,
+      recorded: assessments.of(recorded),
+      repaired: assessments.of(repaired),
+    };
   });
   return { all, indexOf, of: (trace) => all[indexOf[trace]] };
 }

@@ -36,6 +36,18 @@ export class TupleTable {
     return id;
   }
 
+  /** Interns the first `count` of some triples, which lie side by side. Their waits for memory overlap. */
+  internAll(triples: Int32Array, count: number, into: Int32Array, first: number): void {
+    const { rows, slots } = this;
+    const mask = slots.length - 1;
+    // These are stored only so that the reads happen.
+    for (let index = 0, at = 0; index < count; index++, at += 3)
+      into[first + index] = slots[hashOf(triples[at], triples[at + 1], triples[at + 2]) & mask];
+    for (let at = first; at < first + count; at++) into[at] = rows[3 * (into[at] - (into[at] > 0 ? 1 : 0))];
+    for (let index = 0, at = 0; index < count; index++, at += 3)
+      into[first + index] = this.intern(triples[at], triples[at + 1], triples[at + 2]);
+  }
+
   private slotOf(a: number, b: number, c: number): number {
     const { rows, slots } = this;
     const mask = slots.length - 1;

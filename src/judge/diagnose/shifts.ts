@@ -78,7 +78,8 @@ function exactSamples(results: Results, event: number, bits: Int32Array): Record
   for (let index = 0; index < all.length; index++) {
     const { trace, recorded, repaired } = all[index];
     added[index] = maskOf(repaired.added);
-    if (recorded.falseFrames > 0) isCut[index] = Number(maskOf(userFramesOf(results, trace).slice(-recorded.falseFrames)) !== 0);
+    if (recorded.falseFrames > 0)
+      isCut[index] = Number(maskOf(userFramesOf(results, trace).slice(-recorded.falseFrames)) !== 0);
   }
   const pairs = new TupleTable();
   const samplesOfPair = new Column(Float64Array);

@@ -16,6 +16,8 @@ import { TupleTable } from "../../util/tuple-table.ts";
 import { FramePointerEvidence } from "./frame-pointer-evidence.ts";
 import { JitLinks } from "./jit-links.ts";
 
+const PAIRS_AT_ONCE = 256;
+
 export function isUnseen({ kind }: Site): boolean {
   return kind >= SiteKind.MissingBinary && kind <= SiteKind.Unplaced;
 }
@@ -55,13 +57,11 @@ export class Links {
     const known = this.pairOfStack.length;
     if (known === stacks.size) return this.pairOfStack;
     const byStack = resized(this.pairOfStack, stacks.size);
-    for (let stack = known; stack < byStack.length; stack++) {
-      const parent = stacks.parent(stack);
-      byStack[stack] = pairs.intern(
-        stacks.frame(stack),
-        parent === NO_STACK ? -1 : stacks.frame(parent),
-        stacks.step(stack),
-      );
+    const triples = new Int32Array(3 * PAIRS_AT_ONCE);
+    for (let first = known; first < byStack.length; first += PAIRS_AT_ONCE) {
+      const count = Math.min(PAIRS_AT_ONCE, byStack.length - first);
+      listPairs(stacks, first, count, triples);
+      pairs.internAll(triples, count, byStack, first);
     }
     this.pairOfStack = byStack;
     this.byPair = resized(this.byPair, pairs.size);
@@ -179,6 +179,15 @@ export class Links {
     const keepsFrame =
       open || upper.wasWritable || [...routines].some((routine) => paths.sites.framed(routine).length > 0);
     return keepsFrame && !isData ? Link.Doubtful : Link.Derailed;
+  }
+}
+
+function listPairs(stacks: StackTable, first: number, count: number, into: Int32Array): void {
+  for (let stack = first, at = 0; stack < first + count; stack++, at += 3) {
+    const parent = stacks.parent(stack);
+    into[at] = stacks.frame(stack);
+    into[at + 1] = parent === NO_STACK ? -1 : stacks.frame(parent);
+    into[at + 2] = stacks.step(stack);
   }
 }
 

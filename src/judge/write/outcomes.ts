@@ -1,10 +1,10 @@
-import { Column } from "../../util/column.ts";
-import type { TraceGroup } from "../groups.ts";
 import type { TraceId } from "../../import/capture/traces.ts";
 import type { Outcome, View } from "../../profile/profile.ts";
 import { isTrusted } from "../../profile/verdicts.ts";
+import { Column } from "../../util/column.ts";
 import { remember } from "../../util/memo.ts";
 import type { Assessment } from "../assessments.ts";
+import type { TraceGroup } from "../groups.ts";
 import type { Results } from "../results.ts";
 
 /** Numbers the distinct outcomes, and works out which stacks could hide functions. Every range of a total rests on that. */
