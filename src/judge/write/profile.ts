@@ -8,6 +8,7 @@ import { emptyTable, tableOfRows } from "../../profile/tables.ts";
 import { remember } from "../../util/memo.ts";
 import { CAUSES } from "../causes/index.ts";
 import { diagnose } from "../diagnose/diagnose.ts";
+import type { TraceGroup } from "../groups.ts";
 import { isUserOnly, parseEvents } from "../plan/events.ts";
 import type { Results } from "../results.ts";
 import type { Detail } from "./detail.ts";
@@ -29,12 +30,18 @@ export function writeProfile(results: Results, detail: Detail): Profile {
   const outcomes = new OutcomeWriter(results);
   const samples = new SampleWriter(results, detail);
   const { traces } = samples;
+  /** Repair left one of their traces as it was, and so it leaves all. */
+  const unrepaired = new Set<TraceGroup>();
   const writeView = (view: View, shown: View): void => {
     const stacks = new StackWriter(results, shown, trie, judged);
     const [stackOf, outcomeOf] = [traces[`${view}Stack`], traces[`${view}Outcome`]];
     for (let row = 0; row < samples.sampledTraces; row++) {
       const trace = samples.capturedTrace(row, shown);
-      stackOf[row] = stacks.stackOf(trace);
+      const group = results.groups().of(trace);
+      const isFaultless =
+        view === "recorded" && trace === samples.capturedTrace(row, "repaired") && group.recorded.faults.length === 0;
+      stackOf[row] = isFaultless && unrepaired.has(group) ? traces.repairedStack[row] : stacks.stackOf(trace);
+      if (isFaultless && stackOf[row] === traces.repairedStack[row]) unrepaired.add(group);
       outcomeOf[row] = outcomes.idOf(trace, shown);
     }
     if (samples.sampledTraces === traces.length) return;

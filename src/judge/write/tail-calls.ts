@@ -16,8 +16,11 @@ export function findTailCalls(
   if (capture.info.fixed) return rows;
   const { parent, judgedFrame } = stacks;
   const seen = new TupleTable();
+  // By judged frame. Most have the same caller each time.
+  const lastCaller = new Int32Array(judged.rows.length).fill(NONE);
   for (let stack = 0; stack < stacks.length; stack++) {
-    if (parent[stack] === NONE) continue;
+    if (parent[stack] === NONE || lastCaller[judgedFrame[stack]] === judgedFrame[parent[stack]]) continue;
+    lastCaller[judgedFrame[stack]] = judgedFrame[parent[stack]];
     const [callee, caller] = [judged.rows[judgedFrame[stack]], judged.rows[judgedFrame[parent[stack]]]];
     if ((callee.position | caller.position) & (Position.Kernel | Position.Disbelieved)) continue;
     if (!mayHideTailCalls(callee.link, callee.origin, caller.origin)) continue;
