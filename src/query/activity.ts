@@ -1,11 +1,12 @@
 /** The samples of time on a CPU, each with its time and its functions. Phases and bursts are found in these. */
 
 import { isStartUp } from "../profile/plumbing.ts";
-import { NO_STACK_NAME, type Profile, type TimeRange } from "../profile/profile.ts";
+import { NO_STACK_NAME, NONE, type Profile, type TimeRange } from "../profile/profile.ts";
 import { rowsWhere } from "../profile/tables.ts";
 import { sampleTimes } from "../profile/time.ts";
 import { lazy } from "../util/memo.ts";
 import { lastAtMost } from "../util/search.ts";
+import { TupleTable } from "../util/tuple-table.ts";
 import { CountedStacks, isUnnamed, placeIndexOf } from "./counted-stacks.ts";
 import { fullName, functionNames } from "./function-names.ts";
 import { runningOf } from "./running.ts";
@@ -29,6 +30,12 @@ export interface Leaders {
 const [TIE, TRUNK_SHARE] = [0.97, 0.9];
 const LEAST_SHARE = 0.25;
 
+function valuesAt(values: Float64Array, rows: Int32Array): Float64Array {
+  const chosen = new Float64Array(rows.length);
+  for (let at = 0; at < rows.length; at++) chosen[at] = values[rows[at]];
+  return chosen;
+}
+
 export class Activity {
   /** By index, in time order: when the sample was taken, the nanoseconds that it stands for, its thread and its path. */
   readonly times: Float64Array;
@@ -43,40 +50,65 @@ export class Activity {
   private readonly stacks: CountedStacks;
   private readonly isStart: boolean[];
   private readonly lastSeenIn: Int32Array;
+  private readonly indexes: Int32Array;
+  /** Stacks of places, numbered from 2. 1 is the empty one, and by stack 0 is one that is not known yet. */
+  private readonly placeStacks = new TupleTable();
+  private readonly placeStackOf: Int32Array;
+  private readonly pathOfPlaceStack = new Map<number, number>();
 
   constructor(
     readonly profile: Profile,
     showing: Showing & { repair?: boolean },
   ) {
     const { events, ns } = runningOf(profile);
-    const [rows, times, { trace }] = [
-      rowsWhere(ns.length, (sample) => ns[sample] > 0),
-      sampleTimes(profile),
-      profile.samples,
-    ];
+    const [times, { trace }] = [sampleTimes(profile), profile.samples];
+    const rows = rowsWhere(ns.length, (sample) => ns[sample] > 0);
     const view = showing.repair === false ? "recorded" : "repaired";
     this.stacks = new CountedStacks(profile, { ...showing, view, weight: "samples", events });
     this.stacks.emptyPlace();
     this.isStart = this.stacks.places.map((place) => isStartUp(place.function));
     this.lastSeenIn = new Int32Array(this.stacks.places.length).fill(-1);
-    [this.times, this.ns] = [new Float64Array(rows.length), new Float64Array(rows.length)];
+    this.placeStackOf = new Int32Array(profile.stacks.length);
+    const isAll = rows.length === ns.length;
+    [this.times, this.ns] = isAll ? [times, ns] : [valuesAt(times, rows), valuesAt(ns, rows)];
     [this.threads, this.pathIds] = [new Int32Array(rows.length), new Int32Array(rows.length)];
-    const [{ stackOf }, { thread }] = [this.stacks, profile.traces];
-    // By stack, plus one.
-    const known = new Int32Array(profile.stacks.length + 1).fill(-1);
-    for (let at = 0; at < rows.length; at++) {
-      const own = trace[rows[at]];
-      if (known[stackOf[own] + 1] < 0) known[stackOf[own] + 1] = this.paths.push(this.pathOf(own)) - 1;
-      this.times[at] = times[rows[at]];
-      this.ns[at] = ns[rows[at]];
-      this.threads[at] = thread[own];
-      this.pathIds[at] = known[stackOf[own] + 1];
-    }
+    this.follow(trace, rows);
+    this.indexes = isAll ? rows : rowsWhere(rows.length, () => true);
     ({ totals: this.totals, total: this.total } = this.sum(this.within({ from: 0, to: Number.POSITIVE_INFINITY })));
   }
 
   get placeCount(): number {
     return this.stacks.places.length;
+  }
+
+  private follow(trace: Int32Array, rows: Int32Array): void {
+    const { profile, threads, pathIds } = this;
+    const [{ stackOf }, { thread }] = [this.stacks, profile.traces];
+    // By stack, plus one.
+    const known = new Int32Array(profile.stacks.length + 1).fill(-1);
+    for (let at = 0; at < rows.length; at++) {
+      const own = trace[rows[at]];
+      if (known[stackOf[own] + 1] < 0) known[stackOf[own] + 1] = this.pathIdOf(own);
+      threads[at] = thread[own];
+      pathIds[at] = known[stackOf[own] + 1];
+    }
+  }
+
+  /** Most stacks differ from another only in the addresses of their frames. */
+  private pathIdOf(trace: number): number {
+    const { stacks, placeStacks, placeStackOf, pathOfPlaceStack } = this;
+    const { parent, judgedFrame } = this.profile.stacks;
+    const unknown: number[] = [];
+    let stack = stacks.stackOf[trace];
+    for (; stack !== NONE && placeStackOf[stack] === 0; stack = parent[stack]) unknown.push(stack);
+    let id = stack === NONE ? 1 : placeStackOf[stack];
+    for (let at = unknown.length - 1; at >= 0; at--) {
+      for (const label of stacks.labels[judgedFrame[unknown[at]]] ?? [])
+        id = 2 + placeStacks.intern(id, placeIndexOf(label), 0);
+      placeStackOf[unknown[at]] = id;
+    }
+    if (!pathOfPlaceStack.has(id)) pathOfPlaceStack.set(id, this.paths.push(this.pathOf(trace)) - 1);
+    return pathOfPlaceStack.get(id) as number;
   }
 
   private pathOf(trace: number): Int32Array {
@@ -99,9 +131,7 @@ export class Activity {
   /** The indexes of the samples in a range. */
   within({ from, to }: TimeRange): Int32Array {
     const [first, end] = [from, to].map((time) => lastAtMost(this.times, Math.ceil(time) - 1) + 1);
-    const indexes = new Int32Array(Math.max(end - first, 0));
-    for (let at = 0; at < indexes.length; at++) indexes[at] = first + at;
-    return indexes;
+    return this.indexes.subarray(first, end);
   }
 
   leadersOf(indexes: ArrayLike<number>): Leaders & { running: number } {

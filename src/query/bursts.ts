@@ -97,7 +97,8 @@ class RunFinder {
       at === indexes.length ||
       times[indexes[at]] - ns[indexes[at]] - times[indexes[at - 1]] > LONGEST_GAP_NS;
     const close = (place: number): void => {
-      const [first, last] = [firsts[place], lasts[place]];
+      const first = firsts[place];
+      const last = lasts[place];
       if (last - first + 1 < LEAST_SAMPLES) return;
       const run = {
         indexes,

@@ -60,7 +60,8 @@ export function lanesOf(profile: Profile, { by, buckets, range = requiredTimeAxi
   };
   /** `density` is above 1 only where more time has to fit between the two than there is. */
   const spread = (id: number, state: State, start: number, end: number, density: number): void => {
-    const [first, last] = [Math.max(start, from), Math.min(end, to)];
+    const first = Math.max(start, from);
+    const last = Math.min(end, to);
     if (last <= first) return;
     const lane = laneOfThread[id] ?? laneOf(id);
     const amounts = lane[state];
@@ -75,11 +76,11 @@ export function lanesOf(profile: Profile, { by, buckets, range = requiredTimeAxi
   };
   const begin = requiredTimeAxis(profile).from;
   for (let sample = 0; sample < length; sample++) {
-    const [time, id] = [times[sample], thread[trace[sample]]];
+    const time = times[sample];
     if (ns[sample] > 0) {
       // The first samples stand for time before the axis begins, and none of it is lost.
       const start = Math.max(time + 1 - ns[sample], begin);
-      spread(id, "running", start, time + 1, ns[sample] / (time + 1 - start));
+      spread(thread[trace[sample]], "running", start, time + 1, ns[sample] / (time + 1 - start));
     }
   }
   const { waits } = profile;

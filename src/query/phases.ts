@@ -97,7 +97,8 @@ function classify({ profile, threads, pathIds, paths, ns, total }: Activity): { 
     .slice(0, MOST_CLASSES);
   const ids = new Map(largest.map(([node], id) => [node, id + 1]));
   const classOfNode = common.map((node) => ids.get(node) ?? 0);
-  return { classOf: nodeOf.map((node) => classOfNode[node]), classes: ids.size + 1 };
+  for (let at = 0; at < nodeOf.length; at++) nodeOf[at] = classOfNode[nodeOf[at]];
+  return { classOf: nodeOf, classes: ids.size + 1 };
 }
 
 /** The G-test of whether each class comes at one rate in both. */

@@ -1,6 +1,7 @@
 /** For how long each sample says that its thread ran. */
 import type { Profile, ProfileEvent } from "../profile/profile.ts";
 import { isSleeperEvent, isSwitchEvent } from "../profile/recording-info.ts";
+import { blocksOf } from "../profile/sample-blocks.ts";
 import { sampleTimes, timedEvents } from "../profile/time.ts";
 import { byMeasurement, sampledEvents, timesWaits } from "./weights.ts";
 
@@ -38,9 +39,16 @@ function measure(profile: Profile): Running {
   // Text may have been printed without periods.
   const clock = firstOf(({ periodUnit, commonPeriod }) => periodUnit === "nanoseconds" && commonPeriod !== 1);
   if (clock) {
-    const [{ trace, period }, { event }] = [samples, traces];
-    const isClock = all.map((_, index) => clock.includes(index));
-    const ns = period.map((length, sample) => (isClock[event[trace[sample]]] ? length : 0));
+    const [isClock, { event }] = [all.map((_, index) => clock.includes(index)), traces];
+    const ns = new Float64Array(samples.length);
+    let first = 0;
+    for (const block of blocksOf(samples)) {
+      const { trace, period, length } = block.read();
+      ns.set(period, first);
+      if (isClock.includes(false))
+        for (let sample = 0; sample < length; sample++) if (!isClock[event[trace[sample]]]) ns[first + sample] = 0;
+      first += length;
+    }
     return { basis: "clock", events: clock, waitEvent, ns };
   }
   const others = firstOf(

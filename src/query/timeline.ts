@@ -135,7 +135,9 @@ function withoutLookalikes(ranges: TimeRange[], describe: (range: TimeRange) => 
 }
 
 function usualGrouping({ traces, threads }: Profile): LaneQuestion["by"] {
-  const present = [...new Set(traces.thread)].map((id) => threads[id]);
+  const [hasTrace, { thread }] = [new Uint8Array(threads.length), traces];
+  for (let trace = 0; trace < thread.length; trace++) hasTrace[thread[trace]] = 1;
+  const present = threads.filter((_, id) => hasTrace[id]);
   const [lanes, processes] = (["thread", "process"] as const).map(
     (by) => new Set(present.map((each) => laneKey(each, by))).size,
   );
@@ -181,14 +183,16 @@ function longestWaits(profile: Profile, question: TimelineQuestion): LongWait[] 
 }
 
 function longestGaps({ profile, times, ns, threads }: Activity): LongWait[] {
-  const keys = profile.threads.map((thread) => laneKey(thread, "thread"));
-  const lastTimes = new Map<string, number>();
+  const lanes = new Map<string, number>();
+  const laneOf = profile.threads.map((thread) => remember(lanes, laneKey(thread, "thread"), () => lanes.size));
+  const lastTimes = new Float64Array(lanes.size).fill(Number.POSITIVE_INFINITY);
   const gaps: (TimeRange & { thread: Thread })[] = [];
   for (let at = 0; at < times.length; at++) {
     const id = threads[at];
-    const [from, to] = [(lastTimes.get(keys[id]) ?? times[at]) + 1, times[at] - ns[at]];
+    const from = lastTimes[laneOf[id]] + 1;
+    const to = times[at] - ns[at];
     if (to - from > LEAST_GAP_NS) gaps.push({ from, to, thread: profile.threads[id] });
-    lastTimes.set(keys[id], times[at]);
+    lastTimes[laneOf[id]] = times[at];
   }
   return gaps
     .sort((a, b) => b.to - b.from - (a.to - a.from))
