@@ -1,5 +1,6 @@
 /** The samples a block at a time, so that a question about millions of them unpacks only its own, and keeps few. */
 import type { SampleTable, TimeRange } from "./profile.ts";
+import { TABLES } from "./schema.ts";
 import { type Columns, tableFrom } from "./tables.ts";
 
 export const BLOCK_ROWS = 1 << 16;
@@ -32,6 +33,22 @@ export function evenBlocksOf(samples: SampleTable): readonly SampleBlock[] {
 
 export function blockLengths(rows: number): number[] {
   return Array.from({ length: Math.ceil(rows / BLOCK_ROWS) }, (_, at) => Math.min(rows - at * BLOCK_ROWS, BLOCK_ROWS));
+}
+
+/** A copy of the first rows of a table, which keeps only one value of a column that has no other. */
+export function copiedBlock(samples: SampleTable, length: number): SampleBlock {
+  const columns = new Map(
+    Object.keys(TABLES.samples).map((column) => {
+      const values = columnOf(samples, column).subarray(0, length);
+      return [column, commonValueOf(values) ?? values.slice()];
+    }),
+  );
+  const read = (): SampleTable =>
+    tableFrom("samples", length, (column, { type }) => {
+      const kept = columns.get(column) ?? 0;
+      return typeof kept !== "number" ? kept : kept === 0 ? new type(length) : new type(length).fill(kept);
+    });
+  return { length, read };
 }
 
 /** One table, whose columns are put together when they are first read. */

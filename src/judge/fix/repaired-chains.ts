@@ -1,5 +1,7 @@
 import type { Sample } from "../../import/perf-data/sample.ts";
-import { NONE, Position, type Profile } from "../../profile/profile.ts";
+import { NONE, Position, type Profile, type SampleTable } from "../../profile/profile.ts";
+import { evenBlocksOf, type SampleBlock } from "../../profile/sample-blocks.ts";
+import { emptyTable } from "../../profile/tables.ts";
 import { isAdded } from "../../profile/verdicts.ts";
 import { fromHalves, highHalf, lowHalf } from "../../util/address.ts";
 import { InputError } from "../../util/errors.ts";
@@ -13,6 +15,8 @@ export class RepairedChains implements ChainSource, UserChain {
   cut = 0;
   /** Samples whose stack copies are dropped without having been unwound to the end. */
   copiesWithoutBinary = 0;
+  private readonly blocks: Iterator<SampleBlock, undefined>;
+  private block: Pick<SampleTable, "trace" | "timeLow"> = emptyTable("samples", 0);
   private row = -1;
   /** The current sample's frames, leaf first. The array is reused, and its tail is stale. */
   private readonly frames: number[] = [];
@@ -21,6 +25,7 @@ export class RepairedChains implements ChainSource, UserChain {
   private readonly lacksBinary: boolean[];
 
   constructor(private readonly profile: Profile) {
+    this.blocks = evenBlocksOf(profile.samples).values();
     this.lacksBinary = profile.outcomes.map(({ causes }) =>
       causes.some((cause) => /^(missing-binary|wrong-binary|unsupported-)/.test(cause)),
     );
@@ -75,8 +80,12 @@ export class RepairedChains implements ChainSource, UserChain {
   }
 
   private traceOf(sample: Sample): number {
-    const { trace, timeLow } = this.profile.samples;
-    if (timeLow[++this.row] !== sample.timeLow) throw new InputError("the input changed while it was being read");
+    if (++this.row === this.block.trace.length) {
+      const { trace, timeLow } = this.blocks.next().value?.read() ?? emptyTable("samples", 0);
+      [this.block, this.row] = [{ trace, timeLow }, 0];
+    }
+    const { trace, timeLow } = this.block;
+    if (timeLow[this.row] !== sample.timeLow) throw new InputError("the input changed while it was being read");
     return trace[this.row];
   }
 }

@@ -4,6 +4,7 @@ import type { TraceId } from "../../import/capture/traces.ts";
 import { NO_WAIT } from "../../import/capture/wait-log.ts";
 import type { Profile, TraceTable, View } from "../../profile/profile.ts";
 import { isWakeUpEvent } from "../../profile/recording-info.ts";
+import { BLOCK_ROWS, copiedBlock, joinBlocks, type SampleBlock } from "../../profile/sample-blocks.ts";
 import { emptyTable } from "../../profile/tables.ts";
 import { Column } from "../../util/column.ts";
 import { InputError } from "../../util/errors.ts";
@@ -87,11 +88,17 @@ export class SampleWriter {
     const { waits, payloads, info } = this.results.capture;
     const [{ event }, { runningRates }] = [this.traces, this];
     const beginsWaits = info.events.map((each) => !isWakeUpEvent(each));
-    const samples = emptyTable("samples", this.detail.samples === "each" ? this.samples : 0);
+    const samples = emptyTable("samples", this.detail.samples === "each" ? Math.min(this.samples, BLOCK_ROWS) : 0);
+    const blocks: SampleBlock[] = [];
     const { trace, timeLow, timeHigh, cpu, count, period, running, blocked, runnable, payloadStart, payloadSize } =
       samples;
     const data = new Column(Uint8Array);
     let [at, length] = [0, 0];
+    const endBlock = (): void => {
+      blocks.push(copiedBlock(samples, at));
+      for (const seldomWritten of [running, blocked, runnable, payloadStart, payloadSize]) seldomWritten.fill(0);
+      at = 0;
+    };
     const write = (sample: SampleRow): void => {
       trace[at] = this.rowOfSample.get(at);
       timeLow[at] = sample.timeLow;
@@ -114,10 +121,11 @@ export class SampleWriter {
         payloadSize[at] = bytes.length;
         for (const byte of bytes) data.set(length++, byte);
       }
-      at++;
+      if (++at === samples.length) endBlock();
     };
     if (samples.length > 0) this.visit(write);
-    return { samples, payloads: { length, bytes: data.first(length) } };
+    if (at > 0) endBlock();
+    return { samples: joinBlocks(blocks), payloads: { length, bytes: data.first(length) } };
   }
 
   private visit(take: (sample: SampleRow) => void): void {
