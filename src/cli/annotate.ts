@@ -27,7 +27,7 @@ Examples:
 export function registerAnnotate(program: Command): void {
   const command = program
     .command("annotate")
-    .description("show a function's source or instructions, with what each line costs")
+    .description("show what each line or instruction of a function costs")
     .argument("<function>", "its name, or a part that no other has")
     .argument("[file]", "a recording, text or an archive; - is standard input", DEFAULT_FILE)
     .option("--asm", "show its instructions too")

@@ -44,7 +44,7 @@ export function withReportOptions(command: Command): Command {
 export function registerCheck(program: Command): void {
   const command = program
     .command("check")
-    .description("say which stacks are true, what broke the rest, and how to cure it")
+    .description("say which stacks are true, what broke the rest, and the cure")
     .argument("[files...]", "recordings, stacks as text or archives; - is standard input", [DEFAULT_FILE])
     .option("--fail-under <percent>", "exit 1 if fewer samples than this are whole or plausible", percentage(100))
     .addHelpText("after", "\nExample:\n  stackproof record -- ./app && stackproof check --fail-under 90");

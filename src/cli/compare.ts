@@ -37,7 +37,7 @@ const BAR_WIDTH = 30;
 const EXAMPLES = `
 Examples:
   stackproof compare './old input' './new input'
-  stackproof compare --runs 20 --prepare 'make clean' --fail-over 3 'make' 'make CC=clang'`;
+  stackproof compare --runs 20 --prepare 'make clean' make 'make CC=clang'`;
 
 function runCount(text: string): number {
   if (wholeNumber(text) === 0) throw new InvalidArgumentError("Expected 1 or more.");

@@ -19,7 +19,7 @@ async function doctor(names: string[], options: { json?: boolean; debugDir?: str
 export function registerDoctor(program: Command): void {
   program
     .command("doctor")
-    .description("say whether programs can be recorded here, and whether these binaries will give good stacks")
+    .description("say whether this machine and these binaries allow good recordings")
     .argument("[binary...]", "programs or libraries to look at; none is run")
     .option("--json", "print the report as JSON")
     .addOption(debugDirOption())

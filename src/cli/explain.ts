@@ -24,7 +24,7 @@ interface ExplainFlags extends ReaderFlags {
 export function registerExplain(program: Command): void {
   const command = program
     .command("explain")
-    .description("show the evidence for one stack, frame by frame (default: the commonest broken one)")
+    .description("show the evidence for a stack, by default the commonest broken one")
     .argument("[file]", "a recording, stacks as text or an archive; - is standard input", DEFAULT_FILE)
     .addOption(new Option("--cause <id>", "the commonest stack with this cause").choices(CAUSE_IDS))
     .addOption(

@@ -17,7 +17,7 @@ interface FixFlags extends ReaderFlags {
 export function registerFix(program: Command): void {
   const command = program
     .command("fix")
-    .description("write a perf.data with repaired, already unwound stacks, for the viewers that you use")
+    .description("write a perf.data with repaired, unwound stacks")
     .argument("[file]", "the recording, or - for standard input", DEFAULT_FILE)
     .requiredOption("-o, --output <file>", "the perf.data to write")
     .option("--tail-calls", "also add functions that left by a tail call, where only one path fits")

@@ -2,6 +2,7 @@ import { setFlagsFromString } from "node:v8";
 import { Command, CommanderError } from "commander";
 import { version } from "../../package.json";
 import { InputError, isOutOfMemory, systemReason } from "../util/errors.ts";
+import { briefHelp } from "./help.ts";
 import { joinSupervisor, needsSupervisor, supervise } from "./supervisor.ts";
 import { printError, printOutOfMemory } from "./terminal.ts";
 
@@ -39,15 +40,11 @@ async function main(): Promise<void> {
   // much as running it.
   setFlagsFromString("--max-inlined-bytecode-size-cumulative=200");
   const program = new Command("stackproof")
-    .description("Checks the call stacks in a perf recording against the machine code, and repairs what it can.")
+    .description("A profiler for Linux that says how far each figure can be believed.")
     .version(version)
-    .configureHelp({ subcommandTerm: (command) => command.name() })
+    .configureHelp(process.argv[2] === "help" ? { subcommandTerm: (command) => command.name() } : { formatHelp: briefHelp })
     .enablePositionalOptions()
-    .exitOverride()
-    .addHelpText(
-      "after",
-      "\nExamples:\n  stackproof record -- ./app\n  stackproof top --callers malloc\n  stackproof check perf.data",
-    );
+    .exitOverride();
   const named = Object.values(COMMANDS)
     .flatMap(Object.keys)
     .find((name) => name === process.argv[2]);

@@ -36,7 +36,7 @@ function probe(binary: string, query: string, options: ProbeOptions): Promise<vo
 export function registerProbe(program: Command): void {
   program
     .command("probe")
-    .description("list probe points for a function: its body, inlined copies and statements")
+    .description("list probe points for a function, its inlined copies and its lines")
     .argument("<binary>", "a program, a library or a vmlinux, with debug information")
     .argument("<function>", "a function's name, FILE:FUNCTION or FILE:LINE")
     .addOption(

@@ -174,7 +174,7 @@ async function record(words: string[], flags: RecordFlags): Promise<void> {
 export function registerRecord(program: Command): void {
   program
     .command("record")
-    .description("record a command or running processes, and show where the time went")
+    .description("record a command or process, and show where the time went")
     .usage("[options] [perf options] -- <command...>")
     .argument("[command...]", "the command to run; options of perf record go before the --, and win")
     .option("-o, --output <file>", "where to write the recording", DEFAULT_FILE)

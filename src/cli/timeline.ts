@@ -26,7 +26,7 @@ Examples:
 export function registerTimeline(program: Command): void {
   const command = program
     .command("timeline")
-    .description("show when each thread ran, the run's phases, and its longest bursts and waits")
+    .description("show when each thread ran, with phases, bursts and waits")
     .argument("[file]", "a recording, text or an archive; - is standard input", DEFAULT_FILE)
     .addOption(new Option("--by <grouping>", "what a lane stands for").choices(["thread", "process"]))
     .option("--json", "print every lane as JSON")

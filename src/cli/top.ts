@@ -9,16 +9,14 @@ import { print, warn } from "./terminal.ts";
 
 const EXAMPLES = `
 Examples:
-  stackproof top
   stackproof top --callers malloc
-  stackproof top --by process
-  stackproof top --by wait
-  stackproof top --weight wall`;
+  stackproof top --by line --time 1.5-2
+  stackproof top --by wait`;
 
 export function registerTop(program: Command): void {
   const command = program
     .command("top")
-    .description("list the hottest functions, and say how far each figure can be believed")
+    .description("list the hottest functions, lines, threads, processes or waits")
     .argument("[file]", "a recording, text or an archive; - is standard input", DEFAULT_FILE)
     .addOption(new Option("--by <grouping>", "what a row stands for").choices(GROUPINGS))
     .option("--callers <function>", "show the tree of its callers")

@@ -48,7 +48,7 @@ Examples:
 export function registerView(program: Command): void {
   const command = program
     .command("view")
-    .description("explore a profile in the browser: time, callers, source and waits")
+    .description("explore time, callers, source and waits in the browser")
     .argument("[file]", "a recording, text or an archive; - is standard input", DEFAULT_FILE)
     .option("-o, --output <file>", "where to write the page (default: FILE.html)")
     .option("--no-open", "only write it")

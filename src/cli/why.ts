@@ -105,8 +105,8 @@ export function registerWhy(program: Command): void {
   const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
   program
     .command("why")
-    .description("show why a function or a system call failed, in a command or a running process")
-    .usage("[options] (<binary> <function> | --syscall <name>) (-- <command...> | -p <pid>)")
+    .description("show why a function or a system call failed")
+    .usage("[options] (BINARY FUNCTION | --syscall NAME) -- COMMAND")
     .argument("[binary]", "the program, library, vmlinux or module that holds the function, with debug information")
     .argument("[function]", "a function's name, or FILE:FUNCTION")
     .argument("[command...]", "the command to run; with -p, it only says how long to watch")

@@ -45,16 +45,26 @@ describe("usage", () => {
   const COMMANDS =
     "record top timeline view annotate compare diff check explain doctor demo stacks fix archive why probe".split(" ");
 
+  function expectOneScreen(text) {
+    const lines = text.trimEnd().split("\n");
+    expect(lines.length).toBeLessThanOrEqual(24);
+    expect(lines.filter((line) => line.length > 80)).toEqual([]);
+  }
+
   test("--help lists every command", () => {
     const { status, stdout } = cli("--help");
     expect(status).toBe(0);
-    expect(Array.from(stdout.matchAll(/^ {2}(\w+) {2}/gm), ([, name]) => name)).toEqual([...COMMANDS, "help"]);
+    expect(Array.from(stdout.matchAll(/^ {2}(\w+) {2}/gm), ([, name]) => name)).toEqual(COMMANDS);
+    expectOneScreen(stdout);
   });
 
-  test.each(COMMANDS)("%s --help has an example", (command) => {
+  test.each(COMMANDS)("%s --help fits a screen, names every option and has an example", (command) => {
     const { status, stdout } = cli(`${command} --help`);
     expect(status).toBe(0);
     expect(stdout.split(/^Examples?:$/m)[1]).toContain(`stackproof ${command}`);
+    expectOneScreen(stdout);
+    const described = Array.from(cli(`help ${command}`).stdout.matchAll(/^ {2}(?:-\w, )?(--[\w-]+)/gm), ([, flag]) => flag);
+    expect(described.filter((flag) => !stdout.includes(flag))).toEqual(["--help"]);
   });
 
   test("--version is the package's", () => {
