@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 packages=(
   linux-perf gcc g++ gcc-12-multilib g++-12-multilib clang lld llvm binutils libc6-dbg libdw-dev elfutils dwz musl-tools
   debuginfod golang-go default-jdk-headless chromium firefox-esr zstd xz-utils lz4 bzip2 util-linux libdevel-nytprof-perl
-  qemu-system-x86 busybox-static cpio e2fsprogs kmod openssl
+  qemu-system-x86 busybox-static cpio e2fsprogs kmod openssl python3 redis-server sqlite3
 )
 command -v rustc >/dev/null || packages+=(rustc)
 

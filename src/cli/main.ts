@@ -42,7 +42,9 @@ async function main(): Promise<void> {
   const program = new Command("stackproof")
     .description("A profiler for Linux that says how far each figure can be believed.")
     .version(version)
-    .configureHelp(process.argv[2] === "help" ? { subcommandTerm: (command) => command.name() } : { formatHelp: briefHelp })
+    .configureHelp(
+      process.argv[2] === "help" ? { subcommandTerm: (command) => command.name() } : { formatHelp: briefHelp },
+    )
     .enablePositionalOptions()
     .exitOverride();
   const named = Object.values(COMMANDS)

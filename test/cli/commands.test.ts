@@ -63,7 +63,10 @@ describe("usage", () => {
     expect(status).toBe(0);
     expect(stdout.split(/^Examples?:$/m)[1]).toContain(`stackproof ${command}`);
     expectOneScreen(stdout);
-    const described = Array.from(cli(`help ${command}`).stdout.matchAll(/^ {2}(?:-\w, )?(--[\w-]+)/gm), ([, flag]) => flag);
+    const described = Array.from(
+      cli(`help ${command}`).stdout.matchAll(/^ {2}(?:-\w, )?(--[\w-]+)/gm),
+      ([, flag]) => flag,
+    );
     expect(described.filter((flag) => !stdout.includes(flag))).toEqual(["--help"]);
   });
 

@@ -3,6 +3,8 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { Payloads } from "../../src/import/capture/payloads.ts";
 import { stacks, top } from "../../src/index.ts";
+import { styleFor } from "../../src/output/terminal/style.ts";
+import { renderTop } from "../../src/output/terminal/top.ts";
 import { decodeFields, parseFields } from "../../src/profile/tracepoint-fields.ts";
 import {
   Field,
@@ -125,6 +127,14 @@ test("each thread's states add up to its life, and --time cuts them", async () =
   expect(threads).toMatchObject([{ life: 8000, running: 4500, runnable: 500, blocked: 3000, unknown: 0 }]);
   const part = await top(path, { by: "thread", time: "2us-5.2us" });
   expect(part.threads).toMatchObject([{ life: 3200, running: 1000, runnable: 200, blocked: 2000 }]);
+});
+
+test("the table of threads' states has room for time with no sample", async () => {
+  const records = [back(1, 1000), leave(1, 2000), back(1, 5000), switches.exit({ tid: 1, time: 9000 })];
+  const report = await top(save([switches], records.flat()), { by: "thread" });
+  const unsampled = [{ reason: "other", total: 1e9, title: "it went elsewhere", cure: "" }];
+  const text = renderTop({ ...report, unsampled }, { by: "thread", limit: 20 }, styleFor({}));
+  expect(text).toMatch(/running +queued +asleep.*\[unsampled: other\]/s);
 });
 
 test("a wait with no sample is time with no stack", async () => {

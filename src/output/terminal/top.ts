@@ -157,7 +157,12 @@ function withUnsampled(rows: NamedRow[], report: TopReport, by: TopView["by"], s
   const unsampled = shownUnsampled(report).map((part) => {
     const share = `${Math.max(Math.round((100 * part.total) / wholeOf(report)), 1)}%`;
     const second = by === "thread" ? amountIn(report.unit, part.total) : share;
-    return { figures: [{ text: share, paint: style.yellow }, { text: second }], name: unsampledName(part), where: "" };
+    const states = by === "thread" ? statesIn(report.threads).map(() => ({ text: "" })) : [];
+    return {
+      figures: [{ text: share, paint: style.yellow }, { text: second }, ...states],
+      name: unsampledName(part),
+      where: "",
+    };
   });
   return [...rows, ...unsampled];
 }

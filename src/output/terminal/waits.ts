@@ -40,7 +40,7 @@ export function renderWaiting(
   command: string,
   style: Style,
 ): string {
-  const text = `It mostly waited: ${amountIn("ns", wallNs)} of wall time, and ${amountIn("ns", cpuNs)} on a CPU. To see on what:`;
+  const text = `It mostly waited, asleep or for a CPU, and ran ${amountIn("ns", cpuNs)} of ${amountIn("ns", wallNs)}. For more:`;
   return `${[...prose(text, style).map(style.bold), `  ${style.cyan(printable(command))}`].join("\n")}\n`;
 }
 
