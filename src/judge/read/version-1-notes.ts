@@ -1,3 +1,13 @@
+/**
+ * Reads the judgements that release 0.1.0 stored in a fixed recording, one on each line:
+ *
+ *     broken root=4 frames=1rcc,1icd,2rsc,1rcn causes=skipped-caller:1:broken:gap
+ *
+ * Indexes count from the leaf, and a root of -1 is none. `frames` has runs: a count, then letters for origin, evidence and
+ * link. A cause has the frame to blame, the best verdict that it allows, its kind, and perhaps `:suspected`. After a tab
+ * come the frames that a signal interrupted, as indexes among the user frames.
+ */
+
 import type { Capture } from "../../import/capture/capture.ts";
 import { NO_STACK } from "../../import/capture/stacks.ts";
 import type { TraceId } from "../../import/capture/traces.ts";

@@ -32,11 +32,11 @@ export function remarksOn(ending: Ending, keptSamples: number): string[] {
   );
 }
 
-export function hasTrouble({ samples, verdicts, findings }: Report): boolean {
+export function hasTrouble({ samples, verdicts, findings, measured }: Report): boolean {
   const doubtful = verdicts.broken + verdicts.unknown;
-  return (
-    doubtful >= TRIFLING * samples || findings.some((finding) => finding.share >= TRIFLING || finding.samples === 0)
-  );
+  // Where the kernel's time was measured, the table of functions has given it already, with its cure.
+  const untold = findings.filter(({ cause }) => cause !== "kernel-not-sampled" || measured === null);
+  return doubtful >= TRIFLING * samples || untold.some((finding) => finding.share >= TRIFLING || finding.samples === 0);
 }
 
 /** A stripped interpreter is no trouble while its frames are hidden. */

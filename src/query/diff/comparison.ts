@@ -117,7 +117,10 @@ export class Comparison {
       warnings: [
         ...exitWarnings(sides.before, sides.after),
         ...new Set(ownWarnings),
-        ...confounders(earlier, later, runs),
+        ...confounders(earlier, later, runs, [
+          sides.before.trusted / sides.before.total,
+          sides.after.trusted / sides.after.total,
+        ]),
       ],
       functions,
     };

@@ -9,7 +9,9 @@ const LARGE_SHARE = 0.05;
 const LARGE_RATE_RATIO = 2;
 const FEW_SAMPLES = 100;
 
-type Check = (before: Subject, after: Subject) => string | undefined;
+/** The share that is on whole or plausible stacks before and after, over all the runs, as the report's heading gives it. */
+type Trusted = readonly [number, number];
+type Check = (before: Subject, after: Subject, trusted: Trusted) => string | undefined;
 
 const isUserOnly = ({ event }: Subject): boolean => event?.omitsKernel ?? false;
 
@@ -22,8 +24,7 @@ function shareUnnamed({ stacks, total }: Subject): number {
 }
 
 /** "80% before and 20% after", if the two are far enough apart. */
-function differing(before: Subject, after: Subject, shareOf: (subject: Subject) => number): string | undefined {
-  const [was, is] = [shareOf(before), shareOf(after)];
+function differing(was: number, is: number): string | undefined {
   return Math.abs(was - is) >= LARGE_SHARE ? `${percent(was, 1)} before and ${percent(is, 1)} after` : undefined;
 }
 
@@ -43,15 +44,15 @@ const CHECKS: Check[] = [
       ? undefined
       : `stacks were recorded differently (${was} before, ${is} after), which changes totals and the cost of sampling`;
   },
-  (before, after) => {
-    const shares = differing(before, after, ({ trusted, total }) => trusted / total);
+  (_before, _after, trusted) => {
+    const shares = differing(...trusted);
     return (
       shares &&
       `the stacks differ in quality: whole or plausible ones are ${shares}. Totals move with that, and self does not`
     );
   },
   (before, after) => {
-    const shares = differing(before, after, shareUnnamed);
+    const shares = differing(shareUnnamed(before), shareUnnamed(after));
     return (
       shares && `code without names has ${shares}, so functions may only seem to come or go. stackproof check says why`
     );
@@ -76,9 +77,9 @@ const CHECKS: Check[] = [
 ];
 
 /** Each is a typical one of its side's `runs`. */
-export function confounders(before: Subject, after: Subject, runs: number): string[] {
+export function confounders(before: Subject, after: Subject, runs: number, trusted: Trusted): string[] {
   return [
-    ...CHECKS.flatMap((check) => check(before, after) ?? []),
+    ...CHECKS.flatMap((check) => check(before, after, trusted) ?? []),
     ...[before, after].flatMap((run) => shortfalls(run, runs)),
   ];
 }
