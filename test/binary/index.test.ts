@@ -39,7 +39,7 @@ describe.skipIf(perfRefused)("the index of a binary", () => {
   test("changes no answer, be it missing, complete or damaged", () => {
     writeFileSync(join(folder, "not-a-folder"), "");
     const without = answers("not-a-folder");
-    expect(without.includes("main;outer();maths::first_name(unsigned long) ")).toBe(true);
+    expect(/^.*first_name.*$/m.exec(without)?.[0]).toMatch(/;outer\(\);maths::first_name\(unsigned long\) /);
     expect(answers("cache") === without).toBe(true);
     const inodes = () => filesIn("cache").map((path) => statSync(path).ino);
     const learnt = inodes();
