@@ -1,4 +1,4 @@
-import { type StdioOptions, spawn } from "node:child_process";
+import { type ChildProcess, type StdioOptions, spawn } from "node:child_process";
 import { once } from "node:events";
 import { InputError } from "../util/errors.ts";
 import { STOP_SIGNALS } from "../util/temporary.ts";
@@ -20,28 +20,32 @@ export function holdStopSignals(onSignal: () => void = () => {}): () => void {
 }
 
 /**
- * Has perf interrupted if this process ends first, even by SIGKILL: a shell waits for its input to close. The function
- * returned calls that off.
+ * Starts perf, and has it interrupted if this process ends first, even by SIGKILL: a shell waits for its input to close.
+ * That shell starts first, since on a busy machine perf may be well under way before this thread runs again.
  */
-export function stopWithUs(perf: number | undefined): () => void {
-  if (!perf) return () => {};
-  const watcher = spawn("/bin/sh", ["-c", 'read -r _; kill -INT "$0"', `${perf}`], {
+export function spawnStoppingWithUs([program, ...args]: readonly string[], stdio: StdioOptions): ChildProcess {
+  const watcher = spawn("/bin/sh", ["-c", 'read -r pid || exit; read -r _; kill -INT "$pid"'], {
     detached: true,
     stdio: ["pipe", "ignore", "ignore"],
   });
   watcher.on("error", () => {});
-  return () => watcher.pid && watcher.kill("SIGKILL");
+  watcher.stdin?.on("error", () => {});
+  const callOff = (): unknown => watcher.pid && watcher.kill("SIGKILL");
+  try {
+    const perf = spawn(program, args, { stdio });
+    if (perf.pid) watcher.stdin?.write(`${perf.pid}\n`);
+    else callOff();
+    return perf.once("exit", callOff);
+  } catch (error) {
+    callOff();
+    throw error;
+  }
 }
 
 /** Runs perf to its end. A request to stop reaches it as SIGINT, on which it completes its file. */
-export async function runPerf(
-  [program, ...args]: string[],
-  stdio: StdioOptions,
-  onStart?: (pid: number) => void,
-): Promise<Exit> {
-  const child = spawn(program, args, { stdio });
+export async function runPerf(words: string[], stdio: StdioOptions, onStart?: (pid: number) => void): Promise<Exit> {
+  const child = spawnStoppingWithUs(words, stdio);
   if (child.pid) onStart?.(child.pid);
-  const callOff = stopWithUs(child.pid);
   let interrupted = false;
   const release = holdStopSignals(() => {
     interrupted = true;
@@ -51,9 +55,8 @@ export async function runPerf(
     const [status, signal] = await once(child, "exit");
     return { status, signal, interrupted };
   } catch (error) {
-    throw new InputError(`cannot run ${program}: ${(error as Error).message}`);
+    throw new InputError(`cannot run ${words[0]}: ${(error as Error).message}`);
   } finally {
-    callOff();
     release();
   }
 }

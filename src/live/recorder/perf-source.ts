@@ -1,11 +1,10 @@
 /** Records through `perf record -o -`. */
-import { spawn } from "node:child_process";
 import { once } from "node:events";
 import type { Readable } from "node:stream";
 import { PIPE_HEADER_BYTES, RECORD_HEADER_BYTES, RecordType, readUnsigned } from "../../import/perf-data/format.ts";
 import { viewOf } from "../../util/cursor.ts";
 import { InputError } from "../../util/errors.ts";
-import { stopWithUs } from "../process.ts";
+import { spawnStoppingWithUs } from "../process.ts";
 import type { Outlet } from "./outlet.ts";
 import type { PerfJob, RunEnd } from "./protocol.ts";
 
@@ -14,12 +13,11 @@ const STOP_CHECK_MS = 20;
 export async function recordWithPerf({ words, descriptors }: PerfJob, outlet: Outlet): Promise<RunEnd> {
   const startedAt = process.hrtime.bigint();
   const stdio = descriptors.map((descriptor, index) => (index === 1 ? "pipe" : descriptor));
-  const perf = spawn(words[0], words.slice(1), { stdio });
+  const perf = spawnStoppingWithUs(words, stdio);
   await once(perf, "spawn").catch((error) => {
     throw new InputError(`cannot run ${words[0]}: ${error.message}`);
   });
   outlet.send({ kind: "started", pid: perf.pid });
-  const callOff = stopWithUs(perf.pid);
   let stopRequests = 0;
   const timer = setInterval(() => {
     // On SIGINT perf ends the command, and writes out what it has.
@@ -32,7 +30,6 @@ export async function recordWithPerf({ words, descriptors }: PerfJob, outlet: Ou
     return { status, signal, wallNs, thinnedSamples: outlet.thinnedSamples };
   } finally {
     clearInterval(timer);
-    callOff();
     perf.kill("SIGINT");
   }
 }
