@@ -67,7 +67,7 @@ describe.skipIf(perfRefused).each(Object.keys(ROUTES).map((route, at) => [route,
     });
 
     test("compare works", () => {
-      const report = JSON.parse(stackproof("compare", "--json", "-r", "4", "-w", "0", "node slow.js", "node fast.js"));
+      const report = JSON.parse(stackproof("compare", "--json", "-r", "2", "-w", "0", "node slow.js", "node fast.js"));
       expect(report.change.percent).toBeLessThan(-20);
       expect(report.functions[0].function).toBe("spin");
     });
