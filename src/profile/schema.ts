@@ -110,9 +110,24 @@ export const TABLES = {
 
 export function fitsForm(values: Numbers, { least = 0, below }: ColumnForm, lengths: Lengths): boolean {
   if (below === undefined) return true;
-  const limit = below === "row" ? undefined : typeof below === "number" ? below : lengths(below);
-  for (let row = 0; row < values.length; row++)
-    if (!(values[row] >= least && values[row] < (limit ?? row))) return false;
+  if (below === "row") return areEarlierRows(values, least);
+  const limit = typeof below === "number" ? below : lengths(below);
+  return values instanceof Int32Array ? areIdsWithin(values, least, limit) : areWithin(values, least, limit);
+}
+
+function areEarlierRows(ids: Numbers, least: number): boolean {
+  for (let row = 0; row < ids.length; row++) if (ids[row] < least || ids[row] >= row) return false;
+  return true;
+}
+
+/** Apart from `areWithin`, since V8 compiles a loop again for each type of array that it meets. */
+function areIdsWithin(ids: Int32Array, least: number, limit: number): boolean {
+  for (let row = 0; row < ids.length; row++) if (ids[row] < least || ids[row] >= limit) return false;
+  return true;
+}
+
+function areWithin(values: Numbers, least: number, limit: number): boolean {
+  for (let row = 0; row < values.length; row++) if (!(values[row] >= least && values[row] < limit)) return false;
   return true;
 }
 

@@ -26,8 +26,6 @@ export function isUnnamed({ function: name }: Pick<Place, "function">): boolean 
   return /^\[|(^|\+)0x[\da-f]+$/.test(name);
 }
 
-const UNSEEN = -2;
-
 /** A place's index and whether repair added it, in one number. */
 export type Label = number;
 export const placeIndexOf = (label: Label): number => label >> 1;
@@ -52,8 +50,8 @@ export class CountedStacks {
   readonly varianceOf: Float64Array;
   /** The places on the counted stacks, and by place the weight that ends there, with its variance. */
   readonly places: Place[] = [];
-  readonly selves: number[] = [];
-  readonly selfVariances: number[] = [];
+  readonly selves: Float64Array;
+  readonly selfVariances: Float64Array;
   /** By judged frame, outermost first. Undefined for one that is on no counted stack. */
   readonly labels: (readonly Label[] | undefined)[];
   /** By stack: 1 if it is a counted one, or the stack of one's callers. */
@@ -81,40 +79,58 @@ export class CountedStacks {
     this.labels = new Array(profile.judgedFrames.length).fill(undefined);
     this.isCounted = new Uint8Array(stacks.length);
     this.outcomeWeights = new Float64Array(outcomes.length);
-    [this.samples, this.period] = this.addTraces();
+    const innermost = this.labelFrames();
+    // The empty place may yet be added.
+    [this.selves, this.selfVariances] = [0, 1].map(() => new Float64Array(this.places.length + 1));
+    [this.samples, this.period] = this.addTraces(innermost);
     // A signal handler can stand on any function.
     if (this.weightWhere(({ causes }) => causes.includes("signal-gap")) > 0)
       for (const place of this.places) place.mayCall = true;
   }
 
+  /** Fills in `isCounted`, and gives the judged frames of those stacks as they are met. */
+  private markStacks(): number[] {
+    const { profile, traces, stackOf, isCounted } = this;
+    const { parent, judgedFrame } = profile.stacks;
+    const [met, isMet]: [number[], Uint8Array] = [[], new Uint8Array(profile.judgedFrames.length)];
+    for (let index = 0; index < traces.length; index++) {
+      for (let stack = stackOf[traces[index]]; stack !== NONE && !isCounted[stack]; stack = parent[stack]) {
+        isCounted[stack] = 1;
+        if (!isMet[judgedFrame[stack]]) met.push(judgedFrame[stack]);
+        isMet[judgedFrame[stack]] = 1;
+      }
+    }
+    return met;
+  }
+
+  /** Gives by judged frame the place of its innermost function, if it shows any. */
+  private labelFrames(): Int32Array {
+    const innermost = new Int32Array(this.profile.judgedFrames.length).fill(NONE);
+    for (const judged of this.markStacks()) {
+      const own = this.label(judged);
+      if (own.length > 0) innermost[judged] = placeIndexOf(own[own.length - 1]);
+    }
+    return innermost;
+  }
+
   /** Gives the sums of their samples and of their periods. */
-  private addTraces(): [number, number] {
-    const { profile, traces } = this;
+  private addTraces(innermost: Int32Array): Float64Array {
+    const { profile, traces, selves, selfVariances, outcomeWeights, stackOf, outcomeOf, weightOf, varianceOf } = this;
     const [{ parent, judgedFrame }, { count, period }] = [profile.stacks, profile.traces];
-    let [samples, periods] = [0, 0];
-    // By judged frame: the place of its innermost function, if it shows any.
-    const innermost = new Int32Array(profile.judgedFrames.length).fill(UNSEEN);
-    const { isCounted, selves, selfVariances, outcomeWeights, stackOf, outcomeOf, weightOf, varianceOf } = this;
+    const sums = new Float64Array(2);
     for (let index = 0; index < traces.length; index++) {
       const trace = traces[index];
       let leaf = NONE;
-      for (let stack = stackOf[trace]; stack !== NONE && (leaf === NONE || !isCounted[stack]); stack = parent[stack]) {
-        const judged = judgedFrame[stack];
-        if (innermost[judged] === UNSEEN) {
-          const own = this.label(judged);
-          innermost[judged] = own.length > 0 ? placeIndexOf(own[own.length - 1]) : NONE;
-        }
-        if (leaf === NONE) leaf = innermost[judged];
-        isCounted[stack] = 1;
-      }
+      for (let stack = stackOf[trace]; stack !== NONE && leaf === NONE; stack = parent[stack])
+        leaf = innermost[judgedFrame[stack]];
       if (leaf === NONE) leaf = this.emptyPlace();
       selves[leaf] += weightOf[trace];
       selfVariances[leaf] += varianceOf[trace];
       outcomeWeights[outcomeOf[trace]] += weightOf[trace];
-      samples += count[trace];
-      periods += period[trace];
+      sums[0] += count[trace];
+      sums[1] += period[trace];
     }
-    return [samples, periods];
+    return sums;
   }
 
   /** The weight of the stacks that end in a place that passes a test. */
@@ -180,8 +196,6 @@ export class CountedStacks {
       line,
       mayCall: false,
     });
-    this.selves.push(0);
-    this.selfVariances.push(0);
     return id;
   }
 }

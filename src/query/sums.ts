@@ -31,6 +31,8 @@ export const byLine: KeyOf = ({ functionId, file, line }) => `${functionId} ${li
 /** What is summed: the weight, its variance, and the weight of the stacks that may lack functions in a space. */
 const [WEIGHT, VARIANCE, LACKING_USER, LACKING_KERNEL, AMOUNTS] = [0, 1, 2, 3, 4];
 
+const NO_LABELS: readonly Label[] = [];
+
 /** The stacks that counted traces end in, which are the leaves, in order. Those through any one stack are a range. */
 interface Ranges extends StackOrder {
   /** By index of a stack: how many leaves come before it. */
@@ -122,40 +124,38 @@ function totalsOf(
     { length: 5 },
     () => new Float64Array(lackingOf.length),
   );
+  const totals = { total, variance, inLacking, recordedInLacking, depth };
   // By row: the end of the stack that it was last counted at, with any frame and with one that repair did not add.
   const [countedUntil, recordedUntil] = [new Int32Array(lackingOf.length), new Int32Array(lackingOf.length)];
-  const count = (row: number, isAdded: boolean, index: number, until: number, outside: number): void => {
-    const from = AMOUNTS * firstLeaf[index];
-    const to = AMOUNTS * firstLeaf[until];
-    const lacking = running[to + lackingOf[row]] - running[from + lackingOf[row]];
-    if (!isAdded && recordedUntil[row] <= index) {
-      recordedUntil[row] = until;
-      recordedInLacking[row] += lacking;
-    }
-    if (countedUntil[row] > index) return;
-    countedUntil[row] = until;
-    total[row] += running[to + WEIGHT] - running[from + WEIGHT];
-    variance[row] += running[to + VARIANCE] - running[from + VARIANCE];
-    inLacking[row] += lacking;
-    if (outside > depth[row]) depth[row] = outside;
-  };
   /** By level: how many functions are shown up to there. */
   const shown = [0];
-  for (let index = 0; index < end.length; ) {
-    if (firstLeaf[index] === firstLeaf[end[index]]) {
-      index = end[index];
+  for (let index = 0; index < end.length; index++) {
+    const from = AMOUNTS * firstLeaf[index];
+    if (from === AMOUNTS * firstLeaf[end[index]]) {
+      index = end[index] - 1;
       continue;
     }
-    let outside = 0;
-    if (index > 0) {
-      const own = labels[judgedFrame[index]] as readonly Label[];
-      outside = shown[level[index] - 1];
-      for (let at = 0; at < own.length; at++)
-        count(rowOf[placeIndexOf(own[at])], isAddedLabel(own[at]), index, end[index], outside++);
-      shown[level[index]] = outside;
+    const own = index === 0 ? NO_LABELS : (labels[judgedFrame[index]] as readonly Label[]);
+    const outside = index === 0 ? 0 : shown[level[index] - 1];
+    shown[level[index]] = outside + own.length;
+    // With nothing to show, only the traces that end here count, in the empty row.
+    const isEmpty = outside + own.length === 0;
+    const until = isEmpty ? index + 1 : end[index];
+    const to = AMOUNTS * firstLeaf[until];
+    for (let at = 0; at < (isEmpty && from < to ? 1 : own.length); at++) {
+      const row = isEmpty ? emptyRow : rowOf[placeIndexOf(own[at])];
+      const lacking = running[to + lackingOf[row]] - running[from + lackingOf[row]];
+      if (recordedUntil[row] <= index && (isEmpty || !isAddedLabel(own[at]))) {
+        recordedUntil[row] = until;
+        recordedInLacking[row] += lacking;
+      }
+      if (countedUntil[row] > index) continue;
+      countedUntil[row] = until;
+      total[row] += running[to + WEIGHT] - running[from + WEIGHT];
+      variance[row] += running[to + VARIANCE] - running[from + VARIANCE];
+      inLacking[row] += lacking;
+      depth[row] = Math.max(depth[row], outside + at);
     }
-    if (outside === 0 && firstLeaf[index] < firstLeaf[index + 1]) count(emptyRow, false, index, index + 1, 0);
-    index++;
   }
-  return { total, variance, inLacking, recordedInLacking, depth };
+  return totals;
 }
