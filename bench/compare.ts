@@ -12,7 +12,7 @@ const { values } = parseArgs({
   options: {
     same: { type: "string", default: "40" },
     slower: { type: "string", default: "10" },
-    rows: { type: "string", default: "400000" },
+    rows: { type: "string", default: "1200000" },
     help: { type: "boolean" },
   },
 });
@@ -70,5 +70,5 @@ function main(): void {
   }
 }
 
-if (values.help) console.log("Usage: npm run bench:compare -- [--same 40] [--slower 10] [--rows 400000]");
+if (values.help) console.log("Usage: npm run bench:compare -- [--same 40] [--slower 10] [--rows 1200000]");
 else main();

@@ -129,9 +129,8 @@ describe.skipIf(perfRefused)("fix, on recordings made by perf", () => {
     expect(new Set(cut.map(({ verdict }) => verdict))).toEqual(new Set(["broken"]));
     const { events, findings } = JSON.parse(succeed(folder, ["check", "--json", path]).stdout);
     expect(events[0].stacks).toBe("fixed");
-    expect(findings.find(({ cause }) => cause === "max-stack").advice).toContain(
-      "Check the recording that it was given",
-    );
+    // Its profile keeps how it was recorded.
+    expect(findings.find(({ cause }) => cause === "max-stack").advice).toContain("cpu-clock/max-stack=1024/");
   });
 
   it("keeps the frame that a signal interrupted", () => {

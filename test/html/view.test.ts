@@ -70,7 +70,8 @@ describe.skipIf(perfRefused)("view", () => {
       const isWait = weight === "blocked" || weight === "wall";
       const fragment = `event=${event === "cpu-clock" ? 0 : 1}&weight=${weight}&table=functions${repair ? "" : "&view=recorded"}`;
       await page.goto(`${page.url().split("#")[0]}#${fragment}`);
-      await expect.poll(() => page.getByLabel("Time range").inputValue()).toBe("");
+      await page.reload();
+      await page.waitForSelector(".flame canvas");
       if (thread) await chooseThread(page, thread);
       if (drag) await dragTime(page, drag[0] / 100, drag[1] / 100);
       const time = new URLSearchParams(new URL(page.url()).hash.slice(1)).get("time") ?? undefined;

@@ -16,6 +16,8 @@ import type { ReportStore, Selection } from "./selection.ts";
 import { shareColumns } from "./shares.ts";
 import { pageFunctionOf } from "./stacks.ts";
 
+const NARROW_SEARCH_ROWS = 20;
+
 interface Row {
   fn: number;
   sums: Sums;
@@ -31,11 +33,10 @@ export function functionsTab(store: ReportStore): Tab<Selection> {
     content: ({ scope, stacksView, inlined, found }) => {
       const rows = rowsOf(scope, stacksView, inlined !== "");
       const { functions } = scope.stacks.tree;
-      // A search finds the graph's inlined functions too, so it lists those that have no other row.
-      const onlyInlined =
-        found?.matches && hasInlined && !inlined
-          ? inlinedRowsOf(scope, stacksView, true).filter(({ fn }) => functions[fn].kind === "inlined")
-          : [];
+      // A search finds the graph's inlined functions too. One that is narrow lists those that have no other row.
+      const isNarrow = found?.matches && rows.filter(({ fn }) => found.matches[fn]).length <= NARROW_SEARCH_ROWS;
+      const withInlined = isNarrow && hasInlined && !inlined ? inlinedRowsOf(scope, stacksView, true) : [];
+      const onlyInlined = withInlined.filter(({ fn }) => functions[fn].kind === "inlined");
       const subject = scope.subjectIn(stacksView, inlined !== "");
       const columns = [...shareColumns<Row>(subject), ...sizeColumns(scope)];
       return [
