@@ -6,6 +6,7 @@ import { statSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { CallGraphs } from "../../binary/code/call-graph.ts";
 import type { FrameId } from "../../binary/frames.ts";
+import { isSystemFile } from "../../binary/locate/distribution.ts";
 import type { Module } from "../../binary/module.ts";
 import { FrameNames } from "../../binary/symbolize/frame-names.ts";
 import type { Workspace } from "../../import/workspace.ts";
@@ -101,6 +102,8 @@ export function mayHaveChanged({ capture, locator }: Workspace): boolean {
     const file = locator.binary(module).elf?.source;
     if (!(file instanceof FileSource)) return !file;
     const now = unlessFileProblem(() => statSync(file.path, { bigint: true }));
-    return now?.ino === file.inode && Number(now.ctimeMs) !== file.changedAt;
+    if (now?.ino !== file.inode || Number(now.ctimeMs) === file.changedAt) return false;
+    // Another `record` that keeps a system file by a hard link changes only that date.
+    return !isSystemFile(file.path) || Number(now.size) !== file.size || Number(now.mtimeMs) > file.changedAt;
   });
 }
