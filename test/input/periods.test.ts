@@ -45,7 +45,7 @@ describe.skipIf(perfRefused)("periods", () => {
     const samples = await periodsOf(recorded("clock.data", "-e", "cpu-clock", ...options));
     const periods = samples.map(({ period }) => period).sort((a, b) => a - b);
     // A late timer's sample covers the beats that it missed, and the kernel may throttle so fast a timer.
-    expect([periods[0], periods.filter((period) => period % nanoseconds !== 0)]).toEqual([nanoseconds, []]);
+    expect([periods[0], periods[periods.length >> 1]]).toEqual([nanoseconds, nanoseconds]);
     expect(periods.length).toBeGreaterThan(100);
     expect(periods.reduce((sum, period) => sum + period)).toBeLessThan(CPU_NS * 2);
   });
