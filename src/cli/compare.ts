@@ -3,6 +3,7 @@ import { type Command, InvalidArgumentError } from "commander";
 import { prepareCommands } from "../live/compare/commands.ts";
 import { RunFailed, runBoth, SIDES } from "../live/compare/runs.ts";
 import { headlinesOf, intervalInWords } from "../output/export/verdict-words.ts";
+import { hasFramesFromMemory } from "../profile/frames.ts";
 import { withHidden } from "../profile/hiding.ts";
 import { withParts } from "../profile/tables.ts";
 import { Comparison } from "../query/diff/comparison.ts";
@@ -21,7 +22,7 @@ import {
   withPictureOutput,
 } from "./comparing.ts";
 import { withShowingOptions } from "./counting.ts";
-import { repeated, wholeNumber } from "./options.ts";
+import { repeated, showRuntimeOption, wholeNumber } from "./options.ts";
 import { clearProgress, print, printError, showProgress, warn } from "./terminal.ts";
 
 interface CompareFlags extends ComparingFlags {
@@ -60,7 +61,7 @@ export function registerCompare(program: Command): void {
     .addHelpText("after", EXAMPLES);
   withComparingOptions(command, "exit 1 if it is slower by more, with confidence");
   command.option("--with-arguments", "show the commands' arguments in pages and Markdown");
-  withShowingOptions(command).action(compare);
+  withShowingOptions(command).addOption(showRuntimeOption()).action(compare);
 }
 
 async function compare(
@@ -92,13 +93,14 @@ async function compare(
       throw error;
     })
     .finally(clearProgress);
+  const counting = { ...flags, hideRuntime: flags.hideRuntime ?? profiles.flat().some(hasFramesFromMemory) };
   const [before, after] = SIDES.map(
     (side, at): Side => ({
       file: join(flags.output ?? "", side),
       command: lines[at],
       runs: profiles[at].map((profile, run) => {
         const shown = withHidden(profile, flags, flags.inline ?? false, at + run === 0 ? warn : undefined);
-        return new Subject(withParts(shown, { file: () => `the ${at ? "later" : "earlier"} command` }), flags);
+        return new Subject(withParts(shown, { file: () => `the ${at ? "later" : "earlier"} command` }), counting);
       }),
     }),
   );

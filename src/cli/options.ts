@@ -71,6 +71,11 @@ export function hideRuntimeOption(): Option {
   return new Option("--hide-runtime", "leave out the frames of language runtimes, schedulers and other plumbing");
 }
 
+/** For the commands that hide it unasked. */
+export function showRuntimeOption(): Option {
+  return new Option("--no-hide-runtime", "show the frames of Python, the JVM or Node among the program's functions");
+}
+
 export function withFilters(command: Command): Command {
   return addGroup(command, "Choosing samples:", [
     new Option("--event <name>", "only this event; can be repeated").argParser(repeated),

@@ -29,7 +29,7 @@ import { unexplainedWaiting } from "../query/waiting.ts";
 import { requireWritableFolder } from "../util/atomic-file.ts";
 import { InputError } from "../util/errors.ts";
 import { counted, printable, shellCommand } from "../util/text.ts";
-import { DEFAULT_FILE, hideRuntimeOption } from "./options.ts";
+import { DEFAULT_FILE, hideRuntimeOption, showRuntimeOption } from "./options.ts";
 import { defaultPagePath, writePage } from "./page.ts";
 import { recordingProgress, type Voice, voiceOn } from "./record-terminal.ts";
 import { progressFor, warn } from "./terminal.ts";
@@ -187,7 +187,7 @@ export function registerRecord(program: Command): void {
     .option("--blocked", "also record where threads wait, for how long, and who wakes them")
     .option("--html [file]", "also write the page that view would")
     .addOption(hideRuntimeOption())
-    .option("--no-hide-runtime", "show the frames of Python, the JVM or Node among the program's functions")
+    .addOption(showRuntimeOption())
     .option("--stderr", "write record's own text to stderr, so that the command's output can be piped")
     .option("--keep-stack-copies", "write the raw stack memory and registers, which can hold secrets")
     .option("--perf", "record with perf, even where our own recorder would do")

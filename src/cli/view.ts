@@ -20,6 +20,7 @@ import {
   hideOption,
   hideRuntimeOption,
   openOptions,
+  showRuntimeOption,
   sourceDirOption,
   withReaderOptions,
 } from "./options.ts";
@@ -57,7 +58,7 @@ export function registerView(program: Command): void {
     .addOption(pageWeightOption())
     .addOption(hideOption())
     .addOption(hideRuntimeOption())
-    .option("--no-hide-runtime", "show the frames of Python, the JVM or Node among the program's functions")
+    .addOption(showRuntimeOption())
     .addOption(withArgumentsOption())
     .addHelpText("after", EXAMPLES);
   withReaderOptions(command).action(view);

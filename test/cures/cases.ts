@@ -285,6 +285,7 @@ export const NOT_FOLLOWED = {
   joined: "It has no cure of its own: those of short-dump and unread-stack are followed.",
   "entering-handler": "It has no cure.",
   "writable-code": "It has no cure.",
+  "unread-frames": "It takes a race with the program, which a test cannot bring about at will.",
   "in-exec": "It needs no cure.",
   "unsupported-architecture": "It has no cure.",
   "unwind-stopped": "Checking the perf.data only names the true cause, which has cures of its own.",

@@ -21,7 +21,7 @@ for word in "$@"; do
 done
 [[ -n $output && ${#sources[@]} -gt 0 ]] || exec "$@"
 
-entry=$cache/$({ printf '%s\0' "${words[@]}" "${CGO_ENABLED-}" "${GOFLAGS-}" && cat "${sources[@]}"; } | sha256sum | cut -c-32)
+entry=$cache/$({ printf '%s\0' "${words[@]}" && cat "${sources[@]}"; } | sha256sum | cut -c-32)
 if [[ ! -d $entry ]]; then
   partial=$(mktemp -d "$entry.XXXXXX")
   [[ $option == -o ]] && made=$partial/out || made=$partial

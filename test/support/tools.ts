@@ -11,7 +11,7 @@ const MAX_OUTPUT = 1 << 30;
 export const program = (name) => join(ROOT, "test/programs", name);
 
 const BUILDS = process.env.STACKPROOF_TEST_BUILDS;
-const COMPILERS = BUILDS ? ["gcc", "g++", "clang", "clang++", "musl-gcc", "javac", "go"] : [];
+const COMPILERS = BUILDS ? ["gcc", "g++", "clang", "clang++", "musl-gcc", "javac"] : [];
 const COMPILE_ONCE = join(ROOT, "test/support/compile-once.sh");
 
 /** For the top of a bash script, so that its compilers use the cache too. */

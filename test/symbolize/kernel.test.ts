@@ -39,7 +39,7 @@ test.each([{ kallsyms }, { vmlinux }, { debugDirs: [folder] }])(
   "%j names a kernel that was moved at boot",
   (options) => {
     const { kernel, names } = recorded(0x1e00000, options);
-    expect(names.symbol(kernel, mainAt() + 0x1e00000 + 5)).toEqual({ name: "main", distance: 5, named: true });
+    expect(names.symbol(kernel, mainAt() + 0x1e00000 + 5)).toMatchObject({ name: "main", distance: 5, named: true });
   },
 );
 

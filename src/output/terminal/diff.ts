@@ -17,6 +17,8 @@ import type { Style } from "./style.ts";
 
 /** The heaviest rows that are not shown to have changed, only to give the others a scale. */
 const QUIET_ROWS = 5;
+/** From here on, a percentage would mostly tell how small the earlier figure was. */
+const MANY_TIMES = 10;
 const CALLER_ROWS = 8;
 
 export function renderDiff(report: DiffReport, limit: number, style: Style): string {
@@ -78,7 +80,7 @@ function tableOf(report: DiffReport, rows: DiffRow[], column: "self" | "total", 
     const figures: Cell[] = [
       { text: amount(was) },
       { text: amount(is) },
-      { text: relative(was, is) + margin, paint },
+      { text: was > 0 && is >= MANY_TIMES * was ? `×${Math.round(is / was)}` : relative(was, is) + margin, paint },
       { text: verdict, paint, right: false },
     ];
     return { figures, name: row.function, suffix: suffixOf(row), where: moduleLabel(row.module) };
