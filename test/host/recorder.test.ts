@@ -120,11 +120,16 @@ describe.skipIf(perfRefused)("record", () => {
       "--",
       "sh",
       "-c",
-      "echo started; exec sleep 600",
+      "echo $$ $PPID > pids; echo started; exec sleep 600",
     ];
     const { child, ended } = await started(shell.folder, command, "started");
+    const [sleeper, recorder] = readFileSync(join(shell.folder, "pids"), "utf8").split(" ").map(Number);
+    const stateOf = (pid) => shell.attempt(`cat /proc/${pid}/stat`).stdout;
+    expect(stateOf(recorder)).toContain("(perf");
     child.kill("SIGKILL");
-    // The streams close only when perf and its command have let go of them.
+    await expect.poll(() => stateOf(recorder)).toMatch(/^$|\) Z /);
+    // perf ends its command unless the closed pipe ends perf first. The command is the user's, and may run on.
+    shell.attempt(`kill ${sleeper}`);
     expect(await ended).toMatchObject({ stdout: "started\n" });
   });
 
