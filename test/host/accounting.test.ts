@@ -111,8 +111,9 @@ describe.skipIf(perfRefused)("the CPU time of a recording", () => {
 
 test.skipIf(perfRefused)("the gate of check counts lost samples against the share", () => {
   const shell = shellIn(folder, USERS[0]);
-  const stopped = `kill -STOP $PPID; ${app} compute; ${app} compute; kill -CONT $PPID; ${app} compute`;
-  shell.run(`rec -e cpu-clock -m 128 --call-graph dwarf -- sh -c '${stopped}'`);
+  // On one CPU, and with a pause for perf to catch up, no process has its samples kept and its mappings lost.
+  const stopped = `kill -STOP $PPID; ${app} compute; ${app} compute; kill -CONT $PPID; sleep 1; ${app} compute`;
+  shell.run(`rec -e cpu-clock -m 128 --call-graph dwarf -- taskset -c 0 sh -c '${stopped}'`);
   const { samples, lostSamples, verdicts } = shell.check();
   expect(verdicts.whole / samples).toBeGreaterThan(0.9);
   expect(lostSamples).toBeGreaterThan(samples / 2);

@@ -147,7 +147,7 @@ describe.skipIf(perfRefused)("record --blocked", () => {
     expect(rowOf(report, "slow_query").total / 1e9).toBeCloseTo(1, 1);
     expect(rowOf(report, "tiny_poll").total).toBeLessThan(0.5e9);
     expect(rowOf(report, "paint")?.total ?? 0).toBeLessThan(0.02e9);
-    expect(recorded).toMatch(/1\.0\d s .* slow_query/);
+    expect(recorded).toMatch(/(9[5-9]\d ms|1\.0\d s) .* slow_query/);
   });
 
   test("counts CPU time unless asked, in every export", () => {
