@@ -1,7 +1,9 @@
 /** What the stack of a wait or of a wake-up says: whose code it is, which system call, and which interrupt. */
+
 import { judgedFramesOf } from "../profile/frames.ts";
 import { Position, type Profile } from "../profile/profile.ts";
 import { remember } from "../util/memo.ts";
+import { isUnnamed } from "./counted-stacks.ts";
 import { functionsAt, homeOf, type Showing } from "./shown-frames.ts";
 
 export interface NamedFrame {
@@ -37,13 +39,8 @@ const SYSTEM_FUNCTION = new RegExp(
 );
 /** Python's modules for waiting. */
 const SYSTEM_SCRIPT = /\/python[\d.]+\/(threading|queue|selectors|socket|ssl|subprocess)\.py$/;
-const UNNAMED = /^\[|(^|\+)0x[\da-f]+$/;
 const SYSCALL = /^(?:__(?:x64|ia32|arm64|do|se)_(?:compat_)?sys|ksys|sys)_(\w+)/;
 const PAGE_FAULT = /^(asm_exc_page_fault|exc_page_fault|do_page_fault|handle_mm_fault|do_mem_abort)$/;
-
-export function isUnnamedFrame(frame: Pick<NamedFrame, "function">): boolean {
-  return UNNAMED.test(frame.function);
-}
 
 export function isSystemFrame({ function: name, module }: Omit<NamedFrame, "id">): boolean {
   return SYSTEM_LIBRARY.test(module) || SYSTEM_SCRIPT.test(module) || SYSTEM_FUNCTION.test(name);
@@ -73,9 +70,9 @@ function read(profile: Profile, stack: number, showing: Showing): StackReading {
   }
   const tests: ((frame: NamedFrame) => boolean)[] = [
     (frame) => frame.interpreted === true && !isSystemFrame(frame),
-    (frame) => !isSystemFrame(frame) && !isUnnamedFrame(frame),
+    (frame) => !isSystemFrame(frame) && !isUnnamed(frame),
     (frame) => !isSystemFrame(frame),
-    (frame) => !isUnnamedFrame(frame),
+    (frame) => !isUnnamed(frame),
     () => true,
   ];
   const own = tests.map((test) => user.findIndex(test)).find((at) => at >= 0) ?? -1;

@@ -1,8 +1,9 @@
 /** `top --by wait`: each place's figures, and under them its callers and who woke it. */
 
+import { isUnnamed } from "../../query/counted-stacks.ts";
 import type { ThreadRow, WaitTotals } from "../../query/thread-times.ts";
 import type { WaitSite, WaitStack } from "../../query/wait-sites.ts";
-import { isSystemFrame, isUnnamedFrame } from "../../query/wait-stacks.ts";
+import { isSystemFrame } from "../../query/wait-stacks.ts";
 import { grouped, percent, printable } from "../../util/text.ts";
 import { ENDINGS } from "../export/wait-words.ts";
 import { amountIn, moduleLabel, namedTable, prose } from "./figures.ts";
@@ -129,9 +130,7 @@ function callersIn(stack: WaitStack | undefined, name: string): string[] {
   const own = frames.findIndex((frame) => frame.function === name);
   const callers = frames
     .slice(own + 1)
-    .filter(
-      (frame) => !isUnnamedFrame(frame) && !isSystemFrame(frame) && (frame.interpreted || !frames[own]?.interpreted),
-    );
+    .filter((frame) => !isUnnamed(frame) && !isSystemFrame(frame) && (frame.interpreted || !frames[own]?.interpreted));
   return [...new Set(callers.map((frame) => frame.function))];
 }
 

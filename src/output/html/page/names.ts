@@ -1,12 +1,9 @@
+import { basename } from "../../../util/text.ts";
 import { briefName, fitted } from "../../export/brief-names.ts";
 import type { PageFunction } from "../data.ts";
 import { type Content, el, withAttributes } from "./dom.ts";
 
 const LONGEST_NAME = 300;
-
-export function fileName(path: string): string {
-  return path.slice(path.lastIndexOf("/") + 1);
-}
 
 export function functionName({ name }: PageFunction, room: number): string {
   return fitted(briefName(name), room);
@@ -21,6 +18,6 @@ export function shrinkingName({ name }: Pick<PageFunction, "name">): Content {
 
 /** What tells a function from others of its name. */
 export function moduleTag({ module, kind, definedIn }: PageFunction): Content {
-  const text = (kind === "inlined" ? "inlined · " : "") + (definedIn ?? fileName(module));
+  const text = (kind === "inlined" ? "inlined · " : "") + (definedIn ?? basename(module));
   return module !== "" && withAttributes(el("span", "module muted", text), { title: module });
 }

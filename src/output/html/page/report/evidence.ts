@@ -5,7 +5,7 @@ import { NONE } from "../../../../profile/profile.ts";
 import { EVIDENCE, ORIGINS, Origin } from "../../../../profile/verdicts.ts";
 import { hexDigitsOf } from "../../../../query/shown-frames.ts";
 import { remember } from "../../../../util/memo.ts";
-import { counted, percent } from "../../../../util/text.ts";
+import { basename, counted, percent } from "../../../../util/text.ts";
 import { briefName } from "../../../export/brief-names.ts";
 import { shortName } from "../../../terminal/layout.ts";
 import type { Content } from "../dom.ts";
@@ -14,7 +14,6 @@ import type { Narrator } from "../flame/explorer.ts";
 import type { Look } from "../flame/focus.ts";
 import type { Box, Graph } from "../flame/graph.ts";
 import type { Matches } from "../flame/matches.ts";
-import { fileName } from "../names.ts";
 import { having, type Scope } from "./scope.ts";
 import type { Stacks } from "./stacks.ts";
 import { breakdown, TONE_CLASSES } from "./tones.ts";
@@ -175,8 +174,8 @@ function describe(stacks: Stacks, { node, weight }: Spot, total: number): HTMLEl
       ),
       field("rule", texts[frames.rule[frame]]),
       field("frame", texts[frames.framePointer[frame]]),
-      field("source", source, fileName(source)),
-      kind !== "unmapped" && field("module", path, fileName(path) + (isOffset && digits ? ` +${digits}` : "")),
+      field("source", source, basename(source)),
+      kind !== "unmapped" && field("module", path, basename(path) + (isOffset && digits ? ` +${digits}` : "")),
       !isOffset && field("address", digits),
     ),
   );

@@ -1,12 +1,12 @@
 import { decodeProfile } from "../../../../profile/encoding.ts";
 import { timeAxisOf } from "../../../../profile/time.ts";
 import { isWait } from "../../../../query/weights.ts";
+import { basename } from "../../../../util/text.ts";
 import type { PageData } from "../../data.ts";
 import type { Content } from "../dom.ts";
 import { el } from "../dom.ts";
 import { Explorer } from "../flame/explorer.ts";
 import { followGraph } from "../function-rows.ts";
-import { fileName } from "../names.ts";
 import { keyList, layOut, start } from "../shell.ts";
 import type { Choices } from "../store.ts";
 import { tabs } from "../tabs.ts";
@@ -65,7 +65,7 @@ start((data: PageData, bytes) => {
   const [first, second] = viewsOf(data);
   const axis = timeAxisOf(profile);
   layOut(store, {
-    title: data.file === "-" ? "standard input" : fileName(data.file),
+    title: data.file === "-" ? "standard input" : basename(data.file),
     facts: data.facts,
     views: { labels: [VIEW_LABELS[first], VIEW_LABELS[second]], second, isSecondFirst: first === "repaired" },
     menus: menus(store),

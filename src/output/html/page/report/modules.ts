@@ -2,10 +2,9 @@ import type { ModuleSummary } from "../../../../profile/diagnosis.ts";
 import type { View } from "../../../../profile/profile.ts";
 import type { Sums } from "../../../../query/sums.ts";
 import { byModule } from "../../../../query/sums.ts";
-import { percent } from "../../../../util/text.ts";
+import { basename, percent } from "../../../../util/text.ts";
 import { bar, type Content, el, withAttributes } from "../dom.ts";
 import { NO_KEY } from "../flame/tree.ts";
-import { fileName } from "../names.ts";
 import { type Column, table } from "../table.ts";
 import type { Tab } from "../tabs.ts";
 import type { Scope } from "./scope.ts";
@@ -58,13 +57,13 @@ function rowsOf(scope: Scope, view: View): Row[] {
 function columns(scope: Scope, view: View): Column<Row>[] {
   const unknown = (): Content => el("span", "muted", "unknown");
   const name = ({ path, buildId, binary }: Row): Content => [
-    withAttributes(el("code", "", fileName(path)), { title: buildId ? `${path}, build id ${buildId}` : path }),
+    withAttributes(el("code", "", basename(path)), { title: buildId ? `${path}, build id ${buildId}` : path }),
     binary && BINARY_TROUBLE[binary] && el("code", "tag error", BINARY_TROUBLE[binary]),
   ];
   const framePointers = ({ framePointers: share = null }: Row): Content =>
     share === null ? unknown() : el("div", "meter", bar([["confirmed", share]], 100), `${share}%`);
   return [
-    { heading: "Module", className: "wraps", cell: name, order: ({ path }) => fileName(path) },
+    { heading: "Module", className: "wraps", cell: name, order: ({ path }) => basename(path) },
     {
       heading: "Frame pointers",
       className: "",

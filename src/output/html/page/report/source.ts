@@ -3,12 +3,11 @@
 import type { FunctionCode } from "../../../../profile/function-code.ts";
 import type { Amounts, AnnotatedInstruction, AnnotatedLine, Annotation } from "../../../../query/annotation.ts";
 import { annotate } from "../../../../query/annotation.ts";
-import { percent } from "../../../../util/text.ts";
+import { basename, percent } from "../../../../util/text.ts";
 import { amountOf } from "../../../export/amounts.ts";
 import { briefName } from "../../../export/brief-names.ts";
 import { sourceWarnings } from "../../../export/source-words.ts";
 import { button, el, keyed, scrollWithin, setPressed, withAttributes } from "../dom.ts";
-import { fileName } from "../names.ts";
 import type { Tab } from "../tabs.ts";
 import type { ReportStore, Selection } from "./selection.ts";
 
@@ -77,7 +76,7 @@ function lineRows(annotation: Annotation): HTMLElement[] {
 function instructionRows({ instructions, total }: Annotation): HTMLElement[] {
   const targets = new Set(instructions.map(({ jumpsTo }) => jumpsTo));
   const headingOf = ({ routine, file, line }: AnnotatedInstruction): string =>
-    file && line ? `${fileName(file)}:${line}` : briefName(routine);
+    file && line ? `${basename(file)}:${line}` : briefName(routine);
   return listed(instructions, total, headingOf, ({ address, text, jumpsTo }) => {
     const jump = jumpsTo === undefined ? " " : BigInt(jumpsTo) <= BigInt(address) ? "↑" : "↓";
     return [`${targets.has(address) ? "▸ " : ""}${address}`, `${jump} ${text}`];

@@ -5,13 +5,13 @@ import { filterProfile } from "../../../../profile/subset.ts";
 import type { WaitSite, WaitStack, Waker } from "../../../../query/wait-sites.ts";
 import { waitSites, wakerWarnings } from "../../../../query/wait-sites.ts";
 import { needsWaits } from "../../../../query/weights.ts";
-import { counted, grouped, percent } from "../../../../util/text.ts";
+import { basename, counted, grouped, percent } from "../../../../util/text.ts";
 import { amountOf } from "../../../export/amounts.ts";
 import { briefName, fitted } from "../../../export/brief-names.ts";
 import { ENDINGS } from "../../../export/wait-words.ts";
 import type { Content } from "../dom.ts";
 import { button, el, keyed, setPressed, swatch, withAttributes } from "../dom.ts";
-import { fileName, shrinkingName } from "../names.ts";
+import { shrinkingName } from "../names.ts";
 import type { Choices } from "../store.ts";
 import { latest, NO_FOCUS } from "../store.ts";
 import type { Column } from "../table.ts";
@@ -151,7 +151,7 @@ function stackList({ frames, verdict, total }: WaitStack, own: string, whole: nu
       "li",
       "named",
       el("code", name === own ? "link here" : "link", shrinkingName({ name })),
-      el("span", "module muted", fileName(module)),
+      el("span", "module muted", basename(module)),
     ),
   );
   return el(
