@@ -16,17 +16,17 @@ tracing=/sys/kernel/tracing
 modprobe overlay
 mkdir /lower /upper /work /merged
 mount -t overlay -o lowerdir=/lower,upperdir=/upper,workdir=/work overlay /merged
-record processes $clock load processes 150
-record network $clock load network 200
-record files $clock load files 150 /merged
-record tracepoints -e sched:sched_switch,timer:hrtimer_expire_entry,kmem:mm_page_alloc load processes 10
-record bpf $clock sh -c 'for name in first second third; do load $name 1000; sleep 1; done'
+record processes $clock load processes 1000
+record network $clock load network 1000
+record files $clock load files 1000 /merged
+record tracepoints -e sched:sched_switch,timer:hrtimer_expire_entry,kmem:mm_page_alloc load processes 300
+record bpf $clock sh -c 'for name in first second third; do load $name 300; sleep 1; done'
 
 printf 'r:frames/sent tcp_sendmsg\\np:frames/output ip_output\\n' >$tracing/kprobe_events
 mkdir $tracing/instances/frames
 echo 'tcp_*' >$tracing/instances/frames/set_ftrace_filter
 record traced $clock -e 'frames:*' sh -c "cd $tracing/instances/frames
-  echo \\$\\$ >set_ftrace_pid && echo function_graph >current_tracer && exec load network 30"
+  echo \\$\\$ >set_ftrace_pid && echo function_graph >current_tracer && exec load network 500"
 rmdir $tracing/instances/frames
 echo >$tracing/kprobe_events
 `;

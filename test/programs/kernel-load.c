@@ -1,4 +1,4 @@
-/* Spends time in one part of the kernel: kernel-load KIND ROUNDS [FOLDER]. */
+/* Spends time in one part of the kernel: kernel-load KIND MILLISECONDS [FOLDER], by its own CPU clock. */
 #define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -14,6 +14,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 static char block[16384];
@@ -23,6 +24,15 @@ static long must(long result) {
   perror("kernel-load");
   exit(1);
 }
+
+static long cpu_milliseconds(void) {
+  struct timespec now;
+  must(clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now));
+  return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static long deadline;
+static int has_time(void) { return cpu_milliseconds() < deadline; }
 
 static int bound(int type, struct sockaddr_in *address) {
   int descriptor = must(socket(AF_INET, type, 0));
@@ -38,11 +48,11 @@ static void datagram(int descriptor, struct sockaddr_in *address) {
   must(recv(descriptor, block, 512, 0));
 }
 
-static void network(int rounds) {
+static void network(void) {
   struct sockaddr_in tcp, udp;
   int listener = bound(SOCK_STREAM, &tcp), datagrams = bound(SOCK_DGRAM, &udp), events = must(epoll_create1(0));
   must(listen(listener, 1));
-  while (rounds--) {
+  while (has_time()) {
     int client = must(socket(AF_INET, SOCK_STREAM, 0));
     must(connect(client, (struct sockaddr *)&tcp, sizeof tcp));
     int server = must(accept(listener, 0, 0));
@@ -59,13 +69,13 @@ static void network(int rounds) {
   }
 }
 
-static void files(int rounds) {
-  while (rounds--) {
+static void files(void) {
+  for (int round = 0; has_time(); round++) {
     struct stat status;
     must(mkdir("folder", 0700));
     int file = must(open("folder/new", O_RDWR | O_CREAT, 0600));
     for (int i = 0; i < 4; i++) must(write(file, block, sizeof block));
-    if (rounds % 16 == 0) must(fsync(file));
+    if (round % 16 == 0) must(fsync(file));
     must(pread(file, block, sizeof block, 0));
     char *mapped = mmap(0, sizeof block, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     memset(mapped, 1, sizeof block);
@@ -80,15 +90,20 @@ static void files(int rounds) {
 
 static void ignore(int number) { (void)number; }
 
-/* Reading into untouched memory makes the kernel itself take page faults. */
-static void processes(int rounds) {
+/*
+ * Reading into untouched memory makes the kernel itself take page faults. A child may end with its parent's sampling
+ * timer and leave a fresh one, so a parent that forks more often than the timer fires is never sampled.
+ */
+static void processes(void) {
   int zeros = must(open("/dev/zero", O_RDONLY));
   signal(SIGUSR1, ignore);
-  while (rounds--) {
-    char *fresh = mmap(0, 1 << 16, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    must(read(zeros, fresh, 1 << 16));
-    munmap(fresh, 1 << 16);
-    raise(SIGUSR1);
+  while (has_time()) {
+    for (long next_fork = cpu_milliseconds() + 4; cpu_milliseconds() < next_fork;) {
+      char *fresh = mmap(0, 1 << 16, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      must(read(zeros, fresh, 1 << 16));
+      munmap(fresh, 1 << 16);
+      raise(SIGUSR1);
+    }
     if (must(fork()) == 0) _exit(0);
     wait(0);
   }
@@ -107,21 +122,21 @@ static int filter(const char *name) {
   return must(syscall(SYS_bpf, BPF_PROG_LOAD, &program, sizeof program));
 }
 
-__attribute__((noinline)) static void filtered(const char *name, int rounds) {
+__attribute__((noinline)) static void filtered(const char *name) {
   struct sockaddr_in udp;
   int datagrams = bound(SOCK_DGRAM, &udp), program = filter(name);
   must(setsockopt(datagrams, SOL_SOCKET, SO_ATTACH_BPF, &program, sizeof program));
-  while (rounds--) datagram(datagrams, &udp);
+  while (has_time()) datagram(datagrams, &udp);
   close(datagrams);
   close(program);
 }
 
 int main(int count, char **words) {
   if (count < 3) return 2;
-  int rounds = atoi(words[2]);
+  deadline = cpu_milliseconds() + atoi(words[2]);
   if (count > 3) must(chdir(words[3]));
-  if (!strcmp(words[1], "network")) network(rounds);
-  else if (!strcmp(words[1], "files")) files(rounds);
-  else if (!strcmp(words[1], "processes")) processes(rounds);
-  else filtered(words[1], rounds);
+  if (!strcmp(words[1], "network")) network();
+  else if (!strcmp(words[1], "files")) files();
+  else if (!strcmp(words[1], "processes")) processes();
+  else filtered(words[1]);
 }
