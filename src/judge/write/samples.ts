@@ -93,14 +93,14 @@ export class SampleWriter {
     const { trace, timeLow, timeHigh, cpu, count, period, running, blocked, runnable, payloadStart, payloadSize } =
       samples;
     const data = new Column(Uint8Array);
-    let [at, length] = [0, 0];
+    let [index, at, length] = [0, 0, 0];
     const endBlock = (): void => {
       blocks.push(copiedBlock(samples, at));
       for (const seldomWritten of [running, blocked, runnable, payloadStart, payloadSize]) seldomWritten.fill(0);
       at = 0;
     };
     const write = (sample: SampleRow): void => {
-      trace[at] = this.rowOfSample.get(at);
+      trace[at] = this.rowOfSample.get(index++);
       timeLow[at] = sample.timeLow;
       timeHigh[at] = sample.timeHigh;
       cpu[at] = sample.cpu;
