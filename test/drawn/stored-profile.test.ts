@@ -5,6 +5,7 @@ import { check, diff, InputError, stacks, top } from "../../src/index.ts";
 import { fixRecording, writeFixed } from "../../src/judge/fix/fix.ts";
 import { withProfiles } from "../../src/judge/load.ts";
 import { STORED_DETAIL } from "../../src/judge/write/detail.ts";
+import { BLOCK_ROWS } from "../../src/profile/sample-blocks.ts";
 import { writeAtomically } from "../../src/util/atomic-file.ts";
 import { draw, drawingBoard } from "../support/drawn/index.ts";
 import { expectStacksAsJudged } from "../support/judged.ts";
@@ -97,6 +98,17 @@ test("a stored profile gives the same answers in both views, with its binary gon
   );
   rmSync(program.path);
   expect([await answers(file, options), nameless(await check(file, options), file)]).toEqual(expected);
+});
+
+test("samples past the first block keep their own stacks and periods", async () => {
+  const recording = drawProgram(DRAWING).walked(
+    { stack: "left main", times: BLOCK_ROWS + 10, period: 2 },
+    { stack: "other right main", times: 50, period: 3 },
+  );
+  for (const file of [recording.path, await stored(recording)]) {
+    const { functions } = await top(file, { ...recording.options, time: `${(BLOCK_ROWS + 10) / 1000}us-` });
+    expect(functions.filter(({ self }) => self > 0)).toMatchObject([{ function: "other", self: 150 }]);
+  }
 });
 
 test("filters take the same samples from a stored profile, and check counts only those", async () => {
