@@ -31,7 +31,19 @@ export const byLine: KeyOf = ({ functionId, file, line }) => `${functionId} ${li
 /** What is summed: the weight, its variance, and the weight of the stacks that may lack functions in a space. */
 const [WEIGHT, VARIANCE, LACKING_USER, LACKING_KERNEL, AMOUNTS] = [0, 1, 2, 3, 4];
 
-const NO_LABELS: readonly Label[] = [];
+/** What is kept of each row, side by side so that it is one read from memory. */
+const Column = {
+  Total: 0,
+  Variance: 1,
+  /** Of the stacks that may lack functions: the weight of those that show the row, and of those that do without repair. */
+  InLacking: 2,
+  RecordedInLacking: 3,
+  Depth: 4,
+  /** The end of the stack that it was last counted at, with any frame and with one that repair did not add. */
+  CountedUntil: 5,
+  RecordedUntil: 6,
+} as const;
+const COLUMNS = 7;
 
 /** The stacks that counted traces end in, which are the leaves, in order. Those through any one stack are a range. */
 interface Ranges extends StackOrder {
@@ -94,68 +106,70 @@ function tableOf(counted: CountedStacks, ranges: Ranges, keyOf: KeyOf): Map<Key,
   });
   const lackingOf = Uint8Array.from(rows, ({ place }) => (place.space === "kernel" ? LACKING_KERNEL : LACKING_USER));
   const emptyRow = rowOf[places.findIndex(({ functionId }) => functionId === 0)];
-  const { total, variance, inLacking, recordedInLacking, depth } = totalsOf(counted, ranges, {
-    rowOf,
-    lackingOf,
-    emptyRow,
-  });
+  const totals = totalsOf(ranges, rowsByFrame(counted, rowOf), lackingOf, emptyRow);
   const { running } = ranges;
   for (const [row, sums] of rows.entries()) {
+    const own = totals.subarray(COLUMNS * row);
     const lacking = running[running.length - AMOUNTS + lackingOf[row]];
-    sums.total = total[row];
-    sums.totalVariance = variance[row];
-    sums.depth = depth[row];
-    sums.least = total[row] - inLacking[row] + recordedInLacking[row];
-    sums.most = total[row] + (mayCall[row] ? lacking - inLacking[row] : 0);
+    sums.total = own[Column.Total];
+    sums.totalVariance = own[Column.Variance];
+    sums.depth = own[Column.Depth];
+    sums.least = sums.total - own[Column.InLacking] + own[Column.RecordedInLacking];
+    sums.most = sums.total + (mayCall[row] ? lacking - own[Column.InLacking] : 0);
   }
   return new Map([...rowOfKey].map(([key, row]) => [key, rows[row]]));
 }
 
-/**
- * By row, from its outermost frames alone. Of the stacks that may lack functions, `inLacking` is the weight of those that
- * show it, and `recordedInLacking` of those that show it without repair. This runs for millions of stacks.
- */
+/** The labels of all judged frames in one array, with rows in place of places. `starts` is by judged frame. */
+function rowsByFrame({ labels }: CountedStacks, rowOf: Int32Array): { starts: Int32Array; rows: Int32Array } {
+  const starts = new Int32Array(labels.length + 1);
+  const rows: Label[] = [];
+  for (let judged = 0; judged < labels.length; judged++) {
+    for (const label of labels[judged] ?? []) rows.push(2 * rowOf[placeIndexOf(label)] + Number(isAddedLabel(label)));
+    starts[judged + 1] = rows.length;
+  }
+  return { starts, rows: Int32Array.from(rows) };
+}
+
+/** The `COLUMNS` of each row, from its outermost frames alone. This runs for millions of stacks. */
 function totalsOf(
-  { labels }: CountedStacks,
   { judgedFrame, level, end, firstLeaf, running }: Ranges,
-  { rowOf, lackingOf, emptyRow }: { rowOf: Int32Array; lackingOf: Uint8Array; emptyRow: number },
-): Record<"total" | "variance" | "inLacking" | "recordedInLacking" | "depth", Float64Array> {
-  const [total, variance, inLacking, recordedInLacking, depth] = Array.from(
-    { length: 5 },
-    () => new Float64Array(lackingOf.length),
-  );
-  const totals = { total, variance, inLacking, recordedInLacking, depth };
-  // By row: the end of the stack that it was last counted at, with any frame and with one that repair did not add.
-  const [countedUntil, recordedUntil] = [new Int32Array(lackingOf.length), new Int32Array(lackingOf.length)];
+  { starts, rows }: ReturnType<typeof rowsByFrame>,
+  lackingOf: Uint8Array,
+  emptyRow: number,
+): Float64Array {
+  const totals = new Float64Array(COLUMNS * lackingOf.length);
+  const count = (label: Label, index: number, until: number, depth: number): void => {
+    const at = COLUMNS * placeIndexOf(label);
+    const from = AMOUNTS * firstLeaf[index];
+    const to = AMOUNTS * firstLeaf[until];
+    const lacking = running[to + lackingOf[placeIndexOf(label)]] - running[from + lackingOf[placeIndexOf(label)]];
+    if (totals[at + Column.RecordedUntil] <= index && !isAddedLabel(label)) {
+      totals[at + Column.RecordedUntil] = until;
+      totals[at + Column.RecordedInLacking] += lacking;
+    }
+    if (totals[at + Column.CountedUntil] > index) return;
+    totals[at + Column.CountedUntil] = until;
+    totals[at + Column.Total] += running[to + WEIGHT] - running[from + WEIGHT];
+    totals[at + Column.Variance] += running[to + VARIANCE] - running[from + VARIANCE];
+    totals[at + Column.InLacking] += lacking;
+    if (depth > totals[at + Column.Depth]) totals[at + Column.Depth] = depth;
+  };
   /** By level: how many functions are shown up to there. */
   const shown = [0];
-  for (let index = 0; index < end.length; index++) {
-    const from = AMOUNTS * firstLeaf[index];
-    if (from === AMOUNTS * firstLeaf[end[index]]) {
+  // With nothing to show, only the traces that end there count, in the empty row.
+  if (firstLeaf[1] > 0) count(2 * emptyRow, 0, 1, 0);
+  for (let index = 1; index < end.length; index++) {
+    if (firstLeaf[index] === firstLeaf[end[index]]) {
       index = end[index] - 1;
       continue;
     }
-    const own = index === 0 ? NO_LABELS : (labels[judgedFrame[index]] as readonly Label[]);
-    const outside = index === 0 ? 0 : shown[level[index] - 1];
-    shown[level[index]] = outside + own.length;
-    // With nothing to show, only the traces that end here count, in the empty row.
-    const isEmpty = outside + own.length === 0;
-    const until = isEmpty ? index + 1 : end[index];
-    const to = AMOUNTS * firstLeaf[until];
-    for (let at = 0; at < (isEmpty && from < to ? 1 : own.length); at++) {
-      const row = isEmpty ? emptyRow : rowOf[placeIndexOf(own[at])];
-      const lacking = running[to + lackingOf[row]] - running[from + lackingOf[row]];
-      if (recordedUntil[row] <= index && (isEmpty || !isAddedLabel(own[at]))) {
-        recordedUntil[row] = until;
-        recordedInLacking[row] += lacking;
-      }
-      if (countedUntil[row] > index) continue;
-      countedUntil[row] = until;
-      total[row] += running[to + WEIGHT] - running[from + WEIGHT];
-      variance[row] += running[to + VARIANCE] - running[from + VARIANCE];
-      inLacking[row] += lacking;
-      depth[row] = Math.max(depth[row], outside + at);
-    }
+    const first = starts[judgedFrame[index]];
+    const own = starts[judgedFrame[index] + 1] - first;
+    const outside = shown[level[index] - 1];
+    shown[level[index]] = outside + own;
+    if (outside + own === 0 && firstLeaf[index] < firstLeaf[index + 1]) count(2 * emptyRow, index, index + 1, 0);
+    for (let at = 0; at < own; at++) count(rows[first + at], index, end[index], outside + at);
   }
   return totals;
 }
