@@ -1,23 +1,23 @@
 /** How often `compare` raises a false alarm, and how often it finds 5% more work, on sqlite3. */
 
-import { spawn } from "node:child_process";
+import { execFile } from "node:child_process";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { parseArgs } from "node:util";
+import { parseArgs, promisify } from "node:util";
 import type { DiffReport } from "../src/query/diff/report.ts";
-import { bareEnvironment, positiveNumber, run, STACKPROOF } from "./tools.ts";
+import { bareEnvironment, positiveNumber, STACKPROOF } from "./tools.ts";
 
 const { values } = parseArgs({
   options: {
     same: { type: "string", default: "40" },
     slower: { type: "string", default: "10" },
-    rows: { type: "string", default: "1200000" },
+    rows: { type: "string", default: "1000000" },
     help: { type: "boolean" },
   },
 });
-/** Of the comparisons of a script with itself. */
-const BESIDE_NEIGHBOUR = 1 / 4;
+/** Of the comparisons of a script with itself. The rest run two at a time, each the other's busy neighbour. */
+const ALONE = 1 / 10;
 const ROUNDS = 20;
 
 /** Fills, indexes and joins a table in each round, so one more round is 5% more work. */
@@ -31,13 +31,13 @@ function scriptOf(rounds: number): string {
     DROP TABLE t;`.repeat(rounds);
 }
 
-function main(): void {
+async function main(): Promise<void> {
   const folder = mkdtempSync(join(tmpdir(), "stackproof-bench-"));
-  const compare = (after: string): DiffReport => {
+  const compare = async (after: string): Promise<DiffReport> => {
     const commands = ["a.sql", after].map((script) => `sqlite3 -init ${script} :memory: .exit`);
-    const report: DiffReport = JSON.parse(
-      run([...STACKPROOF, "compare", "--json", ...commands], { cwd: folder, env: bareEnvironment(folder) }),
-    );
+    const [program, ...words] = [...STACKPROOF, "compare", "--json", "--warmup", "0", ...commands];
+    const options = { cwd: folder, env: bareEnvironment(folder), maxBuffer: 1 << 28 };
+    const report: DiffReport = JSON.parse((await promisify(execFile)(program, words, options)).stdout);
     const { verdict, change, cpu, wall, functions } = report;
     const figures = [change.percent, change.low, change.high].map((percent) => percent?.toFixed(1));
     const marked = functions.filter((row) => row.significant || row.totalSignificant).length;
@@ -49,15 +49,15 @@ function main(): void {
   try {
     for (const [name, rounds] of Object.entries({ a: ROUNDS, b: ROUNDS, c: ROUNDS + 1 }))
       writeFileSync(join(folder, `${name}.sql`), scriptOf(rounds));
-    const slower = Array.from({ length: Number(values.slower) }, () => compare("c.sql"));
-    const same = Array.from({ length: Number(values.same) }, (_, index) => {
-      const neighbour = (index * BESIDE_NEIGHBOUR) % 1 === 0 ? spawn("sh", ["-c", "while :; do :; done"]) : undefined;
-      try {
-        return compare("b.sql");
-      } finally {
-        neighbour?.kill();
-      }
-    });
+    const inTurn = async (count: number, script: string): Promise<DiffReport[]> => {
+      const reports: DiffReport[] = [];
+      while (reports.length < count) reports.push(await compare(script));
+      return reports;
+    };
+    const slower = await inTurn(Number(values.slower), "c.sql");
+    const each = Math.floor((Number(values.same) * (1 - ALONE)) / 2);
+    const same = await inTurn(Number(values.same) - 2 * each, "b.sql");
+    same.push(...(await Promise.all([inTurn(each, "b.sql"), inTurn(each, "b.sql")])).flat());
     const alarms = same.filter(
       ({ significant, functions }) => significant || functions.some((row) => row.significant || row.totalSignificant),
     );
@@ -70,5 +70,5 @@ function main(): void {
   }
 }
 
-if (values.help) console.log("Usage: npm run bench:compare -- [--same 40] [--slower 10] [--rows 1200000]");
-else main();
+if (values.help) console.log("Usage: npm run bench:compare -- [--same 40] [--slower 10] [--rows 1000000]");
+else await main();

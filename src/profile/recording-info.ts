@@ -59,6 +59,8 @@ export interface RunFacts {
   isPaced?: boolean;
   /** The rate was lowered while busy threads far outnumbered the CPUs. */
   wasCrowded?: boolean;
+  /** Under `compare`: how long a fixed piece of work took on the command's CPUs, on average. */
+  gaugeNs?: number;
 }
 
 /** One process, from its fork to the end of its last thread. An id that is used again has a row for each use. */

@@ -181,6 +181,7 @@ const runFacts = having({
   wallNs: number,
   cpuNs: (value, lengths) => value === null || number(value, lengths),
   ...{ systemNs: optional(number), switches: optional(number), observedNs: optional(number) },
+  gaugeNs: optional(number),
   counts: optional(listOf(having({ value: number, runningNs: number }))),
 });
 

@@ -6,6 +6,7 @@ import { diffMarkdown } from "../../src/output/export/diff-markdown.ts";
 import { distinctShortName } from "../../src/output/terminal/layout.ts";
 import { ManyRunMargins } from "../../src/query/diff/many-runs.ts";
 import { excludesZero, mean } from "../../src/query/diff/margins.ts";
+import { scalesForSpeed } from "../../src/query/diff/speed.ts";
 import { overallOf } from "../../src/query/diff/verdicts.ts";
 import { drawingBoard } from "../support/drawn/index.ts";
 import { scratchFolder } from "../support/tools.ts";
@@ -65,6 +66,45 @@ test("a function with a tenth of the time is found when it slows by 30%", () => 
   const random = randomFrom(11);
   const trials = Array.from({ length: 50 }, () => simulate(random, [10, 10], 1.3));
   expect(trials.filter(({ marked }) => marked[2]).length).toBeGreaterThanOrEqual(42);
+});
+
+/** Ten pairs on a machine whose speed varies by 12%. `later` changes each run of the later side. */
+function gaugedRuns({ normal }, follows, later = (run) => run) {
+  const run = () => {
+    const slowness = Math.exp(0.12 * normal());
+    const cpuNs = 1e9 * slowness ** follows * (1 + 0.015 * normal());
+    return { cpuNs, wallNs: cpuNs, gaugeNs: 9000 * slowness * (1 + 0.015 * normal()) };
+  };
+  return [Array.from({ length: 10 }, run), Array.from({ length: 10 }, run).map(later)];
+}
+
+function verdictAtOneSpeed(sides) {
+  const scales = scalesForSpeed(sides);
+  const [before, after] = sides.map((runs, side) => runs.map(({ cpuNs }, at) => cpuNs * (scales?.[side][at] ?? 1)));
+  const whole = { before, after, samplingVariance: [0, 0] };
+  return overallOf(whole, new ManyRunMargins(whole, [], 0.005, 0)).verdict;
+}
+
+const longerBy = (factor) => (run) => ({ ...run, cpuNs: factor * run.cpuNs, wallNs: factor * run.wallNs });
+
+test.each([0, 0.5, 1])(
+  "scaling for speed finds a twentieth more work with few false alarms, where time follows it by %d",
+  (follows) => {
+    const random = randomFrom(5);
+    const verdicts = (factor) =>
+      Array.from({ length: 400 }, () => verdictAtOneSpeed(gaugedRuns(random, follows, longerBy(factor))));
+    expect(verdicts(1).filter((verdict) => /slower|faster/.test(verdict)).length).toBeLessThanOrEqual(20);
+    expect(verdicts(1.05).filter((verdict) => verdict === "slower").length).toBeGreaterThanOrEqual(360);
+  },
+);
+
+test("a command that slows its own core is not excused", () => {
+  const random = randomFrom(3);
+  expect(scalesForSpeed(gaugedRuns(random, 1))).toBeDefined();
+  const inParallel = (run) => ({ ...run, wallNs: run.wallNs / 2 });
+  const hot = (run) => ({ ...longerBy(1.4)(run), gaugeNs: 1.4 * run.gaugeNs });
+  const ungauged = (run) => ({ ...run, gaugeNs: undefined });
+  for (const later of [inParallel, hot, ungauged]) expect(scalesForSpeed(gaugedRuns(random, 1, later))).toBeUndefined();
 });
 
 test("the interval is Student's for pairs, and undecided says how many more runs it takes", () => {

@@ -92,7 +92,7 @@ async function runOnce(
     const prepared = prepare === undefined ? undefined : spawnSync("/bin/sh", ["-c", prepare], { stdio: descriptors });
     if (prepared && prepared.status !== 0) throw failed(`--prepare's command ${exitInWords(prepared)}: ${prepare}`);
     const { profile, ending } = await withRecording(
-      { ...command, file, descriptors },
+      { ...command, file, descriptors, gaugesSpeed: true },
       { onWarning: schedule.onWarning },
       async (outcome) => outcome,
     );

@@ -32,7 +32,7 @@ export function commandFeature(plan: Plan): Uint8Array {
 
 /** What was measured of the run, and how the command ended. */
 export function runFeature(plan: Plan, end: RunEnd): Uint8Array {
-  const { status, signal, wallNs, usage, observedNs, counts, isPaced, wasCrowded } = end;
+  const { status, signal, wallNs, usage, observedNs, counts, isPaced, wasCrowded, gaugeNs } = end;
   const facts: Pick<RecordingInfo, "run" | "exit"> = {
     run: {
       ...{
@@ -40,6 +40,7 @@ export function runFeature(plan: Plan, end: RunEnd): Uint8Array {
         observedNs,
         isPaced,
         wasCrowded,
+        gaugeNs,
         counts: counts?.map(({ value, runningNs }) => ({ value, runningNs })),
       },
       cpuNs: usage ? usage.userNs + usage.systemNs : null,

@@ -14,6 +14,8 @@ export interface Recording extends Pick<Prepared, "plan" | "host" | "events" | "
   /** `record` gave a runtime its settings, so the files that those make it write are not the user's. */
   isConfigured?: boolean;
   keepsStackCopies?: boolean;
+  /** Also measure how fast the CPUs are meanwhile. */
+  gaugesSpeed?: boolean;
   /** One that was started early. */
   thread?: DrainingThread;
   onSamples?(samples: number): void;

@@ -105,7 +105,8 @@ async function follow(
   return end;
 }
 
-function jobOf({ plan, host, events, descriptors, keepsStackCopies, readRuntime, isRateOpen }: Recording): Job {
+function jobOf(recording: Recording): Job {
+  const { plan, host, events, descriptors, keepsStackCopies, readRuntime, isRateOpen, gaugesSpeed } = recording;
   if (!events) return perfJob(plan, descriptors);
   // To unwind a copy, perf must know where the tables are mapped, and those are not code.
   new Attribute(events[0].attribute).set({
@@ -113,7 +114,7 @@ function jobOf({ plan, host, events, descriptors, keepsStackCopies, readRuntime,
   });
   const { workload: words, ringBytes = usualRing(plan, host), pids } = plan.fields;
   return {
-    ...{ kind: "own", events, pageSize: host.pageSize },
+    ...{ kind: "own", events, pageSize: host.pageSize, gaugesSpeed },
     fastestHertz: isRateOpen ? fastestHertz(plan, host) : undefined,
     isUrgent: readRuntime?.reading?.isUrgent,
     tracingData: tracingDataRecord(

@@ -14,6 +14,7 @@ import { Pace, twinPeriod } from "./pace.ts";
 import { mayPrecedeAll, takePrecedence } from "./precedence.ts";
 import type { OwnJob, RunEnd } from "./protocol.ts";
 import { SlowClock, slowPeriod } from "./slow-clock.ts";
+import { SpeedGauge } from "./speed-gauge.ts";
 import { PollSet } from "./system.ts";
 import { TaskClock } from "./task-clock.ts";
 import { WaitWatcher } from "./wait-watcher.ts";
@@ -44,7 +45,8 @@ export function recordOwn(job: OwnJob, outlet: Outlet): RunEnd {
     if (job.tracingData) outlet.header(job.tracingData);
     describeThreads(threads, made, outlet);
     if (crowd) crowd.threads = threads.length;
-    for (const observer of [crowd, slowClock, pace, waits]) if (observer) outlet.observers.push(observer);
+    const gauge = job.gaugesSpeed ? new SpeedGauge() : undefined;
+    for (const observer of [crowd, slowClock, pace, waits, gauge]) if (observer) outlet.observers.push(observer);
     child = job.command && new Child(job.command);
     if (!job.attach) takePrecedence();
     outlet.send({ kind: "started", pid: child?.pid });
@@ -56,6 +58,7 @@ export function recordOwn(job: OwnJob, outlet: Outlet): RunEnd {
       observedNs: clock.totalNs(),
       isPaced: pace?.wasRaised,
       wasCrowded: crowd?.wasPresent,
+      gaugeNs: gauge?.meanNs,
     };
     if (child) endCommand(child, outlet);
     const { thinnedSamples } = outlet;

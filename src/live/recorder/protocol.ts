@@ -38,6 +38,8 @@ export interface OwnJob {
   fastestHertz?: number;
   /** Drain each record as soon as it is written. */
   isUrgent?: boolean;
+  /** See `SpeedGauge`. */
+  gaugesSpeed?: boolean;
   /** With tasks to attach to, it only says for how long. */
   command?: Command;
   attach?: { ids: readonly number[]; withThreads: boolean };
@@ -95,6 +97,8 @@ export interface RunEnd {
   isPaced?: boolean;
   /** The rate was lowered for a `Crowd`. */
   wasCrowded?: boolean;
+  /** What the `SpeedGauge` read. */
+  gaugeNs?: number;
   /** Samples that were left out because they could not be unwound in time. Those kept stand for them. */
   thinnedSamples: number;
   commands?: CommandLine[];

@@ -36,6 +36,8 @@ export const system = lazy(() => {
     setScheduling: (attribute: Uint8Array): number => syscallForTask(numbers.schedSetattr, 0, attribute, 0),
     ioctl: libc.func("int ioctl(int, unsigned long, long)"),
     ioctlWithBytes: libc.func("int ioctl(int, unsigned long, void *)"),
+    getAffinity: libc.func("int sched_getaffinity(int, size_t, void *)"),
+    setAffinity: libc.func("int sched_setaffinity(int, size_t, void *)"),
     mmap: libc.func("void *mmap(void *, size_t, int, int, int, long)"),
     munmap: libc.func("int munmap(void *, size_t)"),
     poll: libc.func("int poll(void *, unsigned long, int)"),

@@ -122,10 +122,13 @@ export function functionsInWords(report: DiffReport): string {
     : "No function is shown to have changed.";
 }
 
-export function methodInWords({ runs, noise: { percent, drift }, sameWithin }: DiffReport): string {
+export function methodInWords({ runs, noise: { percent, drift }, speedRange, sameWithin }: DiffReport): string {
   const same = `"same" is within ${sameWithin.whole}% of the whole, and ${sameWithin.function}% of the function.`;
+  const speed = speedRange
+    ? `The machine's speed varied by ${Math.ceil(speedRange)}% between runs, and times are given at its average. `
+    : "";
   if (runs > 1)
-    return `Intervals are at 95%, from how the runs vary; those of all the functions hold together. ${same}`;
+    return `${speed}Intervals are at 95%, from how the runs vary; those of all the functions hold together. ${same}`;
   const common = drift === 1 ? "" : `, and for a function the ${relative(1, drift)} by which most moved`;
   return `One run a side cannot show how much runs vary, so intervals allow for sampling and an assumed ${percent}% (--noise)${common}. ${same}`;
 }

@@ -1,5 +1,6 @@
 /** Compares two sides, each of one run or of many. */
 
+import type { RunFacts } from "../../profile/recording-info.ts";
 import { Column } from "../../util/column.ts";
 import { lazy, remember } from "../../util/memo.ts";
 import { CallTree, ROOT } from "../call-tree.ts";
@@ -26,6 +27,7 @@ import {
   type Side,
   typicalRun,
 } from "./sides.ts";
+import { type Scales, scalesForSpeed } from "./speed.ts";
 import { changeOf, FUNCTION_SAME_WITHIN_PERCENT, overallOf, SAME_WITHIN_PERCENT, verdictOf } from "./verdicts.ts";
 
 /** Waits are timed and not sampled, so only this share of the total keeps the jitter of short ones from being marked. */
@@ -48,6 +50,8 @@ export class Comparison {
   private readonly matching: Matching;
   private readonly matched: Matched[];
   private readonly margins: Margins;
+  /** For the runs' weights. */
+  private readonly scales: Scales;
 
   /** `noisePercent` is how much any figure may vary beyond what was measured. */
   constructor(
@@ -55,7 +59,12 @@ export class Comparison {
     private readonly after: Side,
     noisePercent?: number,
   ) {
-    const sides = { before: describeSide(before), after: describeSide(after) };
+    const isCpuTime = [...before.runs, ...after.runs].every(weighsCpuTime);
+    const forSpeed = isCpuTime
+      ? scalesForSpeed([before, after].map(({ runs }) => runs.map(({ profile }) => profile.recording.run)))
+      : undefined;
+    this.scales = forSpeed ?? [before, after].map(({ runs }) => runs.map(() => 1));
+    const sides = { before: describeSide(before, this.scales[0]), after: describeSide(after, this.scales[1]) };
     requireOneUnit([...before.runs, ...after.runs]);
     const [earlier, later] = [typicalRun(before.runs), typicalRun(after.runs)];
     const order = later.isOffCpu ? "total" : "self";
@@ -70,7 +79,7 @@ export class Comparison {
     const percent = noisePercent ?? (runs > 1 ? BIAS_PERCENT : ASSUMED_PERCENT);
     const floor = isWait(later.weight) ? LEAST_SHARE_OF_WAITS * Math.max(sides.before.total, sides.after.total) : 0;
     const weights = this.seriesOf(
-      ({ total }) => total,
+      ({ total }, scale) => scale * total,
       ({ whole }) => whole.variance,
     ) as Series;
     this.margins =
@@ -93,7 +102,7 @@ export class Comparison {
       ...overallOf(series, this.margins, scale),
       ...(!isComparable && { verdict: "undecided", moreRuns: null }),
     });
-    const times = this.timesOf(overall, later.weight === "period" && !later.isOffCpu && measuresCpu(later));
+    const times = this.timesOf(overall, weights, weighsCpuTime(later));
     const { verdict, change, smallestChange, moreRuns } = times.cpu ?? overall(weights);
     const functions = this.rowsOf(order, (interval, own) =>
       isComparable ? verdictOf(interval, sides.before.total, own) : "undecided",
@@ -114,6 +123,7 @@ export class Comparison {
       endedOtherwise: endsOtherwise(sides.before.exit, sides.after.exit),
       order,
       noise: { percent, drift: Number(this.margins.boxes.drift.toFixed(3)) },
+      speedRange: forSpeed ? 100 * (Math.max(...forSpeed.flat()) / Math.min(...forSpeed.flat()) - 1) : null,
       warnings: [
         ...exitWarnings(sides.before, sides.after),
         ...new Set(ownWarnings),
@@ -128,11 +138,13 @@ export class Comparison {
 
   /** Undefined unless every run has the figure. */
   private seriesOf(
-    figureOf: (run: Subject) => number | null | undefined,
+    figureOf: (run: Subject, scale: number) => number | null | undefined,
     varianceOf = (_: Subject): number => 0,
   ): Series | undefined {
     const sides = [this.before.runs, this.after.runs];
-    const [before, after] = sides.map((runs) => runs.map((run) => figureOf(run) ?? Number.NaN));
+    const [before, after] = sides.map((runs, side) =>
+      runs.map((run, at) => figureOf(run, this.scales[side][at]) ?? Number.NaN),
+    );
     if ([...before, ...after].some(Number.isNaN)) return undefined;
     const [was, is] = sides.map((runs) => mean(runs.map(varianceOf)) / runs.length);
     return { before, after, samplingVariance: [was, is] };
@@ -141,24 +153,31 @@ export class Comparison {
   /** The clocks are those of whole runs, so they say nothing of some samples that a filter chose. */
   private timesOf(
     overall: (series: Series, scale?: number) => Overall,
+    weights: Series,
     wantsCpu: boolean,
   ): Pick<DiffReport, "cpu" | "wall" | "waiting" | "unsampled"> {
     const clocksOf = ({ profile: { recording } }: Subject) => (recording.filteredOut > 0 ? undefined : recording.run);
-    const cpu = this.seriesOf((run) => clocksOf(run)?.cpuNs);
+    const cpu = this.seriesOf((run, scale) => scale * (clocksOf(run)?.cpuNs ?? Number.NaN));
     // Without a CPU time, the recording attached to a process, and its length is the user's choice.
-    const wall = cpu && this.seriesOf((run) => clocksOf(run)?.wallNs);
+    const wall =
+      cpu &&
+      this.seriesOf((run, scale) => {
+        const { wallNs, cpuNs } = clocksOf(run) as RunFacts;
+        // Waiting takes as long at any speed.
+        return wallNs + (scale - 1) * Math.min(cpuNs ?? 0, wallNs);
+      });
     if (!cpu || !wall) return { cpu: null, wall: null, waiting: null, unsampled: null };
-    const rest = (whole: Series, partOf: (run: Subject, side: "before" | "after", at: number) => number): Overall => {
+    const rest = (whole: Series, part: Series): Overall => {
       const [before, after] = (["before", "after"] as const).map((side) =>
-        this[side].runs.map((run, at) => Math.max(whole[side][at] - partOf(run, side, at), 0)),
+        whole[side].map((value, at) => Math.max(value - part[side][at], 0)),
       );
       return overall({ ...whole, before, after }, mean(whole.before));
     };
     return {
       cpu: wantsCpu ? overall(cpu) : null,
       wall: overall(wall),
-      waiting: rest(wall, (_, side, at) => cpu[side][at]),
-      unsampled: wantsCpu && typicalRun(this.after.runs).unit === "ns" ? rest(cpu, ({ total }) => total) : null,
+      waiting: rest(wall, cpu),
+      unsampled: wantsCpu && typicalRun(this.after.runs).unit === "ns" ? rest(cpu, weights) : null,
     };
   }
 
@@ -178,9 +197,11 @@ export class Comparison {
       }
     }
     return [...byKey].flatMap(([key, { place, sums }]) => {
-      const [was, is] = sums.map((runs) => meanSums(place, runs));
+      const [was, is] = sums.map((runs, side) => meanSums(place, runs, this.scales[side]));
       const series = (column: "self" | "total"): Series => {
-        const [before, after] = sums.map((runs) => runs.map((each) => each?.[column] ?? 0));
+        const [before, after] = sums.map((runs, side) =>
+          runs.map((each, at) => this.scales[side][at] * (each?.[column] ?? 0)),
+        );
         return { before, after, samplingVariance: [was[`${column}Variance`], is[`${column}Variance`]] };
       };
       return was.total + is.total > 0 ? { key, place, was, is, self: series("self"), total: series("total") } : [];
@@ -188,10 +209,10 @@ export class Comparison {
   }
 
   private rowsOf(order: "self" | "total", verdictOn: (interval: Interval, own: number) => ChangeVerdict): DiffRow[] {
-    const [sharesBefore, sharesAfter] = [this.before, this.after].map(({ runs }) => {
+    const [sharesBefore, sharesAfter] = [this.before, this.after].map(({ runs }, side) => {
       const wholes = runs.map(({ whole }) => whole);
       const whole = {
-        weight: mean(wholes.map(({ weight }) => weight)),
+        weight: mean(wholes.map(({ weight }, at) => this.scales[side][at] * weight)),
         variance: mean(wholes.map(({ variance }) => variance)) / runs.length,
       };
       return (sums: Sums): Shares => sharesOf(sums, whole);
@@ -223,9 +244,9 @@ export class Comparison {
     const tree = new CallTree();
     const variance = new Column(Float64Array);
     const rowOfKey = new Map(this.matched.map(({ key }, row) => [key, row]));
-    const [before, after] = [this.before, this.after].map(({ runs }) => {
+    const [before, after] = [this.before, this.after].map(({ runs }, side) => {
       const self = new Column(Float64Array);
-      for (const { stacks } of runs) {
+      for (const [at, { stacks }] of runs.entries()) {
         const rowOf = (place: number): number => rowOfKey.get(this.matching.keyOf(stacks.places[place])) ?? ROOT;
         const labelsOf = (judged: number): number[] =>
           (stacks.labels[judged] ?? []).map((label) => rowOf(placeIndexOf(label)));
@@ -233,7 +254,7 @@ export class Comparison {
         for (const trace of stacks.traces) {
           if (stacks.weightOf[trace] === 0) continue;
           const node = placer.place(stacks.stackOf[trace], ROOT);
-          self.add(node, stacks.weightOf[trace] / runs.length);
+          self.add(node, (this.scales[side][at] * stacks.weightOf[trace]) / runs.length);
           variance.add(node, stacks.varianceOf[trace] / runs.length ** 2);
         }
       }
@@ -243,14 +264,15 @@ export class Comparison {
   }
 }
 
-function measuresCpu({ event }: Subject): boolean {
-  return /^(cpu-clock|task-clock|(cpu-)?cycles)$/.test(event?.quantity ?? "");
+function weighsCpuTime({ event, weight, isOffCpu }: Subject): boolean {
+  return weight === "period" && !isOffCpu && /^(cpu-clock|task-clock|(cpu-)?cycles)$/.test(event?.quantity ?? "");
 }
 
-function meanSums(place: Place, runs: readonly (Sums | undefined)[]): Sums {
+function meanSums(place: Place, runs: readonly (Sums | undefined)[], scales: readonly number[]): Sums {
   const sums = new Sums(place);
   for (const field of ["self", "total", "least", "most", "selfVariance", "totalVariance"] as const) {
-    sums[field] = mean(runs.map((run) => run?.[field] ?? 0)) / (field.endsWith("Variance") ? runs.length : 1);
+    const isVariance = field.endsWith("Variance");
+    sums[field] = mean(runs.map((run, at) => (run?.[field] ?? 0) * (isVariance ? 1 / runs.length : scales[at])));
   }
   return sums;
 }

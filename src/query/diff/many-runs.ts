@@ -16,7 +16,7 @@ export const BIAS_PERCENT = 0.5;
 const FALSE_ALARMS = 0.025;
 const FALSE_ALARMS_OF_WHOLE = 0.05;
 /** Fewer pairs have too few ways to be swapped. */
-const FEWEST_PAIRS = 8;
+export const FEWEST_PAIRS = 8;
 /** A figure varies at least as a count of this many samples does. */
 const LEAST_SAMPLES = 4;
 

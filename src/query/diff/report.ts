@@ -92,6 +92,8 @@ export interface DiffReport extends Omit<Overall, "before" | "after"> {
   order: "self" | "total";
   /** What was allowed beyond the measured variation: a percentage for each figure, and a ratio common to most functions. */
   noise: { percent: number; drift: number };
+  /** If the runs were brought to one speed of the machine: by how many percent the slowest was slower than the fastest. */
+  speedRange: number | null;
   /** Differences that do not come from the program. */
   warnings: string[];
   functions: DiffRow[];

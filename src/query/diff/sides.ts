@@ -20,7 +20,7 @@ type Exit = RecordingInfo["exit"];
 /** The signals that end a recording on request. */
 const STOPS = ["SIGINT", "SIGTERM", "SIGHUP"];
 
-export function describeSide({ file, command, runs }: Side): DiffSide {
+export function describeSide({ file, command, runs }: Side, scales: readonly number[]): DiffSide {
   const empty = runs.find(({ event }) => !event);
   if (empty && runs.every(({ event }) => !event))
     throw new InputError(printable(`${empty.file} has no samples to compare`));
@@ -31,9 +31,9 @@ export function describeSide({ file, command, runs }: Side): DiffSide {
     ...(command !== undefined && { command }),
     runs: runs.length,
     event: typicalRun(runs).event?.name as string,
-    total: mean(runs.map(({ total }) => total)),
+    total: mean(runs.map(({ total }, at) => scales[at] * total)),
     samples: Math.round(mean(runs.map(({ stacks }) => stacks.samples))),
-    trusted: mean(runs.map(({ trusted }) => trusted)),
+    trusted: mean(runs.map(({ trusted }, at) => scales[at] * trusted)),
     ...(exit && { exit }),
   };
 }
