@@ -1,10 +1,9 @@
 import { join } from "node:path";
 import { launch } from "puppeteer-core";
 import { expect, onTestFinished, test } from "vitest";
-import { percent } from "../../src/util/text.ts";
 import { samplesOf } from "../export/support.ts";
 import { perfRefused, scratchFolder } from "../support/tools.ts";
-import { pixelsOf, recordThreads, writeReport } from "./support.ts";
+import { pixelsOf, recordThreads, shareOf, writeReport } from "./support.ts";
 
 const folder = scratchFolder();
 
@@ -20,8 +19,7 @@ test.skipIf(perfRefused)("in Firefox, the report selects, lights, zooms, searche
   recordThreads(folder);
   writeReport(folder, "threads.data");
   const samples = samplesOf(folder, "threads.data", "--event", "cpu-clock").filter(({ comm }) => comm === "json");
-  const shareOf = (name) =>
-    percent(samples.filter(({ frames }) => frames.some(({ symbol }) => symbol === name)).length, samples.length);
+  const shareIn = (name) => shareOf(samples, ({ frames }) => frames.some(({ symbol }) => symbol === name));
   const browser = await launch({
     browser: "firefox",
     executablePath: "/usr/bin/firefox-esr",
@@ -53,10 +51,10 @@ test.skipIf(perfRefused)("in Firefox, the report selects, lights, zooms, searche
   await page.click(".panel .actions .control");
   await page.keyboard.press("r");
   await expectText(".switch [aria-pressed=true]", "Repaired");
-  await expectText(".status", `zoomed to ${shareOf("mislead")}`);
+  await expectText(".status", `zoomed to ${shareIn("mislead")}`);
 
   await page.type(".search", "/^bot+om$/");
-  await expectText(".status", `${shareOf("bottom")} match`);
+  await expectText(".status", `${shareIn("bottom")} match`);
   expect(await pixelsOf(page, "confirmed")).toBeGreaterThan(50);
 
   await page.evaluate(() => history.go(-2));

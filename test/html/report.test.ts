@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { counted, percent } from "../../src/util/text.ts";
+import { counted } from "../../src/util/text.ts";
 import { recordShapes, samplesOf, sum, tally } from "../export/support.ts";
 import { perfRefused, record, scratchFolder, stackproof } from "../support/tools.ts";
 import {
@@ -10,6 +10,7 @@ import {
   press,
   reportOpener,
   rowsOf,
+  shareOf,
   textOf,
   towerAt,
   writeReport,
@@ -34,10 +35,12 @@ describe.skipIf(perfRefused)("the report in Chromium", () => {
   });
 
   test("leads with the verdicts and the findings, and copies a cure", async () => {
-    const { verdicts, repair, samples, findings } = reports["fp.data"];
+    const { findings } = reports["fp.data"];
+    const shareThat = (is, ...flags) =>
+      shareOf(samplesOf(folder, "fp.data", ...flags), ({ verdict }) => verdict === is);
     const page = await open("fp.data", { permissions: ["clipboard-read", "clipboard-write"] });
-    expect(await textOf(page, ".headline")).toMatch(`${percent(verdicts.broken, samples)}\nof stacks are broken`);
-    expect(await textOf(page, ".view:last-child")).toContain(`${percent(repair.verdicts.whole, samples)} whole`);
+    expect(await textOf(page, ".headline")).toMatch(`${shareThat("broken")}\nof stacks are broken`);
+    expect(await textOf(page, ".view:last-child")).toContain(`${shareThat("whole", "--repair")} whole`);
     const causes = await page.locator(".finding .tag").allInnerTexts();
     expect(causes.toSorted()).toEqual(findings.map(({ cause }) => cause).sort());
     expect(causes[0]).toBe(findings[0].cause);
@@ -80,7 +83,7 @@ describe.skipIf(perfRefused)("the report in Chromium", () => {
   });
 
   test("a finding highlights its stacks and dims the rest", async () => {
-    const { findings, samples } = reports["fp.data"];
+    const samples = samplesOf(folder, "fp.data");
     const page = await open("fp.data", { fragment: "#view=repaired" });
     const all = await pixelsOf(page, "added");
     for (const [cause, least, most] of [
@@ -88,7 +91,7 @@ describe.skipIf(perfRefused)("the report in Chromium", () => {
       ["no-frame-pointer", 0, 0.1 * all],
     ]) {
       await page.locator(".head", { hasText: cause }).click();
-      const share = percent(findings.find((finding) => finding.cause === cause).samples, samples);
+      const share = shareOf(samples, ({ causes }) => causes.includes(cause));
       expect(await textOf(page, ".status")).toContain(`${share} had ${cause}`);
       expect(await pixelsOf(page, "added")).toSatisfy((count) => count >= least && count <= most);
     }
@@ -131,9 +134,9 @@ describe.skipIf(perfRefused)("the report in Chromium", () => {
     const page = await open("deep.data", { fragment: "#view=repaired" });
     const all = await pixelsOf(page, "confirmed");
     for (const [search, result] of [
-      ["DESCEND", `${percent(samples.filter(has("descend")).length, samples.length)} match`],
-      ["/^(main)$/", `${percent(samples.filter(has("main")).length, samples.length)} match`],
-      ["/^MAIN$/i", `${percent(samples.filter(has("main")).length, samples.length)} match`],
+      ["DESCEND", `${shareOf(samples, has("descend"))} match`],
+      ["/^(main)$/", `${shareOf(samples, has("main"))} match`],
+      ["/^MAIN$/i", `${shareOf(samples, has("main"))} match`],
       ["/(/", "not a valid regular expression"],
       ["absent(", "0% match"],
     ]) {
@@ -161,14 +164,15 @@ describe.skipIf(perfRefused)("the report in Chromium", () => {
   });
 
   test("shows one thread, or all that share a name", async () => {
-    const samples = samplesOf(folder, "many.data").filter(({ comm }) => comm === "shapes");
+    const all = samplesOf(folder, "many.data");
+    const samples = all.filter(({ comm }) => comm === "shapes");
     const page = await open("many.data");
     const threads = tally(samples.map(({ tid }) => [tid, 1]));
     expect(threads.size).toBe(2);
     for (const [tid, count] of threads) {
       await page
         .getByLabel("thread")
-        .selectOption({ label: `shapes: ${tid} (${percent(count, reports["many.data"].samples)})` });
+        .selectOption({ label: `shapes: ${tid} (${shareOf(all, (sample) => sample.tid === tid)})` });
       expect(await textOf(page, ".status")).toMatch(only(count));
     }
     const together = `all-${await page.getByLabel("thread").inputValue()}`;
@@ -230,15 +234,15 @@ describe.skipIf(perfRefused)("the report in Chromium", () => {
   });
 
   test("tables list what repair changes and each module", async () => {
-    const { repair, samples } = reports["fp.data"];
-    const page = await open("fp.data");
-    const count = samplesOf(folder, "fp.data", "--repair").filter(has("mid")).length;
+    const { repair } = reports["fp.data"];
+    const page = await open("fp.data", { fragment: "#weight=samples" });
+    const share = shareOf(samplesOf(folder, "fp.data", "--repair"), has("mid"), () => 1);
     await press(page, "What repair changed");
     const [name, recorded, repaired] = (await rowsOf(page, ".shifts"))[0];
-    expect([name, recorded, repaired]).toEqual(["midshapes", "0%", percent(count, samples)]);
+    expect([name, recorded, repaired]).toEqual(["midshapes", "0%", share]);
     expect(Math.abs(Number.parseFloat(repaired) - repair.shifts[0].repaired)).toBeLessThan(0.06);
     await press(page, "mid");
-    expect(await textOf(page, ".status b")).toBe(`${percent(count, samples)} in mid`);
+    expect(await textOf(page, ".status b")).toBe(`${share} in mid`);
     await press(page, "Modules");
     const own = (await rowsOf(page, ".modules")).find(([name]) => name === "shapes");
     expect(own.slice(1, 4)).toEqual([expect.stringMatching(/^\d+%$/), "yes", "debug information"]);

@@ -3,7 +3,7 @@ import { basename } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { briefName } from "../../src/output/export/brief-names.ts";
 import { counted, percent } from "../../src/util/text.ts";
-import { samplesOf, sum } from "../export/support.ts";
+import { samplesOf } from "../export/support.ts";
 import { perfRefused, scratchFolder, stackproof } from "../support/tools.ts";
 import {
   cellsOf,
@@ -17,6 +17,7 @@ import {
   reportOpener,
   rowOf,
   rowsOf,
+  shareOf,
   textOf,
   topOf,
   writeReport,
@@ -31,8 +32,6 @@ const all = {};
 
 const select = ({ event = "cpu-clock", thread, view = "recorded" } = {}) =>
   all[view].filter((sample) => sample.event === event && (thread ?? sample.comm) === sample.comm);
-const weigh = (samples) => sum(samples.map(({ period }) => period));
-const shareOf = (samples, counts) => percent(weigh(samples.filter(counts)), weigh(samples));
 const isIn = (name, module) => (frame) => frame.symbol === name && basename(frame.module) === module;
 const has =
   (name, module = "threads") =>
@@ -149,6 +148,7 @@ describe.skipIf(perfRefused)("one selection drives the report", () => {
 
   test("a thread has its own verdicts, findings, modules and depths, under its name", async () => {
     const page = await open("weight=samples");
+    const countedShareOf = (samples, counts) => shareOf(samples, counts, () => 1);
     // Which of the thread's two loops takes longer depends on the processor.
     const inLoop = (name) => select({ thread: "work" }).filter(({ frames }) => frames[0].symbol === name).length;
     for (const [thread, cause, culprit] of [
@@ -161,16 +161,20 @@ describe.skipIf(perfRefused)("one selection drives the report", () => {
       expect(await textOf(page, ".scope")).toBe(
         `cpu-clock · ${thread}: ${samples[0].tid} · ${counted(samples.length, "sample")}`,
       );
-      expect(await textOf(page, ".headline strong")).toBe(shareOf(samples, ({ verdict }) => verdict === "broken"));
-      expect(await textOf(page, ".view:last-child")).toContain(
-        `${shareOf(select({ thread, view: "repaired" }), isWhole)} whole`,
+      expect(await textOf(page, ".headline strong")).toBe(
+        countedShareOf(samples, ({ verdict }) => verdict === "broken"),
       );
-      expect(await finding(page, cause).locator(".share").innerText()).toBe(shareOf(samples, had(cause)));
+      expect(await textOf(page, ".view:last-child")).toContain(
+        `${countedShareOf(select({ thread, view: "repaired" }), isWhole)} whole`,
+      );
+      expect(await finding(page, cause).locator(".share").innerText()).toBe(countedShareOf(samples, had(cause)));
       expect(await finding(page, cause).locator(".culprits code").first().innerText()).toBe(culprit);
       const causes = new Set(samples.flatMap((sample) => sample.causes));
       expect(new Set(await page.locator(".finding .share + .tag").allInnerTexts())).toEqual(causes);
       await press(page, "Modules");
-      const inTwin = shareOf(samples, ({ frames }) => frames.some(({ module }) => module?.endsWith("libtwin.so")));
+      const inTwin = countedShareOf(samples, ({ frames }) =>
+        frames.some(({ module }) => module?.endsWith("libtwin.so")),
+      );
       const report = topOf(
         folder,
         "threads.data",

@@ -2,10 +2,16 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, afterEach, expect } from "vitest";
 import { shareWordsFor } from "../../src/output/export/shares.ts";
-import { launchChromium } from "../export/support.ts";
+import { percent } from "../../src/util/text.ts";
+import { launchChromium, sum } from "../export/support.ts";
 import { program, record, run, stackproof } from "../support/tools.ts";
 
 const ROW_HEIGHT = 17;
+
+/** As a page weighs them unless told to count. A timer that was late gives its sample a longer period. */
+export function shareOf(samples, counts, weightOf = ({ period }) => period) {
+  return percent(sum(samples.filter(counts).map(weightOf)), sum(samples.map(weightOf)));
+}
 
 /** Writes the report of `input` beside it, and gives what `--json` says of it. */
 export function writeReport(folder, input, ...args) {
