@@ -1,6 +1,6 @@
 /** What a row calls a function, so that no two rows look alike. */
 import type { Profile } from "../profile/profile.ts";
-import { remember } from "../util/memo.ts";
+import { groupBy } from "../util/memo.ts";
 import { basename } from "../util/text.ts";
 import type { CountedStacks, Place } from "./counted-stacks.ts";
 import { homeOf } from "./shown-frames.ts";
@@ -45,8 +45,7 @@ export function namesakeMarks(profile: Profile, ids: Iterable<number>): Map<numb
     functions: { name, file, line, column },
     texts,
   } = profile;
-  const groups = new Map<string, number[]>();
-  for (const id of new Set(ids)) remember(groups, `${name[id]} ${homeOf(profile, id)}`, () => []).push(id);
+  const groups = groupBy(new Set(ids), (id) => `${name[id]} ${homeOf(profile, id)}`);
   const forms = [
     (id: number) => basename(texts[file[id]]),
     (id: number) => `${basename(texts[file[id]])}:${line[id]}`,

@@ -8,7 +8,7 @@
  */
 
 import type { Profile } from "../profile/profile.ts";
-import { remember } from "../util/memo.ts";
+import { groupBy, remember } from "../util/memo.ts";
 import { basename } from "../util/text.ts";
 import type { Place } from "./counted-stacks.ts";
 
@@ -58,7 +58,7 @@ export function matchScriptFunctions(sides: [ScriptPlace[], ScriptPlace[]]): Map
           rows.push({ path, shown, places: [...shown.places, ...(earlier.get(shown)?.places ?? [])] });
   }
   const matched = new Map<Place, Counterparts>();
-  for (const [name, namesakes] of groupsOf(rows, ({ shown }) => shown.places[0].function)) {
+  for (const [name, namesakes] of groupBy(rows, ({ shown }) => shown.places[0].function)) {
     const forms: ((row: (typeof rows)[number]) => string)[] = [
       ({ path, shown }) => `${basename(path)}:${shown.line}`,
       ({ path, shown }) => `${basename(path)}:${shown.line}:${shown.column}`,
@@ -71,12 +71,6 @@ export function matchScriptFunctions(sides: [ScriptPlace[], ScriptPlace[]]): Map
     }
   }
   return matched;
-}
-
-function groupsOf<T>(items: Iterable<T>, keyOf: (item: T) => string): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const item of items) remember(groups, keyOf(item), () => []).push(item);
-  return groups;
 }
 
 function scriptsOf(places: readonly ScriptPlace[]): Script[] {
@@ -112,7 +106,7 @@ function pairScripts(before: Script[], after: Script[]): [Script | undefined, Sc
 }
 
 function pairFunctions(before: Script, after: Script): Pair[] {
-  const [old, current] = [before, after].map(({ functions }) => groupsOf(functions.values(), ({ name }) => name));
+  const [old, current] = [before, after].map(({ functions }) => groupBy(functions.values(), ({ name }) => name));
   const checksums = new Set([...before.checksums, ...after.checksums]);
   const isUnchanged = checksums.size === 1 && !checksums.has(undefined);
   const [byName, candidates]: Pair[][] = [[], []];

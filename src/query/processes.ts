@@ -2,7 +2,7 @@
 import type { Profile } from "../profile/profile.ts";
 import type { RecordedProcess } from "../profile/recording-info.ts";
 import { originOf, timeAxisOf } from "../profile/time.ts";
-import { lazy, remember } from "../util/memo.ts";
+import { groupBy, lazy, remember } from "../util/memo.ts";
 import { shellCommand } from "../util/text.ts";
 import type { CountedStacks } from "./counted-stacks.ts";
 import { threadName } from "./shown-frames.ts";
@@ -25,8 +25,7 @@ export interface ProcessRow {
 
 /** Gives each trace's process. Text says nothing of processes, so there each id gets one. */
 export function processesOfTraces(profile: Profile): (trace: number) => RecordedProcess {
-  const byPid = new Map<number, RecordedProcess[]>();
-  for (const process of profile.processes ?? []) remember(byPid, process.pid, () => []).push(process);
+  const byPid = groupBy(profile.processes ?? [], (process) => process.pid);
   const firstTimes = lazy(() => {
     const { trace, timeLow, timeHigh, length } = profile.samples;
     const times = new Map<number, number>();

@@ -2,7 +2,7 @@
 import { NO_STACK_NAME, NONE, type Profile, WaitFlag } from "../profile/profile.ts";
 import { isWakeUpEvent } from "../profile/recording-info.ts";
 import type { Verdict } from "../profile/verdicts.ts";
-import { remember } from "../util/memo.ts";
+import { groupsOf, remember } from "../util/memo.ts";
 import { type Activity, idleAmong, type Sleep } from "./idle-waits.ts";
 import { type Showing, threadName } from "./shown-frames.ts";
 import { interruptIn, type NamedFrame, onlySourceFor, type StackReading, stackReader } from "./wait-stacks.ts";
@@ -75,12 +75,6 @@ const KINDS_BY_FLAG: [number, Waker["kind"]][] = [
 const largestFirst = <T extends { total: number }>(rows: T[]): T[] => rows.sort((a, b) => b.total - a.total);
 const sumOf = (batches: Batch[], field: "total" | "count" | "estimated"): number =>
   batches.reduce((sum, batch) => sum + batch[field], 0);
-
-function groupsOf<T>(items: Iterable<T>, keyOf: (item: T) => unknown): T[][] {
-  const groups = new Map<unknown, T[]>();
-  for (const item of items) remember(groups, keyOf(item), () => []).push(item);
-  return [...groups.values()];
-}
 
 function recordsWakers({ events }: Profile): boolean {
   return events.some((event) => isWakeUpEvent(event) && event.fields);

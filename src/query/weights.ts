@@ -3,7 +3,7 @@
 import type { Profile, ProfileEvent, SampleTable, TraceTable } from "../profile/profile.ts";
 import { isSleeperEvent, isSwitchEvent, isWakeUpEvent, measurementOf } from "../profile/recording-info.ts";
 import { InputError } from "../util/errors.ts";
-import { remember } from "../util/memo.ts";
+import { groupBy } from "../util/memo.ts";
 import { counted, grouped, printable } from "../util/text.ts";
 
 /** `blocked` is the time that a thread slept, `runnable` the time that it waited for a CPU, and `wall` both with its time on one. */
@@ -119,8 +119,7 @@ export function measurementsFor(profile: Profile, weight: Weight): Map<string, n
 
 /** Some events by what they measure. One that is alone in that keeps its full name. */
 export function byMeasurement(profile: Profile, events: readonly number[]): Map<string, number[]> {
-  const groups = new Map<string, number[]>();
-  for (const event of events) remember(groups, measurementOf(profile.events[event].name), () => []).push(event);
+  const groups = groupBy(events, (event) => measurementOf(profile.events[event].name));
   const namesOf = (group: number[]): string[] => [...new Set(group.map((event) => profile.events[event].name))];
   return new Map([...groups].map(([name, group]) => [namesOf(group).length === 1 ? namesOf(group)[0] : name, group]));
 }

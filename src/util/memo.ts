@@ -19,3 +19,15 @@ export function remember<K, V>(map: Map<K, V>, key: K, compute: (key: K) => V): 
   map.set(key, value);
   return value;
 }
+
+/** `Map.groupBy`, which Node 20 lacks. */
+export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]> {
+  const groups = new Map<K, T[]>();
+  for (const item of items) remember(groups, keyOf(item), () => []).push(item);
+  return groups;
+}
+
+/** The groups alone, in the order of their first items. */
+export function groupsOf<T>(items: Iterable<T>, keyOf: (item: T) => unknown): T[][] {
+  return [...groupBy(items, keyOf).values()];
+}

@@ -1,7 +1,6 @@
 import { TupleTable } from "../../util/tuple-table.ts";
 import { NO_STACK, type StackId } from "./stacks.ts";
 
-export const SPACES = ["kernel", "user"] as const;
 export const Space = { Kernel: 0, User: 1 } as const;
 export type Space = (typeof Space)[keyof typeof Space];
 

@@ -15,12 +15,6 @@ export function amountOf(weight: number, unit: Unit): string {
   return `${value.toFixed(size === 1 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2)} ${symbol}`;
 }
 
-/** "12.0–30.5%", or one figure where the ends look the same. */
-export function shareRange([least, most]: readonly [number, number], total: number): string {
-  const [low, high] = [percent(least, total), percent(most, total)];
-  return low === high ? low : `${low.slice(0, -1)}–${high}`;
-}
-
 export function relative(before: number, after: number): string {
   if (before === 0 || after === 0) return before === after ? "0%" : before === 0 ? "new" : "gone";
   const change = (100 * (after - before)) / before;

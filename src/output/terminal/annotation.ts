@@ -1,5 +1,5 @@
 import type { Amounts, AnnotatedInstruction, AnnotatedLine, Annotation } from "../../query/annotation.ts";
-import { remember } from "../../util/memo.ts";
+import { groupsOf } from "../../util/memo.ts";
 import { basename, counted, percent, printable } from "../../util/text.ts";
 import { amountIn, moduleLabel, prose } from "./figures.ts";
 import { joinBlocks } from "./layout.ts";
@@ -27,8 +27,8 @@ const SKID =
 export function renderAnnotation(annotation: Annotation, view: AnnotationView, style: Style): string {
   const { function: name, module, self, total, profileTotal, unit, event, lines, instructions } = annotation;
   const listing = new Listing(annotation, view, style);
-  const groups = groupBy(lines, ({ file, inlined }) => `${file}\n${inlined}`).map((rows) => listing.source(rows));
-  const routines = groupBy(instructions, ({ routine }) => routine).map((rows) => listing.assembly(rows));
+  const groups = groupsOf(lines, ({ file, inlined }) => `${file}\n${inlined}`).map((rows) => listing.source(rows));
+  const routines = groupsOf(instructions, ({ routine }) => routine).map((rows) => listing.assembly(rows));
   const unplaced =
     lines.length > 0 ? annotation.withoutLine.total : instructions.length > 0 ? annotation.withoutInstruction.total : 0;
   const notes = [
@@ -47,12 +47,6 @@ export function renderAnnotation(annotation: Annotation, view: AnnotationView, s
     ...routines,
     notes.flatMap((note) => (note ? prose(note, style).map(style.dim) : [])),
   ]);
-}
-
-function groupBy<Row>(rows: readonly Row[], keyOf: (row: Row) => string): Row[][] {
-  const groups = new Map<string, Row[]>();
-  for (const row of rows) remember(groups, keyOf(row), () => []).push(row);
-  return [...groups.values()];
 }
 
 const shownText = (text: string): string => printable(text.replaceAll("\t", TAB)).trimEnd();

@@ -7,6 +7,7 @@
  *                             └─ schedule  +30 ─ (twenty leaves)    and so compile does not
  */
 
+import { isStartUp } from "../../profile/plumbing.ts";
 import { type CallTree, ROOT } from "../call-tree.ts";
 import { isUnnamed } from "../counted-stacks.ts";
 import type { DiffTree } from "./margins.ts";
@@ -17,7 +18,7 @@ const LEAST_SHARE = 0.05;
 /** Of a caller's own change: what the deeper ones must leave, and what makes it a leaf rather than a caller. */
 const [LEAST_UNEXPLAINED, MOSTLY_ITSELF] = [0.5, 0.8];
 /** Naming these says only that the program changed. */
-const START_UP = /^(_start|main|__libc_start_\w+|start_thread|_*(GI___)?clone3?)$/;
+const isEntry = (name: string): boolean => name === "main" || isStartUp(name);
 
 /** The indexes of the rows. */
 export function explainingCallers(rows: readonly DiffRow[], treeOf: () => DiffTree): Set<number> {
@@ -25,7 +26,7 @@ export function explainingCallers(rows: readonly DiffRow[], treeOf: () => DiffTr
   const changed = [...rows.keys()].filter((row) => rows[row].totalSignificant);
   const least = LEAST_SHARE * changed.reduce((most, row) => Math.max(most, Math.abs(amountOf(row))), 0);
   const candidates = changed.filter(
-    (row) => Math.abs(amountOf(row)) >= least && !START_UP.test(rows[row].function) && !isUnnamed(rows[row]),
+    (row) => Math.abs(amountOf(row)) >= least && !isEntry(rows[row].function) && !isUnnamed(rows[row]),
   );
   const callers = new Set<number>();
   if (candidates.length === 0) return callers;
