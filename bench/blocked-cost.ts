@@ -1,9 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync } from "node:fs";
-import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { bareEnvironment, grouped, markdownTable, run, STACKPROOF } from "./tools.ts";
+import { bareEnvironment, folderFromArguments, grouped, markdownTable, run, STACKPROOF } from "./tools.ts";
 
 const USAGE = `Usage: npm run bench:blocked-cost -- FOLDER [ROUNDS]
 
@@ -16,13 +14,8 @@ const onCpu = (cpu: number): string[] => ["taskset", "-c", `${cpu}`, "chrt", "--
 const CLIENT_CPUS = { "one CPU": 1, "two CPUs": 0 };
 const MODES: Record<string, string[] | undefined> = { alone: undefined, record: [], "record --blocked": ["--blocked"] };
 
-const [given, rounds = "7"] = process.argv.slice(2);
-if (!given || given.startsWith("-")) {
-  console.log(USAGE);
-  process.exit(given === "--help" ? 0 : 2);
-}
-const folder = resolve(given);
-mkdirSync(folder, { recursive: true });
+const { folder, chosen } = folderFromArguments(USAGE);
+const [rounds = "7"] = chosen;
 const options = { cwd: folder, env: bareEnvironment(folder) };
 const median = (values: number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1];
 

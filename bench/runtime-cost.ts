@@ -1,6 +1,4 @@
-import { mkdirSync } from "node:fs";
-import { resolve } from "node:path";
-import { bareEnvironment, benchFile, markdownTable, run, STACKPROOF } from "./tools.ts";
+import { benchFile, folderFromArguments, markdownTable, STACKPROOF } from "./tools.ts";
 
 const USAGE = `Usage: npm run bench:runtime-cost -- FOLDER [Python] [Java] [Node]
 
@@ -8,14 +6,7 @@ Holds the shares that record gives, and what it costs, to a program's own CPU cl
 Needs Python as $PYTHON or on the PATH, and a JDK.`;
 const RUNS = 5;
 
-const [given, ...chosen] = process.argv.slice(2);
-if (!given || given.startsWith("-")) {
-  console.log(USAGE);
-  process.exit(given === "--help" ? 0 : 2);
-}
-const folder = resolve(given);
-mkdirSync(folder, { recursive: true });
-const inFolder = (command: string[]): string => run(command, { cwd: folder, env: bareEnvironment(folder) });
+const { chosen, inFolder } = folderFromArguments(USAGE);
 const median = (values: number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 const COMMANDS = {

@@ -1,8 +1,8 @@
 import { spawnSync } from "node:child_process";
-import { mkdirSync, readFileSync, rmSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { open } from "node:fs/promises";
-import { basename, join, resolve } from "node:path";
-import { bareEnvironment, benchFile, grouped, markdownTable, run, STACKPROOF } from "./tools.ts";
+import { basename, join } from "node:path";
+import { bareEnvironment, benchFile, folderFromArguments, grouped, markdownTable, STACKPROOF } from "./tools.ts";
 
 const USAGE = `Usage: npm run bench:runtimes -- FOLDER [python] [java] [node]
 
@@ -29,14 +29,7 @@ interface Subject {
   peerSamples(command: string[]): string[];
 }
 
-const [given, ...chosen] = process.argv.slice(2);
-if (!given || given.startsWith("-")) {
-  console.log(USAGE);
-  process.exit(given === "--help" ? 0 : 2);
-}
-const folder = resolve(given);
-mkdirSync(folder, { recursive: true });
-const inFolder = (command: string[]): string => run(command, { cwd: folder, env: bareEnvironment(folder) });
+const { folder, chosen, inFolder } = folderFromArguments(USAGE);
 const written = (name: string): string => readFileSync(join(folder, name), "utf8");
 const wasRead = ({ module }: Frame): boolean => /^\[(python|java|node)\]$/.test(module ?? "");
 

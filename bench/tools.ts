@@ -1,5 +1,6 @@
 import { type ExecFileSyncOptions, execFileSync } from "node:child_process";
-import { renameSync } from "node:fs";
+import { mkdirSync, renameSync } from "node:fs";
+import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 
 export const benchFile = (name: string): string => fileURLToPath(new URL(name, import.meta.url));
@@ -22,6 +23,25 @@ export function record(path: string, options: string[], command: string[], env: 
   const perf = ["perf", "record", "-N", "-e", "cpu-clock", ...buffer, ...options, "-o", partial];
   run([...perf, "--", ...command], { env, stdio: ["ignore", "ignore", "pipe"] });
   renameSync(partial, path);
+}
+
+interface WorkFolder {
+  folder: string;
+  /** The arguments after it. */
+  chosen: string[];
+  inFolder(command: string[]): string;
+}
+
+/** Makes the folder that the first argument names. Without one, it prints `usage` and exits. */
+export function folderFromArguments(usage: string): WorkFolder {
+  const [given, ...chosen] = process.argv.slice(2);
+  if (!given || given.startsWith("-")) {
+    console.log(usage);
+    process.exit(given === "--help" ? 0 : 2);
+  }
+  const folder = resolve(given);
+  mkdirSync(folder, { recursive: true });
+  return { folder, chosen, inFolder: (command) => run(command, { cwd: folder, env: bareEnvironment(folder) }) };
 }
 
 /** The first row is the heading. Columns after the first `textColumns` hold numbers. */
