@@ -7,8 +7,9 @@
 #define FRAMELESS FUNCTION __attribute__((optimize("omit-frame-pointer")))
 
 static volatile long sink;
-/* About a tenth of a second of work. */
+/* About a twentieth of a second on any processor, since each multiplication waits for the one before. */
 #define LONG 60000000
-#define SPIN(turns) for (long turn = 0; turn < (turns); turn++) sink += turn
+#define SPIN(turns) \
+  for (unsigned long turn = (turns), product = 3; turn > 0; turn--) __asm__ volatile("" : "=r"(product) : "0"(product * product))
 /* Keeps a call from becoming a jump. */
 #define CALL(call) do { call; sink++; } while (0)

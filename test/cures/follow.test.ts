@@ -1,5 +1,7 @@
+import { readdirSync } from "node:fs";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { kernelSetting } from "../../src/util/proc.ts";
+import { lastStacksOf } from "../runtimes/chains.ts";
 import { perfRefused, scratchFolder } from "../support/tools.ts";
 import { CASES } from "./cases.ts";
 import { fileOf, follow, kindOf, obstacleTo, REBUILDS } from "./follow.ts";
@@ -32,6 +34,11 @@ function expectCured(cause, before, cure, after) {
     expect(notable(after).flatMap(({ cures }) => cures.map(withoutOutput))).not.toContain(withoutOutput(cure));
 }
 
+/** Process ids come round again in one run, and a runtime cannot write over the map that another user left in /tmp. */
+function removeMapsOf({ folder }) {
+  for (const name of readdirSync(folder)) if (name.endsWith(".data")) lastStacksOf(folder, [name]);
+}
+
 /** As much as can be checked of a `sysctl` without running it. */
 function expectToRaiseSetting(command) {
   const [, name, value] = /sysctl kernel\.(perf_event_max_\w+)=(\d+)/.exec(command) ?? [];
@@ -48,6 +55,7 @@ describe.skipIf(perfRefused).each(USERS)("as %s, every printed cure cures", (use
     async ([, fault], { skip }) => {
       const { cause, build = "", server, record, recorder, print } = fault;
       const shell = shellIn(folder, user);
+      if (/\bnode\b/.test(`${build} ${record}`)) onTestFinished(() => removeMapsOf(shell));
       shell.run(build);
       if (server) onTestFinished(await shell.start(server));
       shell.run(record, recorder);

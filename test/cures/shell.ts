@@ -4,13 +4,9 @@ import { once } from "node:events";
 import { chmodSync, chownSync, mkdtempSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { bareEnvironment, CLI, COMPILER_FUNCTIONS, program } from "../support/tools.ts";
+import { AS_ORDINARY_USER, bareEnvironment, CLI, COMPILER_FUNCTIONS, ORDINARY_UID, program } from "../support/tools.ts";
 
 const isRoot = process.getuid() === 0;
-/** Locked memory is counted for each user, so test files that run at once must not share one. */
-const ORDINARY_UID = 100_000 + process.pid;
-/** Reading any file stays allowed, since the checkout may lie in a private home folder. */
-const DROP_ROOT = `setpriv --reuid=${ORDINARY_UID} --regid=${ORDINARY_UID} --clear-groups --inh-caps=+dac_read_search --ambient-caps=+dac_read_search`;
 
 /** Those that this process can act as. */
 export const USERS = isRoot ? ["root", "user"] : ["user"];
@@ -35,7 +31,7 @@ export function shellIn(parent, user) {
       // A script with sudo in it is run as root, so sudo itself has nothing left to do.
       'sudo() { "$@"; }',
     ];
-    const wrapper = isRoot && who === "user" ? DROP_ROOT.split(" ") : [];
+    const wrapper = who === "user" ? AS_ORDINARY_USER : [];
     return [...wrapper, "bash", "-ec", [...functions, script].join("\n")];
   };
   const attempt = (script, who = user) => {

@@ -53,10 +53,11 @@ describe.skipIf(perfRefused)("the CPU time of a recording", () => {
   });
 
   test("goes back to the usual rate in a long program that was born among short ones, and is known for each", () => {
-    const { truth, top } = recorded(`-- sh -c 'for i in $(seq 200); do /bin/true; done; ${app} compute; :'`);
+    const { truth, top } = recorded(`-- sh -c 'for i in $(seq 200); do /bin/true; done; ${app} long; :'`);
     const own = top("--comm app");
-    expectToAddUp(own, truth.compute_in_all);
-    expect(own.samples).toBeLessThan(1800);
+    expectToAddUp(own, truth.long_in_all);
+    // The usual rate gives 1,171, and the raised one adds about 9 for each millisecond that it stays on.
+    expect(own.samples).toBeLessThan(4000);
     expect(top("--comm true").samples).toBeGreaterThan(200);
     expect(top("--time 0-0.1").measured).toBeNull();
   });

@@ -6,8 +6,17 @@ import { librariesOf } from "../../src/binary/locate/libraries.ts";
 import { checkHost } from "../../src/live/doctor/checks.ts";
 import { kernelSetting } from "../../src/util/proc.ts";
 import { shellIn } from "../cures/shell.ts";
-import { bareEnvironment, CLI, perfRefused, ROOT, run, scratchFolder, stackproof } from "../support/tools.ts";
-import { AS_NOBODY, compile, isRoot, MACHINE, stackproofUnder } from "./support.ts";
+import {
+  AS_ORDINARY_USER,
+  bareEnvironment,
+  CLI,
+  perfRefused,
+  ROOT,
+  run,
+  scratchFolder,
+  stackproof,
+} from "../support/tools.ts";
+import { compile, isRoot, MACHINE, stackproofUnder } from "./support.ts";
 
 const folder = scratchFolder();
 const usualParanoia = !perfRefused && kernelSetting("perf_event_paranoid") === 2;
@@ -54,7 +63,7 @@ describe.each([
   });
 
   test.skipIf(!usualParanoia)("blames perf_event_paranoid for an ordinary user, even under a harmless filter", () => {
-    const report = ask([...AS_NOBODY, join(folder, "deny"), "none"]);
+    const report = ask([...AS_ORDINARY_USER, join(folder, "deny"), "none"]);
     expect(report).toMatchObject({
       status: 0,
       causes: { "kernel-sampling": "perf-event-paranoid", "kernel-symbols": "hidden-kernel-symbols" },
@@ -64,10 +73,10 @@ describe.each([
 
   test.skipIf(!usualParanoia)("says whether an ordinary user's -g works, and how to make it", () => {
     const works = (options) => {
-      const [command, ...args] = [...AS_NOBODY, "perf", "record", ...options, "-m", "1", "-o", "-", "true"];
+      const [command, ...args] = [...AS_ORDINARY_USER, "perf", "record", ...options, "-m", "1", "-o", "-", "true"];
       return spawnSync(command, args, { env: bareEnvironment(folder) }).status === 0;
     };
-    const { status, cures } = ask(AS_NOBODY).checks.find(({ id }) => id === "call-stacks");
+    const { status, cures } = ask(AS_ORDINARY_USER).checks.find(({ id }) => id === "call-stacks");
     expect(status).toBe(works(["-g"]) ? "ok" : "warning");
     for (const { command } of cures) expect(works(command.split(" ").slice(2, -1))).toBe(true);
   });
@@ -93,7 +102,7 @@ test("says which setting not to change under seccomp", () => {
 });
 
 test.skipIf(!usualParanoia)("finds a low locked-memory limit", () => {
-  expect(doctor([...AS_NOBODY, "prlimit", "--memlock=65536"]).causes["locked-memory"]).toBe("locked-memory");
+  expect(doctor([...AS_ORDINARY_USER, "prlimit", "--memlock=65536"]).causes["locked-memory"]).toBe("locked-memory");
 });
 
 test.skipIf(perfRefused || !isRoot)("uses another kernel's perf where Ubuntu's script finds none for this one", () => {

@@ -5,8 +5,17 @@ import { setTimeout } from "node:timers/promises";
 import { beforeAll, describe, expect, test } from "vitest";
 import { planOf } from "../../src/judge/plan/parse.ts";
 import { planRecording } from "../../src/live/record/plan.ts";
-import { bareEnvironment, CLI, perf, perfRefused, run, scratchFolder, stackproof } from "../support/tools.ts";
-import { AS_NOBODY, compile, MACHINE, stackproofUnder, started, uprobesRefused } from "./support.ts";
+import {
+  AS_ORDINARY_USER,
+  bareEnvironment,
+  CLI,
+  perf,
+  perfRefused,
+  run,
+  scratchFolder,
+  stackproof,
+} from "../support/tools.ts";
+import { compile, MACHINE, stackproofUnder, started, uprobesRefused } from "./support.ts";
 
 const folder = scratchFolder();
 const commandLines = (stdout) => stdout.split("\n").filter((line) => /^perf record /.test(line));
@@ -45,7 +54,7 @@ describe.skipIf(perfRefused)("record", () => {
 
   test("records without privilege, within a small locked-memory limit", () => {
     const args = ["record", "-o", "user.data", "--", "./large", "2", "900"];
-    const { status, stderr } = stackproofUnder(folder, [...AS_NOBODY, "prlimit", "--memlock=65536"], args);
+    const { status, stderr } = stackproofUnder(folder, [...AS_ORDINARY_USER, "prlimit", "--memlock=65536"], args);
     expect(status, stderr).toBe(0);
     expectWhole("user.data");
   });

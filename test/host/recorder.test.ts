@@ -89,7 +89,9 @@ describe.skipIf(perfRefused)("record", () => {
     const { samples, lostSamples, verdicts } = shell.check(
       readdirSync(shell.folder).find((name) => /^perf.data.\d{16}$/.test(name)),
     );
-    expect([lostSamples, verdicts.broken]).toEqual([0, 0]);
+    expect(lostSamples).toBe(0);
+    // Until the program has first filled its array, the kernel's copy stops at a page that is not there yet.
+    expect(verdicts.broken).toBeLessThanOrEqual(2);
     expect(samples).toBeGreaterThan(280);
   });
 

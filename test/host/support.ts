@@ -44,13 +44,6 @@ export function stackproofUnder(folder, wrapper, args, env = {}) {
   return spawnSync(command, rest, { cwd: folder, env: { ...bareEnvironment(folder), ...env }, encoding: "utf8" });
 }
 
-/** Drops root. Reading any file stays allowed, since the checkout may lie in a private home folder. */
-export const AS_NOBODY = isRoot
-  ? "setpriv --reuid=65534 --regid=65534 --clear-groups --inh-caps=+dac_read_search --ambient-caps=+dac_read_search".split(
-      " ",
-    )
-  : [];
-
 /** Starts a program in a process group of its own, and waits until it has printed `word`. */
 export async function started(folder, [command, ...args], word) {
   const child = spawn(command, args, { cwd: folder, env: bareEnvironment(folder), detached: true });

@@ -2,8 +2,8 @@ import { spawnSync } from "node:child_process";
 import { chmodSync, copyFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { CLI, run, scratchFolder, stackproof } from "../support/tools.ts";
-import { AS_NOBODY, compile, lineOf, stackproofUnder, started, uprobesRefused, withTracefs } from "./support.ts";
+import { AS_ORDINARY_USER, CLI, run, scratchFolder, stackproof } from "../support/tools.ts";
+import { compile, lineOf, stackproofUnder, started, uprobesRefused, withTracefs } from "./support.ts";
 
 const folder = scratchFolder();
 const line = (mark) => lineOf("host-orders.c", mark);
@@ -220,7 +220,7 @@ describe.skipIf(uprobesRefused)("why", () => {
   });
 
   test("gives no list when hits were lost", () => {
-    const flood = ["sh", "-c", "kill -STOP $PPID; ./gcc-O2 threads; kill -CONT $PPID; sleep 0.2; ./gcc-O2"];
+    const flood = ["sh", "-c", "kill -STOP $PPID; ./gcc-O2 threads; kill -CONT $PPID; sleep 1; ./gcc-O2"];
     const result = stackproof(folder, ["why", "gcc-O2", "place_order", "--json", "--mmap-pages", "1", "--", ...flood]);
     expect(result).toMatchObject({ status: 2, stdout: "" });
     expect(result.stderr).toMatch(/lost [\d,]+ probe hits/);
@@ -239,7 +239,7 @@ describe.skipIf(uprobesRefused)("why", () => {
   });
 
   test("tells a user without privilege what to do", () => {
-    const result = stackproofUnder(folder, AS_NOBODY, ["why", "gcc-O2", "place_order", "--", "./gcc-O2"]);
+    const result = stackproofUnder(folder, AS_ORDINARY_USER, ["why", "gcc-O2", "place_order", "--", "./gcc-O2"]);
     expect(result).toMatchObject({ status: 2, stdout: "" });
     expect(result.stderr).toContain("sudo");
   });

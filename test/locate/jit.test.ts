@@ -12,7 +12,7 @@ writeFileSync(
   for (let i = 0; i < 1e6; i++) seed = (seed * 31 + i) | 0;
   return seed;
 }
-for (let seed = 1, end = Date.now() + 500; Date.now() < end; ) seed = churn(seed);`,
+for (let seed = 1; process.cpuUsage().user < 400_000; ) seed = churn(seed);`,
 );
 
 /** Runtimes write their maps to /tmp and leave them there. */

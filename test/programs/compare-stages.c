@@ -8,7 +8,7 @@
 #define STAGE(name) \
   __attribute__((noipa)) void name(int ms) { \
     for (clock_t end = clock() + ms * 1000; clock() < end;) \
-      for (volatile int i = 0; i < 100000; i++) {} \
+      for (volatile int i = 0; i < 400000; i++) {} \
   }
 STAGE(decode)
 STAGE(encode)

@@ -23,7 +23,7 @@ FUNCTION void realigns(int turn) {
 FUNCTION void outer(int turn) { CALL(realigns(turn)); }
 
 FUNCTION void loops(void) {
-  for (int turn = 0; turn < 10000000; turn++) CALL(outer(turn));
+  for (int turn = 0; turn < 30000000; turn++) CALL(outer(turn));
 }
 
 int main(void) { CALL(loops()); }

@@ -50,7 +50,7 @@ FUNCTION void interrupted(void) { CALL(raise(SIGUSR1)); }
 
 FUNCTION void reads(int file) {
   static char bytes[1 << 16];
-  for (int turn = 0; turn < 20; turn++) CALL((void)!read(file, bytes, sizeof bytes));
+  for (clock_t end = clock() + CLOCKS_PER_SEC / 100; clock() < end;) CALL((void)!read(file, bytes, sizeof bytes));
   CALL(leaf());
 }
 

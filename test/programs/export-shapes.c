@@ -7,7 +7,7 @@ static volatile unsigned long total;
 
 // Keeps no frame, so a frame-pointer walk skips its caller.
 FUNCTION void leaf(long turns) {
-  while (turns--) total++;
+  while (turns--) total = total * total + 1;
 }
 
 static inline __attribute__((always_inline)) void wrapper(long turns) {
@@ -49,7 +49,7 @@ int main(int count, char **arguments) {
   if (count > 1 && !strcmp(arguments[1], "deep")) descend(30);
   else {
     hand_over(60000000);
-    derail(100000000);
+    derail(200000000);
   }
   total++;
   return 0;

@@ -9,7 +9,7 @@
 static volatile int alarms;
 
 KEPT void leaf(void) {
-  for (int step = 0; step < 4000000; step++) AFTER_CALL;
+  for (int step = 0; step < 12000000; step++) AFTER_CALL;
 }
 
 KEPT void mid(void) {

@@ -39,9 +39,10 @@ static long used(int who) {
 int main(int count, char **words) {
   const char *mode = words[1];
   if (!strcmp(mode, "compute")) compute(300);
+  if (!strcmp(mode, "long")) compute(1000);
   if (!strcmp(mode, "threads")) {
     pthread_t thread;
-    for (int i = 0; i < 1000; i++) pthread_create(&thread, 0, request, 0), pthread_join(thread, 0);
+    for (int i = 0; i < 2000; i++) pthread_create(&thread, 0, request, 0), pthread_join(thread, 0);
     printf("request=%ld\n", in_requests);
   }
   if (!strcmp(mode, "kernel")) {
@@ -56,7 +57,7 @@ int main(int count, char **words) {
   }
   if (!strcmp(mode, "daemon")) {
     compute(30);
-    if (!fork()) { close(1); close(2); sleep(2); _exit(0); }
+    if (!fork()) { close(1); close(2); sleep(10); _exit(0); }
   }
   printf("%s_in_all=%ld\n", mode, used(RUSAGE_SELF) + used(RUSAGE_CHILDREN));
 }

@@ -117,7 +117,7 @@ int main(int argc, char **argv) {
     place_order(400, "washer");
     puts("ready");
     fflush(stdout);
-    for (int round = 0; round < 3000; round++) usleep(10000), place_order(401, "washer");
+    for (int round = 0; round < 15000; round++) usleep(10000), place_order(401, "washer");
   } else {
     puts("ordering");
     for (int amount = 1; amount <= 8; amount++) place_order(amount, amount == 6 ? NULL : "a \"gear\"\n\033[31m");

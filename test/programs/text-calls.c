@@ -7,7 +7,7 @@ static volatile unsigned long total;
 
 FUNCTION void spin(long turns) {
   volatile long turn;
-  for (turn = 0; turn < turns; turn++) total += turn;
+  for (turn = 0; turn < turns; turn++) total = total * total + turn;
 }
 
 FUNCTION void inner(long turns) {
@@ -22,7 +22,7 @@ FUNCTION void left(long turns) {
 
 FUNCTION void right(long turns) {
   volatile long turn;
-  for (turn = 0; turn < turns; turn++) total++;
+  for (turn = 0; turn < turns; turn++) total = total * total + 1;
   spin(turns);
   total++;
 }

@@ -174,7 +174,7 @@ describe.skipIf(isUnreadable)("record", () => {
     );
     writeFileSync(
       join(folder, "main.js"),
-      `const { A, B } = require("@shop/sums"), a = new A(), b = new B();\nfunction outer(s) { return a.run(a.run(a.run(s))) + b.run(s); }\nnew Array(1e5).fill(1).map(outer);`,
+      `const { A, B } = require("@shop/sums"), a = new A(), b = new B();\nfunction outer(s) { return a.run(a.run(a.run(s))) + b.run(s); }\nnew Array(3e5).fill(1).map(outer);`,
     );
     run("stackproof record -- node main.js");
     const { lines, functions, modules } = topOf(folder, ["--by", "line"]);

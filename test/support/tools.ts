@@ -28,13 +28,23 @@ export function run(command, args, options = {}) {
 /** Stack copies hold the environment, so recorded programs get almost none. */
 export const bareEnvironment = (folder) => ({ PATH: "/usr/local/bin:/usr/bin:/bin", HOME: folder });
 
+/** Locked memory is counted for each user, so test files that run at once must not share one. */
+export const ORDINARY_UID = 100_000 + process.pid;
+const DROP_ROOT = `setpriv --reuid=${ORDINARY_UID} --regid=${ORDINARY_UID} --clear-groups --inh-caps=+dac_read_search --ambient-caps=+dac_read_search`;
+/** Drops root. Reading any file stays allowed, since the checkout may lie in a private home folder. */
+export const AS_ORDINARY_USER = process.getuid() === 0 ? DROP_ROOT.split(" ") : [];
+
+/** perf's default holds 60 stack copies, and loses the rest while it waits for a CPU. Only root may lock more. */
+export const LARGE_BUFFER = process.getuid() === 0 ? ["-m", "8M"] : [];
+
 export function perf(folder, args, options = {}) {
   return run("perf", args, { cwd: folder, env: bareEnvironment(folder), ...options });
 }
 
 /** Records a command with cpu-clock into `folder`, and gives the file's path. */
 export function record(folder, name, perfOptions, command) {
-  perf(folder, ["record", "-q", "-N", "-e", "cpu-clock", "-F", "999", ...perfOptions, "-o", name, "--", ...command]);
+  const usual = ["-q", "-N", "-e", "cpu-clock", "-F", "999", ...LARGE_BUFFER];
+  perf(folder, ["record", ...usual, ...perfOptions, "-o", name, "--", ...command]);
   return join(folder, name);
 }
 

@@ -47,12 +47,12 @@ test("a narrow terminal keeps the file that a compiler worked on", () => {
 describe.skipIf(perfRefused)("a recorded shell", () => {
   test("gives each program's command line, which no export holds", () => {
     run("gcc", ["-O2", program("annotated.c"), "-o", join(folder, "job")]);
-    const script = "./job 'first secret' 30000000 & env ./job second-secret 90000000; wait";
+    const script = "./job 'first secret' 60000000 & env ./job second-secret 150000000; wait";
     expect(stackproof(folder, ["record", "--", "sh", "-c", script]).status).toBe(0);
     const { processes } = JSON.parse(stackproof(folder, ["top", "--by", "process", "--json"]).stdout);
     expect(processes.slice(0, 2).map(({ command }) => command)).toEqual([
-      "./job second-secret 90000000",
-      "./job 'first secret' 30000000",
+      "./job second-secret 150000000",
+      "./job 'first secret' 60000000",
     ]);
     const [{ parent, total, cpuNs, wallNs }] = processes;
     expect(processes[parent].words).toEqual(["sh", "-c", script]);

@@ -1,7 +1,7 @@
 /** Builds and records the core-* programs, and draws their stacks as text. */
 import { basename, join } from "node:path";
 import { expect } from "vitest";
-import { perf, program, run, stackproof } from "../support/tools.ts";
+import { LARGE_BUFFER, perf, program, run, stackproof } from "../support/tools.ts";
 
 export const FP = ["-g"];
 export const DWARF = ["--call-graph", "dwarf"];
@@ -28,7 +28,8 @@ export function recordQuickly(folder, options, ...command) {
   const file = join(folder, `${basename(command[0])}-${++recordings}.data`);
   const events = options.includes("-e") ? [] : USER_CLOCK;
   const rate = options.includes("-c") ? [] : ["-F", "2999"];
-  perf(folder, ["record", "-q", "--no-bpf-event", ...rate, ...events, ...options, "-o", file, "--", ...command]);
+  const usual = ["-q", "--no-bpf-event", ...LARGE_BUFFER];
+  perf(folder, ["record", ...usual, ...rate, ...events, ...options, "-o", file, "--", ...command]);
   return file;
 }
 

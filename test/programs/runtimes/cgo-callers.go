@@ -2,10 +2,11 @@
 package main
 
 /*
-static volatile long sink;
-__attribute__((noinline)) static void field_mul(long n) { for (long i = 0; i < n; i++) sink += i; }
+// Each multiplication waits for the one before, so no processor gets through these in a few samples.
+static volatile unsigned long sink;
+__attribute__((noinline)) static void field_mul(long n) { for (long i = 0; i < n; i++) sink = sink * sink + i; }
 __attribute__((noinline)) long ec_op(long n) { field_mul(n); return sink; }
-__attribute__((noinline)) long checksum(long n) { for (long i = 0; i < n; i++) sink ^= i; return sink; }
+__attribute__((noinline)) long checksum(long n) { for (long i = 0; i < n; i++) sink = sink * sink ^ i; return sink; }
 */
 import "C"
 import "os"
@@ -13,10 +14,10 @@ import "os"
 var total int
 
 //go:noinline
-func sign() { total += int(C.ec_op(3e7)) }
+func sign() { total += int(C.ec_op(5e7)) }
 
 //go:noinline
-func verify() { total += int(C.checksum(3e7)) }
+func verify() { total += int(C.checksum(5e7)) }
 
 //go:noinline
 func spin() {

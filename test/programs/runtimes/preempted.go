@@ -10,7 +10,7 @@ var total int
 //go:noinline
 func spin() {
 	for step := 0; step < 2e8; step++ {
-		total += step
+		total = total*total + step
 	}
 }
 
