@@ -164,8 +164,9 @@ export class Joiner {
     if (!known) return offer;
     let [a, b] = [known.outer, outer];
     for (; a !== NO_STACK && b !== NO_STACK && a !== b; a = stacks.parent(a), b = stacks.parent(b)) {
-      const [one, other] = [this.sites.of(stacks.frame(a)), this.sites.of(stacks.frame(b))];
-      if (one !== other && (!one.routine || one.routine !== other.routine)) return { ...known, disputed: true };
+      if (stacks.frame(a) === stacks.frame(b)) continue;
+      const { routine } = this.sites.of(stacks.frame(a));
+      if (!routine || routine !== this.sites.of(stacks.frame(b)).routine) return { ...known, disputed: true };
     }
     return a === NO_STACK && b !== NO_STACK ? offer : known;
   }

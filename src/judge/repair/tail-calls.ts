@@ -12,7 +12,7 @@ const MAX_STEPS = 2000;
 
 /** The functions that jumped their way from a caller's call to the callee, outermost first, if only one chain can have. */
 export function tailCallsBetween(graph: CallGraph, callee: Routine, { code, call }: Site): TailCall[] {
-  if (!code || !call || graph.callees(code, call).open) return [];
+  if (!code || !call || graph.landsIn(code, call, callee) || graph.callees(code, call).open) return [];
   const chains = new Map<string, TailCall[]>();
   let steps = 0;
   const follow = (routine: Routine, visited: Routine[], chain: TailCall[]): void => {
