@@ -54,7 +54,7 @@ export function groupTraces(judge: Judge, recordedTraces: number): TraceGroups {
   const assessments = new Assessments();
   const all = shared.map((isShared, index): TraceGroup => {
     const trace = leaders.get(index);
-    const recorded = judge.recorded(trace);
+    const recorded = isShared ? judge.recorded(trace, 0) : judge.recorded(trace);
     const repaired = judge.repaired(trace, recorded);
     return {
       trace,

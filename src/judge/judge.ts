@@ -9,7 +9,7 @@ import type { Annotator } from "./verify/annotator.ts";
 import { Draft, type Judgement } from "./verify/judgement.ts";
 import { Links } from "./verify/links.ts";
 import { UNLIKE_ANY } from "./verify/segment-judge.ts";
-import { Verifier } from "./verify/verifier.ts";
+import { IN_FULL, Verifier } from "./verify/verifier.ts";
 
 /** Puts a trace through the verifier, the input's annotator and repair. Nothing outside this folder sees it. */
 export class Judge {
@@ -31,10 +31,11 @@ export class Judge {
     this.joiner = lazy(() => new Joiner(capture, sites));
   }
 
-  recorded(trace: TraceId): Judgement {
+  /** See `Verifier.judge` for `spelledOut`. */
+  recorded(trace: TraceId, spelledOut = IN_FULL): Judgement {
     const draft = new Draft();
     if (this.annotator?.replace?.(trace, draft)) return draft;
-    this.verifier.judge(trace, draft);
+    this.verifier.judge(trace, draft, spelledOut);
     this.annotator?.amend?.(trace, draft);
     return draft;
   }

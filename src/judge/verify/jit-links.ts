@@ -10,6 +10,11 @@ import { Link, type Verdict } from "../../profile/verdicts.ts";
 import { type FramePointerEvidence, Kept } from "./frame-pointer-evidence.ts";
 import type { Draft } from "./judgement.ts";
 
+/** Whether `JitLinks.note` has something to say of a frame even when its caller is confirmed. */
+export function lacksSomething({ read, name, symbol }: JitSite): boolean {
+  return Boolean(read) || name?.kind === "interpreter" || symbol === undefined;
+}
+
 export class JitLinks {
   constructor(
     private readonly sites: Sites,

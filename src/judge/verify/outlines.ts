@@ -2,6 +2,7 @@ import { SiteKind, type Sites } from "../../binary/code/sites.ts";
 import { NO_STACK, type StackId, type StackTable, Step } from "../../import/capture/stacks.ts";
 import { Link } from "../../profile/verdicts.ts";
 import { TupleTable } from "../../util/tuple-table.ts";
+import { lacksSomething } from "./jit-links.ts";
 import type { Links } from "./links.ts";
 
 const Part = {
@@ -60,13 +61,15 @@ export class Outlines {
   }
 
   isBase(stack: StackId): boolean {
-    return this.baseUnder(stack) === stack;
+    const outline = this.byStack[stack];
+    return this.outlines.first(outline) === NO_OUTLINE && this.outlines.second(outline) === stack;
   }
 
-  /** Its base, if only plain frames stand on that, or else `NO_STACK`. */
-  baseUnder(stack: StackId): StackId {
-    const outline = this.byStack[stack];
-    return this.outlines.first(outline) === NO_OUTLINE ? this.outlines.second(outline) : NO_STACK;
+  /** The outermost of the plain frames that follow one another from this one on, or itself if it is not plain. */
+  endOfPlainRun(stack: StackId): StackId {
+    let last = stack;
+    for (let at = stack; this.isPlain(at); at = this.stacks.parent(at)) last = at;
+    return last;
   }
 
   private partOf(stack: StackId): number {
@@ -77,6 +80,6 @@ export class Outlines {
     const isOrdinary =
       hasCode && !site.isJunk && !site.wasWritable && stacks.step(stack) !== Step.Join && !site.mayBeRoot;
     if (!isOrdinary || link === Link.None || link > Link.Doubtful) return Part.Base;
-    return link === Link.Confirmed ? Part.Plain : Part.Eventful;
+    return link === Link.Confirmed && !(site.jit && lacksSomething(site.jit)) ? Part.Plain : Part.Eventful;
   }
 }

@@ -5,7 +5,7 @@ import { isLibc, type Site, SiteKind, type Sites } from "../../binary/code/sites
 import type { Module } from "../../binary/module.ts";
 import type { Capture } from "../../import/capture/capture.ts";
 import { DepthLimits } from "../../import/capture/depth-limits.ts";
-import { Ending, type Segment, Space } from "../../import/capture/segments.ts";
+import { Ending, isCut, type Segment, Space } from "../../import/capture/segments.ts";
 import { NO_STACK, Step } from "../../import/capture/stacks.ts";
 import type { TraceId } from "../../import/capture/traces.ts";
 import type { Cause } from "../../profile/causes.ts";
@@ -30,6 +30,8 @@ const ORIGIN_BY_STEP: Record<Step, Origin> = {
   [Step.Join]: Origin.Joined,
   [Step.Scan]: Origin.Unwound,
 };
+
+export const IN_FULL = 2 ** 29;
 
 /** Gives a trace its verdict, evidence and causes, from the links between its frames. */
 export class Verifier {
@@ -57,7 +59,7 @@ export class Verifier {
     const { stacks, traces } = this.capture;
     const ending = traces.ending(trace);
     const isComplete = ending === Ending.Unstated || ending === Ending.Outermost;
-    if (!isComplete || this.isForeign) return UNLIKE_ANY;
+    if (!(isComplete || isCut(ending)) || this.isForeign) return UNLIKE_ANY;
     const outlines = this.outlines();
     const user = traces.user(trace);
     const inner = this.innerLikenesses()[traces.innerId(trace)];
@@ -65,6 +67,8 @@ export class Verifier {
     const isAtLimit = this.limits.reachedBy(trace) !== undefined;
     // The walk may have gone round a loop, which no outline shows.
     if (isAtLimit && stacks.repeatsOutermost(user)) return UNLIKE_ANY;
+    // Each cut stack is joined to its own callers.
+    if (!isComplete) return this.likenesses.intern(~trace, 0, 0);
     const traits = 4 * inner + 2 * Number(isAtLimit) + Number(outlines.isPlain(user));
     return this.likenesses.intern(outlines.of(user), traces.kind(trace), traits);
   }
@@ -79,11 +83,15 @@ export class Verifier {
     return this.capture.traces.segments.lists.map((list) => list.reduce(extended, 0));
   });
 
-  judge(trace: TraceId, stack: Draft): void {
+  /**
+   * Beyond the innermost `spelledOut` user frames, each run of plain frames inside the base is listed as only its first.
+   * That changes nothing about the others, provided that the trace has a likeness.
+   */
+  judge(trace: TraceId, stack: Draft, spelledOut: number): void {
     const { traces, info } = this.capture;
     const ending = traces.ending(trace);
     const checkable = ending !== Ending.NotRecorded && ending !== Ending.Foreign && !this.isForeign;
-    this.list(trace, stack, checkable);
+    this.list(trace, stack, checkable, spelledOut);
     const leaf = stack.length > stack.firstUser ? stack.firstUser : stack.length - 1;
     if (ending === Ending.NotRecorded) stack.note("no-callchains", leaf, "unknown", "end");
     else if (ending === Ending.InExec) stack.note("in-exec", leaf, "unknown", "end");
@@ -95,15 +103,18 @@ export class Verifier {
     else if (stack.links.includes(Link.Unchecked)) stack.limitTo("plausible");
   }
 
-  private list(trace: TraceId, stack: Draft, checkable: boolean): void {
+  private list(trace: TraceId, stack: Draft, checkable: boolean, spelledOut: number): void {
     const { stacks, traces } = this.capture;
     for (const segment of traces.segmentsOf(trace)) {
       stack.begin(segment);
       if (segment.space !== Space.User) this.innerJudges[segment.space].judge(segment, stack);
     }
     let origin: Origin = Origin.Recorded;
-    for (let at = traces.user(trace); at !== NO_STACK; at = stacks.parent(at)) {
+    let outlines = spelledOut === IN_FULL ? undefined : this.outlines();
+    for (let at = traces.user(trace), depth = 0; at !== NO_STACK; at = stacks.parent(at), depth++) {
       stack.add(stacks.frame(at), origin, Evidence.Unchecked, checkable ? this.links.above(at) : Link.Unseen);
+      if (outlines?.isBase(at)) outlines = undefined;
+      if (outlines && depth >= spelledOut) at = outlines.endOfPlainRun(at);
       if (origin !== Origin.Joined) origin = ORIGIN_BY_STEP[stacks.step(at)];
     }
     stack.soundLength = stack.length;

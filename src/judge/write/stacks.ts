@@ -30,13 +30,14 @@ export class StackWriter {
   private readonly outlines: Outlines;
   private readonly pairs: Int32Array;
   private readonly pieceIds = new TupleTable();
-  private readonly pieces: Piece[] = [];
+  private readonly pieces: (Piece | undefined)[] = [];
   /** By list of inner segments. */
   private readonly kernelPieces: (readonly number[])[] = [];
   /** By captured stack: the context that it was last seen in, and the written stack of all that lies outside it. */
   private readonly outside: Int32Array;
+  /** Of the stack that is being put together, leaf first: each piece's callee, and its id. */
   private readonly waiting: StackId[] = [];
-  private readonly waitingPieces: Piece[] = [];
+  private readonly waitingPieces: number[] = [];
   /** By captured trace. Those of several threads come more than once. */
   private readonly written: Int32Array;
 
@@ -63,65 +64,69 @@ export class StackWriter {
     const { isShared } = this.results.groups().of(trace);
     const assembled = isShared ? this.assemble(trace) : UNKNOWN;
     if (assembled !== UNKNOWN) return assembled;
-    const judgement = this.results.judge[this.view](trace);
-    if (isShared) this.learn(trace, judgement);
+    const judgement = this.judgementOf(trace);
     return this.extend(NO_STACK, this.framesOf(judgement, 0, judgement.length));
   }
 
+  private judgementOf(trace: TraceId, spelledOut?: number): Judgement {
+    const { judge } = this.results;
+    const recorded = judge.recorded(trace, spelledOut);
+    return this.view === "repaired" ? judge.repaired(trace, recorded) : recorded;
+  }
+
   private assemble(trace: TraceId): StackId {
-    const { captured, outside, waiting, waitingPieces } = this;
+    const { captured, outside, outlines, pieces, waiting, waitingPieces } = this;
     const { traces } = this.results.capture;
-    const [leaf, context] = [traces.user(trace), this.contextOf(trace)];
-    const kernel = this.kernelPieces[traces.innerId(trace)];
-    if (!kernel) return UNKNOWN;
+    const [leaf, context, inner] = [traces.user(trace), this.contextOf(trace), traces.innerId(trace)];
     let stack = NO_STACK;
+    let count = 0;
+    let toLearn = 0;
     for (let callee = NO_STACK, own = leaf; ; callee = own, own = captured.parent(own)) {
       if (callee !== NO_STACK && outside[2 * callee] === context) {
         stack = outside[2 * callee + 1];
         break;
       }
-      const piece = this.pieces[this.pieceOf(callee, own, context)];
-      if (piece === undefined) {
-        waiting.length = waitingPieces.length = 0;
-        return UNKNOWN;
-      }
-      waiting.push(callee);
-      waitingPieces.push(piece);
-      if (typeof piece === "number") break;
+      waiting[count] = callee;
+      waitingPieces[count] = this.pieceOf(callee, own, context);
+      if (pieces[waitingPieces[count++]] === undefined) toLearn = count;
+      if (outlines.isBase(own)) break;
     }
-    while (waiting.length > 0) {
-      const [callee, piece] = [waiting.pop() as StackId, waitingPieces.pop() as Piece];
+    if ((toLearn > 0 || !this.kernelPieces[inner]) && !this.learn(trace, toLearn)) return UNKNOWN;
+    while (count-- > 0) {
+      const piece = pieces[waitingPieces[count]] as Piece;
       stack = typeof piece === "number" ? piece : this.extend(stack, piece);
       // Few traces share a leaf, and the pages of `outside` that are never written take no memory.
-      if (waiting.length < 2) continue;
-      outside[2 * callee] = context;
-      outside[2 * callee + 1] = stack;
+      if (count < 2) continue;
+      outside[2 * waiting[count]] = context;
+      outside[2 * waiting[count] + 1] = stack;
     }
-    return this.extend(stack, kernel);
+    return this.extend(stack, this.kernelPieces[inner]);
   }
 
-  private learn(trace: TraceId, judgement: Judgement): void {
-    const { captured, pieces } = this;
+  /** Learns the kernel's piece and the first `count` that are waiting. False if one of them cannot be reused. */
+  private learn(trace: TraceId, count: number): boolean {
+    const { captured, pieces, waitingPieces } = this;
     const { capture, sites } = this.results;
+    const judgement = this.judgementOf(trace, count);
     const { firstUser, length, origins, frames } = judgement;
     this.kernelPieces[capture.traces.innerId(trace)] ??= this.framesOf(judgement, 0, firstUser);
-    const context = this.contextOf(trace);
     let start = firstUser;
-    for (let callee = NO_STACK, own = capture.traces.user(trace); ; callee = own, own = captured.parent(own)) {
-      const piece = this.pieceOf(callee, own, context);
+    for (let index = 0, own = capture.traces.user(trace); index < count; index++, own = captured.parent(own)) {
+      const piece = waitingPieces[index];
       if (this.outlines.isBase(own)) {
         pieces[piece] ??= this.extend(NO_STACK, this.framesOf(judgement, start, length));
-        return;
+        break;
       }
       let at = start;
       while (at < length && isAdded(origins[at])) at++;
-      if (at >= length) return;
+      if (at >= length) return false;
       // What JIT code lacks is noted once for each stack, and so depends on more than its neighbours.
       if (sites.of(frames[at]).kind !== SiteKind.Code && judgement.problems.some((problem) => problem.at === at))
-        return;
+        return false;
       pieces[piece] ??= this.framesOf(judgement, start, at + 1);
       start = at + 1;
     }
+    return true;
   }
 
   /** What else a judgement depends on. Never 0. */
@@ -139,7 +144,10 @@ export class StackWriter {
           ? NO_CALLEE - 1 - captured.step(callee)
           : pairs[callee];
     const outer = outlines.isPlain(own) ? 2 * captured.frame(own) : outlines.isBase(own) ? ~own : 2 * pairs[own] + 1;
-    return this.pieceIds.intern(inner, outer, context);
+    const id = this.pieceIds.intern(inner, outer, context);
+    // V8 makes a slow dictionary of an array with wide holes.
+    if (id === this.pieces.length) this.pieces.push(undefined);
+    return id;
   }
 
   private framesOf(judgement: Judgement, start: number, end: number): number[] {
