@@ -27,9 +27,14 @@ export function remarksOn(ending: Ending, keptSamples: number): string[] {
   const thinning = `unwinding could not keep up, so the rate was lowered for a while: ${share} of the samples were left out, and the others carry their periods`;
   const crowding =
     "busy threads far outnumbered the CPUs, so the rate was lowered for a while, and those samples carry longer periods. As root it stays the same";
-  return [abnormalExit(ending), ending.wasCrowded && crowding, ending.thinnedSamples > 0 && thinning].filter(
-    (remark) => typeof remark === "string",
-  );
+  const flooding =
+    "threads switched so often that sampling slowed them, so the rate was lowered for a while, and those samples carry longer periods. -F keeps it fixed";
+  return [
+    abnormalExit(ending),
+    ending.wasCrowded && crowding,
+    ending.wasFlooded && flooding,
+    ending.thinnedSamples > 0 && thinning,
+  ].filter((remark) => typeof remark === "string");
 }
 
 export function hasTrouble({ samples, verdicts, findings, measured }: Report): boolean {

@@ -8,12 +8,13 @@ import { onlineCpus } from "./cpus.ts";
 import { Crowd } from "./crowd.ts";
 import { deadlineEvent } from "./deadlines.ts";
 import { describeKernel } from "./existing-code.ts";
-import { OpenEvents, THIS_THREAD } from "./open-events.ts";
+import { Flood } from "./flood.ts";
+import { type OpenEvent, OpenEvents, THIS_THREAD } from "./open-events.ts";
 import type { Outlet } from "./outlet.ts";
 import { Pace, twinPeriod } from "./pace.ts";
 import { mayPrecedeAll, takePrecedence } from "./precedence.ts";
 import type { OwnJob, RunEnd } from "./protocol.ts";
-import { SlowClock, slowPeriod } from "./slow-clock.ts";
+import { SlowClock, slowestPeriod, slowPeriod } from "./slow-clock.ts";
 import { SpeedGauge } from "./speed-gauge.ts";
 import { PollSet } from "./system.ts";
 import { TaskClock } from "./task-clock.ts";
@@ -23,12 +24,14 @@ const LIVENESS_CHECK_MS = 100;
 const SHORTEST_ROUND_MS = 15;
 const EXIT_CHECK_MS = 20;
 
+type Rates = Partial<{ crowd: Crowd; flood: Flood; pace: Pace; slowClock: SlowClock }>;
+
 export function recordOwn(job: OwnJob, outlet: Outlet): RunEnd {
   const events = new OpenEvents(job);
   const clock = new TaskClock(events.events[0]);
   let child: Child | undefined;
   try {
-    const { crowd, pace, slowClock } = ratesFor(job, events);
+    const { crowd, flood, pace, slowClock } = ratesFor(job, events);
     const forWaits = events.events.find(({ isForWaits }) => isForWaits);
     if (forWaits && job.timer) events.unlisted.push(deadlineEvent(job.timer, forWaits.attribute));
     events.mapRings();
@@ -46,7 +49,7 @@ export function recordOwn(job: OwnJob, outlet: Outlet): RunEnd {
     describeThreads(threads, made, outlet);
     if (crowd) crowd.threads = threads.length;
     const gauge = job.gaugesSpeed ? new SpeedGauge() : undefined;
-    for (const observer of [crowd, slowClock, pace, waits, gauge]) if (observer) outlet.observers.push(observer);
+    for (const observer of [crowd, flood, slowClock, pace, waits, gauge]) if (observer) outlet.observers.push(observer);
     child = job.command && new Child(job.command);
     if (!job.attach) takePrecedence();
     outlet.send({ kind: "started", pid: child?.pid });
@@ -58,6 +61,7 @@ export function recordOwn(job: OwnJob, outlet: Outlet): RunEnd {
       observedNs: clock.totalNs(),
       isPaced: pace?.wasRaised,
       wasCrowded: crowd?.wasPresent,
+      wasFlooded: flood?.wasPresent,
       gaugeNs: gauge?.meanNs,
     };
     if (child) endCommand(child, outlet);
@@ -83,20 +87,36 @@ function describeEvents({ events }: OpenEvents, outlet: Outlet): MadeRecords {
 }
 
 /** A counter of cycles needs neither: it sets no timer, and under a frequency each task starts with a short period. */
-function ratesFor({ fastestHertz }: OwnJob, events: OpenEvents): { crowd?: Crowd; pace?: Pace; slowClock?: SlowClock } {
+function ratesFor({ fastestHertz }: OwnJob, events: OpenEvents): Rates {
   const described = events.events.map(
     ({ attribute }, index) => new PerfEvent(index, attribute.bytes, new Uint8Array()),
   );
   const clock = described.find(({ info }) => info.periodUnit === "nanoseconds" && info.opened?.isFrequency);
   if (!clock || !fastestHertz) return {};
   const crowd = mayPrecedeAll() ? undefined : new Crowd(onlineCpus().length);
-  return { crowd, pace: paceFor(clock, fastestHertz, events, crowd), slowClock: slowClockFor(clock, events, crowd) };
+  const flood = new Flood(clock.index, recordsWaits(events));
+  const pace = paceFor(clock, fastestHertz, events, crowd);
+  return { crowd, flood, pace, slowClock: slowClockFor(clock, events, flood, crowd) };
 }
 
-function slowClockFor({ index, defaultPeriod }: PerfEvent, events: OpenEvents, crowd?: Crowd): SlowClock | undefined {
-  if (!crowd && !events.events.some(({ isForWaits }) => isForWaits)) return undefined;
-  const usual = events.handOverToTwin(events.events[index], defaultPeriod, slowPeriod(defaultPeriod));
-  return new SlowClock(index, defaultPeriod, (isEnabled) => events.setEnabled(usual, isEnabled), crowd);
+const recordsWaits = ({ events }: OpenEvents): boolean => events.some(({ isForWaits }) => isForWaits);
+
+function slowClockFor(clock: PerfEvent, events: OpenEvents, flood: Flood, crowd?: Crowd): SlowClock {
+  const [event, usual] = [events.events[clock.index], clock.defaultPeriod];
+  const inFlood = recordsWaits(events) ? slowestPeriod(usual) : slowPeriod(usual);
+  const longest = crowd ? slowestPeriod(usual) : inFlood;
+  const twins = new Map<number, OpenEvent>();
+  if (inFlood !== longest) twins.set(inFlood, events.addTwin(event, inFlood));
+  twins.set(usual, events.handOverToTwin(event, usual, longest));
+  return new SlowClock(
+    clock.index,
+    usual,
+    () => (crowd?.isPresent ? longest : flood.isPresent ? inFlood : usual),
+    (period, isEnabled) => {
+      const twin = twins.get(period);
+      if (twin) events.setEnabled(twin, isEnabled);
+    },
+  );
 }
 
 function paceFor(clock: PerfEvent, fastestHertz: number, events: OpenEvents, crowd?: Crowd): Pace | undefined {

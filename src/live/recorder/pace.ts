@@ -12,7 +12,7 @@ import { RecordType } from "../../import/perf-data/format.ts";
 import type { Sample } from "../../import/perf-data/sample.ts";
 import type { Crowd } from "./crowd.ts";
 import type { Observer } from "./outlet.ts";
-import { slowPeriod } from "./slow-clock.ts";
+import { clockPeriodOf } from "./slow-clock.ts";
 
 /** Of the CPU time of the tasks that end. */
 const TOLERATED_LOSS = 0.012;
@@ -61,7 +61,7 @@ export class Pace implements Observer {
     if (index !== this.event) return true;
     const isOn = this.factor > 1;
     const wasOn = timeHigh * 2 ** 32 + timeLow >= this.switchedAtNs ? isOn : !isOn;
-    const isTwins = period % this.usualPeriod !== 0 && period % slowPeriod(this.usualPeriod) !== 0;
+    const isTwins = clockPeriodOf(period, this.usualPeriod) === undefined;
     // The command inherits the twin from this thread, so it is switched on here too.
     if (wasOn !== isTwins || pid === process.pid) return false;
     this.sampledNs.set(tid, (this.sampledNs.get(tid) ?? 0) + period);

@@ -95,8 +95,9 @@ export interface RunEnd {
   /** How long all tasks ran while they could be sampled. */
   observedNs?: number;
   isPaced?: boolean;
-  /** The rate was lowered for a `Crowd`. */
+  /** The rate was lowered for a `Crowd`, or for a `Flood`. */
   wasCrowded?: boolean;
+  wasFlooded?: boolean;
   /** What the `SpeedGauge` read. */
   gaugeNs?: number;
   /** Samples that were left out because they could not be unwound in time. Those kept stand for them. */

@@ -1,76 +1,62 @@
 /**
- * Samples the CPU less often while threads switch very fast. A clock event sets a timer at each switch, and in a virtual
- * machine that takes microseconds, unless the timer is due after the kernel's next tick. So under `--blocked` the event that
- * is always open has a long period, and a twin with the usual one takes its place except in such a flood. The same serves
- * in a `Crowd`, since a new period would not reach the threads that exist.
+ * Samples the CPU less often in a `Flood` or a `Crowd`. A new period would not reach the threads that exist. So the event
+ * that is always open has the longest period, and twins with the shorter ones are switched on to take its place.
  */
 import type { PerfEvent } from "../../import/perf-data/event.ts";
-import { Misc, RecordType } from "../../import/perf-data/format.ts";
 import type { Sample } from "../../import/perf-data/sample.ts";
-import type { Crowd } from "./crowd.ts";
 import type { Observer } from "./outlet.ts";
 
-export const slowPeriod = (usualPeriod: number): number => 32 * usualPeriod + 1;
+/** None is a multiple of another. The first is still about the 99 Hz that is usual on servers. */
+export const slowPeriod = (usualPeriod: number): number => 12 * usualPeriod + 1;
+export const slowestPeriod = (usualPeriod: number): number => 32 * usualPeriod + 1;
 
-/** A flood has this many switches in a millisecond, both of wall time and of the threads' CPU time. It ends at half that. */
-const FLOOD_PER_MS = 5;
-/** What was seen counts half as much after this long. */
-const HALF_LIFE_MS = 100;
+/** Which of the clock's periods a sample has, if any. One whose timer was late has a multiple of it. */
+export function clockPeriodOf(period: number, usualPeriod: number): number | undefined {
+  return [usualPeriod, slowPeriod(usualPeriod), slowestPeriod(usualPeriod)].find((each) => period % each === 0);
+}
 
 export class SlowClock implements Observer {
-  private isFlood = false;
-  private isSlow = false;
+  private period: number;
+  private earlierPeriod: number;
   private changedAtNs = 0;
-  private isUsualOn = true;
-  /** All three decay. */
-  private switches = 0;
-  private cpuMs = 0;
-  private wallMs = HALF_LIFE_MS;
-  private decayedAt = performance.now();
+  private readonly running: Set<number>;
 
+  /** `setEnabled` switches the twin with a period, if there is one. */
   constructor(
     private readonly event: number,
     private readonly usualPeriod: number,
-    private readonly setUsualEnabled: (isEnabled: boolean) => void,
-    private readonly crowd?: Pick<Crowd, "isPresent">,
-  ) {}
-
-  keeps({ pid, period, timeLow, timeHigh }: Sample, { index }: PerfEvent): boolean {
-    // A sample whose timer was late has a multiple of its period.
-    const isSlowSample = period % slowPeriod(this.usualPeriod) === 0;
-    if (index !== this.event || !(isSlowSample || period % this.usualPeriod === 0)) return true;
-    const isRecent = timeHigh * 2 ** 32 + timeLow >= this.changedAtNs;
-    // An exec enables a command's events again.
-    this.isUsualOn ||= isRecent && !isSlowSample;
-    // The command inherits the twin from this thread, so it is switched on here too.
-    if (isSlowSample !== (isRecent === this.isSlow) || pid === process.pid) return false;
-    this.cpuMs += period / 1e6;
-    return true;
+    private readonly wantedPeriod: () => number,
+    private readonly setEnabled: (period: number, isEnabled: boolean) => void,
+  ) {
+    this.period = this.earlierPeriod = usualPeriod;
+    this.running = new Set([usualPeriod]);
   }
 
-  otherRecord(type: number, record: DataView): void {
-    if (type === RecordType.Switch && record.getUint16(4, true) & Misc.SwitchOut) this.switches++;
+  keeps({ pid, period, timeLow, timeHigh }: Sample, { index }: PerfEvent): boolean {
+    const own = index === this.event ? clockPeriodOf(period, this.usualPeriod) : undefined;
+    if (own === undefined) return true;
+    const isRecent = timeHigh * 2 ** 32 + timeLow >= this.changedAtNs;
+    // An exec enables a command's events again.
+    if (isRecent) this.running.add(own);
+    // The command inherits the twins from this thread, so they are switched on here too.
+    return own === (isRecent ? this.period : this.earlierPeriod) && pid !== process.pid;
   }
 
   /** In a crowd, draining the rings first would use up this thread's turn. */
   roundBegins(): void {
-    const isSlow = this.isFlood || Boolean(this.crowd?.isPresent);
-    // Reaching every thread takes a while, and the slow samples count meanwhile.
-    if (!isSlow && !this.isUsualOn) this.setUsualEnabled(true);
-    if (isSlow !== this.isSlow) this.changedAtNs = Number(process.hrtime.bigint());
-    if (isSlow && this.isUsualOn) this.setUsualEnabled(false);
-    [this.isSlow, this.isUsualOn] = [isSlow, !isSlow];
+    const { period: earlier, running } = this;
+    const period = this.wantedPeriod();
+    if (period !== earlier) {
+      // Reaching every thread takes a while, and the earlier samples count meanwhile.
+      this.setEnabled(period, true);
+      [this.period, this.earlierPeriod, this.changedAtNs] = [period, earlier, Number(process.hrtime.bigint())];
+    }
+    for (const other of running) if (other !== period) this.setEnabled(other, false);
+    running.clear();
+    running.add(period);
   }
 
   roundEnded(): void {
-    const now = performance.now();
-    this.wallMs += now - this.decayedAt;
-    this.isFlood = this.switches > (this.isFlood ? FLOOD_PER_MS / 2 : FLOOD_PER_MS) * Math.max(this.wallMs, this.cpuMs);
     this.roundBegins();
-    const kept = 0.5 ** ((now - this.decayedAt) / HALF_LIFE_MS);
-    this.switches *= kept;
-    this.cpuMs *= kept;
-    this.wallMs *= kept;
-    this.decayedAt = now;
   }
 }
