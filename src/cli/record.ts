@@ -171,6 +171,13 @@ async function record(words: string[], flags: RecordFlags): Promise<void> {
   await run(second, ({ profile }) => summarize(profile, voice, flags));
 }
 
+/** After an option that it does not know, Commander looks for `-h` even beyond `--`, as in `-F 99 -- psql -h db`. */
+function isHelpTheCommands(): boolean {
+  const words = argumentsOfRecord();
+  const end = words.indexOf("--");
+  return end >= 0 && words.findIndex((word) => word === "-h" || word === "--help") > end;
+}
+
 export function registerRecord(program: Command): void {
   program
     .command("record")
@@ -195,6 +202,7 @@ export function registerRecord(program: Command): void {
     .option("--dry-run", "only print the equivalent perf command and its reasons")
     .option("--tune", "run the command a second time if the first recording shows better options")
     .allowUnknownOption()
+    .helpOption(!isHelpTheCommands())
     .addHelpText(
       "after",
       "\nExamples:\n  stackproof record -- ./app input.txt\n  stackproof record -p 1234 -F 99 -- sleep 10",

@@ -137,6 +137,11 @@ describe.skipIf(perfRefused)("record", () => {
     expect(readFileSync(join(folder, "kept.data"), "utf8")).toBe("earlier");
   });
 
+  test("-h after -- is the command's, also beside an option of perf's", () => {
+    const { stdout } = stackproof(folder, ["record", "--stderr", "-F", "99", "--", "printf", "%s", "-h"]);
+    expect(stdout).toBe("-h");
+  });
+
   test("--dry-run prints a command that a shell can run, and runs nothing", () => {
     const { stdout } = stackproof(folder, [
       "record",

@@ -19,6 +19,7 @@ export class SlowClock implements Observer {
   private period: number;
   private earlierPeriod: number;
   private changedAtNs = 0;
+  private repeatsEnabling = false;
   private readonly running: Set<number>;
 
   /** `setEnabled` switches the twin with a period, if there is one. */
@@ -46,11 +47,11 @@ export class SlowClock implements Observer {
   roundBegins(): void {
     const { period: earlier, running } = this;
     const period = this.wantedPeriod();
-    if (period !== earlier) {
-      // Reaching every thread takes a while, and the earlier samples count meanwhile.
-      this.setEnabled(period, true);
+    // Reaching every thread takes a while, and the earlier samples count meanwhile. One that is being born can miss it.
+    if (period !== earlier || this.repeatsEnabling) this.setEnabled(period, true);
+    this.repeatsEnabling = period !== earlier;
+    if (period !== earlier)
       [this.period, this.earlierPeriod, this.changedAtNs] = [period, earlier, Number(process.hrtime.bigint())];
-    }
     for (const other of running) if (other !== period) this.setEnabled(other, false);
     running.clear();
     running.add(period);
