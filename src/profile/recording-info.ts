@@ -57,6 +57,8 @@ export interface RunFacts {
   counts?: { value: number; runningNs: number }[];
   /** The rate rose while tasks were short-lived. */
   isPaced?: boolean;
+  /** The rate was lowered for a while, for any reason. */
+  wasSlowed?: boolean;
   /** The rate was lowered while busy threads far outnumbered the CPUs. */
   wasCrowded?: boolean;
   /** Under `compare`: how long a fixed piece of work took on the command's CPUs, on average. */

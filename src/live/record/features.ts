@@ -39,6 +39,7 @@ export function runFeature(plan: Plan, end: RunEnd): Uint8Array {
         wallNs,
         observedNs,
         isPaced,
+        wasSlowed: end.wasSlowed || end.thinnedSamples > 0,
         wasCrowded,
         gaugeNs,
         counts: counts?.map(({ value, runningNs }) => ({ value, runningNs })),

@@ -60,6 +60,7 @@ export function recordOwn(job: OwnJob, outlet: Outlet): RunEnd {
       counts: events.counts(),
       observedNs: clock.totalNs(),
       isPaced: pace?.wasRaised,
+      wasSlowed: slowClock?.wasSlowed,
       wasCrowded: crowd?.wasPresent,
       wasFlooded: flood?.wasPresent,
       gaugeNs: gauge?.meanNs,

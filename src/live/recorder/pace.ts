@@ -15,7 +15,7 @@ import type { Observer } from "./outlet.ts";
 import { clockPeriodOf } from "./slow-clock.ts";
 
 /** Of the CPU time of the tasks that end. */
-const TOLERATED_LOSS = 0.012;
+const TOLERATED_LOSS = 0.01;
 /** Fewer lose too little to matter. */
 const FEWEST_EXITS = 4;
 /** What was seen counts half as much after this long. */

@@ -95,7 +95,8 @@ export interface RunEnd {
   /** How long all tasks ran while they could be sampled. */
   observedNs?: number;
   isPaced?: boolean;
-  /** The rate was lowered for a `Crowd`, or for a `Flood`. */
+  /** The rate was lowered for a while. The next two are reasons that the user is told: a `Crowd`, and a `Flood`. */
+  wasSlowed?: boolean;
   wasCrowded?: boolean;
   wasFlooded?: boolean;
   /** What the `SpeedGauge` read. */

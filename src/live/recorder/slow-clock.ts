@@ -16,6 +16,7 @@ export function clockPeriodOf(period: number, usualPeriod: number): number | und
 }
 
 export class SlowClock implements Observer {
+  wasSlowed = false;
   private period: number;
   private earlierPeriod: number;
   private changedAtNs = 0;
@@ -53,6 +54,7 @@ export class SlowClock implements Observer {
     if (period !== earlier)
       [this.period, this.earlierPeriod, this.changedAtNs] = [period, earlier, Number(process.hrtime.bigint())];
     for (const other of running) if (other !== period) this.setEnabled(other, false);
+    this.wasSlowed ||= period !== this.usualPeriod;
     running.clear();
     running.add(period);
   }

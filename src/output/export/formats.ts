@@ -49,7 +49,8 @@ export function defaultWeight(
   const periods = byPeriod ? sampledEvents(profile).map((event) => profile.events[event].commonPeriod) : [];
   const isUneven = periods.includes(undefined);
   // Where `record` itself has changed the rate, the user has no reason to doubt a count.
-  const mayUsePeriod = byPeriod === "uneven" || profile.recording.run?.isPaced;
+  const { isPaced, wasSlowed, wasCrowded } = profile.recording.run ?? {};
+  const mayUsePeriod = byPeriod === "uneven" || isPaced || wasSlowed || wasCrowded;
   const usesPeriod = byPeriod === "always" ? periods.some((period) => period !== 1) : mayUsePeriod && isUneven;
   return usesPeriod ? { weight: "period" } : { weight: "samples", checksWeight: isUneven };
 }
