@@ -44,6 +44,15 @@ function takesLock({ user }: StackReading): boolean {
   });
 }
 
+/** Whether it waits for a thread or a child process to end. */
+export function awaitsExit(sleep: Sleep): boolean {
+  return /^wait(4|id|pid)$/.test(sleep.syscall ?? "") || joinsThread(sleep);
+}
+
+function joinsThread({ reading }: Sleep): boolean {
+  return reading.user.some((frame) => FOR_THREADS.test(frame.function));
+}
+
 function mayBeIdle({ reading, syscall }: Sleep, isFirstThread: boolean, onlyTicks: boolean): boolean {
   if (syscall === null || takesLock(reading) || reading.kernel.some((name) => /^io_schedule/.test(name))) return false;
   if (FOR_EVENTS.test(syscall)) return true;
@@ -78,6 +87,6 @@ export function idleAmong(
   const candidates = sleeps.filter((sleep) => mayBeIdle(sleep, isFirstThread, onlyTicks));
   const depths = candidates.map(({ reading }) => (candidates.length > 1 ? sharedDepth(reading, work) : 0));
   const least = depths.reduce((a, b) => Math.min(a, b), Number.POSITIVE_INFINITY);
-  const joins = sleeps.filter(({ reading }) => reading.user.some((frame) => FOR_THREADS.test(frame.function)));
+  const joins = sleeps.filter(joinsThread);
   return new Set([...candidates.filter((_, at) => depths[at] === least), ...joins]);
 }

@@ -3,7 +3,7 @@ import { NO_STACK_NAME, NONE, type Profile, WaitFlag } from "../profile/profile.
 import { isWakeUpEvent } from "../profile/recording-info.ts";
 import type { Verdict } from "../profile/verdicts.ts";
 import { groupsOf, remember } from "../util/memo.ts";
-import { type Activity, idleAmong, type Sleep } from "./idle-waits.ts";
+import { type Activity, awaitsExit, idleAmong, type Sleep } from "./idle-waits.ts";
 import { type Showing, threadName } from "./shown-frames.ts";
 import { interruptIn, type NamedFrame, onlySourceFor, type StackReading, stackReader } from "./wait-stacks.ts";
 import { type Weight, waitEvents } from "./weights.ts";
@@ -19,11 +19,12 @@ export interface Waker {
   /**
    * - `thread`: a recorded thread did.
    * - `timer`, `network`, `disk`, `device`: an interrupt did, or nothing else ends such a sleep.
+   * - `exit`: the thread or process that it waited for ended. By then that has no events to report the wake-up.
    * - `outside`: no recorded thread did, so another program, a device or a timer that was not seen.
    * - `unfinished`: the wait outlasted the recording.
    * - `unknown`: wake-ups were not sampled then.
    */
-  kind: "thread" | "timer" | "network" | "disk" | "device" | "outside" | "unfinished" | "unknown";
+  kind: "thread" | "timer" | "network" | "disk" | "device" | "exit" | "outside" | "unfinished" | "unknown";
   /** The thread's own innermost function, or else the kind in brackets. */
   function: string;
   comm: string | null;
@@ -215,7 +216,8 @@ class WaitSites {
       const kind =
         typeof waker === "number"
           ? interruptIn(readingOf(batch))
-          : (waker !== "unfinished" && onlySourceFor(reading, syscall)) || waker;
+          : (waker !== "unfinished" && onlySourceFor(reading, syscall)) ||
+            (waker === "outside" && awaitsExit(batch) ? "exit" : waker);
       if (kind) return { kind, function: `[${kind}]`, comm: null };
       const { user, own } = readingOf(batch);
       const name = user[own]?.function ?? (readingOf(batch).kernel.length > 0 ? "[kernel]" : NO_STACK_NAME);

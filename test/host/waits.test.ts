@@ -54,6 +54,13 @@ describe.skipIf(perfRefused)("record --blocked", () => {
     compile(folder, "framed", "waits.c", ["gcc", "-O0", "-pthread"]);
   });
 
+  test.skipIf(uprobesRefused)("a wait for a child is ended by its exit, and not from outside", () => {
+    recordWaits("child.data", ["sh", "-c", "sleep 1; echo {}"]);
+    const [waker] = sitesIn("child.data").find(({ syscall }) => syscall === "wait4").wakers;
+    // Some kernels give the wake-up to the parent's event.
+    expect(["exit", "thread"]).toContain(waker.kind);
+  });
+
   describe.skipIf(uprobesRefused)("a lock, a pipe, a timeout and an idle worker", () => {
     let truth: Record<string, number>;
     beforeAll(() => {
