@@ -54,6 +54,14 @@ describe.skipIf(perfRefused)("compare", () => {
     expect(read("log").replaceAll("\n", "")).toMatch(/^(ab|ba){4}$/);
   });
 
+  test("samples both sides at one rate, though only one has short tasks", () => {
+    const loop = "for i in $(seq 150); do /bin/true; done";
+    const { before, after } = JSON.parse(output("compare", "-r", "1", "--json", loop, "./app 50 50").stdout);
+    const [earlier, later] = [before, after].map(({ total, samples }) => total / samples);
+    expect(earlier).toBeLessThan(500_000);
+    expect(Math.abs(Math.log(later / earlier))).toBeLessThan(Math.log(1.5));
+  });
+
   test("a failed run stops it with its last output, and a crash is never faster", () => {
     const commands = ["./app 20 60", "./app 20 60 0 crash"];
     expect(output("compare", ...commands)).toMatchObject({

@@ -10,7 +10,7 @@ import { InputError, type Warn } from "../../util/errors.ts";
 import { withFile } from "../../util/files.ts";
 import { temporary } from "../../util/temporary.ts";
 import { withRecording } from "../record/run.ts";
-import type { PreparedCommand } from "./commands.ts";
+import { atOneRate, type PreparedCommand } from "./commands.ts";
 
 export const SIDES = ["before", "after"] as const;
 
@@ -40,15 +40,17 @@ const [TAIL_BYTES, TAIL_LINES] = [4096, 20];
 const STANDARD_ERROR = 2;
 
 /** The profiles of each side. The two run in pairs, each in a random order, so that a machine that drifts favours neither. */
-export async function runBoth(commands: readonly PreparedCommand[], schedule: Schedule): Promise<Profile[][]> {
+export async function runBoth(given: readonly PreparedCommand[], schedule: Schedule): Promise<Profile[][]> {
   const { runs, warmup } = schedule;
   const scratch = mkdtempSync(join(tmpdir(), "stackproof-compare-"));
   const removeScratch = temporary(scratch);
   try {
     const folders = SIDES.map((side) => emptyFolder(join(schedule.folder ?? scratch, side)));
     const profiles: Profile[][] = [[], []];
-    let done = 0;
+    const warmUps: Profile[] = [];
+    let [commands, done] = [given, 0];
     for (let run = 1 - warmup; run <= runs; run++) {
+      if (run === 1) commands = atOneRate(given, warmUps.splice(0));
       for (const side of Math.random() < 0.5 ? [0, 1] : [1, 0]) {
         schedule.onProgress(done++, 2 * (warmup + runs));
         const file =
@@ -58,6 +60,7 @@ export async function runBoth(commands: readonly PreparedCommand[], schedule: Sc
         const prepare = schedule.prepare?.[side] ?? schedule.prepare?.[0];
         const profile = await runOnce(commands[side], prepare, file, join(scratch, "output"), schedule);
         if (run > 0) profiles[side].push(profile);
+        else warmUps[side] = profile;
         if (run <= 0 || !schedule.folder) rmSync(file, { force: true });
       }
     }

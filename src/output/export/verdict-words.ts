@@ -65,13 +65,23 @@ export function conclusionOf(report: DiffReport): string {
   return `Undecided: these ${report.runs} runs cannot show a change${least}. ${cure}`;
 }
 
+/** On a busy machine, more work means as much more waiting for a CPU, and that is no news. */
+function keepsStep(waiting: Overall | null, cpu: Overall | null): boolean {
+  if (!waiting || !cpu || !hasChanged(cpu.verdict)) return false;
+  const inStep = (waiting.before * cpu.change.amount) / cpu.before;
+  return waiting.change.amountLow <= inStep && inStep <= waiting.change.amountHigh;
+}
+
 /** The parts of a run that no function's figure shows, if they changed by enough to matter. */
 export function unseenChanges({ waiting, wall, unsampled, cpu, sameWithin, weight }: DiffReport): string[] {
   const amountsOf = (part: Overall | null, whole: Overall | null): string | undefined =>
     part && whole && hasChanged(part.verdict) && 100 * Math.abs(part.change.amount) >= sameWithin.whole * whole.before
       ? `${amountOf(part.before, "nanoseconds")} → ${amountOf(part.after, "nanoseconds")}`
       : undefined;
-  const [waits, uncovered] = [amountsOf(waiting, wall), amountsOf(unsampled, cpu)];
+  const [waits, uncovered] = [
+    keepsStep(waiting, cpu) ? undefined : amountsOf(waiting, wall),
+    amountsOf(unsampled, cpu),
+  ];
   const cure = weight === "period" ? " stackproof compare --weight blocked shows where." : "";
   return [
     waits &&
