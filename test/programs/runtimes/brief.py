@@ -21,7 +21,7 @@ def descend(depth): return descend(depth - 1) if depth else turns()
 
 
 def turns():
-    end = time.thread_time() + 0.35
+    end = time.thread_time() + 1
     while time.thread_time() < end:
         for x in range(200):
             calls_first(x)
