@@ -43,9 +43,11 @@ describe.skipIf(perfRefused)("periods", () => {
     [["-F", "999", "--no-period"], 1_001_001],
   ])("a sample of cpu-clock under %j stands for %i ns", async (options, nanoseconds) => {
     const samples = await periodsOf(recorded("clock.data", "-e", "cpu-clock", ...options));
-    const periods = samples.map(({ period }) => period).sort((a, b) => a - b);
-    // A late timer's sample covers the beats that it missed, and the kernel may throttle so fast a timer.
-    expect([periods[0], periods[periods.length >> 1]]).toEqual([nanoseconds, nanoseconds]);
+    const periods = samples.map(({ period }) => period);
+    // A late timer's sample covers the beats that it missed. How many are late depends on the machine.
+    const stated = perf(folder, ["script", "-i", "clock.data", "-F", "period"]).match(/\d+/g);
+    const ascending = (numbers) => numbers.toSorted((a, b) => a - b);
+    expect(ascending(periods)).toEqual(ascending(stated.map((period) => Math.max(period, nanoseconds))));
     expect(periods.length).toBeGreaterThan(100);
     expect(periods.reduce((sum, period) => sum + period)).toBeLessThan(CPU_NS * 2);
   });

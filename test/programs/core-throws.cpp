@@ -18,5 +18,5 @@ SEPARATE void serve() {
 }
 
 int main() {
-  for (int round = 0; round < 30000; round++) serve();
+  for (int round = 0; round < 90000; round++) serve();
 }

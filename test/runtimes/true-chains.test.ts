@@ -106,7 +106,7 @@ for (const { name, build, command, verdict, machinery } of PROGRAMS) {
 
 test.skipIf(perfRefused || !ERLANG)("Erlang gets its flag, although erl is a script", () => {
   const shell = shellIn(parent, process.getuid() === 0 ? "root" : "user");
-  shell.run(`${ERLANG}/erlc ${source("shop.erl")}; stackproof record -- ${ERLANG}/erl -noshell -run shop main 1500`);
+  shell.run(`${ERLANG}/erlc ${source("shop.erl")}; stackproof record -- ${ERLANG}/erl -noshell -run shop main 4000`);
   const samples = lastStacksOf(shell.folder, []);
   const { work, trueShare, impossibleShare } = score(samples);
   expect(work).toBeGreaterThan(150);
@@ -120,7 +120,7 @@ test.skipIf(perfRefused || !ERLANG)(
   () => {
     const shell = shellIn(parent, process.getuid() === 0 ? "root" : "user");
     shell.run(`${ERLANG}/erlc ${source("shop.erl")}`);
-    shell.run(`ERL_FLAGS='+JPperf true' rec -g -k mono -- ${ERLANG}/erl -noshell -run shop main 1500`);
+    shell.run(`ERL_FLAGS='+JPperf true' rec -g -k mono -- ${ERLANG}/erl -noshell -run shop main 4000`);
     const own = lastStacksOf(shell.folder, []).filter(({ frames }) => frames[0]?.symbol?.startsWith("shop:"));
     expect(own.length).toBeGreaterThan(20);
     expect(own.filter(({ verdict }) => verdict === "unknown").length / own.length).toBeLessThan(0.2);
