@@ -7,6 +7,7 @@ import type { SourceLine } from "../memory/reader.ts";
 import { type Functions, type JsFunction, sourceAt } from "./functions.ts";
 import { addressOf, type Heap, isReference } from "./heap.ts";
 import type { Layout } from "./layout.ts";
+import { MaglevCode } from "./maglev.ts";
 import { bytecodeOffsetAt, type Position, PositionTable, positionOf } from "./positions.ts";
 
 interface Known {
@@ -21,7 +22,8 @@ interface Known {
 }
 
 export interface Bytecode extends Known {
-  lineAt(offset: number): SourceLine;
+  /** Given a last offset too, it has a line only if all up to there are on it. */
+  lineAt(offset: number, last?: number): SourceLine;
 }
 
 export interface MachineCode extends Known {
@@ -94,7 +96,10 @@ export class CodeObjects {
       isCurrent: () => heap.is(shared, "shared") && this.functions.scriptNumberOf(shared) === script,
       generation: -1,
       frames: new Map(),
-      lineAt: (offset) => sourceAt(own, offset < 0 ? -1 : table.at(offset).offset),
+      lineAt(offset, last = offset) {
+        const [first, ...others] = table.between(offset, last).map((position) => sourceAt(own, position.offset));
+        return offset >= 0 && others.every(({ line }) => line === first.line) ? first : own.source;
+      },
     };
   }
 
@@ -176,7 +181,7 @@ export class CodeObjects {
         ...code,
         kind: "optimised",
         isCurrent: () => idOf() === id,
-        linesAt: this.optimisedLines(data, positions),
+        linesAt: this.optimisedLines(data, positions, code),
       };
     }
     if (kind < baselineKind) return { ...code, kind: kind === BUILTIN_KIND ? "builtin" : "other", linesAt: () => [] };
@@ -195,7 +200,11 @@ export class CodeObjects {
   }
 
   /** A position is in the function itself, or in an inlined call, which has a position in its turn. */
-  private optimisedLines(data: Address, positions: Address): MachineCode["linesAt"] {
+  private optimisedLines(
+    data: Address,
+    positions: Address,
+    bounds: { start: Address; end: Address },
+  ): MachineCode["linesAt"] {
     const { heap } = this;
     const { literals, inlinings, shared } = this.layout.deoptimization;
     const table = this.tableAt(positions);
@@ -203,7 +212,10 @@ export class CodeObjects {
     const own = this.functions.read(heap.is(wrapped, "shared") ? wrapped : heap.field(wrapped, 8));
     const calls = heap.bytesOf(heap.element(data, inlinings));
     const inlined = new Map<number, JsFunction>();
-    if (table.isEmpty) return () => (calls.length > 0 ? [UNKNOWN, own.source] : [own.source]);
+    if (table.isEmpty) {
+      const linesAt = unlessDamaged(() => this.maglevLines(data, bounds));
+      return (offset) => linesAt?.(offset) ?? (calls.length > 0 ? [UNKNOWN, own.source] : [own.source]);
+    }
     return (offset) => {
       const lines: SourceLine[] = [];
       let position: Position = table.at(offset);
@@ -221,6 +233,26 @@ export class CodeObjects {
       }
       return [...lines, sourceAt(own, position.offset)];
     };
+  }
+
+  private maglevLines(
+    data: Address,
+    bounds: { start: Address; end: Address },
+  ): (offset: number) => SourceLine[] | undefined {
+    const { heap, layout } = this;
+    expect(layout.firstMaglevEntry !== undefined);
+    const code = new MaglevCode(heap, data, layout.firstMaglevEntry, bounds);
+    const functions = new Map<number, Bytecode>();
+    const read = (literal: number): Bytecode => {
+      const shared = heap.element(heap.element(data, layout.deoptimization.literals), literal);
+      return this.readBytecode(this.bytecodeOf(heap.field(shared, layout.shared.data)), shared, "");
+    };
+    return (at) =>
+      code
+        .framesAt(at)
+        ?.map(({ literal, offset, lastOffset }) =>
+          remember(functions, literal, () => read(literal)).lineAt(offset, lastOffset),
+        );
   }
 }
 

@@ -94,6 +94,8 @@ export class Functions {
       pathOf(heap.string(heap.field(script, ScriptField.Name))),
       heap.field(script, ScriptField.Source),
     ];
+    // The collector is moving its text, and a later sample will find it.
+    expect(!isReference(source) || heap.typeOf(source) >= 0);
     // Each worker thread numbers its scripts by itself.
     const key = `${heap.integer(script, ScriptField.Id)} ${isReference(source) && heap.lengthOf(source)} ${file}`;
     return remember(this.scripts, key, () => {

@@ -13,6 +13,8 @@ export interface Layout {
   baselineKind: number;
   /** Indexes in an optimised function's `DeoptimizationData`. */
   deoptimization: { id: number; literals: number; inlinings: number; shared: number };
+  /** The index of its first entry, if the format of Maglev's entries is known. */
+  firstMaglevEntry?: number;
 }
 
 /** Those of Node 20 to 24. */
@@ -53,6 +55,9 @@ export function layoutOf(binary: RuntimeBinary): Layout | string {
       shared: constant(...["", "Wrapped"].map((kind) => `DeoptimizationData${kind}SharedFunctionInfoIndex`)),
     },
   };
+  const minor = binary.symbol("_ZN2v88internal7Version6minor_E");
+  if (major === 13 && minor && binary.memory.i32(minor.address) === 6)
+    layout.firstMaglevEntry = layout.deoptimization.inlinings + 4;
   // JSON has null for NaN.
   return JSON.stringify(layout).includes("null") ? "its V8 does not describe itself as expected" : layout;
 }

@@ -43,6 +43,11 @@ export class PositionTable {
     return this.offsets.length === 0;
   }
 
+  between(first: number, last: number): Position[] {
+    const [from, to] = [first, last].map((offset) => lastAtMost(this.offsets, offset));
+    return [this.at(first), ...this.positions.slice(from + 1, to + 1).map(positionOf)];
+  }
+
   at(offset: number): Position {
     return positionOf(this.positions[lastAtMost(this.offsets, offset)] ?? 0);
   }
