@@ -1,9 +1,9 @@
 /** The code that HotSpot makes: compiled methods, the interpreter, and stubs. */
 import type { Address } from "../../../util/address.ts";
+import { unlessDamaged } from "../../../util/errors.ts";
 import { lastAtMost } from "../../../util/search.ts";
 import { expect } from "../memory/memory.ts";
-import type { SourceLine } from "../memory/reader.ts";
-import { type Methods, sourceAt } from "./methods.ts";
+import type { Methods, Scope } from "./methods.ts";
 import { CompressedStream, type Structs } from "./structs.ts";
 
 export interface Blob {
@@ -21,6 +21,7 @@ export interface Blob {
   described?: { offsets: number[]; scopes: number[] };
 }
 
+export const DIRECT_CALL = 0xe8;
 const FREE_SEGMENT = 0xff;
 const MAX_HEAPS = 8;
 const MAX_HOPS = 1 << 16;
@@ -89,21 +90,30 @@ export class CodeCache {
   }
 
   /** The methods that are running at a described place, innermost first. Anywhere else, only the compiled one is known. */
-  linesAt(blob: Blob, pc: Address): SourceLine[] {
+  scopesAt(blob: Blob, pc: Address): Scope[] {
     const { structs, methods } = this;
     const { offsets, scopes } = this.describedPlaces(blob);
     const place = lastAtMost(offsets, pc - blob.start);
     const owner = structs.has("nmethod._method") ? "nmethod" : "CompiledMethod";
-    if (offsets[place] !== pc - blob.start) return [methods.at(structs.read(`${owner}._method`, blob.address)).source];
+    if (offsets[place] !== pc - blob.start)
+      return [{ method: methods.at(structs.read(`${owner}._method`, blob.address)), index: -1 }];
     const [data, metadata] = [this.scopesOf(blob.address), this.metadataOf(blob.address)];
-    const lines: SourceLine[] = [];
+    const found: Scope[] = [];
     for (let scope = scopes[place]; scope !== 0; ) {
       const stream = new CompressedStream(structs.memory, data + scope, this.version);
       scope = stream.unsigned();
       const method = methods.at(structs.memory.word(metadata + 8 * (stream.unsigned() - 1)));
-      expect(lines.push(sourceAt(method, stream.unsigned() - 1)) < MAX_INLINING);
+      expect(found.push({ method, index: stream.unsigned() - 1 }) < MAX_INLINING);
     }
-    return lines;
+    return found;
+  }
+
+  /** Whether a described place is a trap: a call that leaves the compiled code for good, where a check has failed. */
+  isTrap(pc: Address): boolean {
+    const { memory } = this.structs;
+    if (memory.u8(pc - 5) !== DIRECT_CALL) return false;
+    const target = pc + memory.i32(pc - 4);
+    return unlessDamaged(() => this.blobAt(target).name) === "UncommonTrapBlob";
   }
 
   private scopesOf(blob: Address): Address {

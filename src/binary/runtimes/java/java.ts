@@ -54,6 +54,9 @@ const READING: MemoryReading<GeneratedReading> = {
   open: (binary) => new JavaReader(binary),
   newPlacer: () => new GeneratedPlacer(),
   patienceMs: 5,
+  gapAdvice:
+    "The JVM does not say which methods it has inlined into a loop that calls nothing. It does if it is started with " +
+    "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints.",
   loadedBy: (path) => (path.endsWith("/libjli.so") ? path.replace(/libjli.so$/, "server/libjvm.so") : undefined),
 };
 

@@ -1,7 +1,7 @@
 /** What a compiled method's x86-64 instructions say of a sample that falls between its described places. */
 import type { Address } from "../../../util/address.ts";
 import { lastAtMost } from "../../../util/search.ts";
-import { OpKind } from "../../arch/arch.ts";
+import { type Op, OpKind } from "../../arch/arch.ts";
 import { archOfProcess } from "../../arch/select.ts";
 import type { Memory } from "../memory/memory.ts";
 import type { Blob } from "./code-cache.ts";
@@ -44,37 +44,71 @@ export function shapeAt(
   return { depth: frameBytes - 8, hasSavedFramePointer: true, isInBody: true };
 }
 
-const STRETCH_BYTES = 512;
 const MAX_STRETCHES = 16;
+const LONGEST_TRAP = 128;
+const LONGEST_LOOP = 4096;
+
+/** A compiled method's instructions, and what the compiler has said of them. */
+export interface Described {
+  memory: Memory;
+  blob: Blob;
+  offsets: number[];
+  isTrap(place: Address): boolean;
+}
+
+function opsFrom({ memory, blob }: Described, address: Address, length: number): readonly Op[] {
+  const bytes = memory.bytes(address, Math.min(blob.end - address, length));
+  return archOfProcess("x86_64", false)?.scan({ bytes, address, gotBase: 0 }) ?? [];
+}
+
+function placeFrom({ blob: { start }, offsets }: Described, address: Address): Address {
+  return start + (offsets[lastAtMost(offsets, address - 1 - start) + 1] ?? Number.POSITIVE_INFINITY);
+}
+
+/** A check is described by the trap that it branches to. */
+function trapOf(code: Described, { kind, target, start }: Op): Address | undefined {
+  if (kind !== OpKind.Branch || target === undefined || target <= start) return undefined;
+  const place = placeFrom(code, target + 1);
+  if (place - target > LONGEST_TRAP || !code.isTrap(place)) return undefined;
+  return opsFrom(code, target, place - target).some(isTurn) ? undefined : place;
+}
+
+function isTurn({ kind }: Op): boolean {
+  return kind === OpKind.Branch || kind === OpKind.Jump || kind === OpKind.Return;
+}
+
+/** Whether an instruction is in a loop of which nothing is described. Loops that count need no poll. */
+export function isInBareLoop(code: Described, pc: Address): boolean {
+  const length = Math.min(placeFrom(code, pc + 1) - pc, LONGEST_LOOP);
+  const last = opsFrom(code, pc, length).find(({ kind, target = pc }) =>
+    kind === OpKind.Branch ? target <= pc : kind === OpKind.Return,
+  );
+  if (last?.target === undefined || last.target < code.blob.start) return false;
+  const ops = opsFrom(code, last.target, last.end - last.target);
+  return placeFrom(code, last.target + 1) >= last.end && !ops.some((op) => trapOf(code, op));
+}
 
 /**
  * The described place that stands for an instruction: the next that would be reached from it. Rare paths are laid out
  * last, so the next by address may belong to any part of the method. Undefined if the method returns first.
  */
-export function nextDescribed(
-  memory: Memory,
-  { start, end }: Blob,
-  offsets: number[],
-  pc: Address,
-): Address | undefined {
-  const arch = archOfProcess("x86_64", false);
+export function nextDescribed(code: Described, pc: Address, countsChecks: boolean): Address | undefined {
+  const { start, end } = code.blob;
   const visited = new Set<Address>();
   // A place is described by the address after its instruction, except that a poll is described by its own.
-  for (let at = pc, after = pc + 1; arch && at >= start && at < end && visited.size < MAX_STRETCHES; after = at) {
+  for (let at = pc, after = pc + 1; at >= start && at < end && visited.size < MAX_STRETCHES; after = at) {
     if (visited.has(at)) return undefined;
     visited.add(at);
-    const next = start + (offsets[lastAtMost(offsets, after - 1 - start) + 1] ?? Number.POSITIVE_INFINITY);
-    const bytes = memory.bytes(at, Math.min(end - at, STRETCH_BYTES));
-    const turn = arch
-      .scan({ bytes, address: at, gotBase: 0 })
-      .find(({ kind, target = end, start }) =>
-        kind === OpKind.Branch
-          ? target <= start && !visited.has(target)
-          : kind === OpKind.Jump || kind === OpKind.Return,
-      );
+    const next = placeFrom(code, after);
+    const ops = opsFrom(code, at, Math.min(next - at, LONGEST_LOOP));
+    const turn = ops.find((op) => {
+      const { kind, target = end, start } = op;
+      if (kind !== OpKind.Branch) return isTurn(op);
+      return target <= start ? !visited.has(target) : countsChecks && trapOf(code, op);
+    });
     if (!turn) return next < end ? next : undefined;
-    if (next <= turn.start) return next;
-    if (turn.target === undefined) return undefined;
+    const trap = trapOf(code, turn);
+    if (trap || turn.target === undefined) return trap;
     at = turn.target;
   }
   return undefined;

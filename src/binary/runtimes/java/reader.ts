@@ -4,14 +4,16 @@ import { remember } from "../../../util/memo.ts";
 import { BY_FRAME_POINTER, callerAt, FrameNumbers, type GeneratedReading } from "../memory/generated.ts";
 import { expect } from "../memory/memory.ts";
 import { type Caller, type MachineState, type MemoryReader, Register, type RuntimeBinary } from "../memory/reader.ts";
-import { type Blob, CodeCache } from "./code-cache.ts";
-import { nextDescribed, shapeAt } from "./machine-code.ts";
-import { Methods, sourceAt } from "./methods.ts";
+import { type Blob, CodeCache, DIRECT_CALL } from "./code-cache.ts";
+import { InlinedLoops } from "./inlined-loops.ts";
+import { isInBareLoop, nextDescribed, shapeAt } from "./machine-code.ts";
+import { Methods, type Scope, sourceAt } from "./methods.ts";
 import { Structs } from "./structs.ts";
 
 /** An interpreted frame's slots, from its frame pointer. */
 const Slot = { ReturnAddress: 8, CallersSp: -8, Method: -24, Bytecode: -64 } as const;
 const INTERPRETER = "Interpreter";
+const UNKNOWN = { name: "(unknown Java frames)" };
 const STUB_WORDS = 64;
 
 type Leaf = NonNullable<GeneratedReading["leaf"]>;
@@ -21,7 +23,8 @@ export class JavaReader implements MemoryReader<GeneratedReading> {
   private readonly methods: Methods;
   private readonly code: CodeCache;
   private readonly numbers = new FrameNumbers();
-  private readonly unknown = this.numbers.of({ kind: "gap", lines: [{ name: "(unknown Java frames)" }] });
+  private readonly unknown = this.numbers.of({ kind: "gap", lines: [UNKNOWN] });
+  private readonly loops = new WeakMap<Blob, InlinedLoops>();
   /** Where a method that native code called returns to. */
   private readonly callStub: Address;
 
@@ -82,9 +85,7 @@ export class JavaReader implements MemoryReader<GeneratedReading> {
 
   private frameAt(blob: Blob, pc: Address): number {
     return remember(blob.frames, blob.compiled ? pc : 0, () =>
-      blob.compiled
-        ? this.numbers.of({ kind: "function", lines: this.code.linesAt(blob, pc) })
-        : this.numbers.stub(blob.name),
+      blob.compiled ? this.frameOf(this.code.scopesAt(blob, pc)) : this.numbers.stub(blob.name),
     );
   }
 
@@ -97,11 +98,29 @@ export class JavaReader implements MemoryReader<GeneratedReading> {
     const { depth, hasSavedFramePointer, isInBody } = shapeAt(memory, blob, pc);
     const caller = callerAt(sample, registers[Register.Sp] + depth, hasSavedFramePointer);
     // Apart from the return addresses, which are described exactly.
-    const frame = remember(blob.frames, -pc, () => {
-      const place = isInBody ? nextDescribed(memory, blob, this.code.describedPlaces(blob).offsets, pc) : undefined;
-      return this.frameAt(blob, place ?? blob.address);
-    });
+    const frame = remember(blob.frames, -pc, () =>
+      isInBody ? this.frameInBody(blob, pc) : this.frameAt(blob, blob.address),
+    );
     return { frame, caller };
+  }
+
+  private frameInBody(blob: Blob, pc: Address): number {
+    const { code, methods } = this;
+    const { memory } = this.structs;
+    const { offsets } = code.describedPlaces(blob);
+    const described = { memory, blob, offsets, isTrap: (place: Address) => code.isTrap(place) };
+    const isBare = isInBareLoop(described, pc);
+    const place = nextDescribed(described, pc, !isBare) ?? blob.address;
+    if (!isBare && memory.u8(place - 5) === DIRECT_CALL && place !== blob.address) return this.frameAt(blob, place);
+    const loops = this.loops.get(blob) ?? new InlinedLoops(memory, methods, code, blob);
+    this.loops.set(blob, loops);
+    const { scopes, isPartial } = isBare ? loops.inLoopBefore(place) : loops.outsideBefore(place);
+    return this.frameOf(scopes, isPartial);
+  }
+
+  private frameOf(scopes: Scope[], isPartial = false): number {
+    const lines = scopes.map(({ method, index }) => sourceAt(method, index));
+    return this.numbers.of(isPartial ? { kind: "gap", lines: [UNKNOWN, ...lines] } : { kind: "function", lines });
   }
 
   /** r13 is the bytecode pointer, except that during a call it carries the caller's stack pointer. */
@@ -148,7 +167,7 @@ export class JavaReader implements MemoryReader<GeneratedReading> {
     if (!blob?.compiled) return blob?.name === INTERPRETER;
     const { memory } = this.structs;
     // A direct call, or one through r10.
-    return memory.u8(pc - 5) === 0xe8 || (memory.u8(pc - 3) === 0x41 && memory.u16(pc - 2) === 0xd2ff);
+    return memory.u8(pc - 5) === DIRECT_CALL || (memory.u8(pc - 3) === 0x41 && memory.u16(pc - 2) === 0xd2ff);
   }
 }
 

@@ -72,10 +72,11 @@ export interface SourceLine {
 export interface ReadFrame {
   /**
    * - `function`: one of the program's.
+   * - `likely`: one of several that it may have been, each of which is given as often as it was the one.
    * - `stub`: the runtime's own generated code.
    * - `gap`: stands for functions of the program that could not be told.
    */
-  kind: "function" | "stub" | "gap";
+  kind: "function" | "likely" | "stub" | "gap";
   /** Innermost first: all but the last are inlined. */
   lines: SourceLine[];
 }
@@ -134,6 +135,8 @@ export interface MemoryReading<Reading = unknown> {
   namesItself?: RegExp;
   /** The kind of code that only the runtime's flags can name. */
   leavesOut?: string;
+  /** What can be done about its gaps, if a longer recording is not the cure. */
+  gapAdvice?: string;
   /** The file that a program with this binary will load the runtime from. */
   loadedBy?(path: string): string | undefined;
 }
