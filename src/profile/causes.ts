@@ -42,6 +42,7 @@ export const CAUSE_IDS = [
   "kernel-gap",
   "kernel-false-frame",
   "kernel-stopped",
+  "alike-callers",
 ] as const;
 
 export type Cause = (typeof CAUSE_IDS)[number];

@@ -285,6 +285,7 @@ export const NOT_FOLLOWED = {
   joined: "It has no cure of its own: those of short-dump and unread-stack are followed.",
   "entering-handler": "It has no cure.",
   "writable-code": "It has no cure.",
+  "alike-callers": "It has no cure. test/runtimes/kinds.test.ts checks what it says of the totals.",
   "unread-frames": "It takes a race with the program, which a test cannot bring about at will.",
   "in-exec": "It needs no cure.",
   "unsupported-architecture": "It has no cure.",

@@ -5,7 +5,7 @@ import type { Runtime } from "../../binary/runtimes/runtime.ts";
 import { remember } from "../../util/memo.ts";
 import type { Capture } from "./capture.ts";
 
-const KINDS: ReadFrame["kind"][] = ["function", "stub", "gap"];
+const KINDS: ReadFrame["kind"][] = ["function", "likely", "stub", "gap"];
 
 function checkedLine({ name, file, line, definedAt, package: home }: SourceLine): SourceLine {
   const [text, number] = [

@@ -18,6 +18,10 @@ export interface BlamedRuntime {
   module: Module;
 }
 
+const RECORD_LONGER =
+  "They had returned before the memory was read. Calls that recur are learnt as the recording goes on, so a longer one " +
+  "has fewer of these. So has one with a core to spare.";
+
 /** The runtime of the program that a cause blames most. */
 export function blamedRuntime({ capture, modules: [blamed] }: CauseContext): BlamedRuntime | undefined {
   const paths = blamed ? capture.frames.image(blamed.frame).program.images.map(({ module }) => module.path) : [];
@@ -137,13 +141,17 @@ export const RUNTIME_CAUSES = {
     cures: (context) => [interpreterCure(context)],
   },
   "unread-frames": {
-    title: "some of the program's functions had returned before its memory was read",
+    title: "some of the program's functions could not be told from its memory",
     mark: "stands for functions that could not be told",
     isNoFault: true,
+    cures: (context) => [{ text: readRuntimeOf(context)?.reading?.gapAdvice ?? RECORD_LONGER }],
+  },
+  "alike-callers": {
+    title: "several callers take turns at a short Python function, and a sample does not show which it had",
+    mark: "may be another of its callers",
+    isNoFault: true,
     cures: () => [
-      {
-        text: "Calls that recur are learnt as the recording goes on, so a longer one has fewer of these. So has one with a core to spare.",
-      },
+      { text: "Each caller gets its share of these samples, so totals hold, though a single stack may not." },
     ],
   },
 } satisfies Record<string, CauseText>;

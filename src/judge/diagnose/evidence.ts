@@ -113,6 +113,7 @@ export function conclusionAt(results: Results, stack: Judgement, at: number): st
   if (isVague(stack.origins[at], stack.evidence[at]))
     return `${BY_ORIGIN[Origin.Inferred]}, though another call or path may too${root}`;
   if (site.jit?.read === "gap") return "stands for functions that could not be told from the runtime's memory";
+  if (site.jit?.read === "likely") return "one of several callers that the sample cannot tell apart";
   if (site.jit?.read) return "read from the runtime's memory just after the sample, and it fits the stack copy";
   const known = BY_ORIGIN[stack.origins[at]] ?? (site.jit?.body ? undefined : UNCHECKABLE[site.kind]);
   if (known) return known + root;

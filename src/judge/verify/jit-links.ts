@@ -46,6 +46,7 @@ export class JitLinks {
       if (!stack.problems.some((problem) => problem.cause === cause)) stack.note(cause, at, verdict, "note", suspected);
     };
     if (jit.read === "gap") note("unread-frames", "unknown", false);
+    else if (jit.read === "likely") note("alike-callers", "unknown", false);
     // Its memory was read after the sample.
     else if (jit.read) stack.limitTo("plausible");
     if (jit.name?.kind === "interpreter") note("interpreter-frames", "plausible", false);

@@ -41,7 +41,9 @@ export class OutcomeWriter {
   private add({ verdict, causes, mainCause, faults, inKernel }: Assessment, isMended: boolean): number {
     const { frames } = this.results.capture;
     // A plausible stack lacks nothing, unless it was mended, or an interpreter's frame could be any function.
-    const user = !isTrusted(verdict) || (verdict === "plausible" && isMended) || causes.includes("interpreter-frames");
+    // Nor does one whose callers are only given in proportion: it may be wrong, but the totals are not.
+    const isPlausible = verdict === "plausible" || (verdict === "unknown" && `${causes}` === "alike-callers");
+    const user = (isPlausible ? isMended : !isTrusted(verdict)) || causes.includes("interpreter-frames");
     const blamesKernel = faults.some(({ frame }) => frame !== undefined && frames.module(frame).kind === "kernel");
     const kernel = user && inKernel && (blamesKernel || causes.includes("no-callchains"));
     const outcome = { verdict, causes, mainCause, mayLack: { user, kernel } };

@@ -15,20 +15,20 @@ def in_thread(): spin(1500000)
 
 async def step_a():
     await asyncio.sleep(0)
-    spin(3000)
+    spin(600000)
 
 
 async def step_b():
     await asyncio.sleep(0)
-    spin(3000)
+    spin(600000)
 
 
 async def task_a():
-    for _ in range(700): await step_a()
+    for _ in range(4): await step_a()
 
 
 async def task_b():
-    for _ in range(700): await step_b()
+    for _ in range(4): await step_b()
 
 
 async def both(): await asyncio.gather(task_a(), task_b())

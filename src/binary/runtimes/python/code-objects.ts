@@ -1,6 +1,7 @@
 import type { Address } from "../../../util/address.ts";
 import { expect, type Memory } from "../memory/memory.ts";
 import { BYTES_DATA, type Layout, SIZE, STRING_STATE, TYPE } from "./layout.ts";
+import { firstOffsetWithLine } from "./line-table.ts";
 
 /** What is kept of a code object. */
 export interface PythonCode {
@@ -15,10 +16,13 @@ export interface PythonCode {
   end: Address;
   /** What its frame takes of the thread's data stack. 0 if its frames are on the heap, as a generator's are. */
   frameBytes: number;
+  /** Before this offset, a generator's function is an ordinary call, which makes the generator. */
+  bodyOffset: number;
 }
 
 const CO_GENERATORS = 0x20 | 0x80 | 0x200;
 const MAX_BYTES_SEARCHED = 2048;
+const CHECKS_PER_READING = 2;
 const MAX_NAME_LENGTH = 4096;
 const [COMPACT, ASCII] = [1 << 5, 1 << 6];
 
@@ -28,6 +32,7 @@ export class CodeObjects {
   readonly untold: PythonCode[] = [];
   private readonly known = new Map<Address, { code: PythonCode; identity: string; generation: number }>();
   private count = 0;
+  private unchecked = this.known.entries();
 
   constructor(
     private readonly memory: Memory,
@@ -65,6 +70,23 @@ export class CodeObjects {
     }
   }
 
+  /** The ids of some whose memory holds other things by now. Pointers to those would pass for instruction pointers. */
+  findFreed(): number[] {
+    const freed: number[] = [];
+    for (let count = 0; count < CHECKS_PER_READING; count++) {
+      const { done, value } = this.unchecked.next();
+      if (done) {
+        this.unchecked = this.known.entries();
+        break;
+      }
+      const [address, { code }] = value;
+      if (this.memory.word(address + TYPE) === this.types.code) continue;
+      this.known.delete(address);
+      freed.push(code.id);
+    }
+    return freed;
+  }
+
   private read(address: Address): PythonCode {
     const { memory } = this;
     const { code: fields, minor, slots, frame } = this.layout;
@@ -75,11 +97,14 @@ export class CodeObjects {
     const isOnHeap = minor === 10 || (memory.i32(address + fields.flags) & CO_GENERATORS) !== 0;
     const table = memory.word(address + fields.lines);
     expect(memory.word(table + TYPE) === this.types.bytes);
+    const lineTable = memory.bytes(table + BYTES_DATA, memory.word(table + SIZE));
     return {
       name: this.string(memory.word(address + fields.name)),
       file: this.string(memory.word(address + fields.file)),
       firstLine: memory.i32(address + fields.firstLine),
-      lineTable: memory.bytes(table + BYTES_DATA, memory.word(table + SIZE)),
+      lineTable,
+      // The first instruction that has a line is the one that makes the generator.
+      bodyOffset: isOnHeap && minor > 10 ? firstOffsetWithLine(lineTable) + 2 : 0,
       minor,
       start,
       end: start + memory.word(bytecode + SIZE) * (minor === 10 ? 1 : 2),

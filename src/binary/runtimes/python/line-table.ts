@@ -33,6 +33,13 @@ function fromLocations(table: Uint8Array, firstLine: number, offset: number): nu
   return undefined;
 }
 
+/** From 3.11. */
+export function firstOffsetWithLine(table: Uint8Array): number {
+  let offset = 0;
+  for (let at = 0; ((table[at] >> 3) & 15) === Form.None; at++) offset += 2 * ((table[at] & 7) + 1);
+  return offset;
+}
+
 /** Six bits to a byte, lowest first, and the lowest of all is the sign. */
 function signedNumber(table: Uint8Array, start: number): number {
   let value = 0;

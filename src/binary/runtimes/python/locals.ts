@@ -54,7 +54,9 @@ export class EvaluatorLocals {
   /** `steady` is the function that was on top both before and after the sample, if one was. */
   learn(call: InterpreterCall, steady: PythonCode | undefined): void {
     const { history } = this;
-    for (const place of KEPT_REGISTERS) this.registers.count(place, this.positionAt(call, place) !== undefined);
+    // Pointers to data are whole words, and some lead to where code was.
+    for (const place of KEPT_REGISTERS)
+      this.registers.count(place, valueAt(call, place) % 8 !== 0 && this.positionAt(call, place) !== undefined);
     this.registers.sort();
     const code = this.inRegister(call)?.code ?? steady;
     if (!code) return;
@@ -76,9 +78,9 @@ export class EvaluatorLocals {
   position(call: InterpreterCall): Position | undefined {
     const found = this.inRegister(call);
     if (found) return found;
-    // It has been spilled to one of these places, and the others hold where it was before.
+    // It is at the very start, or has been spilled to one of these places, and the others hold where it was before.
     const trusted = this.spills.places.filter(({ score }) => score >= TRUSTED).map(({ place }) => place);
-    const code = trusted.map((place) => this.codeAt(call, valueAt(call, place))).find(Boolean);
+    const code = [...KEPT_REGISTERS, ...trusted].map((place) => this.codeAt(call, valueAt(call, place))).find(Boolean);
     if (!code) return undefined;
     const offsets = this.spills.places.flatMap(({ place }) => {
       const spilled = this.positionAt(call, place);
@@ -88,10 +90,19 @@ export class EvaluatorLocals {
     return { code, offset: lines.size === 1 ? offsets[0] : undefined };
   }
 
+  /** Whether it may hold the instruction pointer of code that has not been read. */
+  hasStrayPointer({ registers }: InterpreterCall): boolean {
+    return KEPT_REGISTERS.some(
+      (place) => registers[place] % 8 !== 0 && registers[place] % 2 === 0 && registers[place] > 1 << 22,
+    );
+  }
+
   /** What its frame's address may be, likeliest first. */
   frameAddresses(call: InterpreterCall): Address[] {
     const { places } = this.frames;
     const likely = places.filter(({ score }) => score > 0 && score >= WORTH_TRYING * places[0].score);
+    // A place may be right whenever it holds a frame, and yet seldom hold one.
+    likely.sort((a, b) => b.right * b.score - a.right * a.score);
     return likely.map(({ place }) => valueAt(call, place)).filter((value) => value > 0 && value % 8 === 0);
   }
 

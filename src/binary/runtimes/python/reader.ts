@@ -12,6 +12,10 @@ export interface PythonReading {
   isStill?: boolean;
   /** Those that are new since the last reading. */
   codes: PythonCode[];
+  /** The ids of those that are gone. */
+  freed: number[];
+  /** The ids of the innermost functions, outermost first, and how many of them were still there a moment later. */
+  secondLook: { ids: number[]; unchanged: number };
   /** Innermost first. `frames` has an address, a code's id and an offset for each frame, outermost first. */
   evaluations: { mark: Address; frames: number[] }[];
 }
@@ -22,6 +26,7 @@ const TRIES = 3;
 const MAX_SEARCH_INTERVAL = 64;
 const PUSHED_BYTES = 1024;
 const MAX_POINTERS = 8;
+const FRAMES_LOOKED_AT_AGAIN = 8;
 
 interface Thread {
   state: Address;
@@ -55,19 +60,24 @@ export class PythonReader implements MemoryReader<PythonReading> {
     this.byId.set(tid, thread);
     const wasStill = sample.isStill?.();
     const found = this.evaluationsOf(thread.state, stack) ?? this.search(thread, stack) ?? [];
-    const evaluations = found.map((evaluation) => {
+    const live = found.map((evaluation) => {
       const before = wasStill ? evaluation : thread.last.find(({ mark }) => mark === evaluation.mark);
-      const frames: number[] = [];
-      for (const { address, code, offset } of unlessDamaged(() => this.threads.liveFrames(evaluation, before)) ?? [])
-        frames.push(address, code.id, offset);
-      return { mark: evaluation.mark, frames };
+      return unlessDamaged(() => this.threads.liveFrames(evaluation, before)) ?? [];
     });
+    const evaluations = live.map((frames, index) => ({
+      mark: found[index].mark,
+      frames: frames.flatMap(({ address, code, offset }) => [address, code.id, offset]),
+    }));
     if (thread.state !== 0) this.findSampledCode(sample);
+    const inner = live.slice(0, FRAMES_LOOKED_AT_AGAIN).reverse().flat().slice(-FRAMES_LOOKED_AT_AGAIN);
+    const unchanged = unlessDamaged(() => this.threads.countUnchanged(inner)) ?? 0;
     thread.last = found;
     thread.misses = found.length > 0 ? 0 : thread.misses + 1;
     return {
       isStill: wasStill && sample.isStill?.(),
       codes: this.codes.untold.splice(0),
+      freed: unlessDamaged(() => this.codes.findFreed()) ?? [],
+      secondLook: { ids: inner.map(({ code }) => code.id), unchanged },
       evaluations: evaluations.filter(({ frames }) => frames.length > 0),
     };
   }

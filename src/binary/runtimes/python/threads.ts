@@ -1,6 +1,7 @@
 /** Reads a thread's Python frames while it runs on. */
 import type { Address } from "../../../util/address.ts";
 import { unlessDamaged } from "../../../util/errors.ts";
+import { remember } from "../../../util/memo.ts";
 import { expect, type Memory } from "../memory/memory.ts";
 import type { CodeObjects, PythonCode } from "./code-objects.ts";
 import { FRAME_IS_ENTRY, FRAME_STACK, type Layout, OWNED_BY_EVALUATOR } from "./layout.ts";
@@ -30,6 +31,8 @@ const FRAMES_AHEAD = 4;
 export class Threads {
   /** Functions that have been seen in their caller's value stack. */
   private readonly plainlyCalled = new WeakSet<PythonCode>();
+  /** The offsets at which each function has been seen to make such a call. */
+  private readonly plainCalls = new Map<PythonCode, Set<number>>();
 
   constructor(
     private readonly memory: Memory,
@@ -85,14 +88,29 @@ export class Threads {
       const [caller, callee, last] = [frames[index - 1], frames[index], before?.frames[index]];
       isSteady &&= caller.offset === before?.frames[index - 1].offset && isSame(callee, last);
       // Properties, generators and the like are called without passing through the value stack.
-      const isLive =
-        this.isCalling(caller, callee) ||
-        (!this.isRunning(caller) && (isSteady || !this.plainlyCalled.has(callee.code)));
+      const signs = [this.plainlyCalled.has(callee.code), this.plainCalls.get(caller.code)?.has(caller.offset)];
+      const isPlain = isSteady ? signs.every(Boolean) : signs.some(Boolean);
+      const isLive = this.isCalling(caller, callee) || !(this.isRunning(caller) || isPlain);
       if (!isLive) return live;
       live.push(callee);
     }
     unlessDamaged(() => this.addNewer(live));
     return live;
+  }
+
+  /** Looks again at some frames, outermost first. Gives how many are still there, with their callers where they were. */
+  countUnchanged(frames: readonly PythonFrame[]): number {
+    const { memory } = this;
+    const { code, previous, instruction } = this.layout.frame;
+    const look = (): string[] =>
+      frames.map(({ address }, index) => {
+        const calledAt = index > 0 && memory.i32(frames[index - 1].address + instruction);
+        return `${memory.word(address + code)} ${memory.word(address + previous)} ${calledAt}`;
+      });
+    const first = look();
+    memory.refresh();
+    const changed = look().findIndex((words, index) => words !== first[index]);
+    return changed < 0 ? frames.length : changed;
   }
 
   /** Frames that have just ended count too: their code objects may be the sample's. */
@@ -116,8 +134,10 @@ export class Threads {
     const top = minor >= 14 ? memory.word(stack) : caller.address + fields.locals + 8 * memory.i32(stack);
     const called = untagged(memory.word(callee.address + fields.function));
     const isCalling = untagged(memory.word(top)) === called || (minor < 13 && memory.word(top + 8) === called);
-    if (isCalling) this.plainlyCalled.add(callee.code);
-    return isCalling;
+    if (!isCalling || callee.code.frameBytes === 0) return isCalling;
+    this.plainlyCalled.add(callee.code);
+    remember(this.plainCalls, caller.code, () => new Set()).add(caller.offset);
+    return true;
   }
 
   /** From 3.14 nothing says so. */
