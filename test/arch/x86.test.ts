@@ -164,3 +164,14 @@ describe("what an instruction does to the frame pointer and the flow", () => {
     expect(kindsOf(I386, source)).toBe(kinds);
   });
 });
+
+test("an address is in the middle of an instruction only if the code before it decodes", () => {
+  const midInstruction = (hex) => {
+    const code = { bytes: Buffer.from(hex, "hex"), address: 0x1000, gotBase: 0 };
+    return [...code.bytes.keys()].filter((at) => X86_64.isMidInstruction(code, 0x1000 + at));
+  };
+  // push %rbp; mov %rsp,%rbp; xor %eax,%eax; ret
+  expect(midInstruction("554889e531c0c3")).toEqual([2, 3, 5]);
+  // The second byte is no instruction in 64-bit code.
+  expect(midInstruction("55064889e5c3")).toEqual([]);
+});

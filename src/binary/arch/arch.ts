@@ -119,6 +119,8 @@ export interface Arch {
 
   /** Every way to read the last bytes of `code` as a call. More than one is possible where lengths vary. */
   callsEnding(code: CodeRange): CallInstruction[];
+  /** Whether an address is in the middle of an instruction, decoding from the start. Only where lengths vary. */
+  isMidInstruction?(code: CodeRange, address: Address): boolean;
   /** Every instruction, with what it does to values. Only x86-64 has this. */
   steps?(code: CodeRange): Effect[];
   /** Stops after `MAX_OPS`. */

@@ -30,6 +30,13 @@ function shared(wordSize: 4 | 8, probeNames: string) {
     perfPc: 8,
     probes: { names: probeNames.split(" "), result: 0, returnAddress: "+0(%sp)", bytesToSkip },
     callsEnding: (code) => callsEnding(code, wordSize),
+    isMidInstruction(code, address) {
+      const decoder = new Decoder(code.bytes, wordSize);
+      // What passes for a trap may be data or an instruction that we do not know, and the rest is then misread.
+      while (code.address + decoder.end < address)
+        if (!decoder.next() || decoder.control === Control.Trap) return false;
+      return code.address + decoder.end > address;
+    },
     scan: (code) => scan(code, wordSize),
     stackEffects: (code) => stackEffects(code, wordSize),
     listReferences: (code, top, note) => listReferences(code, top, note, wordSize),
