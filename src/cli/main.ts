@@ -1,4 +1,3 @@
-import { setFlagsFromString } from "node:v8";
 import { Command, CommanderError } from "commander";
 import { version } from "../../package.json";
 import { InputError, isOutOfMemory, systemReason } from "../util/errors.ts";
@@ -36,9 +35,6 @@ const COMMANDS: Record<string, Record<string, () => Promise<(program: Command) =
 };
 
 async function main(): Promise<void> {
-  // A run lasts seconds, and most of its code is only briefly hot. V8's usual inlining makes optimising it cost about as
-  // much as running it.
-  setFlagsFromString("--max-inlined-bytecode-size-cumulative=200");
   const program = new Command("stackproof")
     .description("A profiler for Linux that says how far each figure can be believed.")
     .version(version)
@@ -82,6 +78,4 @@ function onFailure(error: unknown): void {
   }
 }
 
-// The library is this same bundle, so that the package holds the code once.
-if (require.main === module) main().catch(onFailure);
-else Object.assign(module.exports, require("../index.ts"));
+main().catch(onFailure);
