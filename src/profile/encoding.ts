@@ -8,7 +8,8 @@
  */
 import { int32At } from "../util/cursor.ts";
 import { InputError } from "../util/errors.ts";
-import { stateMergedTraces } from "./merged-traces.ts";
+import { lazy } from "../util/memo.ts";
+import { type MergedTraces, stateMergedTraces } from "./merged-traces.ts";
 import type { Profile, TimeRange, TraceTable } from "./profile.ts";
 import { blockLengths, commonValueOf, evenBlocksOf, joinBlocks } from "./sample-blocks.ts";
 import { type ColumnForm, fitsForm, type Numbers, OBJECTS, type PartName, TABLES, type TableName } from "./schema.ts";
@@ -33,8 +34,10 @@ const MAX_JSON_BYTES = 256 << 20;
 export const MAX_PACKING = 1100;
 
 const jsonOf = (value: unknown): Uint8Array => new TextEncoder().encode(JSON.stringify(value));
-/** The merged traces are stored as a further block of the traces. */
+const bytesOf = (values: Numbers): Uint8Array => new Uint8Array(values.buffer, values.byteOffset, values.byteLength);
+/** The merged traces are stored as a further block of the traces, with a column that leads to them. */
 type Block = number | "merged";
+const MERGED_ROWS = "traces.mergedRow";
 
 const pieceName = (table: TableName, column: string, block: Block): string =>
   block === 0 ? `${table}.${column}` : `${table}.${column}.${block}`;
@@ -42,7 +45,7 @@ const pieceName = (table: TableName, column: string, block: Block): string =>
 export function encodeProfile(
   profile: Profile,
   pack: (bytes: Uint8Array) => Uint8Array,
-  merged?: TraceTable,
+  merged?: MergedTraces,
 ): Uint8Array[] {
   const index: Index = { lengths: {}, pieces: {} };
   const pieces: Uint8Array[] = [];
@@ -62,7 +65,7 @@ export function encodeProfile(
     for (const [at, column] of Object.keys(TABLES[name]).entries()) {
       const [values, piece] = [(table as Columns)[column], pieceName(name, column, block)];
       const common = at === 0 ? undefined : commonValueOf(values);
-      if (common === undefined) add(piece, new Uint8Array(values.buffer, values.byteOffset, values.byteLength));
+      if (common === undefined) add(piece, bytesOf(values));
       else if (common !== 0) index.pieces[piece] = common;
     }
   };
@@ -70,8 +73,11 @@ export function encodeProfile(
     index.lengths[name] = profile[name].length;
     if (name !== "samples") addTable(name, profile[name]);
   }
-  index.lengths.mergedTraces = merged?.length;
-  if (merged) addTable("traces", merged, "merged");
+  if (merged) {
+    index.lengths.mergedTraces = merged.traces.length;
+    addTable("traces", merged.traces, "merged");
+    add(MERGED_ROWS, bytesOf(merged.rowOf()));
+  }
   // What is stored is a whole profile to its reader.
   const whole = withParts(profile, { selection: () => undefined });
   const axis = timeAxisOf(whole);
@@ -130,18 +136,20 @@ export function decodeProfile(
       OBJECTS[name](value, lengthOf) && (!Array.isArray(value) || value.length === lengthOf(name));
     return checked(name, () => packed && parsed(packed), isSound);
   };
+  const readColumn = (name: string, length: number, form: ColumnForm, label = name): Numbers => {
+    const [packed, common] = [piece(name), index.pieces[name] as number | undefined];
+    const read = (): Numbers => {
+      if (packed) return numbersIn(unpack(packed, length * form.type.BYTES_PER_ELEMENT), form);
+      return common ? new form.type(length).fill(common) : new form.type(length);
+    };
+    const isSound = (values: Numbers): boolean =>
+      values.length === length && fitsForm(packed ? values : values.subarray(0, 1), form, lengthOf);
+    return checked(label, read, isSound);
+  };
   const readTable = <Name extends TableName>(name: Name, length: number, block: Block = 0): Profile[Name] =>
-    tableFrom(name, length, (column, form) => {
-      const own = pieceName(name, column, block);
-      const [packed, common] = [piece(own), index.pieces[own] as number | undefined];
-      const read = (): Numbers => {
-        if (packed) return numbersIn(unpack(packed, length * form.type.BYTES_PER_ELEMENT), form);
-        return common ? new form.type(length).fill(common) : new form.type(length);
-      };
-      const isSound = (values: Numbers): boolean =>
-        values.length === length && fitsForm(packed ? values : values.subarray(0, 1), form, lengthOf);
-      return checked(`${name}.${column}`, read, isSound);
-    });
+    tableFrom(name, length, (column, form) =>
+      readColumn(pieceName(name, column, block), length, form, `${name}.${column}`),
+    );
   const readSamples = (): Profile["samples"] => {
     const samples = joinBlocks(
       blockLengths(lengthOf("samples")).map((length, at) => ({
@@ -155,7 +163,13 @@ export function decodeProfile(
   };
   const readTraces = (): TraceTable => {
     const [traces, { mergedTraces }] = [readTable("traces", lengthOf("traces")), index.lengths];
-    if (mergedTraces) stateMergedTraces(traces, readTable("traces", mergedTraces, "merged"));
+    if (!mergedTraces || !piece(MERGED_ROWS)) return traces;
+    stateMergedTraces(traces, {
+      traces: readTable("traces", mergedTraces, "merged"),
+      rowOf: lazy(
+        () => readColumn(MERGED_ROWS, traces.length, { type: Int32Array, below: mergedTraces }) as Int32Array,
+      ),
+    });
     return traces;
   };
   const parts = [

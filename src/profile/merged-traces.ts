@@ -6,25 +6,35 @@ import { TupleTable } from "../util/tuple-table.ts";
 import type { Profile, TraceTable } from "./profile.ts";
 import { selectRows, withParts } from "./tables.ts";
 
-export const SUMMED_COLUMNS = ["count", "period", "periodVariance", "running", "blocked", "runnable"] as const;
+const SUMMED_COLUMNS = ["count", "period", "periodVariance", "running", "blocked", "runnable"] as const;
 /** Fewer are summed in no time. */
 const FEWEST_TRACES = 20_000;
 
-/** By the table that they were made from, so that they do not outlast a filter. */
-const stored = new WeakMap<TraceTable, TraceTable>();
+export interface MergedTraces {
+  traces: TraceTable;
+  /** By the profile's trace: its row here. */
+  rowOf(): Int32Array;
+}
 
-export function stateMergedTraces(traces: TraceTable, merged: TraceTable): void {
+/** By the table that they were made from, so that they do not outlast a filter. */
+const stored = new WeakMap<TraceTable, MergedTraces>();
+
+export function stateMergedTraces(traces: TraceTable, merged: MergedTraces): void {
   stored.set(traces, merged);
+}
+
+export function mergedTracesOf({ traces }: Profile): MergedTraces | undefined {
+  return stored.get(traces);
 }
 
 /** Gives the same sums as the profile, but a trace's thread means nothing, and no sample or wait leads to its trace. */
 export function acrossThreads(profile: Profile): Profile {
-  const merged = stored.get(profile.traces);
-  return merged ? withParts(profile, { traces: () => merged }) : profile;
+  const merged = mergedTracesOf(profile);
+  return merged ? withParts(profile, { traces: () => merged.traces }) : profile;
 }
 
 /** In order of appearance. Undefined unless that halves them. */
-export function mergeTraces({ traces, threads, recording }: Profile): TraceTable | undefined {
+export function mergeTraces({ traces, threads, recording }: Profile): MergedTraces | undefined {
   if (traces.length < FEWEST_TRACES || threads.length < 2 || recording.threadFilters?.length) return undefined;
   const { event, recordedStack, repairedStack, recordedOutcome, repairedOutcome, length } = traces;
   const [kinds, keys] = [new TupleTable(), new TupleTable()];
@@ -40,8 +50,16 @@ export function mergeTraces({ traces, threads, recording }: Profile): TraceTable
     for (let trace = 0; trace < length; trace++) sums[rowOf[trace]] += amounts[trace];
     return sums;
   };
-  return withParts(
-    selectRows("traces", traces, firsts.subarray(0, keys.size)),
-    Object.fromEntries(SUMMED_COLUMNS.map((column) => [column, () => summed(traces[column])])),
-  );
+  const merged = withSums(traces, firsts.subarray(0, keys.size), (column) => summed(traces[column]));
+  return { traces: merged, rowOf: () => rowOf };
+}
+
+/** Some rows of a table, with other sums. */
+export function withSums(
+  traces: TraceTable,
+  rows: Int32Array,
+  sumsOf: (column: (typeof SUMMED_COLUMNS)[number]) => Float64Array,
+): TraceTable {
+  const sums = SUMMED_COLUMNS.map((column) => [column, () => sumsOf(column)]);
+  return withParts(selectRows("traces", traces, rows), Object.fromEntries(sums));
 }

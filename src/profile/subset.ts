@@ -1,12 +1,13 @@
 /** Profiles with fewer samples, or with one view. Stacks and names keep their ids. */
-import { SUMMED_COLUMNS } from "./merged-traces.ts";
-import { NONE, type Profile, type SampleTable, type TraceTable } from "./profile.ts";
+import { lazy } from "../util/memo.ts";
+import { acrossThreads, type MergedTraces, mergedTracesOf, stateMergedTraces, withSums } from "./merged-traces.ts";
+import { NONE, type Profile, type SampleTable, type TraceTable, type WaitTable } from "./profile.ts";
 import { blocksOf, joinBlocks, type SampleBlock } from "./sample-blocks.ts";
 import { passesFilter, type SampleFilter, threadFiltersOf } from "./sample-filter.ts";
 import { emptyTable, rowsWhere, selectRows, withParts } from "./tables.ts";
 
-export function sampleCountOf({ traces }: Profile): number {
-  const { count } = traces;
+export function sampleCountOf(profile: Profile): number {
+  const { count } = acrossThreads(profile).traces;
   let sum = 0;
   for (let trace = 0; trace < count.length; trace++) sum += count[trace];
   return sum;
@@ -35,21 +36,33 @@ export function selectSample(profile: Profile, sample: number): Profile {
 
 /** Only these samples, in time order, and these waits. The traces are summed afresh. */
 export function selectSamples(profile: Profile, blocks: SampleBlock[], waits = emptyTable("waits", 0)): Profile {
-  const sums = emptyTable("traces", profile.traces.length);
-  const isKept = new Uint8Array(sums.length);
-  for (const block of blocks) addSamples(profile, block.read(), sums, isKept);
-  const [{ trace, blocked, runnable }, { blocked: blockedSums, runnable: runnableSums }] = [waits, sums];
-  for (let wait = 0; wait < trace.length; wait++) {
-    isKept[trace[wait]] = 1;
-    blockedSums[trace[wait]] += blocked[wait];
-    runnableSums[trace[wait]] += runnable[wait];
-  }
+  const isKept = new Uint8Array(profile.traces.length);
+  const sumInto = (rows: number, rowOf?: Int32Array): TraceTable => {
+    const target = { sums: emptyTable("traces", rows), rowOf, isKept };
+    for (const block of blocks) addSamples(profile, block.read(), target);
+    addWaits(waits, target);
+    return target.sums;
+  };
+  const merged = mergedTracesOf(profile);
+  const mergedSums = merged && sumInto(merged.traces.length, merged.rowOf());
+  const sums = lazy(() => sumInto(isKept.length));
+  // Either way of summing fills `isKept`.
+  if (!merged) sums();
   const kept = rowsWhere(isKept.length, (id) => isKept[id] === 1);
-  const traces = withParts(
-    selectRows("traces", profile.traces, kept),
-    Object.fromEntries(SUMMED_COLUMNS.map((column) => [column, () => moveToFront(sums[column], kept)])),
-  );
+  const traces = withSums(profile.traces, kept, (column) => moveToFront(sums()[column], kept));
+  if (mergedSums) stateMergedTraces(traces, mergedOfKept(merged, kept, mergedSums));
   return withTraces(withParts(profile, { waits: () => waits }), kept, traces, { isExcerpt: true }, () => blocks);
+}
+
+/** The merged traces that some traces belong to, in order of appearance. */
+function mergedOfKept(merged: MergedTraces, kept: Int32Array, sums: TraceTable): MergedTraces {
+  const [rowOf, newRows, met] = [merged.rowOf(), new Int32Array(sums.length), [] as number[]];
+  for (let at = 0; at < kept.length; at++) newRows[rowOf[kept[at]]] ||= met.push(rowOf[kept[at]]);
+  const rows = Int32Array.from(met);
+  return {
+    traces: withSums(merged.traces, rows, (column) => selectRows("traces", sums, rows)[column]),
+    rowOf: lazy(() => kept.map((trace) => newRows[rowOf[trace]] - 1)),
+  };
 }
 
 /** In place, since there may be millions. `rows` ascend. */
@@ -58,20 +71,38 @@ function moveToFront(values: Float64Array, rows: Int32Array): Float64Array {
   return values.subarray(0, rows.length);
 }
 
-function addSamples({ events, traces }: Profile, samples: SampleTable, sums: TraceTable, isKept: Uint8Array): void {
+interface Summing {
+  sums: TraceTable;
+  /** By trace: its row of `sums`, if that is not its own id. */
+  rowOf: Int32Array | undefined;
+  isKept: Uint8Array;
+}
+
+function addSamples({ events, traces }: Profile, samples: SampleTable, { sums, rowOf, isKept }: Summing): void {
   const { trace, count, period, running, length } = samples;
   const { count: counts, period: periods, periodVariance: variances, running: runningSums } = sums;
   for (let sample = 0; sample < length; sample++) {
-    const id = trace[sample];
-    isKept[id] = 1;
-    counts[id] += count[sample];
-    periods[id] += period[sample];
-    variances[id] += (period[sample] * period[sample]) / (count[sample] || 1);
-    if (running[sample] > 0) runningSums[id] += running[sample];
+    const row = rowOf ? rowOf[trace[sample]] : trace[sample];
+    isKept[trace[sample]] = 1;
+    counts[row] += count[sample];
+    periods[row] += period[sample];
+    variances[row] += (period[sample] * period[sample]) / (count[sample] || 1);
+    if (running[sample] > 0) runningSums[row] += running[sample];
   }
   if (!events.some(({ periodIsBlocked }) => periodIsBlocked)) return;
-  for (let sample = 0; sample < length; sample++)
-    if (events[traces.event[trace[sample]]].periodIsBlocked) sums.blocked[trace[sample]] += samples.blocked[sample];
+  for (let sample = 0; sample < length; sample++) {
+    const id = trace[sample];
+    if (events[traces.event[id]].periodIsBlocked) sums.blocked[rowOf ? rowOf[id] : id] += samples.blocked[sample];
+  }
+}
+
+function addWaits({ trace, blocked, runnable }: WaitTable, { sums, rowOf, isKept }: Summing): void {
+  for (let wait = 0; wait < trace.length; wait++) {
+    const row = rowOf ? rowOf[trace[wait]] : trace[wait];
+    isKept[trace[wait]] = 1;
+    sums.blocked[row] += blocked[wait];
+    sums.runnable[row] += runnable[wait];
+  }
 }
 
 function newIds({ traces }: Profile, kept: Int32Array): Int32Array {

@@ -6,7 +6,7 @@ import { acrossThreads, mergeTraces } from "../../src/profile/merged-traces.ts";
 import { BLOCK_ROWS } from "../../src/profile/sample-blocks.ts";
 import { filterProfile, sampleCountOf } from "../../src/profile/subset.ts";
 import { emptyTable, selectRows, withParts } from "../../src/profile/tables.ts";
-import { parseTimeRange, selectTime, timeRangeText } from "../../src/profile/time.ts";
+import { parseTimeRange, requiredTimeAxis, selectTime, timeRangeText } from "../../src/profile/time.ts";
 import { lanesOf } from "../../src/query/lanes.ts";
 import { timeline } from "../../src/query/timeline.ts";
 import { top as topOf } from "../../src/query/top.ts";
@@ -177,7 +177,11 @@ test("traces that were merged across threads give the same answer, and a filter 
   const rows = Int32Array.from({ length: 30_000 }, (_, row) => row % few.traces.length);
   const traces = selectRows("traces", few.traces, rows);
   for (const row of rows.keys()) traces.thread[row] = row % few.threads.length;
-  const plain = withParts(few, { traces: () => traces });
+  const scattered = few.samples.trace.map((trace, sample) => trace + few.traces.length * (sample % 100));
+  const plain = withParts(few, {
+    traces: () => traces,
+    samples: () => withParts(few.samples, { trace: () => scattered }),
+  });
   const same = (bytes) => bytes;
   const stored = decodeProfile(Buffer.concat(encodeProfile(plain, same, mergeTraces(plain))), few.file, same, String);
   expect(acrossThreads(stored).traces.length).toBe(few.traces.length);
@@ -185,4 +189,11 @@ test("traces that were merged across threads give the same answer, and a filter 
     expect(topOf(stored, question)).toEqual(topOf(plain, question));
   const [storedPart, plainPart] = [stored, plain].map((profile) => topOf(filterProfile(profile, { tids: [8] }), {}));
   expect(storedPart).toEqual(plainPart);
+  const { length } = requiredTimeAxis(plain);
+  const [storedEnd, plainEnd] = [stored, plain].map((profile) =>
+    selectTime(selectTime(profile, { from: 0.3 * length, to: length }), { from: 0, to: 0.8 * length }),
+  );
+  expect(acrossThreads(storedEnd).traces.length).toBeLessThan(storedEnd.traces.length);
+  for (const question of [{}, { callers: "scan" }, { by: "thread" }])
+    expect(topOf(storedEnd, question)).toEqual(topOf(plainEnd, question));
 });
