@@ -59,9 +59,12 @@ async function main(): Promise<void> {
     const same = await inTurn(Number(values.same) - 2 * each, "b.sql");
     same.push(...(await Promise.all([inTurn(each, "b.sql"), inTurn(each, "b.sql")])).flat());
     const alarms = same.filter(
-      ({ significant, functions }) => significant || functions.some((row) => row.significant || row.totalSignificant),
+      ({ significant, wall, functions }) =>
+        significant ||
+        /slower|faster/.test(wall?.verdict ?? "") ||
+        functions.some((row) => row.significant || row.totalSignificant),
     );
-    console.log(`False alarms, in the total or any function: ${alarms.length} of ${same.length}`);
+    console.log(`False alarms, in CPU time, wall time or any function: ${alarms.length} of ${same.length}`);
     console.log(
       `5% more work found: ${slower.filter(({ verdict }) => verdict === "slower").length} of ${slower.length}`,
     );

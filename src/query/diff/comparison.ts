@@ -98,8 +98,8 @@ export class Comparison {
 
     // A run that crashed took less time, which nobody should read as faster.
     const isComparable = hasCrashed(sides.before.exit) === hasCrashed(sides.after.exit);
-    const overall = (series: Series, scale?: number): Overall => ({
-      ...overallOf(series, this.margins, scale),
+    const overall = (series: Series, scale?: number, isSecondary?: boolean): Overall => ({
+      ...overallOf(series, this.margins, scale, isSecondary),
       ...(!isComparable && { verdict: "undecided", moreRuns: null }),
     });
     const times = this.timesOf(overall, weights, weighsCpuTime(later));
@@ -152,7 +152,7 @@ export class Comparison {
 
   /** The clocks are those of whole runs, so they say nothing of some samples that a filter chose. */
   private timesOf(
-    overall: (series: Series, scale?: number) => Overall,
+    overall: (series: Series, scale?: number, isSecondary?: boolean) => Overall,
     weights: Series,
     wantsCpu: boolean,
   ): Pick<DiffReport, "cpu" | "wall" | "waiting" | "unsampled"> {
@@ -171,11 +171,11 @@ export class Comparison {
       const [before, after] = (["before", "after"] as const).map((side) =>
         whole[side].map((value, at) => Math.max(value - part[side][at], 0)),
       );
-      return overall({ ...whole, before, after }, mean(whole.before));
+      return overall({ ...whole, before, after }, mean(whole.before), true);
     };
     return {
       cpu: wantsCpu ? overall(cpu) : null,
-      wall: overall(wall),
+      wall: overall(wall, undefined, true),
       waiting: rest(wall, cpu),
       unsampled: wantsCpu && typicalRun(this.after.runs).unit === "ns" ? rest(cpu, weights) : null,
     };

@@ -15,6 +15,8 @@ export const BIAS_PERCENT = 0.5;
 /** Of any false alarm among the functions. It is half of 5%, since the total can raise one too. */
 const FALSE_ALARMS = 0.025;
 const FALSE_ALARMS_OF_WHOLE = 0.05;
+/** Wall time, waiting and unsampled time would each add as many again. */
+const FALSE_ALARMS_OF_SECONDARY = 0.01;
 /** Fewer pairs have too few ways to be swapped. */
 export const FEWEST_PAIRS = 8;
 /** A figure varies at least as a count of this many samples does. */
@@ -63,7 +65,7 @@ export class ManyRunMargins implements Margins {
     return [after - before - margin, after - before + margin];
   }
 
-  ofWhole(series: Series, scale?: number): { shrinking: number; fixed: number } {
+  ofWhole(series: Series, scale?: number, isSecondary = false): { shrinking: number; fixed: number } {
     const { before, after, variance } = meansOf(series);
     // The change is given as a ratio, whose error has the earlier side's in proportion.
     const ratio = scale === undefined && before > 0 ? after / before : 1;
@@ -71,7 +73,7 @@ export class ManyRunMargins implements Margins {
     const error = this.errorOf(values, this.asRun, 0);
     const oneSample = variance / (before / this.before + after / this.after || 1);
     return {
-      shrinking: this.studentPoint(FALSE_ALARMS_OF_WHOLE) * error,
+      shrinking: this.studentPoint(isSecondary ? FALSE_ALARMS_OF_SECONDARY : FALSE_ALARMS_OF_WHOLE) * error,
       fixed: this.allowance * (scale ?? before) + oneSample,
     };
   }

@@ -35,9 +35,10 @@ export interface Margins {
   ofFunction(series: Series): Interval;
   /**
    * For a figure of the whole run: the margin that more runs would shrink, and the one that they would not. The second is
-   * relative to `scale`. A figure that is a part of another, and can be near 0, takes that one's.
+   * relative to `scale`. A figure that is a part of another, and can be near 0, takes that one's. A secondary figure is
+   * one that the verdict is not about.
    */
-  ofWhole(series: Series, scale?: number): { shrinking: number; fixed: number };
+  ofWhole(series: Series, scale?: number, isSecondary?: boolean): { shrinking: number; fixed: number };
 }
 
 export function mean(values: readonly number[]): number {

@@ -30,10 +30,10 @@ export function changeOf(before: number, after: number, [low, high]: Interval): 
   };
 }
 
-/** `scale` is as for `Margins.ofWhole`. */
-export function overallOf(series: Series, margins: Margins, scale?: number): Overall {
+/** The last two are as for `Margins.ofWhole`. */
+export function overallOf(series: Series, margins: Margins, scale?: number, isSecondary?: boolean): Overall {
   const { before, after } = meansOf(series);
-  const { shrinking, fixed } = margins.ofWhole(series, scale);
+  const { shrinking, fixed } = margins.ofWhole(series, scale, isSecondary);
   const [amount, margin, whole] = [after - before, shrinking + fixed, scale ?? before];
   const interval: Interval = [amount - margin, amount + margin];
   const verdict = verdictOf(interval, whole);
