@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
@@ -51,6 +52,20 @@ describe.skipIf(perfRefused)("record", () => {
     expect(selfShare(ours, "after") / selfShare(ours, "before")).toBeLessThan(3.8);
     const theirs = /([\d.]+)% .* after$/m.exec(shell.run("perf report --stdio -g none --no-children"))[1];
     expect(Number(theirs)).toBeCloseTo(100 * selfShare(ours, "after"), 1);
+  });
+
+  test.skipIf(availableParallelism() < 2)("keeps off a busy command's CPU, and leaves the command all of them", () => {
+    const script = `
+import os
+allowed = os.sched_getaffinity(0)
+own = max(allowed)
+os.sched_setaffinity(0, {own})
+while own in os.sched_getaffinity(os.getppid()) and os.times().user < 10: pass
+print("command", len(allowed), "recorder", len(os.sched_getaffinity(os.getppid())))`;
+    const cpus = availableParallelism();
+    expect(shellIn(folder, USERS[0]).run(`stackproof record -- python3 -c '${script}'`)).toContain(
+      `command ${cpus} recorder ${cpus - 1}\n`,
+    );
   });
 
   test("puts stack memory into a file or an archive only if asked", () => {

@@ -3,6 +3,7 @@ import { archOfElf } from "../arch/select.ts";
 import type { ElfFile } from "../formats/elf.ts";
 import { isGoCode } from "../formats/go-functions.ts";
 import type { RuleEntry } from "../formats/rules/row.ts";
+import { learnOnce } from "../index/binary-index.ts";
 import { FrameState, hasFrameRecord, stateByRow } from "./frame-state.ts";
 import { ModuleCode } from "./module-code.ts";
 import type { Code, Routine } from "./routine.ts";
@@ -29,7 +30,7 @@ const sampled = new WeakMap<Code, Survey>();
 export function surveyFramePointers(elf: ElfFile, limit = Number.POSITIVE_INFINITY): Survey {
   const arch = archOfElf(elf);
   return arch
-    ? surveyCode(new ModuleCode(elf, arch), limit)
+    ? learnOnce(elf, `survey of ${limit} functions`, () => surveyCode(new ModuleCode(elf, arch), limit))
     : { ...NO_COUNTS, hasUnwindTables: false, largestFrame: 0 };
 }
 

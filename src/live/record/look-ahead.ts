@@ -27,6 +27,7 @@ export class LookAhead {
   /** Judging makes its own, when it knows every library. These only have the code decoded. */
   private readonly links: Links;
   private readonly seen = new Set<Module>();
+  private readonly cpus = availableParallelism();
   private nextFrame: FrameId = 0;
   private nextPair = 0;
   private pairedAt = 0;
@@ -47,7 +48,8 @@ export class LookAhead {
     const { links } = this;
     const { frames } = this.workspace.capture;
     const isDone = (): boolean => this.nextFrame === frames.size && this.nextPair === links.pairCount;
-    if (!(runnableThreads() <= availableParallelism())) return;
+    const isOnSpareCpus = availableParallelism() < this.cpus;
+    if (!isOnSpareCpus && !(runnableThreads() <= this.cpus)) return;
     // That takes a copy of a table as long as the stacks'.
     if (performance.now() > this.pairedAt + PAIRING_MS) {
       links.pairsOfStacks();

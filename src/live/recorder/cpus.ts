@@ -1,5 +1,6 @@
 import { namesIn } from "../../util/files.ts";
 import { kernelText } from "../../util/proc.ts";
+import { system } from "./system.ts";
 
 export interface Cpu {
   number: number;
@@ -33,4 +34,20 @@ export function onlineCpus(devices = "/sys/bus/event_source/devices", numbers = 
     const pmu = pmus.length > 1 ? pmus.find(({ cpus }) => cpus.includes(number)) : undefined;
     return { number, pmuType: pmu && Number(kernelText(`${devices}/${pmu.name}/type`)) };
   });
+}
+
+const MASK_BYTES = 1024;
+
+/** Those that this thread may run on. */
+export function allowedCpus(): number[] {
+  const mask = new Uint8Array(MASK_BYTES);
+  system().getAffinity(0, MASK_BYTES, mask);
+  return onlineNumbers().filter((cpu) => mask[cpu >> 3] & (1 << (cpu & 7)));
+}
+
+/** Confines one of our own threads, by default this one. */
+export function runOn(cpus: readonly number[], thread = 0): boolean {
+  const mask = new Uint8Array(MASK_BYTES);
+  for (const cpu of cpus) mask[cpu >> 3] |= 1 << (cpu & 7);
+  return system().setAffinity(thread, MASK_BYTES, mask) === 0;
 }

@@ -69,7 +69,8 @@ export class OpenEvents {
   readonly events: OpenEvent[];
   /** They serve the recorder, and the recording does not list them. */
   readonly unlisted: OpenEvent[] = [];
-  private readonly cpus = onlineCpus();
+  /** In the order of the rings. */
+  readonly cpus = onlineCpus();
 
   constructor(private readonly job: OwnJob) {
     this.events = job.events.map(({ name, attribute, isForWaits }) => ({

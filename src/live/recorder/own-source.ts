@@ -15,6 +15,7 @@ import { Pace, twinPeriod } from "./pace.ts";
 import { mayPrecedeAll, takePrecedence } from "./precedence.ts";
 import type { OwnJob, RunEnd } from "./protocol.ts";
 import { SlowClock, slowestPeriod, slowPeriod } from "./slow-clock.ts";
+import { SpareCpus } from "./spare-cpus.ts";
 import { SpeedGauge } from "./speed-gauge.ts";
 import { PollSet } from "./system.ts";
 import { TaskClock } from "./task-clock.ts";
@@ -29,6 +30,8 @@ type Rates = Partial<{ crowd: Crowd; flood: Flood; pace: Pace; slowClock: SlowCl
 export function recordOwn(job: OwnJob, outlet: Outlet): RunEnd {
   const events = new OpenEvents(job);
   const clock = new TaskClock(events.events[0]);
+  // A runtime's memory is read soonest from the program's own CPU.
+  const spare = new SpareCpus(mayPrecedeAll() && !job.isUrgent);
   let child: Child | undefined;
   try {
     const { crowd, flood, pace, slowClock } = ratesFor(job, events);
@@ -54,7 +57,7 @@ export function recordOwn(job: OwnJob, outlet: Outlet): RunEnd {
     if (!job.attach) takePrecedence();
     outlet.send({ kind: "started", pid: child?.pid });
     waits?.start(threads);
-    drainUntilEnd({ events, clock, waits }, outlet, child, job.attach && new PollSet(events.descriptors));
+    drainUntilEnd({ events, clock, spare, waits }, outlet, child, job.attach && new PollSet(events.descriptors));
     const wallNs = Number(process.hrtime.bigint() - startedAt);
     const counted = {
       counts: events.counts(),
@@ -73,6 +76,7 @@ export function recordOwn(job: OwnJob, outlet: Outlet): RunEnd {
     // A command that only says for how long has not failed if we ended it.
     return { status, signal: signal === "SIGTERM" ? null : signal, wallNs, ...counted, thinnedSamples };
   } finally {
+    spare.release();
     child?.close();
     clock.close();
     events.close();
@@ -138,7 +142,7 @@ function paceFor(clock: PerfEvent, fastestHertz: number, events: OpenEvents, cro
 
 /** An event hangs up when its task, and all that inherited from it, have ended. */
 function drainUntilEnd(
-  { events, clock, waits }: { events: OpenEvents; clock: TaskClock; waits?: WaitWatcher },
+  { events, clock, spare, waits }: { events: OpenEvents; clock: TaskClock; spare: SpareCpus; waits?: WaitWatcher },
   outlet: Outlet,
   child: Child | undefined,
   attached?: PollSet,
@@ -158,12 +162,13 @@ function drainUntilEnd(
     }
     if (isOver) for (const each of [events, clock]) each.disable();
     if (isOver) waits?.stop();
-    for (const ring of events.rings) ring.drain(outlet);
+    for (const [at, ring] of events.rings.entries()) spare.count(events.cpus[at].number, ring.drain(outlet));
     waits?.drain();
     // An observer may have it drained for each sample, but the other thread need not wake so often.
     if (!isOver && performance.now() < nextRound) continue;
     clock.drain(outlet);
     outlet.endRound();
+    spare.choose(outlet.queue.fullness);
     nextRound = performance.now() + SHORTEST_ROUND_MS;
   }
 }

@@ -36,8 +36,11 @@ export class Ring {
     this.view = viewOf(this.bytes);
   }
 
-  /** The atomic accesses are the barriers that aarch64 needs: data is read after the head, and before the tail moves. */
-  drain(outlet: Pick<Outlet, "record">): void {
+  /**
+   * Gives the number of bytes. The atomic accesses are the barriers that aarch64 needs: data is read after the head, and
+   * before the tail moves.
+   */
+  drain(outlet: Pick<Outlet, "record">): number {
     const { positions, bytes, view, size } = this;
     const tail = positions[TAIL];
     const waiting = Number(Atomics.load(positions, HEAD) - tail);
@@ -56,6 +59,7 @@ export class Ring {
       Atomics.store(positions, TAIL, tail + BigInt(done));
       released = done;
     }
+    return waiting;
   }
 
   /** The threads whose births are among the records that wait. */

@@ -4,8 +4,8 @@
  */
 import type { Sample } from "../../import/perf-data/sample.ts";
 import { kernelText } from "../../util/proc.ts";
+import { allowedCpus, runOn } from "./cpus.ts";
 import type { Observer } from "./outlet.ts";
-import { system } from "./system.ts";
 
 const EVERY_MS = 6;
 const FEWEST_READINGS = 10;
@@ -13,7 +13,6 @@ const FEWEST_READINGS = 10;
 const MOST_SLOWDOWN = 3;
 /** Fields of /proc/PID/stat, counted from the one after the name. */
 const Field = { State: 0, Cpu: 36, RealTimePriority: 37 } as const;
-const MASK_BYTES = 1024;
 
 /** Searching it is native code, so no JIT varies, and it fits the first cache, so the command's use of memory is no matter. */
 const ZEROS = new Uint8Array(8192);
@@ -28,12 +27,8 @@ function timeWork(): number {
 export class SpeedGauge implements Observer {
   readonly longestWaitMs = EVERY_MS;
   private readonly readingsMs: number[] = [];
-  private readonly allowed = new Uint8Array(MASK_BYTES);
+  private readonly allowed = allowedCpus();
   private dueAt = 0;
-
-  constructor() {
-    system().getAffinity(0, MASK_BYTES, this.allowed);
-  }
 
   /** How long the work took on average. */
   get meanNs(): number | undefined {
@@ -53,11 +48,8 @@ export class SpeedGauge implements Observer {
   }
 
   private readOn(cpu: number): void {
-    const { setAffinity } = system();
-    const only = new Uint8Array(MASK_BYTES);
-    only[cpu >> 3] = this.allowed[cpu >> 3] & (1 << (cpu & 7));
-    if (setAffinity(0, MASK_BYTES, only) < 0) return;
+    if (!this.allowed.includes(cpu) || !runOn([cpu])) return;
     this.readingsMs.push(timeWork());
-    setAffinity(0, MASK_BYTES, this.allowed);
+    runOn(this.allowed);
   }
 }
