@@ -60,12 +60,11 @@ import os
 allowed = os.sched_getaffinity(0)
 own = max(allowed)
 os.sched_setaffinity(0, {own})
-while own in os.sched_getaffinity(os.getppid()) and os.times().user < 10: pass
-print("command", len(allowed), "recorder", len(os.sched_getaffinity(os.getppid())))`;
-    const cpus = availableParallelism();
-    expect(shellIn(folder, USERS[0]).run(`stackproof record -- python3 -c '${script}'`)).toContain(
-      `command ${cpus} recorder ${cpus - 1}\n`,
-    );
+isShared = True
+while isShared and os.times().user < 10: isShared = own in os.sched_getaffinity(os.getppid())
+print("allowed", len(allowed), "shared", isShared)`;
+    const stdout = shellIn(folder, USERS[0]).run(`stackproof record -- python3 -c '${script}'`);
+    expect(stdout).toContain(`allowed ${availableParallelism()} shared False\n`);
   });
 
   test("puts stack memory into a file or an archive only if asked", () => {
