@@ -9,7 +9,7 @@ import type { Plan } from "./plan.ts";
  */
 const RATES = [9371, 4673, 2341, 1171, 587, 293, 149, 73, 41, 19, 7];
 export const USUAL_RATE = 1171;
-const FASTEST_RATE = 14 * USUAL_RATE + 1;
+const FASTEST_RATE = 10 * USUAL_RATE + 1;
 const PERFS_RATE = 4000;
 const PERFS_RING = 512 << 10;
 /** A ring buffer should take this long to fill, since perf may wait for a CPU or the disk. */
