@@ -11,7 +11,7 @@ import { InputError } from "../util/errors.ts";
 import { lazy } from "../util/memo.ts";
 import { type MergedTraces, stateMergedTraces } from "./merged-traces.ts";
 import type { Profile, TimeRange, TraceTable } from "./profile.ts";
-import { blockLengths, commonValueOf, evenBlocksOf, joinBlocks } from "./sample-blocks.ts";
+import { blockLengths, columnOfOneValue, commonValueOf, evenBlocksOf, joinBlocks } from "./sample-blocks.ts";
 import { type ColumnForm, fitsForm, type Numbers, OBJECTS, type PartName, TABLES, type TableName } from "./schema.ts";
 import { type Columns, tableFrom, withParts } from "./tables.ts";
 import { spanOf, stateTimeAxis, type TimeAxis, timeAxisOf } from "./time.ts";
@@ -140,7 +140,7 @@ export function decodeProfile(
     const [packed, common] = [piece(name), index.pieces[name] as number | undefined];
     const read = (): Numbers => {
       if (packed) return numbersIn(unpack(packed, length * form.type.BYTES_PER_ELEMENT), form);
-      return common ? new form.type(length).fill(common) : new form.type(length);
+      return columnOfOneValue(form.type, length, common ?? 0);
     };
     const isSound = (values: Numbers): boolean =>
       values.length === length && fitsForm(packed ? values : values.subarray(0, 1), form, lengthOf);

@@ -1,6 +1,7 @@
 /** The samples a block at a time, so that a question about millions of them unpacks only its own, and keeps few. */
+import { remember } from "../util/memo.ts";
 import type { SampleTable, TimeRange } from "./profile.ts";
-import { TABLES } from "./schema.ts";
+import { type ColumnForm, type Numbers, TABLES } from "./schema.ts";
 import { type Columns, tableFrom } from "./tables.ts";
 
 export const BLOCK_ROWS = 1 << 16;
@@ -46,9 +47,19 @@ export function copiedBlock(samples: SampleTable, length: number): SampleBlock {
   const read = (): SampleTable =>
     tableFrom("samples", length, (column, { type }) => {
       const kept = columns.get(column) ?? 0;
-      return typeof kept !== "number" ? kept : kept === 0 ? new type(length) : new type(length).fill(kept);
+      return typeof kept === "number" ? columnOfOneValue(type, length, kept) : kept;
     });
   return { length, read };
+}
+
+const MOST_SHARED = 16;
+const shared = new Map<string, Numbers>();
+
+/** Most columns of most blocks are such, so full blocks share them. */
+export function columnOfOneValue(type: ColumnForm["type"], length: number, value: number): Numbers {
+  const make = (): Numbers => (value === 0 ? new type(length) : new type(length).fill(value));
+  if (shared.size > MOST_SHARED) shared.clear();
+  return length === BLOCK_ROWS ? remember(shared, `${type.name} ${value}`, make) : make();
 }
 
 /** One table, whose columns are put together when they are first read. */

@@ -50,6 +50,10 @@ export class SampleLog {
   private used = 0;
   private file: DataFile | undefined;
 
+  get length(): number {
+    return ((this.file?.size ?? 0) + this.used) / ROW_BYTES;
+  }
+
   append(row: SampleRow): void {
     if (this.used === BLOCK_BYTES) this.spill();
     const { block, used: at } = this;

@@ -38,7 +38,7 @@ export class SampleWriter {
   private readonly firstRows: Int32Array;
   private readonly otherKeys = new TupleTable();
   private readonly otherRows: number[] = [];
-  private readonly rowOfSample = new Column(Int32Array);
+  private readonly rowOfSample: Int32Array;
   private rows = 0;
   private samples = 0;
 
@@ -49,13 +49,14 @@ export class SampleWriter {
     const { traces } = results.capture;
     this.periods = new Periods(results.capture);
     this.firstRows = new Int32Array(traces.size);
+    this.rowOfSample = new Int32Array(results.capture.log.length);
     this.waits = new WaitWriter(results.capture);
     const periodSums = results.capture.info.events.map(() => 0);
     this.visit((sample) => {
       const [row, event] = [this.rowOf(sample), traces.event(sample.trace)];
       if (sample.wait !== NO_WAIT) this.waits.noteSample(sample.wait, event, row);
       periodSums[event] += sample.period;
-      this.rowOfSample.set(this.samples++, row);
+      this.rowOfSample[this.samples++] = row;
     });
     this.sampledTraces = this.rows;
     if (detail.samples !== "none") this.waits.place(this.rows, detail.onlySample === undefined);
@@ -65,7 +66,7 @@ export class SampleWriter {
     const { commonPeriods } = this;
     let index = 0;
     this.visit((sample) => {
-      const row = this.rowOfSample.get(index++);
+      const row = this.rowOfSample[index++];
       const each = sample.period / (sample.weight || 1);
       event[row] = traces.event(sample.trace);
       thread[row] = sample.task;
@@ -100,7 +101,7 @@ export class SampleWriter {
       at = 0;
     };
     const write = (sample: SampleRow): void => {
-      trace[at] = this.rowOfSample.get(index++);
+      trace[at] = this.rowOfSample[index++];
       timeLow[at] = sample.timeLow;
       timeHigh[at] = sample.timeHigh;
       cpu[at] = sample.cpu;
