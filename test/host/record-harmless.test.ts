@@ -78,10 +78,11 @@ describe.skipIf(perfRefused)("under record --stderr, a program writes what it wr
     const { status, stdout, stderr } = shell.attempt(`echo input | ${RECORD} -v --stderr -- ${command}`);
     expect(alone.stdout).toContain("input");
     expect({ status, stdout, files: files() }).toEqual({ status: 0, stdout: alone.stdout, files: alone.files });
-    // What lies between record's plan and its answer is the program's.
-    const between = /^perf record [^\n]*\n(?:#[^\n]*\n)+(.*?)(?:It mostly waited|(?:about )?[\d.]+ m?s of c)/s;
-    expect(between.exec(stderr)[1]).toBe(alone.stderr);
-    expect(/NODE_OPTIONS|PreserveFramePointer|PYTHONPERF|JPperf|PerfMapEnabled/.test(stderr)).toBe(
+    // What lies between record's plan and its answer is the program's, apart from a remark on the rate.
+    const parts = /^(perf record [^\n]*\n(?:#[^\n]*\n)+)(.*?)(?:It mostly waited|(?:about )?[\d.]+ m?s of c)/s;
+    const [, plan, between] = parts.exec(stderr);
+    expect(between.replace(/^warning: .* so the rate was lowered .*\n/gm, "")).toBe(alone.stderr);
+    expect(/NODE_OPTIONS|PreserveFramePointer|PYTHONPERF|JPperf|PerfMapEnabled/.test(plan)).toBe(
       /Erlang|NET/.test(name),
     );
   });

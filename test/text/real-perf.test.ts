@@ -60,7 +60,8 @@ describe.skipIf(perfRefused)("what perf prints", () => {
 
   test("the header and side-band records", async () => {
     const got = await print("script", "--header", "--show-mmap-events", "--show-task-events", "--show-round-events");
-    expect([addresses(got), got.unreadLines]).toEqual([addresses(expected), 0]);
+    // To show rounds, perf prints the samples as they lie in the file, one CPU after another.
+    expect([addresses(got).sort(), got.unreadLines]).toEqual([addresses(expected).sort(), 0]);
     expect(got.info).toMatchObject({ arch: run("uname", ["-m"]).trim(), events: [{ userStacks: "fp" }] });
     expect(got.mappings.find(({ path }) => path === `${folder}/two words`)).toMatchObject({ executable: true });
     const { tid } = expected.samples[0].task;
