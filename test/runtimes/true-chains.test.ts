@@ -106,7 +106,9 @@ for (const { name, build, command, verdict, machinery } of PROGRAMS) {
 
 test.skipIf(perfRefused || !ERLANG)("Erlang gets its flag, although erl is a script", () => {
   const shell = shellIn(parent, process.getuid() === 0 ? "root" : "user");
-  shell.run(`${ERLANG}/erlc ${source("shop.erl")}; stackproof record -- ${ERLANG}/erl -noshell -run shop main 4000`);
+  shell.run(`${ERLANG}/erlc ${source("shop.erl")}`);
+  // On a busy machine its schedulers yield so often that `record` would lower the rate.
+  shell.run(`stackproof record -F 1171 -- ${ERLANG}/erl -noshell -run shop main 4000`);
   const samples = lastStacksOf(shell.folder, []);
   const { work, trueShare, impossibleShare } = score(samples);
   expect(work).toBeGreaterThan(150);
