@@ -23,6 +23,7 @@ export interface PythonCode {
 const CO_GENERATORS = 0x20 | 0x80 | 0x200;
 const MAX_BYTES_SEARCHED = 2048;
 const CHECKS_PER_READING = 2;
+const MAX_BYTECODE_BYTES = 64 << 20;
 const MAX_NAME_LENGTH = 4096;
 const [COMPACT, ASCII] = [1 << 5, 1 << 6];
 
@@ -94,6 +95,9 @@ export class CodeObjects {
     expect(memory.i32(address) !== 0);
     const bytecode = minor === 10 ? memory.word(address + fields.bytecode) : address;
     const start = bytecode + (minor === 10 ? BYTES_DATA : fields.bytecode);
+    const length = memory.word(bytecode + SIZE) * (minor === 10 ? 1 : 2);
+    expect(minor > 10 || memory.word(bytecode + TYPE) === this.types.bytes);
+    expect(length >= 0 && length <= MAX_BYTECODE_BYTES);
     const isOnHeap = minor === 10 || (memory.i32(address + fields.flags) & CO_GENERATORS) !== 0;
     const table = memory.word(address + fields.lines);
     expect(memory.word(table + TYPE) === this.types.bytes);
@@ -107,7 +111,7 @@ export class CodeObjects {
       bodyOffset: isOnHeap && minor > 10 ? firstOffsetWithLine(lineTable) + 2 : 0,
       minor,
       start,
-      end: start + memory.word(bytecode + SIZE) * (minor === 10 ? 1 : 2),
+      end: start + length,
       frameBytes: isOnHeap ? 0 : frame.locals + 8 * (memory.i32(address + slots[0]) + memory.i32(address + slots[1])),
       id: this.count++,
     };
