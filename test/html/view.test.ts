@@ -74,7 +74,8 @@ describe.skipIf(perfRefused)("view", () => {
       await page.waitForSelector(".flame canvas");
       if (thread) await chooseThread(page, thread);
       if (drag) await dragTime(page, drag[0] / 100, drag[1] / 100);
-      const time = new URLSearchParams(new URL(page.url()).hash.slice(1)).get("time") ?? undefined;
+      // `page.url()` hears of a change only some time later.
+      const time = new URLSearchParams(await page.evaluate(() => location.hash.slice(1))).get("time") ?? undefined;
       expect(time === undefined).toBe(!drag);
       const selection = { time, comms: thread && [thread], repair };
       const report = await topWith({ ...selection, weight, events: isWait ? undefined : [event] });
