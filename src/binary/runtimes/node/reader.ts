@@ -27,8 +27,10 @@ export interface NodeReading extends GeneratedReading {
 const Slot = { Context: -8, Function: -16, Bytecode: -32, Offset: -40 } as const;
 const SMALL_INTEGER = 2 ** 32;
 const MAKES_FRAME = Buffer.from("554889e5", "hex");
-/** `mov rsp, rbp; pop rbp` in either encoding, or `leave`. */
-const LEAVES_FRAME = ["4889ec5d", "488be55d", "c9"].map((hex) => Buffer.from(hex, "hex"));
+/** `mov rsp, rbp; pop rbp` in either encoding. */
+const LEAVES_FRAME = ["4889ec5d", "488be55d"].map((hex) => Buffer.from(hex, "hex"));
+/** `leave` is one byte, which many other instructions hold too, so it counts only just before a `ret`. */
+const LEAVES_AND_RETURNS = [0xc3c9, 0xc2c9];
 const [LONGEST_PROLOGUE, LONGEST_EPILOGUE] = [128, 40];
 const FRAMELESS_WORDS = 16;
 /** WebAssembly's code has no headers, and each search for one is long. */
@@ -123,9 +125,9 @@ export class NodeReader implements MemoryReader<NodeReading> {
     if (making >= 0 && offset <= making + 1) return offset > making ? sp + 8 : sp;
     if (!this.codeMap.isCode(stack.readWord(sp))) return undefined;
     const before = memory.bytes(pc - LONGEST_EPILOGUE, LONGEST_EPILOGUE);
-    return code.isPrologue(offset) || (code.kind !== "baseline" && LEAVES_FRAME.some((bytes) => before.includes(bytes)))
-      ? sp
-      : undefined;
+    const hasLeft =
+      LEAVES_FRAME.some((bytes) => before.includes(bytes)) || LEAVES_AND_RETURNS.includes(memory.u16(pc - 1));
+    return code.isPrologue(offset) || (code.kind !== "baseline" && hasLeft) ? sp : undefined;
   }
 
   private codeAt(pc: Address): MachineCode | undefined {
