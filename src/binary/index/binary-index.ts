@@ -7,7 +7,7 @@ import { chunksOf, FileSource, unlessFileProblem } from "../../util/files.ts";
 import type { ElfFile } from "../formats/elf.ts";
 import { Store } from "./store.ts";
 
-/** A hash of the bundle, which the build fills in. Run from source, there is none, and nothing is kept. */
+/** A hash of our own code, which the build fills in. Run from source, there is none, and nothing is kept. */
 declare const STACKPROOF_BUILD: string | undefined;
 
 /** A smaller file is as quickly learnt again. */

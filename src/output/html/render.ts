@@ -47,7 +47,7 @@ function page(scriptName: string, title: string, content: PageData | DiffPageDat
 `;
 }
 
-/** The build puts the page's code beside the bundle. */
+/** The build puts the page's code beside the program's. */
 function builtFile(name: string): string {
   return readFileSync(join(__dirname, "page", name), "utf8");
 }
